@@ -1,0 +1,169 @@
+import type { Group, Link } from '../dsl/link.ts';
+import type { Message } from './message.ts';
+
+/**
+ * A broker. It moves records, and a record is a `Message`: either one message (plain) or many in one body
+ * (packed, see `wire.ts`). A binder treats both alike, and keeps a record's key, typed headers and bytes.
+ *
+ * `Publisher.send`, `Subscription.next`, `DeadLetters.add` and the state store outlast an outage: they
+ * reconnect and retry until they succeed or are closed, and report through `onTrouble` meanwhile. All other
+ * calls reject within seconds when the broker is down, and work again once it is back.
+ */
+export interface Binder {
+  /** Resolves when the broker answers and accepts our credentials. */
+  check(): Promise<void>;
+
+  /**
+   * Makes the destination exist, adopting one that already does. What is sent to a link that is not owned and
+   * has no group yet is kept for its first group. Idempotent. Without provisioning, it only checks.
+   */
+  provisionLink(link: Link): Promise<void>;
+  /**
+   * Makes the group, its destination and its dead letters exist, so that it misses nothing sent from now on.
+   * Idempotent: an existing group keeps its position. Its `partitions` change only while it has no backlog.
+   */
+  provisionGroup(group: Group): Promise<void>;
+  /** Removes a group with its backlog. Its dead letters stay, if it has any. Idempotent. */
+  removeGroup(group: Group): Promise<void>;
+  /** Removes a destination that Millrace created, and leaves an adopted one. Idempotent. */
+  removeLink(link: Link): Promise<void>;
+  /** What the group has not acknowledged. Zero for a group that does not exist. */
+  backlog(group: Group): Promise<Backlog>;
+
+  openPublisher(link: Link): Promise<Publisher>;
+  subscribe(group: Group, reader: Reader): Promise<Subscription>;
+  deadLetters(group: Group): DeadLetters;
+  /** One writer at a time opens a name. */
+  openState(name: string): Promise<StateStore>;
+  removeState(name: string): Promise<void>;
+
+  /**
+   * Samples records sent from the moment it resolves, for the live tap. It may skip records, never holds a
+   * producer back, and leaves nothing on the broker once closed or once this process dies.
+   */
+  watch(link: Link, onRecords: (records: Message[]) => void): Promise<{ close(): Promise<void> }>;
+
+  /** Closes all that it opened. Pending sends reject, and unacknowledged records go back to their group. */
+  close(): Promise<void>;
+}
+
+export interface Backlog {
+  /** Zero only when nothing waits. RabbitMQ cannot count what a reader holds, so ask the readers too. */
+  records: number;
+  /** Where the broker can tell. */
+  messages?: number;
+  bytes?: number;
+}
+
+export interface Publisher {
+  /** The modulus for keys. A Kafka topic may have more partitions than the link asks for. */
+  readonly partitions: number;
+  /** False for a topic or exchange that others may read, because Millrace did not create it. */
+  readonly mayPack: boolean;
+  /** The largest record, by `recordSize`, that the broker is known to take. */
+  readonly maxRecordBytes: number;
+  /**
+   * Resolves once the broker durably holds every record. Calls may overlap: the binder pipelines or merges
+   * them, and the first copies of a partition's records stay in call order, across retries too. `partition`
+   * is given on keyed links only. Rejects with `RecordRefusedError` when no retry can help.
+   */
+  send(records: readonly Message[], partition?: number): Promise<void>;
+  /** Says that nothing more will come. Only a binder whose links end with the process has it. */
+  end?(): void;
+  close(): Promise<void>;
+}
+
+/** Which of a stage's instances reads. Of a partitioned group it gets the partitions `p % count === index`. */
+export interface Reader {
+  index: number;
+  count: number;
+}
+
+export interface Subscription {
+  /**
+   * Whatever is waiting, up to about `MAX_DELIVERY_BYTES`, as soon as there is anything. One call at a time,
+   * but without waiting for earlier acknowledgements. The binder reads ahead a bounded number of bytes, and
+   * keeps the subscription alive however long the caller takes; where the broker would time deliveries out,
+   * it releases them first, and they come again. Resolves to undefined once `stop` was called or the link has
+   * ended. Rejects only when a person must act, as for an offset out of range.
+   */
+  next(): Promise<Delivery | undefined>;
+  /** Ends reading. Deliveries that were handed out can still be acknowledged. */
+  stop(): void;
+  /** Makes the acknowledgements so far durable, and returns all else to the group. */
+  close(): Promise<void>;
+}
+
+export const MAX_DELIVERY_BYTES = 1024 * 1024;
+
+export interface Delivery {
+  records: Message[];
+  /** Set for a partitioned group, and on brokers whose destinations always have partitions. */
+  partition?: number;
+  /**
+   * Marks these records done, and no others. The binder tells the broker promptly, in the background. It does
+   * nothing if the delivery has gone back to the group meanwhile.
+   */
+  ack(): void;
+}
+
+export interface DeadLetter {
+  /** A single message, never a packed record of ours. */
+  message: Message;
+  /** `<stream>.<label>` of the stage that gave up on it. */
+  stage: string;
+  error: string;
+  attempts: number;
+  /** Epoch milliseconds. */
+  failedAt: number;
+  partition?: number;
+}
+
+export interface StoredDeadLetter extends DeadLetter {
+  /** Stable for as long as the letter is stored. */
+  id: string;
+}
+
+export interface DeadLetters {
+  /** Resolves once they are durable. Rejects with `RecordRefusedError` if the broker will not take one. */
+  add(letters: readonly DeadLetter[]): Promise<void>;
+  count(): Promise<number>;
+  /** The oldest first. Listing takes nothing away. */
+  list(page: { offset: number; limit: number }): Promise<StoredDeadLetter[]>;
+  /** Sends them (all, without ids) to this group alone and to their partition, then removes them. */
+  replay(ids?: readonly string[]): Promise<number>;
+  purge(ids?: readonly string[]): Promise<number>;
+}
+
+export interface StateStore {
+  /** What was stored when it was opened. */
+  readonly entries: ReadonlyMap<string, string>;
+  /** Stores all the changes or none, and resolves once they are durable. Null deletes. One call at a time. */
+  write(changes: ReadonlyMap<string, string | null>): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** How to reach the broker. Plain JSON, since the server hands it to each stage. */
+export interface BrokerSettings {
+  /** `embedded:<directory>`, `memory:`, `kafka[s]://[user:password@]host[,host]` or `amqp[s]://…`. */
+  url: string;
+  /** False on a locked-down broker: nothing is created, and what is missing is named. */
+  provision: boolean;
+  /** Copies of each topic or quorum queue that we create. */
+  replication?: number;
+  saslMechanism?: 'plain' | 'scram-sha-256' | 'scram-sha-512';
+  /** PEM text. */
+  tls?: { ca?: string; cert?: string; key?: string };
+}
+
+export interface BinderOptions extends BrokerSettings {
+  /** Names this process to the broker. */
+  clientId: string;
+  /** Called with the cause while the binder waits for the broker, and with undefined once it is back. */
+  onTrouble?: (trouble: string | undefined) => void;
+}
+
+/** The broker will never take this record, usually for its size. */
+export class RecordRefusedError extends Error {
+  override readonly name = 'RecordRefusedError';
+}

@@ -1,0 +1,152 @@
+// The packed record: many messages in one body. All numbers are little-endian.
+//
+//   "MRP" | version: u8 | count: u32 | index length: u32 | index: JSON | count × payload length: u32 | payloads
+//
+// The index is `{headers, sets?, keys?}`: each distinct set of headers once, the set of each message if there
+// are several, and the key of each message if any has one.
+import { parseWithBytes, stringifyWithBytes } from './header-json.ts';
+import { type Headers, Message } from './message.ts';
+
+export const PACKED_CONTENT_TYPE = 'application/vnd.millrace.packed';
+
+const MAGIC = 'MRP';
+const VERSION = 1;
+const PREAMBLE_BYTES = 12;
+const PACKED_HEADERS: Headers = Object.freeze({ contentType: PACKED_CONTENT_TYPE });
+
+interface Index {
+  headers: Headers[];
+  sets?: number[];
+  keys?: (string | null)[];
+}
+
+export class CorruptRecordError extends Error {
+  override readonly name = 'CorruptRecordError';
+}
+
+export function isPacked(record: Message): boolean {
+  return record.headers.contentType === PACKED_CONTENT_TYPE;
+}
+
+/** How many messages a record of either form holds, without unpacking it. */
+export function messageCount(record: Message): number {
+  if (!isPacked(record)) return 1;
+  const body = record.bytes();
+  return body.length >= PREAMBLE_BYTES && body.toString('latin1', 0, 3) === MAGIC ? body.readUInt32LE(4) : 1;
+}
+
+function indexOf(messages: readonly Message[]): Index {
+  const positions = new Map<Headers, number>();
+  const sets: number[] = [];
+  let previous: Headers | undefined;
+  let position = 0;
+  let keyed = false;
+  for (const { headers, key } of messages) {
+    if (headers !== previous) {
+      position = positions.get(headers) ?? positions.size;
+      positions.set(headers, position);
+      previous = headers;
+    }
+    sets.push(position);
+    keyed ||= key !== undefined;
+  }
+  return {
+    headers: [...positions.keys()],
+    sets: positions.size > 1 ? sets : undefined,
+    keys: keyed ? messages.map(({ key }) => key ?? null) : undefined,
+  };
+}
+
+/** The payloads as one string, if all are ASCII text: one write is much cheaper than one for each. */
+function joinedAscii(messages: readonly Message[]): string | undefined {
+  let joined = '';
+  for (const { body } of messages) {
+    if (typeof body !== 'string') return undefined;
+    joined += body;
+  }
+  return Buffer.byteLength(joined) === joined.length ? joined : undefined;
+}
+
+/** Neighbours in one buffer, as a stage that forwards its input has them, are copied in one go. */
+function writePayloads(messages: readonly Message[], target: Buffer, offset: number): void {
+  for (let at = 0; at < messages.length;) {
+    const { body, start, end } = messages[at++]!;
+    if (typeof body === 'string') {
+      offset += target.write(body, offset);
+      continue;
+    }
+    let runEnd = end;
+    while (messages[at]?.body === body && messages[at]!.start === runEnd) runEnd = messages[at++]!.end;
+    offset += body.copy(target, offset, start, runEnd);
+  }
+}
+
+export function pack(messages: readonly Message[]): Message {
+  const index = stringifyWithBytes(indexOf(messages));
+  const indexBytes = Buffer.byteLength(index);
+  const ascii = joinedAscii(messages);
+  const sizes = messages.map((message) => (ascii === undefined ? message.size : message.end));
+  const lengthsAt = PREAMBLE_BYTES + indexBytes;
+  const payloadsAt = lengthsAt + 4 * messages.length;
+
+  const body = Buffer.allocUnsafe(sizes.reduce((total, size) => total + size, payloadsAt));
+  body.write(MAGIC, 'latin1');
+  body.writeUInt8(VERSION, 3);
+  body.writeUInt32LE(messages.length, 4);
+  body.writeUInt32LE(indexBytes, 8);
+  body.write(index, PREAMBLE_BYTES);
+  const lengths = new DataView(body.buffer, body.byteOffset + lengthsAt);
+  sizes.forEach((size, at) => lengths.setUint32(4 * at, size, true));
+  if (ascii === undefined) writePayloads(messages, body, payloadsAt);
+  else body.write(ascii, payloadsAt, 'latin1');
+  return new Message(body, PACKED_HEADERS);
+}
+
+function corrupt(what: string, cause?: unknown): CorruptRecordError {
+  return new CorruptRecordError(`The record's content type is ${PACKED_CONTENT_TYPE}, but ${what}.`, {
+    cause,
+  });
+}
+
+function readIndex(text: string): Index {
+  let index: Partial<Index> | null;
+  try {
+    index = parseWithBytes(text) as typeof index;
+  } catch (error) {
+    throw corrupt('its index is not JSON', error);
+  }
+  if (!Array.isArray(index?.headers)) throw corrupt('its index lists no headers');
+  return index as Index;
+}
+
+/** Appends the record's messages, which share its bytes. A corrupt record appends nothing. */
+export function unpack(record: Message, into: Message[] = []): Message[] {
+  const body = record.bytes();
+  if (body.length < PREAMBLE_BYTES || body.toString('latin1', 0, 3) !== MAGIC) {
+    throw corrupt('it does not start like one');
+  }
+  if (body[3] !== VERSION) {
+    throw new Error(
+      `A packed record has format version ${body[3]}, and this Millrace reads version ${VERSION}. Upgrade this stage.`,
+    );
+  }
+  const count = body.readUInt32LE(4);
+  const lengthsAt = PREAMBLE_BYTES + body.readUInt32LE(8);
+  let start = lengthsAt + 4 * count;
+  if (start > body.length) throw corrupt('it is cut short');
+  const { headers, sets, keys } = readIndex(body.toString('utf8', PREAMBLE_BYTES, lengthsAt));
+  const lengths = new DataView(body.buffer, body.byteOffset + lengthsAt);
+
+  const kept = into.length;
+  for (let at = 0; at < count; at++) {
+    const end = start + lengths.getUint32(4 * at, true);
+    const set = headers[sets?.[at] ?? 0];
+    const key = keys?.[at];
+    if (typeof set !== 'object' || set === null) break;
+    into.push(new Message(body, set, typeof key === 'string' ? key : undefined, start, end));
+    start = end;
+  }
+  if (into.length - kept === count && start === body.length) return into;
+  into.length = kept;
+  throw corrupt('its lengths and headers do not match its messages');
+}

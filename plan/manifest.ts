@@ -1,0 +1,49 @@
+export type AppType = 'source' | 'processor' | 'sink' | 'task' | 'app';
+
+/** The JSON Schema of one option, with the keywords that the SDK adds. */
+export interface OptionSchema {
+  type?: 'string' | 'number' | 'integer' | 'boolean' | 'array' | 'object';
+  description?: string;
+  default?: unknown;
+  enum?: (string | number)[];
+  minimum?: number;
+  maximum?: number;
+  exclusiveMinimum?: number;
+  minLength?: number;
+  items?: OptionSchema;
+  /** The values of a map, whose entries are written `--name.<key>=value`. */
+  additionalProperties?: OptionSchema | boolean;
+  /**
+   * How the text is read. `duration` (`5s`, `PT5S`) becomes milliseconds and `size` (`16MB`) bytes. `pairs`
+   * (`a=1 \n b=2`) becomes a map. `expression` stays text, and is checked as SpEL.
+   */
+  syntax?: 'duration' | 'size' | 'pairs' | 'expression';
+  /** Further full names, such as `server.port`. The last part of each is a short name too. */
+  names?: string[];
+  /** Masked wherever it is shown. */
+  secret?: boolean;
+}
+
+/** All that the server knows of an app without running it. */
+export interface AppManifest {
+  name: string;
+  type: AppType;
+  description: string;
+  /** Older names that definitions still use. */
+  aliases?: string[];
+  /** An option's full name is `<prefix>.<kebab-case key>`. The first is current, the rest are older. */
+  prefixes?: string[];
+  /** Keyed by the camelCase name that the app reads. Absent when unknown: everything is passed through. */
+  options?: { properties: Record<string, OptionSchema>; required?: string[] };
+  /** The app accepts connections. A `port` option, if it has one and it is set, fixes the port. */
+  listens?: 'http' | 'tcp' | 'udp' | 'tcp+udp';
+  /** The app keeps state in the binder's state store. */
+  stateful?: boolean;
+  /** A Spring Cloud Stream app, which reads and writes only plain records. */
+  foreign?: boolean;
+  /** A stream or task definition that shows the app at work. */
+  example?: string;
+}
+
+/** Options as users wrote them, by the manifest's keys. Placeholders are still unresolved. */
+export type RawOptions = Record<string, string | string[] | Record<string, string>>;

@@ -1,0 +1,69 @@
+import type { Group, Link } from '../dsl/link.ts';
+import type { AppManifest, AppType, RawOptions } from './manifest.ts';
+
+/** One registered version of an app. */
+export interface ResolvedApp {
+  name: string;
+  type: AppType;
+  version: string;
+  /** `builtin:<type>/<name>`, `file:`, `npm:`, `docker:`, `maven://` or `https:`. */
+  uri: string;
+  manifest: AppManifest;
+}
+
+export interface RetryPolicy {
+  maxAttempts: number;
+  initialDelayMs: number;
+  multiplier: number;
+  maxDelayMs: number;
+}
+
+export interface InputSpec {
+  group: Group;
+  /** A tap's group is removed when its stream is undeployed. */
+  tap: boolean;
+  /** Messages that an asynchronous handler may work on at once. */
+  concurrency: number;
+  retry: RetryPolicy;
+  /** False drops failed messages, and logs and counts them. */
+  deadLetters: boolean;
+  /** For messages that arrive without one. */
+  contentType?: string;
+}
+
+export interface OutputSpec {
+  link: Link;
+  /** SpEL on the outgoing message. Without it, a keyed link uses the message's own key. */
+  partitionKeyExpression?: string;
+  /** SpEL on the key, in place of its hash. */
+  partitionSelectorExpression?: string;
+  /** SpEL on the outgoing message, for the record's key. */
+  messageKeyExpression?: string;
+  /** Set on every outgoing message. */
+  contentType?: string;
+}
+
+/** Everything that decides how one stage behaves. Plain JSON: it is stored, compared and hashed. */
+export interface StageSpec {
+  stream: string;
+  label: string;
+  app: Omit<ResolvedApp, 'manifest'> & Pick<AppManifest, 'listens' | 'stateful' | 'foreign'>;
+  options: RawOptions;
+  /** A foreign app's Spring properties by full name, bindings included. */
+  springProperties?: Record<string, string>;
+  /** The port that the user fixed, for an app that listens. */
+  port?: number;
+  input?: InputSpec;
+  output?: OutputSpec;
+  count: number;
+  /** `deployer.<label>.*` without that prefix and without `count`: `memory`, `cpu`, `docker.volumes`. */
+  deployer: Record<string, string>;
+}
+
+export interface StreamPlan {
+  stream: string;
+  /** In the order of the definition, so sources come first. */
+  stages: StageSpec[];
+  platform?: string;
+  warnings: string[];
+}

@@ -1,0 +1,48 @@
+// Bundles every entry point into dist/. Shared code lands in shared chunks, so a stage loads only its own app
+// and binder, and a user's app meets the same classes as the runtime.
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
+import { build } from 'esbuild';
+import packageJson from '../package.json' with { type: 'json' };
+import type { AppManifest } from '../plan/manifest.ts';
+import { manifestOf } from '../sdk/manifest.ts';
+
+/** On every stage's start-up path, where one file loads faster and smaller than hundreds. */
+const BUNDLED = new Set(['zod', 'kafkajs', 'amqplib', 'fastest-levenshtein', 'commander', 'croner']);
+const ENTRIES = ['cli/main', 'sdk/index', 'sdk/testing', 'sdk/stage-main', 'client/index', 'dsl/index'];
+const APP_FOLDERS = ['apps/sources', 'apps/processors', 'apps/sinks', 'apps/tasks'];
+
+const apps = APP_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder) =>
+  readdirSync(folder)
+    .filter((file) => /(?<!\.test)\.ts$/.test(file))
+    .map((file) => `${folder}/${file}`),
+);
+
+rmSync('dist', { recursive: true, force: true });
+await build({
+  entryPoints: [...ENTRIES.map((entry) => `${entry}.ts`).filter((entry) => existsSync(entry)), ...apps],
+  outbase: '.',
+  outdir: 'dist',
+  chunkNames: 'chunks/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  external: Object.keys(packageJson.dependencies).filter((name) => !BUNDLED.has(name)),
+  // Bundled CommonJS libraries still call require() for Node's own modules.
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
+
+// The server registers the built-in apps from this list, without loading their code.
+const manifests: AppManifest[] = [];
+for (const file of apps) manifests.push(manifestOf((await import(pathToFileURL(file).href)).default));
+mkdirSync('dist/apps', { recursive: true });
+writeFileSync('dist/apps/manifests.json', JSON.stringify(manifests));
+
+if (process.argv.includes('--types'))
+  execFileSync('npx', ['tsc', '-p', 'tsconfig.types.json'], { stdio: 'inherit' });

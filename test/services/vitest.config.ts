@@ -1,0 +1,13 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/services/**/*.test.ts'],
+    // Each file starts real servers, which would starve each other on a small machine.
+    fileParallelism: false,
+    testTimeout: 180_000,
+    // A hook may have to install its service first.
+    hookTimeout: 900_000,
+    expect: { poll: { timeout: 90_000, interval: 100 } },
+  },
+});
