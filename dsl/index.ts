@@ -1,0 +1,8 @@
+// `millrace/dsl`: text to data, with no I/O.
+export { DiagnosticError, formatDiagnostic, type Diagnostic, type Span } from './diagnostic.ts';
+export { parseStream, type ParsedStream, type StreamAppNode, type StreamDefinition } from './stream/parse.ts';
+export { printStream } from './stream/print.ts';
+export type { Place, PlacedOption } from './syntax/options.ts';
+export { parseTask } from './task/parse.ts';
+export { printTask } from './task/print.ts';
+export type { Flow, ParsedTask, Split, Step, TaskDefinition, Transition } from './task/tree.ts';
