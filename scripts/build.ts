@@ -10,7 +10,15 @@ import { manifestOf } from '../sdk/manifest.ts';
 
 /** On every stage's start-up path, where one file loads faster and smaller than hundreds. */
 const BUNDLED = new Set(['zod', 'kafkajs', 'amqplib', 'fastest-levenshtein', 'commander', 'croner']);
-const ENTRIES = ['cli/main', 'sdk/index', 'sdk/testing', 'sdk/stage-main', 'client/index', 'dsl/index'];
+const ENTRIES = [
+  'cli/main',
+  'sdk/index',
+  'sdk/testing',
+  'sdk/stage-main',
+  'client/index',
+  'dsl/index',
+  'deploy/local/log-keeper',
+];
 const APP_FOLDERS = ['apps/sources', 'apps/processors', 'apps/sinks', 'apps/tasks'];
 
 const apps = APP_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder) =>

@@ -1,0 +1,78 @@
+// From an app's URI to the command that runs it: one function for each scheme.
+import { existsSync } from 'node:fs';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { builtinModule, distPath } from '../../sdk/installation.ts';
+import type { Workload } from '../deployer.ts';
+import { nodeFlags } from '../node-flags.ts';
+import type { ProcessSettings } from './settings.ts';
+
+export interface Command {
+  executable: string;
+  arguments: string[];
+  environment: Record<string, string>;
+  /** The process rotates its own log. Otherwise the server does. */
+  keepsOwnLog: boolean;
+}
+
+export interface CommandContext {
+  workload: Workload;
+  settings: ProcessSettings;
+  dataDir: string;
+  stageMain: string;
+  /** Where an app that listens should do so. */
+  host: string;
+  port?: number;
+  /** Shows what a slow step, such as a download, is doing. */
+  progress(text: string): void;
+  /** Aborted when the workload is removed or the deployer is closed. */
+  signal: AbortSignal;
+}
+
+type Scheme = (context: CommandContext) => Command | Promise<Command>;
+
+/** Runs an SDK module in the stage runtime. */
+function moduleCommand(module: string, { workload, settings, stageMain }: CommandContext): Command {
+  const { debugPort, debugSuspend, memoryMiB, nodeOptions } = settings;
+  const inspect = debugSuspend ? '--inspect-brk' : '--inspect';
+  return {
+    executable: process.execPath,
+    arguments: [
+      ...nodeFlags(memoryMiB),
+      ...(debugPort === undefined ? [] : [`${inspect}=127.0.0.1:${debugPort + workload.id.index}`]),
+      ...nodeOptions,
+      `--import=${pathToFileURL(distPath('deploy', 'local', 'log-keeper.js')).href}`,
+      stageMain,
+    ],
+    environment: { MILLRACE_APP_MODULE: module },
+    keepsOwnLog: true,
+  };
+}
+
+function builtinCommand(context: CommandContext): Command {
+  return moduleCommand(builtinModule(context.workload.app.uri), context);
+}
+
+function fileCommand(context: CommandContext): Command {
+  const module = fileURLToPath(context.workload.app.uri);
+  if (existsSync(module)) return moduleCommand(module, context);
+  throw new Error(`The app's file ${module} does not exist. Put it back, or register the app again.`);
+}
+
+/** The first match wins. */
+const SCHEMES: [RegExp, Scheme][] = [
+  [/^builtin:/, builtinCommand],
+  [/^file:.*\.[cm]?[jt]s$/i, fileCommand],
+];
+
+export function schemeOf({ name, uri }: Workload['app']): Scheme {
+  const scheme = SCHEMES.find(([pattern]) => pattern.test(uri))?.[1];
+  if (scheme) return scheme;
+  throw new DiagnosticError({
+    code: 'unsupported-uri',
+    message: `The local platform cannot run app "${name}" from its ${uri.split(':', 1)[0]}: URI.`,
+    remedy: uri.startsWith('docker:')
+      ? 'Start the server with --platform docker or --platform kubernetes.'
+      : 'Register it with the file: URI of a JavaScript module.',
+  });
+}

@@ -1,0 +1,34 @@
+import type { StageEnvironment } from '../../sdk/control.ts';
+import type { Command, CommandContext } from './command.ts';
+import type { InstanceFiles } from './files.ts';
+import type { Invocation } from './process.ts';
+
+/** The server's settings hold its token, and its database and broker passwords. */
+const SERVER_ONLY = /^(MILLRACE_|NODE_CHANNEL_)/i;
+
+export function invocationOf(
+  command: Command,
+  { workload, settings, host, port }: CommandContext,
+  { files, cwd, maxLogBytes }: { files: InstanceFiles; cwd: string; maxLogBytes: number },
+): Invocation {
+  const stage: StageEnvironment = {
+    MILLRACE_LAUNCH_FILE: workload.launch && files.launch,
+    MILLRACE_WORK_DIR: files.work,
+    MILLRACE_STAGE_HOST: host,
+    MILLRACE_STAGE_PORT: port?.toString(),
+  };
+  return {
+    argv: [command.executable, ...command.arguments, ...(workload.arguments ?? [])],
+    cwd: settings.workingDirectory ?? cwd,
+    env: {
+      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !SERVER_ONLY.test(name))),
+      ...settings.environment,
+      ...workload.environment,
+      ...command.environment,
+      ...stage,
+      ...(command.keepsOwnLog && { MILLRACE_LOG_FILE: files.log, MILLRACE_LOG_MAX_BYTES: `${maxLogBytes}` }),
+    },
+    files,
+    runsOnce: workload.id.kind === 'task',
+  };
+}
