@@ -11,6 +11,8 @@ export interface OptionSchema {
   exclusiveMinimum?: number;
   minLength?: number;
   items?: OptionSchema;
+  /** The fields of a nested object, which are written `--name.<field>=value`. */
+  properties?: Record<string, OptionSchema>;
   /** The values of a map, whose entries are written `--name.<key>=value`. */
   additionalProperties?: OptionSchema | boolean;
   /**

@@ -5,11 +5,11 @@ import { DiagnosticError, formatDiagnostic } from '../diagnostic.ts';
 import { parseStream } from './parse.ts';
 import { printStream } from './print.ts';
 
-const tree = (text: string) => ({ ...parseStream(text), places: undefined });
+const tree = (text: string) => ({ ...parseStream(text), ok: true, places: undefined });
 const corpus = readCorpus('stream-dsl');
 const beyondScdf = ['ticker\n| console', 'ticker |\nconsole', 'webhook --hosts[0]=alpha | console'];
 
-test.each(corpus.filter(({ ok }) => ok))('reads and reprints $dsl', ({ dsl, ok: _, ...expected }) => {
+test.each(corpus.filter(({ ok }) => ok))('reads and reprints $dsl', ({ dsl, ...expected }) => {
   expect(tree(dsl)).toEqual(expected);
   expect(tree(printStream(expected))).toEqual(expected);
 });
@@ -79,7 +79,7 @@ test('refuses a definition past the limit', () => {
 test('any value survives printing and parsing', () => {
   const survives = (x: string, y: string) => {
     const apps = [{ name: 'a', label: 'l', options: { x, y } }];
-    const stream = { name: 's', from: 'in', to: 'out', fromOptions: { x }, toOptions: { y }, apps };
+    const stream = { ok: true, name: 's', from: 'in', to: 'out', fromOptions: { x }, toOptions: { y }, apps };
     expect(tree(printStream(stream))).toEqual(stream);
   };
   fc.assert(fc.property(awkwardText, awkwardText, survives), { seed: 1, numRuns: 1000 });

@@ -4,10 +4,10 @@ import { awkwardText, readCorpus, refusal } from '../../test/support/definitions
 import { parseTask } from './parse.ts';
 import { printTask } from './print.ts';
 
-const tree = (text: string) => ({ ...parseTask(text), places: undefined });
+const tree = (text: string) => ({ ...parseTask(text), ok: true, places: undefined });
 const corpus = readCorpus('task-dsl');
 
-test.each(corpus.filter(({ ok }) => ok))('reads and reprints $dsl', ({ dsl, ok: _, ...expected }) => {
+test.each(corpus.filter(({ ok }) => ok))('reads and reprints $dsl', ({ dsl, ...expected }) => {
   expect(tree(dsl)).toEqual(expected);
   expect(tree(printTask(expected))).toEqual(expected);
 });
