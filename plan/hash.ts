@@ -17,7 +17,8 @@ export function specHash(spec: StageSpec): string {
   const behaviour = {
     ...spec,
     count: competes ? undefined : spec.count,
-    output: output && !output.link.keyed ? { ...output, link: { ...output.link, partitions: undefined } } : output,
+    output:
+      output && !output.link.keyed ? { ...output, link: { ...output.link, partitions: undefined } } : output,
   };
   return createHash('sha256').update(JSON.stringify(behaviour, sortKeys)).digest('hex').slice(0, 12);
 }

@@ -37,7 +37,10 @@ function optionsNamed(manifest: AppManifest, name: string): OptionMatch[] {
   const wanted = undotted(name);
   const spellings: ((option: OptionMatch) => string[])[] = [
     ({ key }) => [key],
-    ({ key, schema }) => [...(schema.names ?? []), ...(manifest.prefixes ?? []).map((prefix) => prefix + key)],
+    ({ key, schema }) => [
+      ...(schema.names ?? []),
+      ...(manifest.prefixes ?? []).map((prefix) => prefix + key),
+    ],
     ({ key, schema }) => [key, ...(schema.names ?? [])].map(lastPart),
   ];
   for (const spell of spellings) {
@@ -57,7 +60,8 @@ export function matchOptions(manifest: AppManifest, name: string): OptionMatch[]
   for (const { index: cut } of cuts) {
     const rest = name.slice(cut);
     const found = optionsNamed(manifest, name.slice(0, cut)).flatMap((option): OptionMatch[] => {
-      if (option.schema.type === 'object') return [{ ...option, entry: rest.replace(/^\.?\[(.*)\]$|^\./, '$1') }];
+      if (option.schema.type === 'object')
+        return [{ ...option, entry: rest.replace(/^\.?\[(.*)\]$|^\./, '$1') }];
       const isItem = option.schema.type === 'array' && /^\[\d{1,4}\]$/.test(rest);
       return isItem ? [{ ...option, index: Number(rest.slice(1, -1)) }] : [];
     });

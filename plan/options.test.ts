@@ -37,7 +37,11 @@ test.each([
   ['topics', ['a,b'], ['a,b']],
   ['topics', '', []],
   ['qos', '0,1', [0, 1]],
-  ['headers', "a='x' \\n b=payload.split('\\n')\\nc = C:\\new", { a: "'x'", b: "payload.split('\\n')", c: 'C:\\new' }],
+  [
+    'headers',
+    "a='x' \\n b=payload.split('\\n')\\nc = C:\\new",
+    { a: "'x'", b: "payload.split('\\n')", c: 'C:\\new' },
+  ],
   ['headers', '${PAIRS}', { a: '1', b: '2' }],
   ['headers', { a: '${PORT}' }, { a: '81' }],
   ['db', { 'pool-size': '3' }, { poolSize: 3 }],
@@ -62,7 +66,9 @@ test('options refer to each other, and agree on a random value', () => {
 });
 
 test('takes any spelling of a name', () => {
-  expect(resolve({ 'demo.FIXED_DELAY': '1s', 'topics[0]': 'a', 'topics[1]': 'b', 'headers.X-Y': '1' })).toEqual({
+  expect(
+    resolve({ 'demo.FIXED_DELAY': '1s', 'topics[0]': 'a', 'topics[1]': 'b', 'headers.X-Y': '1' }),
+  ).toEqual({
     fixedDelay: 1000,
     topics: ['a', 'b'],
     headers: { 'X-Y': '1' },
@@ -89,7 +95,9 @@ test.each([
 test('a literal arrives unchanged wherever it stands', () => {
   const arrives = (value: string) => {
     const literal = asLiteral(value);
-    expect(resolve({ text: `\${NONE:${literal}}{PORT}`, delimiters: literal, headers: `a=${literal}` })).toEqual({
+    expect(
+      resolve({ text: `\${NONE:${literal}}{PORT}`, delimiters: literal, headers: `a=${literal}` }),
+    ).toEqual({
       text: `${value}{PORT}`,
       delimiters: value,
       headers: { a: value },

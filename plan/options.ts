@@ -19,7 +19,10 @@ const isPlaceholder = (text: string) => /^\$\{[^}]*\}+$/.test(text);
 export function withValue(earlier: RawValue | undefined, match: OptionMatch, value: string): RawValue {
   const { key, schema, entry, index } = match;
   if (entry !== undefined) {
-    const entries = typeof earlier === 'string' ? splitPairs(kebabCase(key), schema, earlier) : Object.entries(earlier ?? {});
+    const entries =
+      typeof earlier === 'string'
+        ? splitPairs(kebabCase(key), schema, earlier)
+        : Object.entries(earlier ?? {});
     return Object.fromEntries([...entries, [entry, value]]);
   }
   if (index === undefined) return value;
@@ -49,7 +52,12 @@ function readMap(name: string, schema: OptionSchema, raw: RawValue, reader: Read
       const key = reader.expand(typed);
       const field = fields.find(([known]) => relax(known) === relax(key));
       if (!field && !others && fields.length > 0) {
-        throw invalidValue(name, {}, key, `the fields ${fields.map(([known]) => kebabCase(known)).join(', ')}`);
+        throw invalidValue(
+          name,
+          {},
+          key,
+          `the fields ${fields.map(([known]) => kebabCase(known)).join(', ')}`,
+        );
       }
       const entrySchema = { secret: schema.secret, ...(field?.[1] ?? others) };
       return [field?.[0] ?? key, readOption(`${name}.${key}`, entrySchema, value, reader)];
@@ -62,13 +70,17 @@ export function readOption(name: string, schema: OptionSchema, raw: RawValue, re
   const itemSchema = schema.type === 'array' ? { secret: schema.secret, ...schema.items } : schema;
   const expand = (text: string) => reader.expand(readControls(name, itemSchema, text));
   const scalar = (text: string) => reader.scalar(name, itemSchema, text);
-  if (typeof raw === 'string') return schema.type === 'array' ? splitList(expand(raw)).map(scalar) : scalar(expand(raw));
+  if (typeof raw === 'string')
+    return schema.type === 'array' ? splitList(expand(raw)).map(scalar) : scalar(expand(raw));
   if (Array.isArray(raw) && schema.type === 'array') return raw.map(expand).map(scalar);
   throw invalidValue(name, {}, 'a list or a map', 'one value');
 }
 
 /** By the manifest's keys. The planner could not do this for an app whose manifest it had not seen. */
-function byKey(manifest: AppManifest, raw: RawOptions): Map<string, { schema: OptionSchema; value: RawValue }> {
+function byKey(
+  manifest: AppManifest,
+  raw: RawOptions,
+): Map<string, { schema: OptionSchema; value: RawValue }> {
   const options = new Map<string, { schema: OptionSchema; value: RawValue }>();
   for (const [name, given] of Object.entries(raw)) {
     const match = manifest.options ? findOption(manifest, name) : { key: name, schema: {} };
@@ -83,7 +95,11 @@ function byKey(manifest: AppManifest, raw: RawOptions): Map<string, { schema: Op
  * Resolves placeholders and converts each option to its declared type. Options that were not given stay absent:
  * the app's own schema supplies their defaults.
  */
-export function resolveOptions(manifest: AppManifest, raw: RawOptions, env: Environment): Record<string, unknown> {
+export function resolveOptions(
+  manifest: AppManifest,
+  raw: RawOptions,
+  env: Environment,
+): Record<string, unknown> {
   const options = byKey(manifest, raw);
   const expanded = new Map<string, string>();
 
@@ -104,7 +120,11 @@ export function resolveOptions(manifest: AppManifest, raw: RawOptions, env: Envi
     if (typeof value !== 'string' || key === chain.at(-1)) return fromEnvironment(env, name);
     if (chain.includes(key)) {
       const circle = [...chain, key].map(kebabCase).join(' -> ');
-      throw placeholderError(kebabCase(key), `refers to itself (${circle})`, 'Give one of them a plain value.');
+      throw placeholderError(
+        kebabCase(key),
+        `refers to itself (${circle})`,
+        'Give one of them a plain value.',
+      );
     }
     return expand(value, [...chain, key]);
   }

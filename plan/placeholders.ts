@@ -8,7 +8,10 @@ export type Environment = Record<string, string | undefined>;
 
 /** Text that `resolvePlaceholders` turns into exactly `value`, wherever it is put. */
 export function asLiteral(value: string): string {
-  const encoded = value.replace(/[%${}\\\n\r]/g, (char) => `%${char.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  const encoded = value.replace(
+    /[%${}\\\n\r]/g,
+    (char) => `%${char.charCodeAt(0).toString(16).padStart(2, '0')}`,
+  );
   return /[${}\\\n\r]|^\s|\s$/.test(value) ? `\${millrace.literal:${encoded}}` : value;
 }
 
@@ -28,7 +31,11 @@ export function fromEnvironment(env: Environment, name: string): string | undefi
 }
 
 export function placeholderError(option: string, problem: string, remedy: string): DiagnosticError {
-  return new DiagnosticError({ code: 'invalid-placeholder', message: `Option --${option} ${problem}.`, remedy });
+  return new DiagnosticError({
+    code: 'invalid-placeholder',
+    message: `Option --${option} ${problem}.`,
+    remedy,
+  });
 }
 
 /** For each `{` that is closed, where. */
@@ -76,7 +83,11 @@ export function resolvePlaceholders(
       if (end === undefined) continue;
       result += text.slice(copied, at) + resolveOne(at, end, depth);
       if (result.length > MAX_RESOLVED_LENGTH) {
-        throw placeholderError(option, `grows past ${MAX_RESOLVED_LENGTH} characters`, 'Use fewer placeholders.');
+        throw placeholderError(
+          option,
+          `grows past ${MAX_RESOLVED_LENGTH} characters`,
+          'Use fewer placeholders.',
+        );
       }
       at = end;
       copied = end + 1;

@@ -17,7 +17,9 @@ export function parseDuration(text: string): number | undefined {
   const lower = text.trim().toLowerCase();
   const iso = ISO_DURATION.exec(lower);
   if (iso) {
-    return tidy([DAY, 3_600_000, 60_000, 1000].reduce((sum, unit, at) => sum + unit * Number(iso[at + 1] ?? 0), 0));
+    return tidy(
+      [DAY, 3_600_000, 60_000, 1000].reduce((sum, unit, at) => sum + unit * Number(iso[at + 1] ?? 0), 0),
+    );
   }
   const [, amount, suffix = ''] = /^([+-]?\d+(?:\.\d+)?) ?([a-z]*)$/.exec(lower) ?? [];
   const unit = MILLISECONDS.get(suffix);

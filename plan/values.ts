@@ -11,10 +11,17 @@ const BOOLEANS = new Map([
 ]);
 const MAX_SHOWN = 60;
 
-export function invalidValue(name: string, schema: OptionSchema, text: string, wanted: string): DiagnosticError {
+export function invalidValue(
+  name: string,
+  schema: OptionSchema,
+  text: string,
+  wanted: string,
+): DiagnosticError {
   const hidden = schema.secret || isSecretName(name) || embeddedSecrets(text).length > 0;
   const shown = hidden || text.length > MAX_SHOWN ? 'this value' : JSON.stringify(text);
-  const unset = text.includes('${') ? ' A ${NAME} that is not set stays as text: set it, or write ${NAME:default}.' : '';
+  const unset = text.includes('${')
+    ? ' A ${NAME} that is not set stays as text: set it, or write ${NAME:default}.'
+    : '';
   return new DiagnosticError({
     code: 'invalid-option',
     message: `Option --${name} cannot be ${shown}.`,
@@ -25,7 +32,8 @@ export function invalidValue(name: string, schema: OptionSchema, text: string, w
 function readNumber(schema: OptionSchema, text: string, refuse: (wanted: string) => never): number {
   const { syntax, type, minimum, maximum, exclusiveMinimum } = schema;
   let value: number;
-  if (syntax === 'duration') value = parseDuration(text) ?? refuse('a duration such as 500ms, 5s, 2m or PT5S');
+  if (syntax === 'duration')
+    value = parseDuration(text) ?? refuse('a duration such as 500ms, 5s, 2m or PT5S');
   else if (syntax === 'size') value = parseSize(text) ?? refuse('a size such as 512KB or 16MB');
   else value = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i.test(text.trim()) ? Number(text) : NaN;
 
@@ -33,7 +41,8 @@ function readNumber(schema: OptionSchema, text: string, refuse: (wanted: string)
   if (type === 'integer' && !Number.isSafeInteger(value)) refuse(`a whole number${unit && ` of${unit}`}`);
   if (!Number.isFinite(value)) refuse('a number such as 5 or 0.25');
   if (minimum !== undefined && value < minimum) refuse(`at least ${minimum}${unit}`);
-  if (exclusiveMinimum !== undefined && value <= exclusiveMinimum) refuse(`more than ${exclusiveMinimum}${unit}`);
+  if (exclusiveMinimum !== undefined && value <= exclusiveMinimum)
+    refuse(`more than ${exclusiveMinimum}${unit}`);
   if (maximum !== undefined && value > maximum) refuse(`at most ${maximum}${unit}`);
   return value;
 }
@@ -51,7 +60,10 @@ export function readScalar(name: string, schema: OptionSchema, text: string): st
     );
   }
   if (schema.type === 'boolean') return BOOLEANS.get(text.trim().toLowerCase()) ?? refuse('true or false');
-  if (['number', 'integer'].includes(schema.type ?? '') || ['duration', 'size'].includes(schema.syntax ?? '')) {
+  if (
+    ['number', 'integer'].includes(schema.type ?? '') ||
+    ['duration', 'size'].includes(schema.syntax ?? '')
+  ) {
     return readNumber(schema, text, refuse);
   }
   if (text.length < (schema.minLength ?? 0)) {

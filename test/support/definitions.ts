@@ -24,5 +24,7 @@ export function refusal(action: () => unknown): DiagnosticError {
 /** Text that is dense in what the DSL, placeholders and properties give meaning to. */
 export const awkwardText = fc.oneof(
   fc.string({ unit: 'binary' }),
-  fc.string({ unit: fc.constantFrom(...`'"\\|;>< \n\t&-=:,*().anté`.split(''), '${', '}', '$&', '--', '&&', '->') }),
+  fc.string({
+    unit: fc.constantFrom(...`'"\\|;>< \n\t&-=:,*().anté`.split(''), '${', '}', '$&', '--', '&&', '->'),
+  }),
 );
