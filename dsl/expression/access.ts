@@ -1,0 +1,112 @@
+import { suggest } from '../diagnostic.ts';
+import { asInt, checkIndex, mismatch } from './convert.ts';
+import { documentOf, isJsonNode, markJsonNode, spend } from './evaluation.ts';
+import { fail, quote } from './failure.ts';
+import { entriesOf, signedBytes } from './library/collections.ts';
+import { methodsNamed } from './library/index.ts';
+import { toText } from './text.ts';
+import { field, isList, isMap, setField, typeOf, type Fields } from './values.ts';
+
+export function failOnNull(what: string): never {
+  return fail(
+    'missing',
+    `Cannot ${what} on null.`,
+    'Write ?. in place of the dot, or give a default with ?:.',
+  );
+}
+
+/** Reads `target.name`: a map's key, a field of JSON text, or a getter. */
+export function propertyReader(name: string): (target: unknown) => unknown {
+  const capital = name.charAt(0).toUpperCase() + name.slice(1);
+  const getters = new Map(
+    [name, `is${capital}`, `get${capital}`].flatMap((getter) => [...methodsNamed(getter, 0)]),
+  );
+
+  return (target) => {
+    if (typeof target === 'string') {
+      const document = documentOf(target);
+      const value = isMap(document) ? field(document, name) : undefined;
+      markJsonNode(value);
+      if (value !== undefined) return value;
+      // A header such as "42" is JSON too, so only objects hide the getters, and none hides `bytes`.
+      if (
+        isMap(document)
+          ? name !== 'bytes'
+          : document !== undefined && !isList(document) && !getters.has('String')
+      )
+        return null;
+    } else if (isMap(target)) {
+      const value = field(target, name);
+      if (value !== undefined) return value;
+      if (isJsonNode(target)) return null;
+      if (name === 'empty') return Object.keys(target).length === 0;
+      const keys = Object.keys(target);
+      const hint = keys.length > 0 ? `${suggest(name, keys)} ` : '';
+      fail(
+        'missing',
+        `There is no key ${quote(name)}.`,
+        `${hint}For null where it is missing, write ['${name}'].`,
+      );
+    } else if (target === null) failOnNull(`read ${quote(name)}`);
+    else if (name === 'length' && (isList(target) || target instanceof Uint8Array)) return target.length;
+
+    const type = typeOf(target);
+    const getter = getters.get(type);
+    if (getter) return getter(target) ?? null;
+    const remedy =
+      type === 'String'
+        ? 'Only text that holds a JSON object has fields.'
+        : type === 'byte[]'
+          ? `Write new String(...).${name}, or use #jsonPath.`
+          : 'Check the name, and the shape of the value.';
+    return fail('missing', `${type} has no property ${quote(name)}.`, remedy);
+  };
+}
+
+export function readIndex(target: unknown, index: unknown): unknown {
+  if (isMap(target)) return field(target, toText(index)) ?? null;
+  if (target === null) fail('missing', 'Cannot index null.', 'Write ?.[...], or test for null first.');
+  if (typeof target === 'string' && typeof index === 'string' && !/^\d+$/.test(index)) {
+    fail(
+      'type',
+      `Text has no key ${quote(index)}.`,
+      'Read a field of JSON text with a dot, or with #jsonPath.',
+    );
+  }
+  if (typeof target !== 'string' && !isList(target) && !(target instanceof Uint8Array))
+    return mismatch('a list, map or text', target);
+  const item = target[checkIndex(asInt(index), target.length - 1)] ?? null;
+  return target instanceof Uint8Array ? (Number(item) << 24) >> 24 : item;
+}
+
+/** Selection (`?`, first `^`, last `$`) and projection (`!`). A map's elements are its entries. */
+export function each(mode: string, target: unknown, body: (element: unknown) => unknown): unknown {
+  const passes = (element: unknown): boolean => {
+    const verdict = body(element);
+    return typeof verdict === 'boolean'
+      ? verdict
+      : fail('type', `A selection must give true or false, not ${typeOf(verdict)}.`, 'Write a comparison.');
+  };
+  const choose = <Item>(items: Item[]): unknown[] => {
+    spend(items.length);
+    if (mode === '!') return items.map((item) => body(item));
+    if (mode !== '^') return mode === '?' ? items.filter(passes) : items.filter(passes).slice(-1);
+    const first = items.findIndex(passes);
+    return first < 0 ? [] : [items[first]];
+  };
+  if (isMap(target)) {
+    const chosen = choose(entriesOf(target));
+    if (mode === '!') return chosen;
+    const map: Fields = {};
+    for (const entry of chosen) if (isMap(entry)) setField(map, toText(entry.key), entry.value);
+    return chosen.length > 0 || mode === '?' ? map : null;
+  }
+  const list =
+    target instanceof Uint8Array
+      ? signedBytes(target)
+      : isList(target)
+        ? target
+        : mismatch('a list or map', target);
+  const chosen = choose(list);
+  return mode === '!' || mode === '?' ? chosen : (chosen[0] ?? null);
+}

@@ -1,0 +1,22 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { DiagnosticError } from '../diagnostic.ts';
+import { compileExpression } from './index.ts';
+
+function outcome({ expression, payload, headers }) {
+  try {
+    return { result: compileExpression(expression)({ payload, headers }) };
+  } catch (error) {
+    if (error instanceof DiagnosticError) return { error: true };
+    throw error;
+  }
+}
+
+describe.each(['spel.jsonl'])("Spring's answers in %s", (file) => {
+  const lines = readFileSync(new URL(`../../test/fixtures/${file}`, import.meta.url), 'utf8')
+    .trim()
+    .split('\n');
+  test.each(lines.map((line) => JSON.parse(line)))('$expression', (sample) => {
+    expect(outcome(sample)).toEqual(sample.error ? { error: true } : { result: sample.result });
+  });
+});

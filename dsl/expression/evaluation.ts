@@ -1,0 +1,51 @@
+import { fail, LIMITS } from './failure.ts';
+import { collectContainers, parseJson } from './json.ts';
+
+/* What one evaluation remembers. Evaluation is synchronous, so one slot serves every expression. */
+
+let steps = 0;
+let lastSource: unknown;
+let lastDocument: unknown;
+let earlier: Map<unknown, unknown> | undefined;
+let navigated: unknown[] | undefined;
+let nodes: Set<unknown> | undefined;
+
+export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
+
+export function endEvaluation(): void {
+  steps = 0;
+  lastSource = lastDocument = earlier = navigated = nodes = undefined;
+}
+
+export function spend(count: number): void {
+  steps += count;
+  if (steps > LIMITS.steps) {
+    fail(
+      'limit',
+      `The expression visits more than ${LIMITS.steps} elements.`,
+      'Nest fewer loops, or split the message first.',
+    );
+  }
+}
+
+/** The JSON that text or bytes hold, parsed once per evaluation. Undefined if they hold none. */
+export function documentOf(source: string | Uint8Array): unknown {
+  if (source === lastSource) return lastDocument;
+  if (lastSource !== undefined) (earlier ??= new Map()).set(lastSource, lastDocument);
+  lastDocument = earlier?.get(source) ?? parseJson(typeof source === 'string' ? source : utf8.decode(source));
+  lastSource = source;
+  return lastDocument;
+}
+
+/** Notes a value reached as `text.field`. Spring treats it, and all inside, as JSON nodes rather than maps. */
+export function markJsonNode(value: unknown): void {
+  if (typeof value === 'object' && value !== null) (navigated ??= []).push(value);
+}
+
+export function isJsonNode(value: unknown): boolean {
+  if (!navigated) return false;
+  if (navigated.at(-1) === value) return true;
+  nodes ??= new Set();
+  for (const node of navigated.splice(0)) if (!nodes.has(node)) collectContainers(node, nodes);
+  return nodes.has(value);
+}

@@ -1,0 +1,52 @@
+import type { Span } from '../diagnostic.ts';
+
+export const LIMITS = {
+  /** Characters of an expression or a JSON path. */
+  length: 10_000,
+  nesting: 100,
+  /** Characters of any text that an expression builds. */
+  text: 64 * 1024 * 1024,
+  /** Elements that selections, projections and JSON paths visit in one evaluation. */
+  steps: 10_000_000,
+  regexLength: 1000,
+};
+
+type Code = 'syntax' | 'unsupported' | 'type' | 'value' | 'missing' | 'limit';
+
+/** A diagnostic in the making: the nearest node gives it a span, and the entry point its source. */
+export class Failure extends Error {
+  readonly code: Code;
+  readonly remedy: string;
+  span: Span | undefined;
+
+  constructor(code: Code, message: string, remedy: string, span?: Span) {
+    super(message);
+    this.code = code;
+    this.remedy = remedy;
+    this.span = span;
+  }
+}
+
+export function fail(code: Code, message: string, remedy: string, span?: Span): never {
+  throw new Failure(code, message, remedy, span);
+}
+
+export function located(error: unknown, span: Span): unknown {
+  if (error instanceof Failure) error.span ??= span;
+  return error;
+}
+
+export function checkTextLength(length: number): void {
+  if (length > LIMITS.text)
+    fail('limit', `The text would exceed ${LIMITS.text} characters.`, 'Build a smaller value.');
+}
+
+export function bounded(text: string): string {
+  checkTextLength(text.length);
+  return text;
+}
+
+/** A short quotation, since the text may be a whole payload. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}

@@ -1,0 +1,81 @@
+import { DiagnosticError } from '../diagnostic.ts';
+import { compile } from './compile.ts';
+import { asBoolean } from './convert.ts';
+import { endEvaluation } from './evaluation.ts';
+import { Failure } from './failure.ts';
+import { javaHash } from './hash.ts';
+import { parse } from './parser.ts';
+import { findReads, varies, type Reads } from './reads.ts';
+import { toJson, toPlain, toText } from './text.ts';
+
+export { javaHash, toJson, toText, type Reads };
+
+export interface ExpressionInput {
+  payload: unknown;
+  headers: Readonly<Record<string, unknown>>;
+}
+
+export interface RootExpression<Root = object> {
+  /** The result as a plain value. Bytes are a Uint8Array; a whole number that a double cannot hold is a bigint. */
+  (root: Root): unknown;
+  /** The result as Java prints it. Unlike `toText` of the plain value, this still knows 3.0 from 3. */
+  text(root: Root): string;
+  /** The result as a condition: a boolean, or text such as `true` or `no`. Anything else is an error. */
+  test(root: Root): boolean;
+  /** The result with its Java types kept: text, bytes, booleans and null as they are, the rest for `toText`, `toJson` and `javaHash`. */
+  typed(root: Root): unknown;
+}
+
+export interface Expression extends RootExpression<ExpressionInput> {
+  reads: Reads;
+  /** Whether the result can be kept: nothing is read from the message, the clock or a random source. */
+  constant: boolean;
+}
+
+function diagnose(error: unknown, source: string): unknown {
+  const failure =
+    error instanceof RangeError
+      ? new Failure(
+          'limit',
+          `A value is too large or too deeply nested (${error.message}).`,
+          'Use a smaller value or a shorter expression.',
+        )
+      : error;
+  if (!(failure instanceof Failure)) return error;
+  const { code, message, remedy, span = { start: 0, end: source.length } } = failure;
+  return new DiagnosticError({ code: `expression-${code}`, message, remedy, span, source });
+}
+
+function prepare(source: string, rootIsMessage: boolean) {
+  try {
+    const tree = parse(source);
+    const evaluate = compile(tree, { rootIsMessage, currentIsMessage: rootIsMessage });
+    const finishing =
+      <Result>(finish: (value: unknown) => Result) =>
+      (root: object): Result => {
+        try {
+          return finish(evaluate(root, root));
+        } catch (error) {
+          throw diagnose(error, source);
+        } finally {
+          endEvaluation();
+        }
+      };
+    const forms = { text: finishing(toText), test: finishing(asBoolean), typed: finishing((value) => value) };
+    return { run: Object.assign(finishing(toPlain), forms), reads: findReads(tree), varying: varies(tree) };
+  } catch (error) {
+    throw diagnose(error, source);
+  }
+}
+
+/** Compiles SpEL whose root is a message. Compiling and evaluating both throw `DiagnosticError`. */
+export function compileExpression(text: string): Expression {
+  const { run, reads, varying } = prepare(text, true);
+  const constant = !varying && !reads.payload && reads.headers !== 'all' && reads.headers.length === 0;
+  return Object.assign(run, { reads, constant });
+}
+
+/** Compiles SpEL whose root is any plain object. `size()` calls its own function `size`, or reads its own value of that name. */
+export function compileRootExpression(text: string): RootExpression {
+  return prepare(text, false).run;
+}

@@ -1,0 +1,112 @@
+import { asInt, asList, checkIndex, mismatch } from '../convert.ts';
+import { spend } from '../evaluation.ts';
+import { fail } from '../failure.ts';
+import { compare, equals } from '../operators.ts';
+import { toText } from '../text.ts';
+import { field, isMap, type Fields } from '../values.ts';
+import { spread, variadic, type JavaType, type Methods } from './method.ts';
+
+export const entriesOf = (map: Fields): Fields[] =>
+  Object.entries(map).map(([key, value]) => ({ key, value }));
+export const signedBytes = (bytes: Uint8Array): number[] => Array.from(bytes, (byte) => (byte << 24) >> 24);
+
+function indexOf(list: unknown[], wanted: unknown): number {
+  spend(list.length);
+  return list.findIndex((item) => equals(item, wanted));
+}
+
+const at = (list: unknown[], index: unknown) => list[checkIndex(asInt(index), list.length - 1)];
+
+export const LIST_METHODS: Methods<unknown[]> = {
+  size: (list) => list.length,
+  isEmpty: (list) => list.length === 0,
+  get: at,
+  getFirst: (list) => at(list, 0),
+  getLast: (list) => at(list, list.length - 1),
+  contains: (list, item) => indexOf(list, item) >= 0,
+  containsAll: (list, items) => asList(items).every((item) => indexOf(list, item) >= 0),
+  indexOf,
+  lastIndexOf: (list, wanted) => list.findLastIndex((item) => equals(item, wanted)),
+  subList: (list, from, to) =>
+    list.slice(checkIndex(asInt(from), checkIndex(asInt(to), list.length)), asInt(to)),
+  reversed: (list) => list.toReversed(),
+  toArray: (list) => list,
+};
+
+/** Messages, their headers and map entries are maps here, and keep the getters that they have in Java. */
+function getter(key: string) {
+  return (map: Fields) =>
+    Object.hasOwn(map, key)
+      ? field(map, key)
+      : fail('missing', `There is no key "${key}".`, `Write ['${key}'] for null.`);
+}
+
+export const MAP_METHODS: Methods<Fields> = {
+  size: (map) => Object.keys(map).length,
+  isEmpty: (map) => Object.keys(map).length === 0,
+  get: (map, key) => field(map, toText(key)),
+  getOrDefault: (map, key, fallback) =>
+    Object.hasOwn(map, toText(key)) ? field(map, toText(key)) : fallback,
+  containsKey: (map, key) => field(map, toText(key)) !== undefined,
+  containsValue: (map, value) => indexOf(Object.values(map), value) >= 0,
+  keySet: (map) => Object.keys(map),
+  values: (map) => Object.values(map).filter((value) => typeof value !== 'function'),
+  entrySet: entriesOf,
+  getKey: getter('key'),
+  getValue: getter('value'),
+  getPayload: getter('payload'),
+  getHeaders: getter('headers'),
+  getId: getter('id'),
+  getTimestamp: getter('timestamp'),
+};
+
+function extreme(sign: number) {
+  return (items: unknown) =>
+    asList(items).reduce(
+      (best, item) => (compare(item, best) * sign > 0 ? item : best),
+      at(asList(items), 0),
+    );
+}
+
+const listOf = variadic((...items: unknown[]) => spread(items));
+const mapOf = variadic((...items: unknown[]) =>
+  items.length % 2 === 0
+    ? Object.fromEntries(items.flatMap((key, index) => (index % 2 ? [] : [[toText(key), items[index + 1]]])))
+    : fail('value', 'Map.of takes keys and values in pairs.', 'Add the missing value.'),
+);
+const util = (type: Omit<JavaType, 'package'>): JavaType => ({ package: 'java.util', ...type });
+const mapType = util({ create: [() => ({}), (map) => (isMap(map) ? map : mismatch('a map', map))] });
+
+export const COLLECTION_TYPES: Record<string, JavaType> = {
+  Object: { package: 'java.lang' },
+  Collection: util({}),
+  List: util({ statics: { of: listOf } }),
+  Map: util({ statics: { of: mapOf } }),
+  ArrayList: util({ create: [() => [], asList] }),
+  HashMap: mapType,
+  LinkedHashMap: mapType,
+  Arrays: util({
+    statics: {
+      asList: listOf,
+      toString: (items: unknown) => toText(items instanceof Uint8Array ? signedBytes(items) : items),
+    },
+  }),
+  Collections: util({
+    statics: {
+      max: extreme(1),
+      min: extreme(-1),
+      emptyList: () => [],
+      emptyMap: () => ({}),
+      singletonList: (item) => [item],
+      singletonMap: (key, value) => mapOf(key, value),
+    },
+  }),
+  Objects: util({
+    statics: {
+      equals,
+      isNull: (value) => value === null,
+      nonNull: (value) => value !== null,
+      toString: [toText, (value: unknown, fallback: unknown) => toText(value ?? fallback)],
+    },
+  }),
+};
