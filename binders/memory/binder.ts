@@ -1,0 +1,125 @@
+// A broker inside this process, for `millrace run` and for tests. Nothing outlives its last binder.
+import type { Group } from '../../dsl/link.ts';
+import { describeGroup, notProvisioned, refuseOversize, sumOf, toBatches } from '../batch.ts';
+import type { Binder, BinderOptions, DeadLetters, StoredDeadLetter } from '../binder.ts';
+import type { Message } from '../message.ts';
+import { Opened } from '../opened.ts';
+import { plain, recordSize } from '../wire.ts';
+import { Destination, type Queue } from './destination.ts';
+import { openPublisher, subscribe } from './endpoints.ts';
+
+class Broker {
+  readonly binders = new Set<Binder>();
+  readonly destinations = new Map<string, Destination>();
+  readonly letters = new Map<string, Map<string, StoredDeadLetter>>();
+  readonly states = new Map<string, Map<string, string>>();
+  lastLetterId = 0;
+}
+
+const brokers = new Map<string, Broker>();
+
+function ensure<V>(map: Map<string, V>, key: string, create: () => V): V {
+  if (!map.has(key)) map.set(key, create());
+  return map.get(key)!;
+}
+
+function deadLetters(broker: Broker, group: Group): DeadLetters {
+  const key = JSON.stringify([group.destination, group.name]);
+  const stored = ensure(broker.letters, key, () => new Map<string, StoredDeadLetter>());
+
+  function remove(ids?: readonly string[]): StoredDeadLetter[] {
+    const wanted = ids && new Set(ids);
+    const letters = [...stored.values()].filter(({ id }) => !wanted || wanted.has(id));
+    for (const { id } of letters) stored.delete(id);
+    return letters;
+  }
+
+  return {
+    async add(letters) {
+      for (const { message } of letters) refuseOversize(recordSize(message));
+      for (const letter of letters) {
+        const id = String(++broker.lastLetterId);
+        stored.set(id, { ...letter, id });
+      }
+    },
+    count: async () => stored.size,
+    list: async ({ offset, limit }) => [...stored.values()].slice(offset, offset + limit),
+    async replay(ids) {
+      const destination = broker.destinations.get(group.destination);
+      const queue = destination?.groups.get(group.name);
+      if (!destination || !queue) throw notProvisioned(describeGroup(group));
+      const letters = remove(ids);
+      for (const { message, partition } of letters) {
+        for (const batch of toBatches([plain(message)], partition)) queue.add(batch);
+      }
+      destination.changed.notify();
+      return letters.length;
+    },
+    purge: async (ids) => remove(ids).length,
+  };
+}
+
+export function createBinder({ url, provision }: BinderOptions): Binder {
+  const broker = ensure(brokers, url, () => new Broker());
+  const opened = new Opened();
+
+  function destinationOf(name: string): Destination {
+    if (!provision && !broker.destinations.has(name)) throw notProvisioned(`Destination "${name}"`);
+    return ensure(broker.destinations, name, () => new Destination());
+  }
+
+  function findQueue({ destination, name }: Group): Queue | undefined {
+    return broker.destinations.get(destination)?.groups.get(name);
+  }
+
+  function provisionQueue(group: Group): Queue {
+    const queue = provision ? destinationOf(group.destination).provision(group) : findQueue(group);
+    if (!queue) throw notProvisioned(describeGroup(group));
+    return queue;
+  }
+
+  const binder: Binder = {
+    async check() {},
+    provisionLink: async (link) => void destinationOf(link.destination),
+    provisionGroup: async (group) => void provisionQueue(group),
+    async removeGroup(group) {
+      const destination = broker.destinations.get(group.destination);
+      destination?.groups.delete(group.name);
+      destination?.changed.notify();
+    },
+    removeLink: async (link) => void broker.destinations.delete(link.destination),
+    backlog: async (group) => findQueue(group)?.amount ?? sumOf([]),
+    openPublisher: async (link) => opened.add(openPublisher(destinationOf(link.destination), link)),
+    async subscribe(group, reader) {
+      const queue = findQueue(group) ?? provisionQueue(group);
+      return opened.add(subscribe(destinationOf(group.destination), queue, reader));
+    },
+    deadLetters: (group) => deadLetters(broker, group),
+    async openState(name) {
+      const stored = ensure(broker.states, name, () => new Map<string, string>());
+      return {
+        entries: new Map(stored),
+        async write(changes) {
+          for (const [key, value] of changes) {
+            if (value === null) stored.delete(key);
+            else stored.set(key, value);
+          }
+        },
+        async close() {},
+      };
+    },
+    removeState: async (name) => void broker.states.delete(name),
+    async watch(link, onRecords) {
+      const { watchers } = destinationOf(link.destination);
+      const watcher = (records: Message[]) => onRecords(records);
+      watchers.add(watcher);
+      return opened.add({ close: async () => void watchers.delete(watcher) });
+    },
+    async close() {
+      if (broker.binders.delete(binder) && broker.binders.size === 0) brokers.delete(url);
+      await opened.close();
+    },
+  };
+  broker.binders.add(binder);
+  return binder;
+}

@@ -1,0 +1,114 @@
+// Dead letters and stage state.
+import { expect } from 'vitest';
+import { type DeadLetter, type DeadLetters, RecordRefusedError } from '../../binders/binder.ts';
+import { Message } from '../../binders/message.ts';
+import { PACKED_CONTENT_TYPE } from '../../binders/packed.ts';
+import { type Cases, texts } from './binder-scene.ts';
+
+export function letter(payload: string | Message, partition?: number): DeadLetter {
+  const message = typeof payload === 'string' ? new Message(payload) : payload;
+  const error = 'Field "größe" is missing\nat line 2';
+  return { message, stage: 'orders.check', error, attempts: 3, failedAt: 1_700_000_000_123, partition };
+}
+
+const ALL = { offset: 0, limit: 100 };
+const listed = async (letters: DeadLetters, page = ALL) =>
+  (await letters.list(page)).map(({ message }) => message.text());
+
+export const storageCases = {
+  async 'dead letters are listed oldest first, with their origin'(scene) {
+    const { binder, group, anotherGroup, partition, provision, open } = scene;
+    partition(2);
+    const other = anotherGroup('other');
+    await provision(other);
+    expect(await binder.deadLetters(group).list(ALL)).toEqual([]);
+    const headers = { contentType: 'text/plain', tries: 2, raw: Buffer.from([0, 200]) };
+    const first = letter(new Message('a', headers, 'key'), 1);
+    await binder.deadLetters(group).add([first, letter('b', 0)]);
+    await binder.deadLetters(group).add([letter('c', 1)]);
+
+    const letters = (await open()).deadLetters(group);
+    await expect.poll(() => letters.count()).toBe(3);
+    const stored = await letters.list(ALL);
+    expect(stored[0]).toMatchObject({ ...first, message: { key: 'key', headers } });
+    expect(new Set(stored.map(({ id }) => id)).size).toBe(3);
+    expect((await letters.list(ALL)).map(({ id }) => id)).toEqual(stored.map(({ id }) => id));
+    expect(await listed(letters)).toEqual(['a', 'b', 'c']);
+    expect(await listed(letters, { offset: 1, limit: 1 })).toEqual(['b']);
+    expect(await binder.deadLetters(other).count()).toBe(0);
+  },
+
+  async 'a replay reaches its group alone, in its partition'(scene) {
+    const { binder, group, anotherGroup, partition, provision, collect, drained } = scene;
+    partition(2);
+    const tap = anotherGroup('tap');
+    const publisher = await provision(tap);
+    const [reader, tapReader] = await Promise.all([collect(), collect(tap)]);
+    const letters = binder.deadLetters(group);
+    await letters.add([letter('a', 1), letter(new Message('b', { n: 1 }, 'key'), 1), letter('c', 1)]);
+    const [a, b, c] = await letters.list(ALL);
+
+    expect(await letters.replay([])).toBe(0);
+    expect(await letters.replay([b.id])).toBe(1);
+    await reader.sees(['b']);
+    expect(reader.messages[0]).toMatchObject({ key: 'key', headers: { n: 1 } });
+    expect((await letters.list(ALL)).map(({ id }) => id)).toEqual([a.id, c.id]);
+    expect(await letters.replay([b.id])).toBe(0);
+    expect(await letters.replay()).toBe(2);
+    await reader.sees(['b', 'a', 'c']);
+    expect(reader.deliveries.every((delivery) => delivery.partition === 1)).toBe(true);
+    await expect.poll(() => letters.count()).toBe(0);
+
+    await publisher.send(texts('next'), 1);
+    await tapReader.sees(['next']);
+    await drained();
+  },
+
+  async 'a replayed payload that claims to be packed stays a payload'({ binder, group, provision, collect }) {
+    await provision();
+    const letters = binder.deadLetters(group);
+    await letters.add([letter(new Message('corrupt', { contentType: PACKED_CONTENT_TYPE }))]);
+    expect(await letters.replay()).toBe(1);
+    await (await collect()).sees(['corrupt']);
+  },
+
+  async 'dead letters outlive their group until they are purged'({ binder, group, provision }) {
+    await provision();
+    const letters = binder.deadLetters(group);
+    await letters.add([letter('a'), letter('b'), letter('c')]);
+    await binder.removeGroup(group);
+    const [, b] = await letters.list(ALL);
+    expect(await letters.purge([b.id, 'unknown'])).toBe(1);
+    expect(await listed(letters)).toEqual(['a', 'c']);
+    await expect.poll(() => letters.count()).toBe(2);
+    expect(await letters.purge()).toBe(2);
+    expect(await listed(letters)).toEqual([]);
+  },
+
+  async 'an oversize dead letter is refused'({ fixture, binder, group, provision }) {
+    const { maxRecordBytes } = await provision();
+    const oversize = new Message(Buffer.alloc(fixture.refusedBytes ?? 2 * maxRecordBytes));
+    await expect(binder.deadLetters(group).add([letter(oversize)])).rejects.toThrow(RecordRefusedError);
+  },
+
+  async 'state is kept by name until it is removed'({ id, binder, open }) {
+    const name = `${id}.stage.0`;
+    async function stored(of: string) {
+      const store = await (await open()).openState(of);
+      await store.close();
+      return new Map(store.entries);
+    }
+    const store = await binder.openState(name);
+    expect(store.entries.size).toBe(0);
+    const kept = new Map(Object.entries({ ['__proto__']: 'plain', 'ü/\0': '🌊\0', empty: '' }));
+    await store.write(new Map([...kept, ['changed', '1'], ['deleted', '1']]));
+    await store.write(new Map(Object.entries({ changed: '2', deleted: null, absent: null })));
+    await store.write(new Map());
+    await store.close();
+    expect(await stored(name)).toEqual(new Map([...kept, ['changed', '2']]));
+    expect(await stored(`${id}.stage.1`)).toEqual(new Map());
+    await binder.removeState(name);
+    await binder.removeState(name);
+    expect(await stored(name)).toEqual(new Map());
+  },
+} satisfies Cases;

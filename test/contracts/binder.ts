@@ -1,0 +1,29 @@
+// One contract for every binder.
+import { afterAll, beforeAll, describe, test } from 'vitest';
+import { deliveryCases } from './binder-delivery.ts';
+import { outageCases } from './binder-outages.ts';
+import { provisioningCases } from './binder-provisioning.ts';
+import { type BinderFixture, openScene } from './binder-scene.ts';
+import { storageCases } from './binder-storage.ts';
+
+export type { BinderFixture };
+
+const CASES = { ...deliveryCases, ...provisioningCases, ...storageCases, ...outageCases };
+
+/** The cases that cannot hold on a broker, each with the reason. */
+export type Omissions = Partial<Record<keyof typeof CASES, string>>;
+
+export function binderContract(name: string, start: () => Promise<BinderFixture>, omitted: Omissions = {}) {
+  describe(`${name} binder`, () => {
+    let fixture: BinderFixture;
+    beforeAll(async () => void (fixture = await start()), 600_000);
+    afterAll(() => fixture?.stop?.());
+
+    for (const [title, reason] of Object.entries(omitted)) {
+      if (!(title in CASES) || !reason) throw new Error(`"${title}" is not a case, or is given no reason.`);
+    }
+    for (const [title, run] of Object.entries(CASES)) {
+      if (!(title in omitted)) test(title, async () => run(await openScene(fixture)), 180_000);
+    }
+  });
+}
