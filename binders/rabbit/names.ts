@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto';
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import type { Group, Link } from '../../dsl/link.ts';
+import { isShortString } from './properties.ts';
+
+export type Destination = Pick<Link, 'destination' | 'rabbit'>;
+
+function legal(name: string): string {
+  if (isShortString(name)) return name;
+  throw new DiagnosticError({
+    code: 'name-too-long',
+    message: `The name "${name.slice(0, 60)}…" is longer than the 255 bytes that RabbitMQ takes.`,
+    remedy: 'Shorten the stream, label, destination or group.',
+  });
+}
+
+/** The name of something that only Millrace uses, of a legal length for any subject. */
+export function internalName(kind: string, subject: string): string {
+  const name = `millrace.${kind}.${subject}`;
+  return isShortString(name)
+    ? name
+    : `millrace.${kind}.${createHash('sha256').update(subject).digest('hex')}`;
+}
+
+export function exchangeName({ destination, rabbit }: Destination): string {
+  return legal((rabbit?.prefix ?? '') + destination);
+}
+
+function partitioned(name: string, partition: number | undefined): string {
+  return legal(partition === undefined ? name : `${name}-${partition}`);
+}
+
+export function routingKey({ destination, rabbit }: Destination, partition?: number): string {
+  return partitioned(rabbit?.routingKey ?? destination, partition);
+}
+
+export function bindingKey({ destination, rabbit }: Group, partition: number | undefined): string {
+  const takesAll = partition === undefined && rabbit?.exchangeType !== 'direct';
+  return partitioned(rabbit?.bindingRoutingKey ?? (takesAll ? '#' : destination), partition);
+}
+
+export function queueName({ destination, name, rabbit }: Group, partition?: number): string {
+  const base = rabbit?.queueNameGroupOnly ? name : `${destination}.${name}`;
+  return partitioned((rabbit?.prefix ?? '') + base, partition);
+}
+
+export function deadLetterQueueName(group: Group): string {
+  return legal(group.deadLetterName ?? `${queueName(group)}.dlq`);
+}
+
+/** One entry for each queue. The one queue of a group without partitions is `undefined`. */
+export function partitionsOf({ partitions }: { partitions?: number }): (number | undefined)[] {
+  return partitions === undefined ? [undefined] : Array.from({ length: partitions }, (_, at) => at);
+}

@@ -1,0 +1,129 @@
+// Between a record's key and headers and an AMQP message's properties, laid out as Spring Cloud Stream does.
+import type { MessageProperties, Options } from 'amqplib';
+import type { Headers, HeaderValue, Message } from '../message.ts';
+
+export type Table = Record<string, unknown>;
+
+const KEY_HEADER = 'millrace_key';
+export const BATCH_HEADER = 'springBatchFormat';
+/** Counted by quorum queues on each redelivery. */
+export const DELIVERY_COUNT = 'x-delivery-count';
+export const ESCAPE_PREFIX = 'millrace_header_';
+/** Names that the broker or a reader would act on. A user's header of such a name travels under a prefix. */
+const RESERVED = /^(?:B?CC|springBatchFormat|x-death|x-delivery-count|millrace_.*)$/s;
+const MAX_SHORT_STRING_BYTES = 255;
+const MAX_NESTING = 100;
+
+const PROPERTY_OF_HEADER = new Map<string, 'contentType' | 'messageId' | 'correlationId' | 'replyTo'>([
+  ['contentType', 'contentType'],
+  ['id', 'messageId'],
+  ['amqp_correlationId', 'correlationId'],
+  ['amqp_replyTo', 'replyTo'],
+]);
+
+function mapValues<From, To>(table: Readonly<Record<string, From>>, map: (value: From) => To) {
+  return Object.fromEntries(Object.entries(table).map(([name, value]) => [name, map(value)]));
+}
+
+/** amqplib would pick the smallest type, and Java would read 5 as a Byte. `!` is how it is told a type. */
+function toField(value: HeaderValue): unknown {
+  if (typeof value === 'number') {
+    const type = !Number.isSafeInteger(value) ? 'double' : value === (value | 0) ? 'int' : 'long';
+    return { '!': type, value };
+  }
+  if (typeof value !== 'object' || value === null) return value;
+  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
+  if (Array.isArray(value)) return value.map(toField);
+  return { '!': 'table', value: mapValues(value as Headers, toField) };
+}
+
+function fromField(field: unknown, depth = 0): HeaderValue {
+  if (typeof field !== 'object' || field === null) return field as HeaderValue;
+  if (Buffer.isBuffer(field)) return Buffer.from(field);
+  if (depth > MAX_NESTING) throw new Error(`A header is nested more than ${MAX_NESTING} levels deep.`);
+  const inner = (value: unknown) => fromField(value, depth + 1);
+  if (Array.isArray(field)) return field.map(inner);
+  const { '!': type, value } = field as Table;
+  if (type === 'timestamp') return (value as number) * 1000;
+  if (type === 'decimal') {
+    const { digits, places } = value as { digits: number; places: number };
+    return (digits | 0) / 10 ** places;
+  }
+  return mapValues((type === 'table' ? value : field) as Table, inner);
+}
+
+export function isShortString(value: string): boolean {
+  return Buffer.byteLength(value) <= MAX_SHORT_STRING_BYTES;
+}
+
+function optionsOf(headers: Headers): Options.Publish {
+  const options: Options.Publish = { persistent: true, mandatory: true };
+  const table: Table = Object.create(null);
+  for (const [name, value] of Object.entries(headers)) {
+    const property = PROPERTY_OF_HEADER.get(name);
+    if (property && typeof value === 'string' && isShortString(value)) options[property] = value;
+    else if (name !== 'scst_partition')
+      table[RESERVED.test(name) ? ESCAPE_PREFIX + name : name] = toField(value);
+  }
+  options.headers = table;
+  return options;
+}
+
+let lastHeaders: Headers | undefined;
+let lastOptions: Options.Publish;
+
+/** The result may be shared between records. */
+export function toPublishOptions({ headers, key }: Message): Options.Publish {
+  if (headers !== lastHeaders) {
+    lastOptions = optionsOf(headers);
+    lastHeaders = headers;
+  }
+  return key === undefined
+    ? lastOptions
+    : { ...lastOptions, headers: { ...lastOptions.headers, [KEY_HEADER]: key } };
+}
+
+/** For passing a received message on as it is, without what would expire it or route it elsewhere. */
+export function toForwardOptions(properties: MessageProperties, headers: Table = properties.headers ?? {}) {
+  return {
+    ...properties,
+    headers: { ...headers, CC: undefined, [DELIVERY_COUNT]: undefined },
+    expiration: undefined,
+    userId: undefined,
+    persistent: true,
+    mandatory: true,
+  } satisfies Options.Publish;
+}
+
+export function keyOf(properties: Partial<MessageProperties>): string | undefined {
+  const key: unknown = properties.headers?.[KEY_HEADER];
+  return typeof key === 'string' ? key : undefined;
+}
+
+let lastEntries: [string, HeaderValue][] = [];
+let lastRead: Headers = {};
+
+/** Neighbours with equal headers get the same object, which the next link then packs or encodes once. */
+export function headersOf(properties: Partial<MessageProperties>): Headers {
+  const entries: [string, HeaderValue][] = [];
+  const table: Table = properties.headers ?? {};
+  for (const name in table) {
+    if (name === KEY_HEADER || name === BATCH_HEADER || name === DELIVERY_COUNT) continue;
+    entries.push([
+      name.startsWith(ESCAPE_PREFIX) ? name.slice(ESCAPE_PREFIX.length) : name,
+      fromField(table[name]),
+    ]);
+  }
+  for (const [name, property] of PROPERTY_OF_HEADER) {
+    const value: unknown = properties[property];
+    if (typeof value === 'string') entries.push([name, value]);
+  }
+  const unchanged =
+    entries.length === lastEntries.length &&
+    entries.every(([name, value], at) => name === lastEntries[at]![0] && value === lastEntries[at]![1]);
+  if (!unchanged) {
+    lastEntries = entries;
+    lastRead = Object.fromEntries(entries);
+  }
+  return lastRead;
+}

@@ -1,0 +1,185 @@
+import type { Options } from 'amqplib';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { RecordRefusedError } from '../binder.ts';
+import { Wakeup } from '../wakeup.ts';
+import type { Client } from './client.ts';
+import type { Session } from './connection.ts';
+import { closedError } from './errors.ts';
+
+export interface Outgoing {
+  exchange: string;
+  routingKey: string;
+  content: Buffer;
+  options: Options.Publish;
+}
+
+/** One call of `send`. An item is emptied once the broker has confirmed it. */
+export interface Call {
+  items: (Outgoing | undefined)[];
+  unconfirmed: number;
+  resolve(this: void): void;
+  reject(this: void, error: unknown): void;
+}
+
+export interface SenderHooks {
+  /** Runs before each new attempt after a failure, to declare what may be missing. */
+  repair?(): Promise<unknown>;
+  /** Takes over all pending calls when a message finds no queue. Without it, they wait for one. */
+  onUnroutable?(calls: Call[]): void;
+}
+
+/** Bounds what is unconfirmed, and with it amqplib's write buffer. */
+const WINDOW_BYTES = 8 * 1024 * 1024;
+const RECORD_OVERHEAD_BYTES = 1024;
+/** A full queue takes a later message after refusing an earlier one, so this many then go one at a time. */
+const SINGLY_AFTER_REFUSAL = 100;
+const TOO_LARGE = /larger than (?:configured )?max size (\d+)/;
+
+export function unroutable({ exchange, routingKey }: { exchange: string; routingKey: string }): Error {
+  return new Error(
+    exchange === ''
+      ? `RabbitMQ has no queue "${routingKey}". Create it, or deploy the stream again.`
+      : `No queue is bound to RabbitMQ exchange "${exchange}" for routing key "${routingKey}". Bind one, or deploy the stream again.`,
+  );
+}
+
+/** Publishes in order with many confirms outstanding, and sends again whatever was not confirmed. */
+export class Sender {
+  maxBytes: number;
+  readonly #client: Client;
+  readonly #hooks: SenderHooks;
+  readonly #calls = new Set<Call>();
+  readonly #closing = new AbortController();
+  readonly #wakeup = new Wakeup();
+  #unsent: Call[] = [];
+  #singly = 0;
+  #running = false;
+
+  constructor(client: Client, hooks: SenderHooks = {}) {
+    this.#client = client;
+    this.#hooks = hooks;
+    this.maxBytes = client.address.maxMessageBytes;
+    client.opened.add(this);
+  }
+
+  /** Takes over the array. Resolves once the broker holds all of it. */
+  send(items: Outgoing[]): Promise<void> {
+    return new Promise((resolve, reject) => this.add({ items, unconfirmed: items.length, resolve, reject }));
+  }
+
+  add(call: Call): void {
+    if (this.#closing.signal.aborted) return call.reject(closedError());
+    if (call.unconfirmed === 0) return call.resolve();
+    if (this.#refuseOversize(call)) return;
+    this.#calls.add(call);
+    this.#unsent.push(call);
+    this.#wakeup.notify();
+    if (!this.#running) void this.#run();
+  }
+
+  async close(): Promise<void> {
+    this.#client.opened.delete(this);
+    this.#closing.abort();
+    for (const call of this.#calls) this.#reject(call, closedError());
+    this.#wakeup.notify();
+  }
+
+  #reject(call: Call, error: Error): void {
+    this.#calls.delete(call);
+    call.reject(error);
+  }
+
+  #refuseOversize(call: Call): boolean {
+    const size = call.items.find((item) => item && item.content.length > this.maxBytes)?.content.length;
+    if (size === undefined) return false;
+    const message = `A record of ${size} bytes is larger than RabbitMQ's limit of ${this.maxBytes}. Send less, or raise max_message_size on the broker and in its URL.`;
+    this.#reject(call, new RecordRefusedError(message));
+    return true;
+  }
+
+  async #run(): Promise<void> {
+    this.#running = true;
+    let attempts = 0;
+    const attempt = async (working: () => void) => {
+      if (this.#calls.size > 0) {
+        if (attempts++ > 0) await this.#hooks.repair?.();
+        await this.#client.using(this.#client.writing, (session) => this.#pump(session, working));
+      }
+    };
+    await this.#client.persist(this.#closing.signal, attempt).catch(() => {});
+    this.#running = false;
+    if (this.#calls.size > 0) void this.#run();
+  }
+
+  /** Publishes on one channel until it ends. Throws if that leaves calls waiting for the broker. */
+  async #pump(session: Session, working: () => void): Promise<void> {
+    let failure: Error | undefined;
+    let inFlight = 0;
+    const fail = (error: Error) => {
+      failure ??= error;
+      this.#wakeup.notify();
+    };
+    void session.ended.then(fail);
+    // A return does not say which publish it answers, but precedes its confirm. So no later confirm counts.
+    session.channel.on('return', ({ fields }) => {
+      if (failure) return;
+      fail(unroutable(fields));
+      if (!this.#hooks.onUnroutable) return;
+      this.#hooks.onUnroutable([...this.#calls]);
+      this.#calls.clear();
+    });
+
+    const publish = (call: Call, at: number, { exchange, routingKey, content, options }: Outgoing) => {
+      const cost = content.length + RECORD_OVERHEAD_BYTES;
+      session.channel.publish(exchange, routingKey, content, options, (error: Error | null) => {
+        if (failure) return;
+        if (error) {
+          if (error.message !== 'message nacked') return;
+          this.#singly = SINGLY_AFTER_REFUSAL;
+          const target = exchange || routingKey;
+          return fail(
+            new Error(`RabbitMQ refuses messages for "${target}": a queue is full or unavailable.`),
+          );
+        }
+        inFlight -= cost;
+        call.items[at] = undefined;
+        if (this.#singly > 0) this.#singly--;
+        if (--call.unconfirmed === 0 && this.#calls.delete(call)) call.resolve();
+        working();
+        this.#wakeup.notify();
+      });
+      inFlight += cost;
+    };
+    const usable = () => !failure && !this.#closing.signal.aborted;
+
+    this.#unsent = [...this.#calls];
+    while (usable()) {
+      if (this.#unsent.length === 0) await this.#wakeup.wait();
+      for (const call of this.#unsent.splice(0)) {
+        for (let at = 0; at < call.items.length && usable(); at++) {
+          const item = call.items[at];
+          if (!item) continue;
+          while (usable() && (!session.isOpen || inFlight >= (this.#singly > 0 ? 1 : WINDOW_BYTES))) {
+            await this.#wakeup.wait();
+          }
+          try {
+            if (usable()) publish(call, at, item);
+          } catch (cause) {
+            if (!(cause instanceof RangeError || cause instanceof TypeError)) throw cause;
+            const message = `RabbitMQ takes headers of up to 64 KB in all, with names and routing keys of up to 255 bytes (${describeError(cause)}).`;
+            this.#reject(call, new RecordRefusedError(message, { cause }));
+            break;
+          }
+        }
+      }
+    }
+
+    this.#singly ||= 1;
+    const limit = TOO_LARGE.exec(failure?.message ?? '')?.[1];
+    if (limit) {
+      this.maxBytes = Number(limit);
+      for (const call of this.#calls) this.#refuseOversize(call);
+    }
+    if (failure && this.#calls.size > 0) throw failure;
+  }
+}

@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import type { ConsumeMessage } from 'amqplib';
+import type { Link } from '../../dsl/link.ts';
+import { sleep } from '../backoff.ts';
+import type { Message } from '../message.ts';
+import type { Client } from './client.ts';
+import type { Session } from './connection.ts';
+import { missing, promptly } from './errors.ts';
+import { catchAllKeys, Holding } from './holding.ts';
+import { exchangeName, internalName, routingKey } from './names.ts';
+import { readRecords } from './records.ts';
+
+const BOUNDED = { 'x-max-length': 1000, 'x-max-length-bytes': 16 * 1024 * 1024, 'x-overflow': 'drop-head' };
+const PREFETCH = 16;
+const READER_CHECK_MS = 500;
+
+/** A sample may leave out what cannot be read. */
+function sample(message: ConsumeMessage): Message[] {
+  try {
+    return readRecords(message);
+  } catch {
+    return [];
+  }
+}
+
+export async function watch(client: Client, link: Link, onRecords: (records: Message[]) => void) {
+  const exchange = exchangeName(link);
+  if (!(await client.hasExchange(exchange))) throw missing('exchange', [exchange]);
+  const holding = new Holding(client, link);
+  const closing = new AbortController();
+  let current: { session: Session; queue: string } | undefined;
+
+  async function attach(session: Session, queue: string): Promise<void> {
+    const { channel } = session;
+    await channel.assertQueue(queue, {
+      exclusive: true,
+      autoDelete: true,
+      durable: false,
+      arguments: BOUNDED,
+    });
+    await channel.prefetch(PREFETCH);
+    await channel.consume(queue, (message) => {
+      if (!message) return void session.close();
+      if (!session.isOpen) return;
+      channel.ack(message);
+      const records = sample(message);
+      if (records.length > 0 && !closing.signal.aborted) onRecords(records);
+    });
+    const bind = async () => {
+      for (const key of [...catchAllKeys(link), routingKey(link)])
+        await channel.bindQueue(queue, exchange, key);
+    };
+    if (link.owned || !(await holding.isOpen())) return bind();
+
+    // Bound to a destination that has no reader, this queue would pass for one and be given what is held.
+    await channel.bindQueue(queue, holding.inlet, '');
+    const bindOnceRead = async () => {
+      while (session.isOpen && (await holding.isOpen())) await sleep(READER_CHECK_MS, closing.signal);
+      await bind();
+    };
+    bindOnceRead().catch(() => session.close());
+  }
+
+  async function start(): Promise<Session> {
+    const session = await client.reading.open();
+    current = { session, queue: internalName('watch', randomUUID()) };
+    try {
+      closing.signal.throwIfAborted();
+      await promptly(attach(session, current.queue));
+      return session;
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+  }
+
+  let first: Session | undefined = await start();
+  const following = client.persist(closing.signal, async (working) => {
+    const session = first ?? (await start());
+    first = undefined;
+    working();
+    throw await session.ended;
+  });
+  following.catch(() => {});
+
+  const watcher = {
+    async close(): Promise<void> {
+      client.opened.delete(watcher);
+      closing.abort();
+      const { session, queue } = current!;
+      if (session.isOpen) await promptly(session.channel.deleteQueue(queue), 3000).catch(() => {});
+      await session.close();
+    },
+  };
+  client.opened.add(watcher);
+  return watcher;
+}
