@@ -1,0 +1,145 @@
+import { createParser } from 'eventsource-parser';
+import { type Diagnostic, DiagnosticError, describeError } from '../dsl/diagnostic.ts';
+import type { ErrorBody, Page } from './hal.ts';
+
+export interface ClientOptions {
+  url: string;
+  token?: string;
+  /** In place of the global one, for a proxy or a private certificate authority. */
+  fetch?: typeof fetch;
+}
+
+type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
+export type Params = Record<string, string | number | boolean | string[] | undefined>;
+
+export interface RequestOptions {
+  query?: Params;
+  /** Parameters in the body, where proxies do not log them and no limit on URLs applies. */
+  form?: Params;
+  json?: unknown;
+  signal?: AbortSignal;
+}
+
+/** The server's refusal, with the fields of its diagnostic. */
+export class ResponseError extends DiagnosticError {
+  readonly status: number;
+  readonly logref?: string;
+
+  constructor(status: number, diagnostic: Diagnostic & { logref?: string }) {
+    super(diagnostic);
+    this.status = status;
+    this.logref = diagnostic.logref;
+  }
+}
+
+/** A template tag that keeps each value inside one path segment. */
+export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  return String.raw({ raw: parts }, ...values.map(segment));
+}
+
+function segment(value: string | number): string {
+  // A URL drops these, so that a call meant for one thing would reach its whole collection.
+  if (!['', '.', '..'].includes(String(value))) return encodeURIComponent(value);
+  throw new DiagnosticError({
+    code: 'invalid-name',
+    message: `"${value}" is not a name.`,
+    remedy: 'Give the name in full.',
+  });
+}
+
+function encode(params: Params): URLSearchParams {
+  const given = Object.entries(params).filter(([, value]) => value !== undefined);
+  return new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+}
+
+async function refusalOf(response: Response): Promise<ResponseError> {
+  const body = (await response.json().catch(() => undefined)) as Partial<ErrorBody> | undefined;
+  return new ResponseError(response.status, {
+    code: `http-${response.status}`,
+    message: `The server answered ${response.status} ${response.statusText}.`,
+    remedy: 'Check that the URL is that of a Millrace server.',
+    ...body?._embedded?.errors?.[0],
+  });
+}
+
+/** What each area of the client calls the server through. */
+export class Http {
+  readonly #options: ClientOptions;
+
+  constructor(options: ClientOptions) {
+    this.#options = { ...options, url: options.url.replace(/\/$/, '') };
+  }
+
+  async request(method: Method, path: string, options: RequestOptions = {}): Promise<Response> {
+    const { url, token, fetch: send = fetch } = this.#options;
+    const { query = {}, form, json, signal } = options;
+    const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
+    if (json !== undefined) headers.set('content-type', 'application/json');
+    const search = encode(query).toString();
+    const response = await send(`${url}${path}${search && `?${search}`}`, {
+      method,
+      headers,
+      body: form ? encode(form) : JSON.stringify(json),
+      signal,
+    }).catch((cause: unknown) => {
+      signal?.throwIfAborted();
+      throw new DiagnosticError(
+        {
+          code: 'server-unreachable',
+          message: `No answer from ${url}: ${describeError(cause)}.`,
+          remedy: 'Start a server with `millrace server`, or set MILLRACE_URL to a running one.',
+        },
+        { cause },
+      );
+    });
+    if (!response.ok) throw await refusalOf(response);
+    return response;
+  }
+
+  async json<Result>(method: Method, path: string, options?: RequestOptions): Promise<Result> {
+    return (await (await this.request(method, path, options)).json()) as Result;
+  }
+
+  async text(method: Method, path: string, options?: RequestOptions): Promise<string> {
+    return (await this.request(method, path, options)).text();
+  }
+
+  async send(method: Method, path: string, options?: RequestOptions): Promise<void> {
+    await this.text(method, path, options);
+  }
+
+  /** The items of every page. */
+  async all<Item>(path: string, name: string, query: Params = {}): Promise<Item[]> {
+    const items: Item[] = [];
+    for (let number = 0, pages = 1; number < pages; number++) {
+      const page = await this.json<Page<string, Item>>('GET', path, {
+        query: { ...query, page: number, size: 1000 },
+      });
+      items.push(...(page._embedded?.[`${name}ResourceList`] ?? []));
+      pages = page.page.totalPages;
+    }
+    return items;
+  }
+
+  /** Server-sent events as JSON values, until the server ends them, the loop is left or the signal aborts. */
+  async *events<Event>(path: string, options: RequestOptions = {}): AsyncGenerator<Event> {
+    const { body } = await this.request('GET', path, options);
+    if (!body) return;
+    const waiting: { event?: string; data: string }[] = [];
+    const parser = createParser({ onEvent: (event) => waiting.push(event) });
+    const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+    try {
+      for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+        parser.feed(chunk.value);
+        for (const { event, data } of waiting.splice(0)) {
+          if (event === 'error') throw new DiagnosticError(JSON.parse(data) as Diagnostic);
+          yield JSON.parse(data) as Event;
+        }
+      }
+    } catch (error) {
+      if (!options.signal?.aborted) throw error;
+    } finally {
+      await reader.cancel().catch(() => {});
+    }
+  }
+}

@@ -1,0 +1,27 @@
+// The typed client of the REST API. It needs only `fetch`, so it runs in a browser too.
+import { auditClient, secretsClient, tokensClient } from './access.ts';
+import { appsClient } from './apps.ts';
+import { type ClientOptions, Http } from './http.ts';
+import type { About, Health } from './schemas/about.ts';
+
+export type { AuditQuery } from './access.ts';
+export type { AppId } from './apps.ts';
+export type { Page } from './hal.ts';
+export { type ClientOptions, ResponseError } from './http.ts';
+export type { About, Health } from './schemas/about.ts';
+export type { AuditRecord, NewToken, Role, SecretInfo, TokenInfo } from './schemas/access.ts';
+export type { AppDetails, AppOption, AppRegistration } from './schemas/apps.ts';
+
+export function createClient(options: ClientOptions) {
+  const http = new Http(options);
+  return {
+    about: () => http.json<About>('GET', '/about'),
+    health: () => http.json<Health>('GET', '/health'),
+    apps: appsClient(http),
+    audit: auditClient(http),
+    secrets: secretsClient(http),
+    tokens: tokensClient(http),
+  };
+}
+
+export type Client = ReturnType<typeof createClient>;

@@ -1,0 +1,46 @@
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
+import { ApiError } from '../errors.ts';
+
+const FORMAT = 'v1';
+
+/** AES-256-GCM. Sealed text names its format and its key, so that a wrong key is told apart from damage. */
+export class Cipher {
+  readonly #key: Buffer;
+  readonly #keyId: string;
+
+  constructor(secretKey: string) {
+    const derive = (purpose: string, bytes: number) =>
+      Buffer.from(hkdfSync('sha256', secretKey, 'millrace', purpose, bytes));
+    this.#key = derive('encryption', 32);
+    this.#keyId = derive('key id', 6).toString('base64url');
+  }
+
+  /** `owner` says what the text belongs to, and must be given again to open it. */
+  seal(text: string, owner = ''): string {
+    const nonce = randomBytes(12);
+    const cipher = createCipheriv('aes-256-gcm', this.#key, nonce).setAAD(Buffer.from(owner));
+    const data = Buffer.concat([cipher.update(text), cipher.final()]);
+    const parts = [nonce, cipher.getAuthTag(), data].map((bytes) => bytes.toString('base64url'));
+    return [FORMAT, this.#keyId, ...parts].join('.');
+  }
+
+  open(sealed: string, owner = ''): string {
+    this.checkKey(sealed);
+    const [, , nonce = '', tag = '', data = ''] = sealed.split('.');
+    const decipher = createDecipheriv('aes-256-gcm', this.#key, Buffer.from(nonce, 'base64url'), {
+      authTagLength: 16,
+    });
+    decipher.setAAD(Buffer.from(owner)).setAuthTag(Buffer.from(tag, 'base64url'));
+    return Buffer.concat([decipher.update(data, 'base64url'), decipher.final()]).toString();
+  }
+
+  /** Throws unless this key sealed the text. */
+  checkKey(sealed: string): void {
+    if (sealed.startsWith(`${FORMAT}.${this.#keyId}.`)) return;
+    throw new ApiError(409, 'WrongSecretKey', {
+      message: 'The stored secrets were encrypted with another key than this server has.',
+      remedy:
+        "Set MILLRACE_SECRET_KEY on every server to the text of the first one's secret-key file. If the key is lost, delete the secrets and set them again.",
+    });
+  }
+}

@@ -1,0 +1,16 @@
+import { aboutRoutes } from './api/about.ts';
+import type { Api } from './api/api.ts';
+import { appRoutes } from './api/apps.ts';
+import { auditRoutes } from './api/audit.ts';
+import { secretRoutes } from './api/secrets.ts';
+import { tokenRoutes } from './api/tokens.ts';
+import type { ServerContext } from './context.ts';
+
+/** Each starts what it needs, and adds its routes. */
+export const AREAS: ((api: Api, context: ServerContext) => void | Promise<void>)[] = [
+  aboutRoutes,
+  appRoutes,
+  auditRoutes,
+  secretRoutes,
+  tokenRoutes,
+];

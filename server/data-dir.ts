@@ -1,0 +1,41 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { describeError } from '../dsl/diagnostic.ts';
+import { invalidSetting } from './settings.ts';
+
+/** Returns what releases it. The lock is SQLite's, which the operating system drops when its process dies. */
+export function lockDataDir(dataDir: string): () => void {
+  let lock: Sqlite.Database | undefined;
+  try {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    lock = new Sqlite(join(dataDir, 'server.lock'), { timeout: 0 });
+    lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+    return () => lock?.close();
+  } catch (error) {
+    lock?.close();
+    throw error instanceof Sqlite.SqliteError && error.code === 'SQLITE_BUSY'
+      ? invalidSetting(
+          'dataDir',
+          `Another server is using ${dataDir}.`,
+          'Stop it, or choose another directory.',
+        )
+      : invalidSetting(
+          'dataDir',
+          `${dataDir} cannot be used: ${describeError(error)}.`,
+          'Choose a writable directory.',
+        );
+  }
+}
+
+/** The credential in a file that only its owner reads. The first call makes it. */
+export function credentialFile(dataDir: string, name: string): string {
+  const file = join(dataDir, name);
+  const existing = existsSync(file) && readFileSync(file, 'utf8').trim();
+  if (existing) return existing;
+  const value = randomBytes(32).toString('hex');
+  writeFileSync(`${file}.new`, `${value}\n`, { mode: 0o600, flush: true });
+  renameSync(`${file}.new`, file);
+  return value;
+}

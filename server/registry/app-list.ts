@@ -1,0 +1,104 @@
+// Lists of apps to register, as lines of `type.name=uri`.
+import { createReadStream } from 'node:fs';
+import { appType } from '../../client/schemas/apps.ts';
+import { describeError, DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
+import { type AppSource, existingFile } from './readers.ts';
+import { invalidUri, maskUri, parseAppUri } from './uri.ts';
+
+const MAX_LIST_BYTES = 1024 ** 2;
+const MAX_APPS = 2000;
+const FETCH_TIMEOUT_MS = 30_000;
+const KEY = /^(?<type>[^.]*)\.(?<name>.+?)(?:\.(?<detail>metadata|bootVersion))?$/;
+
+const invalidList = (message: string, remedy: string, line?: number) =>
+  new DiagnosticError({
+    code: 'invalid-app-list',
+    message,
+    remedy,
+    subject: line ? `line ${line}` : undefined,
+  });
+
+export function parseAppList(text: string): AppSource[] {
+  const apps = new Map<string, AppSource>();
+  const latest = new Map<string, AppSource>();
+  const metadata = new Map<string, string>();
+  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
+    // Java escapes the colons when it writes a properties file.
+    const [key = '', uri, ...more] = line
+      .replaceAll('\\:', ':')
+      .split('=')
+      .map((part) => part.trim());
+    if (uri === undefined || more.length > 0 || /^[#!]/.test(key)) continue;
+
+    const { type: typed = '', name = '', detail } = KEY.exec(key)?.groups ?? {};
+    const { data: type } = appType.safeParse(typed.toLowerCase());
+    if (!type)
+      throw invalidList('The key is not of the form type.name.', suggest(typed, appType.options), index + 1);
+    if (detail === 'bootVersion') continue;
+    const id = `${type}:${name}`;
+    const previous = latest.get(id);
+    if (detail) {
+      // It belongs to the version above it, or else to the one below.
+      if (previous && !previous.metadataUri) previous.metadataUri = uri;
+      else metadata.set(id, uri);
+      continue;
+    }
+    const app = { type, name, uri, version: versionOf(uri, index + 1), metadataUri: metadata.get(id) };
+    metadata.delete(id);
+    latest.set(id, app);
+    apps.set(`${id}:${app.version}`, app);
+  }
+  if (apps.size === 0)
+    throw invalidList(
+      'The list names no app.',
+      'Write lines like source.http=docker:repo/image:tag, in UTF-8.',
+    );
+  if (apps.size > MAX_APPS)
+    throw invalidList(`The list names more than ${MAX_APPS} apps.`, 'Import it in parts.');
+  return [...apps.values()];
+}
+
+function versionOf(uri: string, line: number): string {
+  try {
+    return parseAppUri(uri).version;
+  } catch (error) {
+    throw error instanceof DiagnosticError ? invalidList(error.message, error.remedy, line) : error;
+  }
+}
+
+async function open(uri: string): Promise<AsyncIterable<Uint8Array>> {
+  if (uri.startsWith('file:')) return createReadStream(existingFile(uri));
+  const url = /^https?:\/\//.test(uri) && URL.parse(uri);
+  if (!url) throw invalidUri(uri, 'is not the URI of a list', 'Start it with file:// or https://.');
+  const credentials = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64');
+  const headers = new Headers(url.username ? { authorization: `Basic ${credentials}` } : {});
+  url.username = url.password = '';
+  const response = await fetch(url, { headers, signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
+  if (response.ok && response.body) return response.body;
+  throw new Error(`it answered ${response.status}`);
+}
+
+async function download(uri: string): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of await open(uri)) {
+      if ((bytes += chunk.length) > MAX_LIST_BYTES)
+        throw new Error(`it is larger than ${MAX_LIST_BYTES / 1024 ** 2} MiB`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    if (error instanceof DiagnosticError) throw error;
+    throw invalidList(
+      `${maskUri(uri)} cannot be read: ${describeError(error)}.`,
+      "Check the URI, or send the list's text.",
+    );
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+export async function loadAppList({ uri, apps }: { uri?: string; apps?: string }): Promise<AppSource[]> {
+  if (!uri === !apps)
+    throw invalidList('A list comes either as `uri` or as `apps`.', 'Give exactly one of them.');
+  return parseAppList(uri ? await download(uri) : (apps ?? ''));
+}

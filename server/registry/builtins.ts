@@ -1,0 +1,47 @@
+import { readFileSync } from 'node:fs';
+import packageJson from '../../package.json' with { type: 'json' };
+import type { AppManifest } from '../../plan/manifest.ts';
+import { distPath } from '../../sdk/installation.ts';
+import type { Database } from '../store/tables.ts';
+import { Catalog } from './catalog.ts';
+import { changeApps, rowOf, saveApp } from './rows.ts';
+
+export const builtinUri = ({ type, name }: AppManifest) => `builtin:${type}/${name}`;
+
+export function builtinManifests(): AppManifest[] {
+  return JSON.parse(readFileSync(distPath('apps', 'manifests.json'), 'utf8')) as AppManifest[];
+}
+
+/** Offers each built-in app once, and keeps those that are still registered in step with this installation. */
+export function registerBuiltins(
+  db: Database,
+  manifests = builtinManifests(),
+  version = packageJson.version,
+): Promise<void> {
+  return changeApps(db, async (trx) => {
+    const catalog = await Catalog.read(trx);
+    const offered = await trx.selectFrom('offeredApps').selectAll().execute();
+    for (const manifest of manifests) {
+      const { type, name } = manifest;
+      const uri = builtinUri(manifest);
+      const before = offered.find((offer) => offer.uri === uri)?.version;
+      if (before === undefined && !catalog.exact({ type, name, version })) {
+        await saveApp(trx, { type, name, version, uri, manifest });
+      }
+      for (const app of catalog.all.filter((app) => app.uri === uri)) {
+        // A version that a user chose stays as it is.
+        const follows = app.version === before && !app.versions.includes(version);
+        if (!follows && JSON.stringify(app.manifest) === JSON.stringify(manifest)) continue;
+        const current = { manifest: JSON.stringify(manifest), version: follows ? version : app.version };
+        await trx.updateTable('apps').set(current).where(rowOf(app)).execute();
+      }
+    }
+    await trx.updateTable('offeredApps').set({ version }).execute();
+    const fresh = manifests.map(builtinUri).filter((uri) => !offered.some((offer) => offer.uri === uri));
+    if (fresh.length > 0)
+      await trx
+        .insertInto('offeredApps')
+        .values(fresh.map((uri) => ({ uri, version })))
+        .execute();
+  });
+}

@@ -1,0 +1,34 @@
+import type { ResolvedApp } from '../../plan/spec.ts';
+import { ApiError } from '../errors.ts';
+import type { AppSource } from './readers.ts';
+import { invalidUri, maskUri, parseAppUri, UNVERSIONED } from './uri.ts';
+
+const NAME = /^[\p{L}\p{N}_$][\p{L}\p{M}\p{N}_$.-]{0,254}$/u;
+const VERSION = /^[\w^~][\w.+-]{0,254}$/;
+
+export function checkNames({ name, version }: { name: string; version: string }): void {
+  if (NAME.test(name) && VERSION.test(version)) return;
+  const [what, text] = NAME.test(name) ? ['version', version] : ['name', name];
+  throw new ApiError(400, 'InvalidApplicationName', {
+    message: `"${text.slice(0, 80)}" cannot be an app's ${what}.`,
+    remedy: 'Use up to 255 letters, digits, dots, dashes and underscores, starting with a letter or digit.',
+  });
+}
+
+/** Catches a URI pasted under the wrong name. A Spring app may still join the built-in app that replaces it. */
+export function checkSameArtifact({ uri }: AppSource, current: ResolvedApp | undefined): void {
+  if (!current) return;
+  const [ours, theirs] = [parseAppUri(uri), parseAppUri(current.uri)];
+  if (ours.version === current.version) return;
+  if ([ours, theirs].some(({ kind, version }) => kind === 'builtin' || version === UNVERSIONED)) return;
+  const bare = (text: string, version: string) =>
+    maskUri(text)
+      .replace(/@sha256:.*/, '')
+      .replaceAll(version, '');
+  if (bare(uri, ours.version) === bare(current.uri, theirs.version)) return;
+  throw invalidUri(
+    uri,
+    `differs from the default, ${maskUri(current.uri)}, in more than its version`,
+    'If that is meant, give the version yourself.',
+  );
+}

@@ -1,0 +1,206 @@
+// Every setting of the server. Flags, `MILLRACE_*` variables and the reference page all come from this schema.
+import * as z from 'zod';
+import { DEFAULT_DATA_DIR, DEFAULT_PORT, isLoopback, resolvePath } from '../client/local.ts';
+import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
+
+const toggle = z.union([z.boolean(), z.stringbool()], 'expected true or false').default(false);
+const file = z.string().min(1).transform(resolvePath).optional();
+const webUrl = z.url({ protocol: /^https?$/, error: 'expected an http:// or https:// URL' }).optional();
+const texts = (separator: RegExp) =>
+  z
+    .union([z.string().transform((text) => text.split(separator)), z.array(z.string())])
+    .transform((parts) => parts.map((part) => part.trim()).filter(Boolean));
+const pair = z
+  .string()
+  .regex(/^[^=]+=/, 'expected key=value')
+  .transform((text) => [text.slice(0, text.indexOf('=')).trim(), text.slice(text.indexOf('=') + 1)] as const);
+
+export const settingsSchema = z.object({
+  port: z.coerce
+    .number()
+    .int()
+    .min(0)
+    .max(65535)
+    .default(DEFAULT_PORT)
+    .describe('Port of the API. 0 takes a free one.'),
+  host: z.string().min(1).default('127.0.0.1').describe('Address to listen on.'),
+  publicUrl: webUrl.describe('The URL that users reach the server by, when a proxy stands in front of it.'),
+  dataDir: z
+    .string()
+    .min(1)
+    .transform(resolvePath)
+    .prefault(DEFAULT_DATA_DIR)
+    .describe("Holds the token, the SQLite database, the embedded broker and local stages' logs."),
+  database: z
+    .string()
+    .regex(
+      /^(postgres|postgresql|mysql|mariadb):\/\//,
+      'expected a URL starting with postgres://, mysql:// or mariadb://',
+    )
+    .optional()
+    .describe('A postgres://, mysql:// or mariadb:// URL, in place of SQLite. Several servers may share it.'),
+  leaseSeconds: z.coerce
+    .number()
+    .min(1)
+    .max(3600)
+    .default(15)
+    .describe('How long servers that share a database wait for a silent leader before one takes over.'),
+  platform: texts(/,/)
+    .pipe(z.array(z.enum(['local'])).min(1))
+    .prefault('local')
+    .describe('Where stages run. Of several, separated by commas, the first is the default.'),
+
+  broker: z
+    .string()
+    .optional()
+    .describe(
+      'kafka[s]://[user:password@]host:port[,host:port] or amqp[s]://…, in place of the embedded broker.',
+    ),
+  replication: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .optional()
+    .describe('Copies of each topic or quorum queue that is created.'),
+  noProvision: toggle.describe('Create nothing on the broker, and name what is missing.'),
+  brokerSaslMechanism: z
+    .enum(['plain', 'scram-sha-256', 'scram-sha-512'])
+    .optional()
+    .describe("How Kafka checks the broker URL's user and password."),
+  brokerTlsCa: file.describe("PEM file of the authority that signed the broker's certificate."),
+  brokerTlsCert: file.describe('PEM file of a client certificate for the broker.'),
+  brokerTlsKey: file.describe("PEM file of that certificate's key."),
+  wire: z
+    .enum(['packed', 'plain'])
+    .default('packed')
+    .describe("Form of a stream's own links: many messages to a broker record, or one."),
+  appProperty: z
+    .union([
+      texts(/\r?\n/),
+      z
+        .record(z.string(), z.string())
+        .transform((map) => Object.entries(map).map((entry) => entry.join('='))),
+    ])
+    .pipe(z.array(pair))
+    .transform((pairs) => Object.fromEntries(pairs))
+    .prefault([])
+    .meta({ repeats: true })
+    .describe(
+      'A key=value for every app of every stream. Repeat the flag; in the variable, write one a line.',
+    ),
+
+  token: z
+    .string()
+    .regex(/^[!-~]+$/, 'expected ASCII characters without spaces')
+    .optional()
+    .meta({ variableOnly: true })
+    .describe('The admin token, in place of the one that the first start writes to the data directory.'),
+  secretKey: z
+    .string()
+    .min(32)
+    .optional()
+    .meta({ variableOnly: true })
+    .describe(
+      '32 or more random characters that encrypt stored secrets, in place of the key in the data directory.',
+    ),
+  noAuth: toggle.describe('Ask for no token. Works only on a loopback address.'),
+  tlsCert: file.describe('PEM file of the certificate chain. With it, the API is served over HTTPS.'),
+  tlsKey: file.describe("PEM file of that certificate's key."),
+  oidcIssuer: webUrl.describe('Also accept bearer tokens from this OpenID Connect issuer.'),
+  oidcAudience: z.string().min(1).optional().describe('The `aud` that such a token must name.'),
+  oidcRolesClaim: z
+    .string()
+    .min(1)
+    .default('roles')
+    .describe('The claim that lists roles, such as `groups`, `scope` or `realm_access.roles`.'),
+  oidcRolePrefix: z
+    .string()
+    .default('millrace.')
+    .describe('What precedes `view`, `deploy` or `admin` in that claim.'),
+
+  otlpEndpoint: webUrl.describe('Base URL of an OTLP/HTTP collector that stages send traces to.'),
+  logLevel: z
+    .enum(['trace', 'debug', 'info', 'warn', 'error', 'silent'])
+    .default('info')
+    .describe('How much the server logs. `debug` adds a line for each request.'),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+/** Any value may also be text, as it comes from a flag or a variable. */
+export type SettingsInput = { [Key in keyof Settings]?: z.input<typeof settingsSchema>[Key] | string };
+
+export interface SettingInfo {
+  key: keyof Settings;
+  /** Absent for a credential, since a command line is visible to every user of the machine. */
+  flag?: string;
+  variable: string;
+  description: string;
+  /** A `switch` takes no value, and a `repeated` flag may be given many times. */
+  kind: 'switch' | 'value' | 'repeated';
+  choices?: string[];
+  default?: string;
+}
+
+const dashed = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+const variableOf = (key: string) => `MILLRACE_${dashed(key).replaceAll('-', '_').toUpperCase()}`;
+
+export function describeSettings(): SettingInfo[] {
+  return Object.entries(settingsSchema.shape).map(([key, schema]) => {
+    const json = z.toJSONSchema(schema, { io: 'input' });
+    const fallback = key.startsWith('no') ? undefined : json.default;
+    return {
+      key: key as keyof Settings,
+      flag: json.variableOnly ? undefined : `--${dashed(key)}`,
+      variable: variableOf(key),
+      description: json.description ?? '',
+      kind: key.startsWith('no') ? 'switch' : json.repeats ? 'repeated' : 'value',
+      choices: json.enum?.map(String),
+      default: typeof fallback === 'string' || typeof fallback === 'number' ? String(fallback) : undefined,
+    };
+  });
+}
+
+/** An empty variable counts as unset, since Compose files pass on unset ones so. */
+export function settingsFromEnvironment(env: NodeJS.ProcessEnv): SettingsInput {
+  const entries = Object.keys(settingsSchema.shape).map((key) => [key, env[variableOf(key)]] as const);
+  return Object.fromEntries(entries.filter(([, value]) => value));
+}
+
+export function invalidSetting(key: string, message: string, remedy: string): DiagnosticError {
+  const { flag, variable } = describeSettings().find((setting) => setting.key === key) ?? {};
+  const subject = flag ? `${flag} (${variable})` : variable;
+  return new DiagnosticError({ code: 'invalid-setting', subject, message, remedy });
+}
+
+const PAIRED = [
+  ['tlsCert', 'tlsKey'],
+  ['brokerTlsCert', 'brokerTlsKey'],
+  ['oidcIssuer', 'oidcAudience'],
+] as const;
+
+export function parseSettings(input: SettingsInput): Settings {
+  const known = Object.keys(settingsSchema.shape);
+  const unknown = Object.keys(input).find((key) => !known.includes(key));
+  if (unknown) throw invalidSetting(unknown, `There is no setting "${unknown}".`, suggest(unknown, known));
+
+  const { data: settings, error } = settingsSchema.safeParse(input);
+  if (!settings) {
+    const [issue] = error.issues;
+    throw invalidSetting(String(issue?.path[0]), `${issue?.message}.`, 'See `millrace server --help`.');
+  }
+  for (const [first, second] of PAIRED) {
+    if (!settings[first] === !settings[second]) continue;
+    const [given, missing] = settings[first] ? [first, second] : [second, first];
+    throw invalidSetting(given, `It needs --${dashed(missing)} as well.`, 'Give both or neither.');
+  }
+  const hosts = [settings.host, ...(settings.publicUrl ? [new URL(settings.publicUrl).hostname] : [])];
+  const exposed = hosts.find((host) => !isLoopback(host));
+  if (settings.noAuth && exposed) {
+    throw invalidSetting(
+      'noAuth',
+      `Anyone who can reach ${exposed} could run code on this machine.`,
+      'Stay on a loopback address, or use a token.',
+    );
+  }
+  return settings;
+}

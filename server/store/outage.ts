@@ -1,0 +1,56 @@
+import type { Dialect, Driver } from 'kysely';
+import { describeError } from '../../dsl/diagnostic.ts';
+
+/** The database cannot be reached just now. The same call may succeed later. */
+class DatabaseDownError extends Error {
+  override readonly name = 'DatabaseDownError';
+
+  constructor(cause: unknown) {
+    super(`The database cannot be reached: ${describeError(cause)}`, { cause });
+  }
+}
+
+export const isDatabaseDown = (error: unknown): error is Error => error instanceof DatabaseDownError;
+
+export function errorCode(error: unknown): string {
+  return error instanceof Error && 'code' in error ? String(error.code) : '';
+}
+
+// The socket's codes, PostgreSQL's classes for connections and shutdown, and MySQL's.
+const LOST_CODE =
+  /^(ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|08|57P|PROTOCOL_CONNECTION_LOST|ER_SERVER_SHUTDOWN|ER_CONNECTION_KILLED)/;
+// The drivers give these no code.
+const LOST_MESSAGE =
+  /^Connection terminated|is not queryable$|connection is in closed state$|^Connection was killed/;
+
+function rethrow(error: unknown): never {
+  const lost =
+    LOST_CODE.test(errorCode(error)) || (error instanceof Error && LOST_MESSAGE.test(error.message));
+  throw lost ? new DatabaseDownError(error) : error;
+}
+
+/** Tells an outage apart where it happens: further up, a refused connection could be anybody's. */
+export function withOutages(dialect: Dialect): Dialect {
+  const watched = new WeakSet<object>();
+  function watch(driver: Driver): Driver {
+    const acquire = driver.acquireConnection.bind(driver);
+    driver.acquireConnection = async () => {
+      const connection = await acquire().catch((error: unknown) => {
+        throw new DatabaseDownError(error);
+      });
+      if (watched.has(connection)) return connection;
+      watched.add(connection);
+      const execute = connection.executeQuery.bind(connection);
+      connection.executeQuery = <Row>(query: Parameters<typeof execute>[0]) =>
+        execute<Row>(query).catch(rethrow);
+      return connection;
+    };
+    return driver;
+  }
+  return {
+    createDriver: () => watch(dialect.createDriver()),
+    createAdapter: () => dialect.createAdapter(),
+    createQueryCompiler: () => dialect.createQueryCompiler(),
+    createIntrospector: (db) => dialect.createIntrospector(db),
+  };
+}

@@ -1,0 +1,57 @@
+// What the databases spell differently, written so that all of them understand it.
+import { randomUUID } from 'node:crypto';
+import { sql, type SqlBool } from 'kysely';
+import { errorCode } from './outage.ts';
+import type { Database } from './tables.ts';
+
+const DUPLICATE = new Set([
+  'SQLITE_CONSTRAINT_PRIMARYKEY',
+  'SQLITE_CONSTRAINT_UNIQUE',
+  '23505',
+  'ER_DUP_ENTRY',
+]);
+
+/** Whether an insert met an existing key. PostgreSQL then ends the transaction, so catch it outside. */
+export function isDuplicate(error: unknown): boolean {
+  return DUPLICATE.has(errorCode(error));
+}
+
+/** A condition: the column holds the text, with ASCII letters in either case. */
+export function contains(column: string, text: string) {
+  const pattern = `%${text.replace(/[!%_]/g, '!$&').replace(/[A-Z]/g, (letter) => letter.toLowerCase())}%`;
+  return sql<SqlBool>`lower(${sql.ref(column)}) like ${pattern} escape '!'`;
+}
+
+/** One value for all servers of a database, made by the first to ask. Not for use in a transaction. */
+export async function sharedValue(db: Database, name: string, create: () => string): Promise<string> {
+  const existing = await db
+    .selectFrom('sharedValues')
+    .select('value')
+    .where('name', '=', name)
+    .executeTakeFirst();
+  if (existing) return existing.value;
+  const value = create();
+  try {
+    await db.insertInto('sharedValues').values({ name, value }).execute();
+    return value;
+  } catch (error) {
+    if (isDuplicate(error)) return sharedValue(db, name, create);
+    throw error;
+  }
+}
+
+/**
+ * Runs the change in a transaction, while no server runs another of that name. Each leaves a new revision as the
+ * shared value of the name, by which a copy in memory can tell that it is stale.
+ */
+export async function exclusively<Result>(
+  db: Database,
+  name: string,
+  change: (trx: Database) => Promise<Result>,
+): Promise<Result> {
+  await sharedValue(db, name, randomUUID);
+  return db.transaction().execute(async (trx) => {
+    await trx.updateTable('sharedValues').set({ value: randomUUID() }).where('name', '=', name).execute();
+    return change(trx);
+  });
+}

@@ -1,0 +1,27 @@
+import { closeSync, openSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
+import { sql, SqliteDialect } from 'kysely';
+import type { StoreDialect } from './dialect.ts';
+
+export function createDialect(file: string): StoreDialect {
+  async function open() {
+    // Definitions may hold passwords. SQLite gives its side files the same mode.
+    closeSync(openSync(file, 'a', 0o600));
+    const database = new Sqlite(file);
+    database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON');
+    return database;
+  }
+  return {
+    kind: 'sqlite',
+    kysely: new SqliteDialect({ database: open }),
+    now: sql`cast(unixepoch('subsec') * 1000 as integer)`,
+    columnTypes: async () => ({
+      name: () => sql`text`,
+      text: sql`text`,
+      integer: 'integer',
+      bigint: 'bigint',
+      id: 'integer',
+      generated: (column) => column.primaryKey().autoIncrement(),
+    }),
+  };
+}

@@ -1,0 +1,17 @@
+import type { Kysely } from 'kysely';
+import type { Migrations } from './dialect.ts';
+import { type AccessTables, accessMigrations } from './schema/access.ts';
+import { type AppTables, appMigrations } from './schema/apps.ts';
+import { type ServerTables, serverMigrations } from './schema/server.ts';
+
+export type Tables = ServerTables & AccessTables & AppTables;
+
+/** The database, or a transaction in it. On SQLite, using the first inside the second waits for ever. */
+export type Database = Kysely<Tables>;
+
+/** Applied in this order. Once released, a migration never changes: add another. */
+export const MIGRATIONS: Migrations = {
+  ...serverMigrations,
+  ...accessMigrations,
+  ...appMigrations,
+};
