@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { DEFAULT_DATA_DIR, DEFAULT_PORT, isLoopback, resolvePath } from '../client/local.ts';
 import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
+import { kebabCase } from '../plan/names.ts';
 
 const toggle = z.union([z.boolean(), z.stringbool()], 'expected true or false').default(false);
 const file = z.string().min(1).transform(resolvePath).optional();
@@ -49,6 +50,11 @@ export const settingsSchema = z.object({
     .pipe(z.array(z.enum(['local'])).min(1))
     .prefault('local')
     .describe('Where stages run. Of several, separated by commas, the first is the default.'),
+  stageHost: z
+    .string()
+    .min(1)
+    .default('127.0.0.1')
+    .describe('Address that local stages, such as `http`, listen on.'),
 
   broker: z
     .string()
@@ -141,8 +147,7 @@ export interface SettingInfo {
   default?: string;
 }
 
-const dashed = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-const variableOf = (key: string) => `MILLRACE_${dashed(key).replaceAll('-', '_').toUpperCase()}`;
+const variableOf = (key: string) => `MILLRACE_${kebabCase(key).replaceAll('-', '_').toUpperCase()}`;
 
 export function describeSettings(): SettingInfo[] {
   return Object.entries(settingsSchema.shape).map(([key, schema]) => {
@@ -150,7 +155,7 @@ export function describeSettings(): SettingInfo[] {
     const fallback = key.startsWith('no') ? undefined : json.default;
     return {
       key: key as keyof Settings,
-      flag: json.variableOnly ? undefined : `--${dashed(key)}`,
+      flag: json.variableOnly ? undefined : `--${kebabCase(key)}`,
       variable: variableOf(key),
       description: json.description ?? '',
       kind: key.startsWith('no') ? 'switch' : json.repeats ? 'repeated' : 'value',
@@ -191,7 +196,15 @@ export function parseSettings(input: SettingsInput): Settings {
   for (const [first, second] of PAIRED) {
     if (!settings[first] === !settings[second]) continue;
     const [given, missing] = settings[first] ? [first, second] : [second, first];
-    throw invalidSetting(given, `It needs --${dashed(missing)} as well.`, 'Give both or neither.');
+    throw invalidSetting(given, `It needs --${kebabCase(missing)} as well.`, 'Give both or neither.');
+  }
+  const issuer = settings.oidcIssuer && new URL(settings.oidcIssuer);
+  if (issuer && issuer.protocol !== 'https:' && !isLoopback(issuer.hostname)) {
+    throw invalidSetting(
+      'oidcIssuer',
+      'Keys fetched over plain HTTP could be forged.',
+      'Give its https:// URL.',
+    );
   }
   const hosts = [settings.host, ...(settings.publicUrl ? [new URL(settings.publicUrl).hostname] : [])];
   const exposed = hosts.find((host) => !isLoopback(host));

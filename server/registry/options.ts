@@ -1,17 +1,15 @@
 import type { AppOption } from '../../client/schemas/apps.ts';
 import type { AppManifest } from '../../plan/manifest.ts';
+import { fullName, kebabCase, lastPart, optionsOf } from '../../plan/names.ts';
 
 /** An app's options, as SCDF lists them. */
-export function listOptions({ options, prefixes }: AppManifest): AppOption[] {
-  return Object.entries(options?.properties ?? {}).map(([key, option]) => {
-    const name = key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-    return {
-      id: option.names?.[0] ?? (prefixes?.[0] ? `${prefixes[0]}.${name}` : name),
-      name,
-      type: option.syntax ?? option.enum?.join(' | ') ?? option.type ?? 'string',
-      description: option.description ?? '',
-      defaultValue: option.default ?? null,
-      required: options?.required?.includes(key) ?? false,
-    };
-  });
+export function listOptions(manifest: AppManifest): AppOption[] {
+  return optionsOf(manifest).map(([key, option]) => ({
+    id: fullName(manifest, key),
+    name: kebabCase(lastPart(key)),
+    type: option.syntax ?? option.enum?.join(' | ') ?? option.type ?? 'string',
+    description: option.description ?? '',
+    defaultValue: option.default ?? null,
+    required: manifest.options?.required?.includes(key) ?? false,
+  }));
 }

@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import type { ColumnDefinitionBuilder, Dialect, Expression, Kysely, RawBuilder } from 'kysely';
 
 /** Column types that behave alike on every database. */
@@ -31,3 +32,10 @@ export interface StoreDialect {
 }
 
 export const CONNECT_TIMEOUT_MS = 5000;
+
+/** A network that drops packets would otherwise hold a query, and its place in the pool, for a quarter of an hour. */
+export function dropWhenSilent(socket: Socket, silenceMs: number): void {
+  socket.setTimeout(silenceMs, () => {
+    socket.destroy(Object.assign(new Error(`No answer in ${silenceMs / 1000} s`), { code: 'ETIMEDOUT' }));
+  });
+}

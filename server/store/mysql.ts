@@ -1,6 +1,7 @@
+import type { Socket } from 'node:net';
 import { CompiledQuery, MysqlDialect, sql } from 'kysely';
 import { createPool } from 'mysql2';
-import { CONNECT_TIMEOUT_MS, type StoreDialect } from './dialect.ts';
+import { CONNECT_TIMEOUT_MS, dropWhenSilent, type StoreDialect } from './dialect.ts';
 
 // As PostgreSQL behaves, whatever this server's own defaults are.
 const SESSION = [
@@ -8,14 +9,19 @@ const SESSION = [
   "set session sql_mode = 'STRICT_ALL_TABLES', time_zone = '+00:00'",
 ];
 
-export function createDialect(url: string): StoreDialect {
-  const pool = createPool({ uri: url, connectTimeout: CONNECT_TIMEOUT_MS, keepAliveInitialDelay: 10_000 });
+export function createDialect(url: string, silenceMs: number): StoreDialect {
+  const pool = createPool({ uri: url, connectTimeout: CONNECT_TIMEOUT_MS });
+  pool.on('connection', (connection) => {
+    if ('stream' in connection) dropWhenSilent(connection.stream as Socket, silenceMs);
+  });
+  // Frees the locks of a server that vanished in the middle of a transaction.
+  const session = [...SESSION, `set session wait_timeout = ${Math.ceil(silenceMs / 1000) + 1}`];
   return {
     kind: 'mysql',
     kysely: new MysqlDialect({
       pool,
       async onCreateConnection(connection) {
-        for (const statement of SESSION) await connection.executeQuery(CompiledQuery.raw(statement));
+        for (const statement of session) await connection.executeQuery(CompiledQuery.raw(statement));
       },
     }),
     now: sql`cast(unix_timestamp(now(3)) * 1000 as signed)`,

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { CamelCasePlugin, type InsertQueryBuilder, type InsertResult, Kysely, sql } from 'kysely';
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { Settings } from '../settings.ts';
-import type { StoreDialect } from './dialect.ts';
+import { CONNECT_TIMEOUT_MS, type StoreDialect } from './dialect.ts';
 import { migrate } from './migrate.ts';
 import { withOutages } from './outage.ts';
 import { type Database, MIGRATIONS, type Tables } from './tables.ts';
@@ -18,20 +18,24 @@ export interface Store extends Pick<StoreDialect, 'kind' | 'now'> {
 }
 
 // Drivers are loaded on demand.
-async function dialectOf(url: string | undefined, file: string): Promise<StoreDialect> {
+async function dialectOf(url: string | undefined, file: string, silenceMs: number): Promise<StoreDialect> {
   if (!url) return (await import('./sqlite.ts')).createDialect(file);
   const driver = url.startsWith('postgres') ? await import('./postgres.ts') : await import('./mysql.ts');
-  return driver.createDialect(url);
+  return driver.createDialect(url, silenceMs);
 }
 
 export async function openStore(
-  { database, dataDir }: Pick<Settings, 'database' | 'dataDir'>,
+  { database, dataDir, leaseSeconds }: Pick<Settings, 'database' | 'dataDir' | 'leaseSeconds'>,
   migrations = MIGRATIONS,
 ): Promise<Store> {
   const file = join(dataDir, 'millrace.db');
   let db: Database | undefined;
   try {
-    const dialect = await dialectOf(database, file);
+    const dialect = await dialectOf(
+      database,
+      file,
+      Math.max(CONNECT_TIMEOUT_MS, Math.round(2000 * leaseSeconds)),
+    );
     db = new Kysely<Tables>({ dialect: withOutages(dialect.kysely), plugins: [new CamelCasePlugin()] });
     await migrate(db as Kysely<unknown>, dialect, migrations);
     const { kind, now } = dialect;
