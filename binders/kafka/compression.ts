@@ -1,0 +1,69 @@
+import { promisify } from 'node:util';
+import type { KafkaOptions } from '../../dsl/link.ts';
+
+export type Compression = NonNullable<KafkaOptions['compression']>;
+
+/** In the order of their numbers in a record batch. */
+export const COMPRESSIONS: readonly Compression[] = ['none', 'gzip', 'snappy', 'lz4', 'zstd'];
+export const MAX_INFLATED_BYTES = 128 * 1024 * 1024;
+
+interface Codec {
+  compress(data: Buffer): Buffer | Promise<Buffer>;
+  /** In pieces where the format allows, so that the limit holds before the memory is spent. */
+  inflate(data: Buffer): Iterable<Buffer> | AsyncIterable<Buffer>;
+}
+
+const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
+const XERIAL_HEADER_BYTES = 16;
+
+/** Java frames its snappy blocks, and other clients send a single bare one. */
+function* snappyBlocks(data: Buffer): Iterable<Buffer> {
+  if (!data.subarray(0, XERIAL_MAGIC.length).equals(XERIAL_MAGIC)) return yield data;
+  for (let at = XERIAL_HEADER_BYTES; at < data.length;) {
+    const end = at + 4 + data.readUInt32BE(at);
+    yield data.subarray(at + 4, end);
+    at = end;
+  }
+}
+
+const CODECS: Record<Exclude<Compression, 'none'>, () => Promise<Codec>> = {
+  async gzip() {
+    const { gzip, createGunzip } = await import('node:zlib');
+    return {
+      compress: promisify(gzip),
+      inflate: (data) => createGunzip({ chunkSize: 256 * 1024 }).end(data),
+    };
+  },
+  async snappy() {
+    const { compressSync, uncompressSync } = await import('snappy');
+    return {
+      compress: (data) => compressSync(data),
+      *inflate(data) {
+        for (const block of snappyBlocks(data)) yield uncompressSync(block) as Buffer;
+      },
+    };
+  },
+  async lz4() {
+    const { compressFrameSync, decompressFrameSync } = await import('lz4-napi');
+    return { compress: (data) => compressFrameSync(data), inflate: (data) => [decompressFrameSync(data)] };
+  },
+  async zstd() {
+    const { compress, DecompressStream } = await import('zstd-napi');
+    return { compress: (data) => compress(data), inflate: (data) => new DecompressStream().end(data) };
+  },
+};
+
+export async function compress(compression: Compression, data: Buffer): Promise<Buffer> {
+  return compression === 'none' ? data : (await CODECS[compression]()).compress(data);
+}
+
+export async function inflate(compression: Exclude<Compression, 'none'>, data: Buffer): Promise<Buffer> {
+  const pieces: Buffer[] = [];
+  let bytes = 0;
+  for await (const piece of (await CODECS[compression]()).inflate(data)) {
+    bytes += piece.length;
+    if (bytes > MAX_INFLATED_BYTES) throw new Error(`it inflates to more than ${MAX_INFLATED_BYTES} bytes`);
+    pieces.push(piece);
+  }
+  return pieces.length === 1 ? pieces[0]! : Buffer.concat(pieces);
+}

@@ -1,0 +1,105 @@
+// Typed headers as Spring Cloud Stream writes and reads them.
+import { parseWithBytes, stringifyWithBytes } from '../header-json.ts';
+import { DEFAULT_HEADERS, type Headers, type HeaderValue } from '../message.ts';
+import { varint, VarintReader } from './varint.ts';
+
+const TYPES = 'spring_json_header_types';
+const PARTITION = 'scst_partition';
+const STRING = 'java.lang.String';
+const LONG = 'java.lang.Long';
+const DOUBLE = 'java.lang.Double';
+
+/** Spring gives these names a meaning of its own, so a message's headers of such a name travel under a prefix. */
+const RESERVED =
+  /^(?:millrace_)*(?:(?:id|timestamp|deliveryAttempt|scst_partition|spring_json_header_types)$|kafka_)/;
+const ESCAPE = 'millrace_';
+
+function javaType(value: HeaderValue): string {
+  if (typeof value === 'string') return STRING;
+  if (typeof value === 'boolean') return 'java.lang.Boolean';
+  if (typeof value !== 'number')
+    return Array.isArray(value) ? 'java.util.ArrayList' : 'java.util.LinkedHashMap';
+  if (!Number.isSafeInteger(value)) return DOUBLE;
+  return (value | 0) === value ? 'java.lang.Integer' : LONG;
+}
+
+function textOf(value: HeaderValue): string {
+  // A reader takes a string that starts with a quote for JSON.
+  if (typeof value === 'string' && !value.startsWith('"')) return value;
+  return stringifyWithBytes(typeof value === 'number' && !Number.isFinite(value) ? String(value) : value);
+}
+
+/** The header section of a record. Bytes and null stay raw and unlisted. `partition` is a keyed producer's. */
+export function encodeHeaders(headers: Headers, partition?: number): Buffer {
+  const entries = Object.entries(headers).map(([name, value]): [string, HeaderValue] => [
+    RESERVED.test(name) ? ESCAPE + name : name,
+    value,
+  ]);
+  if (partition !== undefined) entries.push([PARTITION, partition]);
+
+  const parts: Uint8Array[] = [varint(entries.length + 1)];
+  const add = (field: Uint8Array | null): unknown =>
+    field ? parts.push(varint(field.length), field) : parts.push(varint(-1));
+  const types: string[] = [];
+  for (const [name, value] of entries) {
+    add(Buffer.from(name));
+    if (value === null || value instanceof Uint8Array) {
+      add(value);
+    } else {
+      add(Buffer.from(textOf(value)));
+      types.push(`${JSON.stringify(name)}:"${javaType(value)}"`);
+    }
+  }
+  add(Buffer.from(TYPES));
+  add(Buffer.from(`{${types.join(',')}}`));
+  return Buffer.concat(parts);
+}
+
+/** Another producer's header that is not the JSON it claims to be is kept as text. */
+function jsonOrText(text: string): HeaderValue {
+  try {
+    return parseWithBytes(text) as HeaderValue;
+  } catch {
+    return text;
+  }
+}
+
+function typedValue(text: string, type: unknown): HeaderValue {
+  if (type === STRING && !text.startsWith('"')) return text;
+  const value = jsonOrText(text);
+  // As a number it would lose digits.
+  if (type === LONG && typeof value === 'number' && !Number.isSafeInteger(value)) return text;
+  return type === DOUBLE && typeof value === 'string' && /^(?:NaN|-?Infinity)$/.test(value)
+    ? Number(value)
+    : value;
+}
+
+/** Bare, in quotes, or from old producers as an object. */
+function contentTypeOf(text: string): string {
+  const value = /^["{]/.test(text) ? jsonOrText(text) : text;
+  if (typeof value === 'string') return value;
+  const { type, subtype, parameters } = value as { type?: string; subtype?: string; parameters?: object };
+  if (!type || !subtype) return text;
+  return [`${type}/${subtype}`, ...Object.entries(parameters ?? {}).map((pair) => pair.join('='))].join(';');
+}
+
+export function decodeHeaders(section: Buffer): Headers {
+  const reader = new VarintReader(section);
+  const raw = new Map<string, Buffer | null>();
+  for (let left = reader.next(); left > 0; left--) raw.set(String(reader.field()), reader.field());
+  if (raw.size === 0) return DEFAULT_HEADERS;
+
+  const listing = raw.get(TYPES);
+  const types = Object(listing && jsonOrText(listing.toString())) as Record<string, unknown>;
+  const entries: [string, HeaderValue][] = listing ? [] : Object.entries(DEFAULT_HEADERS);
+  for (const [name, bytes] of raw) {
+    if (name === TYPES || name === PARTITION) continue;
+    let value: HeaderValue;
+    if (bytes === null) value = null;
+    else if (name === 'contentType') value = contentTypeOf(bytes.toString());
+    else if (Object.hasOwn(types, name)) value = typedValue(bytes.toString(), types[name]);
+    else value = Buffer.from(bytes);
+    entries.push([name.startsWith(ESCAPE) && RESERVED.test(name) ? name.slice(ESCAPE.length) : name, value]);
+  }
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,74 @@
+// A dead letter as a record: the message as it was, plus Spring's headers and a few of ours.
+import type { Group } from '../../dsl/link.ts';
+import type { DeadLetter, StoredDeadLetter } from '../binder.ts';
+import { type HeaderValue, Message } from '../message.ts';
+import { encodeHeaders } from './headers.ts';
+import { KafkaRecord, keyOf, outgoing, type OutgoingRecord } from './record-batch.ts';
+
+const MAX_ERROR_LENGTH = 8192;
+const ADDED =
+  /^x-(?:original-(?:topic|partition|offset|timestamp|timestamp-type)|exception-(?:fqcn|message|stacktrace)|millrace-letter)$/;
+const OURS = 'x-millrace-letter';
+
+type Details = Omit<DeadLetter, 'message' | 'error'> & { group: string };
+
+function bigEndian(value: number, bytes: 4 | 8): Buffer {
+  const encoded = Buffer.alloc(8);
+  encoded.writeBigInt64BE(BigInt(value));
+  return encoded.subarray(8 - bytes);
+}
+
+export function letterRecord({ message, error, ...details }: DeadLetter, group: Group): OutgoingRecord {
+  const reason = Buffer.from(error.slice(0, MAX_ERROR_LENGTH));
+  // A message that came in a packed record has no offset of its own.
+  const origin = message instanceof KafkaRecord && {
+    'x-original-offset': bigEndian(message.offset, 8),
+    'x-original-timestamp': bigEndian(message.timestamp, 8),
+    'x-original-timestamp-type': Buffer.from(message.appendTime ? 'LogAppendTime' : 'CreateTime'),
+  };
+  const headers = encodeHeaders({
+    ...message.headers,
+    ...origin,
+    'x-original-topic': Buffer.from(group.destination),
+    'x-original-partition': bigEndian(details.partition ?? 0, 4),
+    'x-exception-fqcn': Buffer.from('java.lang.RuntimeException'),
+    'x-exception-message': reason,
+    'x-exception-stacktrace': reason,
+    [OURS]: Buffer.from(JSON.stringify({ ...details, group: group.name } satisfies Details)),
+  });
+  return outgoing(keyOf(message), message, headers);
+}
+
+function textOf(value: HeaderValue | undefined): string | undefined {
+  return value instanceof Uint8Array ? Buffer.from(value).toString() : undefined;
+}
+
+/** A letter that a Spring app wrote has no details of ours. */
+function detailsOf({ headers, timestamp }: KafkaRecord, group: Group): Details {
+  const ours = textOf(headers[OURS]);
+  if (ours) return JSON.parse(ours) as Details;
+  const origin = headers['x-original-partition'];
+  const partition = origin instanceof Buffer && origin.length === 4 ? origin.readInt32BE() : undefined;
+  return { group: group.name, stage: group.name, attempts: 0, failedAt: timestamp, partition };
+}
+
+/** Several groups may name the same topic for their dead letters. */
+export function belongsTo(record: KafkaRecord, group: Group): boolean {
+  if (!group.deadLetterName) return true;
+  const destination = textOf(record.headers['x-original-topic']) ?? group.destination;
+  return destination === group.destination && detailsOf(record, group).group === group.name;
+}
+
+export function readLetter(record: KafkaRecord, id: string, group: Group): StoredDeadLetter {
+  const { stage, attempts, failedAt, partition } = detailsOf(record, group);
+  const headers = Object.fromEntries(Object.entries(record.headers).filter(([name]) => !ADDED.test(name)));
+  return {
+    id,
+    message: new Message(Buffer.from(record.bytes()), headers, record.key),
+    error: textOf(record.headers['x-exception-message']) ?? '',
+    stage,
+    attempts,
+    failedAt,
+    partition,
+  };
+}

@@ -1,0 +1,238 @@
+// Kafka's record batch, version 2. kafkajs's codec spends several buffers and promises on each record; this one
+// writes a batch into one buffer, and reads payloads as ranges of the response.
+import { crc32c } from '@node-rs/crc32';
+import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { DEFAULT_HEADERS, type Headers, Message } from '../message.ts';
+import { compress, type Compression, COMPRESSIONS, inflate } from './compression.ts';
+import { decodeHeaders, encodeHeaders } from './headers.ts';
+import type { FetchedPartition } from './requests.ts';
+import { VarintReader, varintSize, writeVarint } from './varint.ts';
+
+/** Where each field of a batch's header starts. */
+const At = {
+  length: 8,
+  leaderEpoch: 12,
+  magic: 16,
+  crc: 17,
+  attributes: 21,
+  lastOffsetDelta: 23,
+  firstTimestamp: 27,
+  maxTimestamp: 35,
+  producerId: 43,
+  count: 57,
+} as const;
+export const BATCH_HEADER_BYTES = 61;
+const MAGIC = 2;
+const Attribute = { compression: 7, appendTime: 8, transactional: 16, control: 32 } as const;
+/** The most that a record's lengths, attributes, timestamp and offset take. */
+const RECORD_OVERHEAD_BYTES = 22;
+/** The rest of a response is fetched again, so that small batches cannot inflate without bound. */
+const MAX_DECODED_BYTES = 8 * 1024 * 1024;
+
+/** A message as it was read from a topic. */
+export class KafkaRecord extends Message {
+  offset = 0;
+  timestamp = 0;
+  appendTime = false;
+  /** Its size in the batch, once inflated. */
+  storedBytes = 0;
+  /** The record has no value, and the payload is empty. */
+  tombstone = false;
+  /** Set when the key is not UTF-8, which `key` cannot hold. */
+  binaryKey: Buffer | undefined;
+}
+
+export interface OutgoingRecord {
+  key: string | Buffer | undefined;
+  keyBytes: number;
+  /** Null for a tombstone. */
+  value: Message | null;
+  valueBytes: number;
+  headers: Buffer;
+  /** No less than it takes in a batch. */
+  size: number;
+}
+
+export function outgoing(key: OutgoingRecord['key'], value: Message | null, headers: Buffer): OutgoingRecord {
+  const keyBytes = key === undefined ? 0 : Buffer.byteLength(key);
+  const valueBytes = value ? value.size : 0;
+  const size = RECORD_OVERHEAD_BYTES + keyBytes + valueBytes + headers.length;
+  return { key, keyBytes, value, valueBytes, headers, size };
+}
+
+export function keyOf(message: Message): OutgoingRecord['key'] {
+  if (message.key !== undefined) return (message instanceof KafkaRecord && message.binaryKey) || message.key;
+  const given = message.headers.kafka_messageKey;
+  if (given instanceof Uint8Array) return Buffer.from(given);
+  return typeof given === 'string' || typeof given === 'number' ? String(given) : undefined;
+}
+
+/** Headers that neighbouring messages share are encoded once. */
+export function outgoingRecords(messages: readonly Message[], keyedPartition?: number): OutgoingRecord[] {
+  let headers: Headers | undefined;
+  let section: Buffer;
+  return messages.map((message) => {
+    if (message.headers !== headers) section = encodeHeaders((headers = message.headers), keyedPartition);
+    return outgoing(keyOf(message), message, section);
+  });
+}
+
+function writeRecords(records: readonly OutgoingRecord[]): Buffer {
+  const target = Buffer.allocUnsafe(records.reduce((bytes, { size }) => bytes + size, 0));
+  let at = 0;
+  for (let index = 0; index < records.length; index++) {
+    const { key, keyBytes, value, valueBytes, headers } = records[index]!;
+    const lengths = varintSize(index) + varintSize(keyBytes) + varintSize(valueBytes);
+    at = writeVarint(target, at, 2 + lengths + keyBytes + valueBytes + headers.length);
+    target[at++] = 0; // Attributes.
+    target[at++] = 0; // Timestamp delta.
+    at = writeVarint(target, at, index);
+    at = writeVarint(target, at, key === undefined ? -1 : keyBytes);
+    if (key !== undefined) at += typeof key === 'string' ? target.write(key, at) : key.copy(target, at);
+    at = writeVarint(target, at, value ? valueBytes : -1);
+    if (value) {
+      const { body, start, end } = value;
+      at += typeof body === 'string' ? target.write(body, at) : body.copy(target, at, start, end);
+    }
+    target.set(headers, at);
+    at += headers.length;
+  }
+  return target.subarray(0, at);
+}
+
+/** The batch's header and its records. */
+export async function encodeBatch(
+  records: readonly OutgoingRecord[],
+  compression: Compression,
+): Promise<Buffer[]> {
+  const plain = writeRecords(records);
+  const compressed = await compress(compression, plain);
+  // What does not shrink goes as it is, so that a batch never outgrows the size it was admitted at.
+  const body = compressed.length < plain.length ? compressed : plain;
+  const now = BigInt(Date.now());
+  // Leader epoch, producer id, producer epoch and sequence stay -1.
+  const head = Buffer.allocUnsafe(BATCH_HEADER_BYTES).fill(0xff).fill(0, 0, At.length);
+  head.writeInt32BE(BATCH_HEADER_BYTES - At.leaderEpoch + body.length, At.length);
+  head[At.magic] = MAGIC;
+  head.writeInt16BE(body === plain ? 0 : COMPRESSIONS.indexOf(compression), At.attributes);
+  head.writeInt32BE(records.length - 1, At.lastOffsetDelta);
+  head.writeBigInt64BE(now, At.firstTimestamp);
+  head.writeBigInt64BE(now, At.maxTimestamp);
+  head.writeInt32BE(records.length, At.count);
+  head.writeUInt32BE(crc32c(body, crc32c(head.subarray(At.attributes))), At.crc);
+  return [head, body];
+}
+
+function readLong(bytes: Buffer, at: number): number {
+  return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
+}
+
+let lastSection = Buffer.from([0]);
+let lastHeaders = DEFAULT_HEADERS;
+
+/** Records in a row mostly have the same headers, and then share one object. */
+function headersAt(body: Buffer, start: number, end: number): Headers {
+  const section = lastSection;
+  let same = end - start === section.length;
+  for (let at = 0; same && at < section.length; at++) same = section[at] === body[start + at];
+  if (!same) {
+    lastHeaders = decodeHeaders(body.subarray(start, end));
+    lastSection = Buffer.from(body.subarray(start, end));
+  }
+  return lastHeaders;
+}
+
+function readRecords(batch: Buffer, body: Buffer, from: number, into: KafkaRecord[]): void {
+  const baseOffset = readLong(batch, 0);
+  const appendTime = (batch.readInt16BE(At.attributes) & Attribute.appendTime) !== 0;
+  const baseTime = readLong(batch, appendTime ? At.maxTimestamp : At.firstTimestamp);
+  const reader = new VarintReader(body);
+  for (let left = batch.readInt32BE(At.count); left > 0; left--) {
+    const length = reader.next();
+    const end = reader.at++ + length;
+    if (length < 0 || end > body.length) throw new Error('a record is cut short');
+    const timeDelta = reader.next();
+    const offset = baseOffset + reader.next();
+    if (offset >= from) {
+      const keyBytes = reader.next();
+      const keyAt = reader.at;
+      const key = keyBytes < 0 ? undefined : body.toString('utf8', keyAt, (reader.at += keyBytes));
+      const valueBytes = reader.next();
+      const valueEnd = reader.at + Math.max(0, valueBytes);
+      const record = new KafkaRecord(body, headersAt(body, valueEnd, end), key, reader.at, valueEnd);
+      record.offset = offset;
+      record.timestamp = appendTime ? baseTime : baseTime + timeDelta;
+      record.appendTime = appendTime;
+      record.storedBytes = length;
+      record.tombstone = valueBytes < 0;
+      if (key?.includes('\ufffd')) record.binaryKey = body.subarray(keyAt, keyAt + keyBytes);
+      into.push(record);
+    }
+    reader.at = end;
+  }
+}
+
+async function bodyOf(batch: Buffer): Promise<Buffer> {
+  if (crc32c(batch.subarray(At.attributes)) !== batch.readUInt32BE(At.crc))
+    throw new Error('its checksum is wrong');
+  const compression = COMPRESSIONS[batch.readInt16BE(At.attributes) & Attribute.compression];
+  if (!compression) throw new Error('its compression is unknown');
+  const body = batch.subarray(BATCH_HEADER_BYTES);
+  return compression === 'none' ? body : inflate(compression, body);
+}
+
+/** Says of each batch, in order, whether it holds data rather than a marker or an aborted transaction. */
+function committedFilter(aborted: FetchedPartition['aborted']): (batch: Buffer, last: number) => boolean {
+  const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
+  const aborting = new Set<string>();
+  return (batch, last) => {
+    const attributes = batch.readInt16BE(At.attributes);
+    if (!(attributes & (Attribute.transactional | Attribute.control))) return true;
+    while (upcoming.length > 0 && upcoming.at(-1)!.firstOffset <= last)
+      aborting.add(upcoming.pop()!.producerId);
+    const producer = String(batch.readBigInt64BE(At.producerId));
+    if (!(attributes & Attribute.control)) return !aborting.has(producer);
+    aborting.delete(producer);
+    return false;
+  };
+}
+
+export interface Chunk {
+  records: KafkaRecord[];
+  /** Where to read on. It passes over markers and gaps, so it can move without any record. */
+  next: number;
+}
+
+export async function decodeBatches(fetched: FetchedPartition, from: number): Promise<Chunk> {
+  const chunk: Chunk = { records: [], next: from };
+  const isCommitted = committedFilter(fetched.aborted);
+  let rest = fetched.batches;
+  let decoded = 0;
+  try {
+    while (rest && rest.length > At.magic && decoded < MAX_DECODED_BYTES) {
+      const size = At.leaderEpoch + rest.readInt32BE(At.length);
+      // A response may end in the middle of a batch.
+      if (size > rest.length) break;
+      if (rest[At.magic] !== MAGIC) throw new Error('it is in a format from before Kafka 0.11');
+      const batch = rest.subarray(0, size);
+      rest = rest.subarray(size);
+      const last = readLong(batch, 0) + batch.readInt32BE(At.lastOffsetDelta);
+      if (isCommitted(batch, last)) {
+        const body = await bodyOf(batch);
+        decoded += body.length;
+        readRecords(batch, body, from, chunk.records);
+      }
+      chunk.next = Math.max(chunk.next, last + 1);
+    }
+  } catch (error) {
+    // The good batches go first, and the next fetch starts at the bad one.
+    if (chunk.next > from)
+      return { ...chunk, records: chunk.records.filter(({ offset }) => offset < chunk.next) };
+    throw new DiagnosticError({
+      code: 'unreadable-batch',
+      message: `Cannot read the batch at offset ${from} of "${fetched.topic}", partition ${fetched.partition}: ${describeError(error)}.`,
+      remedy: 'Stop the stream and move its group past the batch with kafka-consumer-groups --reset-offsets.',
+    });
+  }
+  return chunk;
+}

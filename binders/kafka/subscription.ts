@@ -1,0 +1,224 @@
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { sleep } from '../backoff.ts';
+import type { Delivery, Reader, Subscription } from '../binder.ts';
+import { Wakeup } from '../wakeup.ts';
+import { type Cluster, type Layout, leadersOf } from './cluster.ts';
+import { childController } from './connection.ts';
+import { Fetcher } from './fetcher.ts';
+import { Membership } from './membership.ts';
+import { committedOffsets, offsetsAt } from './offsets.ts';
+import { ReadAhead, type Track } from './read-ahead.ts';
+
+/** The first acknowledgement after a pause is committed at once, and those that follow are gathered. */
+const COMMIT_GAP_MS = 50;
+/** Kafka expires offsets that are not committed again, after a week by default. */
+const RENEW_OFFSETS_MS = 10 * 60_000;
+const LAST_COMMIT_MS = 12_000;
+const FIRST_ASSIGNMENT_MS = 5000;
+
+export interface SubscriptionOptions {
+  group: string;
+  topic: string;
+  /** Read along with the topic, partition for partition, if it exists. */
+  companion?: string;
+  reader: Reader;
+  /** `fixed` takes the partitions `p % count === index` at once. `shared` lets the group deal them out. */
+  assignment: 'fixed' | 'shared';
+  onCommitted?: (topic: string) => void;
+}
+
+/** Reads a topic for a group, from its committed offsets or else from the start. Its records are `KafkaRecord`s. */
+export class KafkaSubscription implements Subscription {
+  readonly #cluster: Cluster;
+  readonly #options: SubscriptionOptions;
+  readonly #reading: AbortController;
+  readonly #committing: AbortController;
+  readonly #changed = new Wakeup();
+  readonly #finished = new Wakeup();
+  readonly #readAhead = new ReadAhead(() => this.#finished.notify());
+  readonly #fetcher: Fetcher<Track>;
+  readonly #commits: Promise<void>;
+  readonly #renewal: NodeJS.Timeout;
+  #tracks: Track[] = [];
+  #membership: Membership | undefined;
+  #partitionCount = 0;
+  /** What the group has dealt to this reader, once it has. */
+  #assigned: number[] | undefined;
+  #assignments = 0;
+  #failure: { error: unknown } | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(cluster: Cluster, options: SubscriptionOptions) {
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#committing = childController(cluster.signal);
+    this.#reading = childController(this.#committing.signal);
+    this.#reading.signal.addEventListener('abort', () => this.#changed.notify());
+    this.#committing.signal.addEventListener('abort', () => this.#finished.notify());
+    this.#fetcher = new Fetcher<Track>(cluster, {
+      topics: options.companion ? [options.topic, options.companion] : [options.topic],
+      cursors: (layout) => this.#tracksFor(layout),
+      isFull: () => this.#readAhead.isFull,
+      room: async (signal) => {
+        while (this.#readAhead.isFull && !signal.aborted) await this.#changed.wait();
+      },
+      onChunk: (track, chunk) => {
+        this.#readAhead.add(track, chunk);
+        this.#changed.notify();
+      },
+      onOutOfRange: ({ topic, partition, offset }) => {
+        throw new DiagnosticError({
+          code: 'offset-out-of-range',
+          message: `Group "${options.group}" is at offset ${offset} of "${topic}", partition ${partition}, which is out of range: records were deleted before it read them.`,
+          remedy: `To go on without them, stop the stream and run kafka-consumer-groups --group ${options.group} --topic ${topic}:${partition} --reset-offsets --to-earliest --execute.`,
+        });
+      },
+    });
+    this.#fetcher.run(this.#reading.signal).catch((error: unknown) => {
+      this.#failure = { error };
+      this.#changed.notify();
+    });
+    // It ends only by closing, which makes the last commit.
+    this.#commits = this.#commitContinually().catch(() => {});
+    this.#renewal = setInterval(() => {
+      for (const track of this.#tracks) track.committed = undefined;
+      this.#finished.notify();
+    }, RENEW_OFFSETS_MS).unref();
+  }
+
+  /** Waits a little for the group to deal out its partitions, so that readers started in turn do not overlap. */
+  async settled(): Promise<void> {
+    if (this.#options.assignment === 'fixed') return;
+    const waiting = childController(this.#reading.signal);
+    const timeout = sleep(FIRST_ASSIGNMENT_MS, waiting.signal).then(() => waiting.abort());
+    while (!this.#assigned && !this.#failure && !waiting.signal.aborted) {
+      await Promise.race([this.#changed.wait(), timeout]);
+    }
+    waiting.abort();
+  }
+
+  async next(): Promise<Delivery | undefined> {
+    while (!this.#reading.signal.aborted) {
+      const delivery = this.#readAhead.take();
+      if (delivery) {
+        this.#changed.notify();
+        return delivery;
+      }
+      if (this.#failure) throw this.#failure.error;
+      await this.#changed.wait();
+    }
+    return undefined;
+  }
+
+  stop(): void {
+    this.#reading.abort();
+  }
+
+  close(): Promise<void> {
+    return (this.#closed ??= this.#close());
+  }
+
+  async #close(): Promise<void> {
+    clearInterval(this.#renewal);
+    this.#committing.abort();
+    try {
+      await this.#commits;
+      await this.#cluster.briefly(() => this.#commit(), LAST_COMMIT_MS);
+    } finally {
+      this.#keep(() => false);
+      await this.#membership?.leave();
+    }
+  }
+
+  #uncommitted(): Track[] {
+    return this.#tracks.filter(({ finished, committed }) => finished !== committed);
+  }
+
+  async #commit(): Promise<void> {
+    const due = this.#uncommitted().map((track) => ({ ...track, offset: track.finished, track }));
+    if (due.length === 0) return;
+    await this.#membership!.commit(due);
+    for (const { track, offset } of due) {
+      track.committed = offset;
+      this.#options.onCommitted?.(track.topic);
+    }
+  }
+
+  async #commitContinually(): Promise<void> {
+    const { signal } = this.#committing;
+    while (!signal.aborted) {
+      if (this.#uncommitted().length === 0) {
+        await this.#finished.wait();
+      } else {
+        await this.#cluster.persist(() => this.#commit(), signal);
+        await sleep(COMMIT_GAP_MS, signal);
+      }
+    }
+  }
+
+  /** Acknowledgements for the other tracks no longer count. */
+  #keep(wanted: (track: Track) => boolean): void {
+    for (const track of this.#tracks) if (!wanted(track)) this.#readAhead.drop(track);
+    this.#tracks = this.#tracks.filter(wanted);
+  }
+
+  #owns(partition: number): boolean {
+    const { assignment, reader } = this.#options;
+    return assignment === 'fixed'
+      ? partition % reader.count === reader.index
+      : !!this.#assigned?.includes(partition);
+  }
+
+  #onAssigned(partitions: number[], continuous: boolean): void {
+    this.#assigned = partitions;
+    this.#assignments++;
+    this.#keep(({ partition }) => continuous && this.#owns(partition));
+    this.#fetcher.restart();
+    this.#changed.notify();
+  }
+
+  /** New partitions are dealt out only in a rebalance, which joining under a new id brings about. */
+  async #enrol(partitionCount: number): Promise<void> {
+    const { group, topic, reader, assignment } = this.#options;
+    const id = `${this.#cluster.settings.clientId.slice(-100)}-${topic.slice(-100)}-${reader.index}`.replace(
+      /[^\w.-]/g,
+      '-',
+    );
+    if (assignment === 'fixed') {
+      this.#membership ??= new Membership(this.#cluster, group, id);
+    } else if (partitionCount !== this.#partitionCount) {
+      await this.#commit().catch(() => {}); // What is not committed comes again.
+      await this.#membership?.leave();
+      if (this.#reading.signal.aborted) return;
+      this.#partitionCount = partitionCount;
+      this.#membership = new Membership(this.#cluster, group, `${id}-of-${partitionCount}`, {
+        topic,
+        onAssigned: (partitions, continuous) => this.#onAssigned(partitions, continuous),
+        beforeRebalance: () => this.#commit(),
+      });
+    }
+  }
+
+  async #tracksFor(layout: Layout): Promise<Track[]> {
+    await this.#enrol(leadersOf(layout, this.#options.topic).length);
+    const assignments = this.#assignments;
+    for (const [topic, leaders] of layout.topics) {
+      const tracked = new Set(
+        this.#tracks.filter((track) => track.topic === topic).map(({ partition }) => partition),
+      );
+      const added = [...leaders.keys()].filter(
+        (partition) => this.#owns(partition) && !tracked.has(partition),
+      );
+      if (added.length === 0) continue;
+      const offsets = await committedOffsets(this.#cluster, this.#options.group, topic, leaders.length);
+      const isNew = added.some((partition) => offsets[partition] === undefined);
+      const starts = isNew ? await offsetsAt(this.#cluster, topic, 'earliest', leaders) : [];
+      if (assignments !== this.#assignments || this.#reading.signal.aborted) break;
+      for (const partition of added) {
+        const offset = offsets[partition] ?? starts[partition]!;
+        this.#tracks.push({ topic, partition, offset, open: [], finished: offset, committed: offset });
+      }
+    }
+    return [...this.#tracks];
+  }
+}

@@ -1,0 +1,44 @@
+// The zigzag integers of Kafka's record format.
+
+export function varintSize(value: number): number {
+  return value < 64 ? 1 : value < 8192 ? 2 : value < 2 ** 20 ? 3 : value < 2 ** 27 ? 4 : 5;
+}
+
+/** Takes -1 to 2^31 - 1, and returns the position after it. */
+export function writeVarint(target: Buffer, at: number, value: number): number {
+  let rest = ((value << 1) ^ (value >> 31)) >>> 0;
+  for (; rest > 127; rest >>>= 7) target[at++] = rest | 128;
+  target[at] = rest;
+  return at + 1;
+}
+
+export function varint(value: number): Buffer {
+  const bytes = Buffer.allocUnsafe(varintSize(value));
+  writeVarint(bytes, 0, value);
+  return bytes;
+}
+
+export class VarintReader {
+  readonly bytes: Buffer;
+  at = 0;
+
+  constructor(bytes: Buffer) {
+    this.bytes = bytes;
+  }
+
+  next(): number {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes[this.at++];
+      if (byte === undefined) throw new Error('a record is cut short');
+      value += (byte & 127) * scale;
+      if (byte < 128) return value % 2 === 0 ? value / 2 : -(value + 1) / 2;
+    }
+  }
+
+  /** Bytes that follow their length. */
+  field(): Buffer | null {
+    const length = this.next();
+    return length < 0 ? null : this.bytes.subarray(this.at, (this.at += length));
+  }
+}

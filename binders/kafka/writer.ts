@@ -1,0 +1,153 @@
+import { RecordRefusedError } from '../binder.ts';
+import { type Cluster, leaderOf, type Leaders } from './cluster.ts';
+import type { Compression } from './compression.ts';
+import { childController, Lane, REQUEST_TIMEOUT_MS } from './connection.ts';
+import { closedError, Code, expectSuccess, hasCode } from './errors.ts';
+import { BATCH_HEADER_BYTES, encodeBatch, type OutgoingRecord } from './record-batch.ts';
+import { produce, PRODUCE_TIMEOUT_MS } from './requests.ts';
+import type { Topic } from './topics.ts';
+
+/** A reader gets whole batches, so larger ones would only cost it memory. */
+const TARGET_BATCH_BYTES = 1024 * 1024;
+
+interface Write {
+  records: readonly OutgoingRecord[];
+  /** How many of them the broker holds. */
+  stored: number;
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+function isRefusal(error: unknown): boolean {
+  return hasCode(error, Code.messageTooLarge, Code.batchTooLarge, Code.invalidRecord, Code.invalidTimestamp);
+}
+
+/**
+ * Appends to the partitions of a topic, through outages. Each partition has one batch in flight, which keeps its
+ * order across retries, and whatever gathers meanwhile makes up the next.
+ */
+export class Writer {
+  readonly #cluster: Cluster;
+  readonly #topic: Topic;
+  readonly #compression: Compression;
+  readonly #closing: AbortController;
+  readonly #lane: Lane;
+  readonly #queues = new Map<number, Write[]>();
+  #leaders: Leaders | undefined;
+  /** Records up to this size in all, written while their partition is idle, go in one batch: all or none. */
+  readonly batchBytes: number;
+
+  constructor(cluster: Cluster, topic: Topic, compression: Compression = 'none') {
+    this.#cluster = cluster;
+    this.#topic = topic;
+    this.#compression = compression;
+    this.#closing = childController(cluster.signal);
+    this.#lane = new Lane(cluster.settings, this.#closing.signal);
+    this.batchBytes = Math.min(TARGET_BATCH_BYTES, topic.maxBatchBytes - BATCH_HEADER_BYTES);
+  }
+
+  /** Resolves once every replica in sync holds them. If one is too large, none is sent. */
+  async write(shares: ReadonlyMap<number, readonly OutgoingRecord[]>): Promise<void> {
+    if (this.#closing.signal.aborted) throw closedError();
+    const { name, maxBatchBytes } = this.#topic;
+    for (const records of shares.values()) {
+      const large = records.find(({ size }) => size + BATCH_HEADER_BYTES > maxBatchBytes);
+      if (!large) continue;
+      throw new RecordRefusedError(
+        `A record of ${large.size} bytes is too large for topic "${name}", which takes ${maxBatchBytes}. Raise its max.message.bytes.`,
+      );
+    }
+    await Promise.all([...shares].map(([partition, records]) => this.#enqueue(partition, records)));
+  }
+
+  /** Pending writes reject. */
+  close(): void {
+    this.#closing.abort();
+  }
+
+  #enqueue(partition: number, records: readonly OutgoingRecord[]): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (records.length === 0) return resolve();
+      const write = { records, stored: 0, resolve, reject };
+      if (this.#queues.get(partition)?.push(write)) return;
+      const queue = [write];
+      this.#queues.set(partition, queue);
+      // Writes of the same tick share the first batch.
+      queueMicrotask(() => void this.#drain(partition, queue));
+    });
+  }
+
+  async #drain(partition: number, queue: Write[]): Promise<void> {
+    let maxCount = Infinity;
+    while (queue.length > 0) {
+      const records = this.#nextBatch(queue, maxCount);
+      try {
+        await this.#append(partition, records);
+        settle(queue, records.length);
+        maxCount *= 2;
+      } catch (error) {
+        if (!isRefusal(error)) {
+          for (const write of queue.splice(0)) write.reject(error);
+        } else if (records.length > 1) {
+          // Narrows down to the record at fault, so that it fails no other write.
+          maxCount = records.length >> 1;
+        } else {
+          queue.shift()!.reject(new RecordRefusedError((error as Error).message, { cause: error }));
+        }
+      }
+    }
+    this.#queues.delete(partition);
+  }
+
+  #nextBatch(queue: readonly Write[], maxCount: number): OutgoingRecord[] {
+    const batch: OutgoingRecord[] = [];
+    let bytes = 0;
+    for (const { records, stored } of queue) {
+      for (let at = stored; at < records.length; at++) {
+        bytes += records[at]!.size;
+        if (batch.length >= maxCount || (batch.length > 0 && bytes > this.batchBytes)) return batch;
+        batch.push(records[at]!);
+      }
+    }
+    return batch;
+  }
+
+  async #append(partition: number, records: readonly OutgoingRecord[]): Promise<void> {
+    const { name } = this.#topic;
+    const request = produce(name, partition, await encodeBatch(records, this.#compression));
+    const attempt = async (): Promise<void> => {
+      try {
+        const leader = leaderOf((this.#leaders ??= await this.#cluster.leaders(name)), name, partition);
+        const outcome = await this.#lane.send(leader, request, PRODUCE_TIMEOUT_MS + REQUEST_TIMEOUT_MS);
+        expectSuccess(outcome, `write to partition ${partition} of "${name}"`);
+      } catch (error) {
+        this.#leaders = undefined;
+        throw error;
+      }
+    };
+    await this.#cluster.persist(attempt, this.#closing.signal, isRefusal);
+  }
+}
+
+/** Credits the oldest writes with the records that were stored. */
+function settle(queue: Write[], stored: number): void {
+  let complete = 0;
+  for (const write of queue) {
+    const credited = Math.min(stored, write.records.length - write.stored);
+    write.stored += credited;
+    stored -= credited;
+    if (write.stored < write.records.length) break;
+    write.resolve();
+    complete++;
+  }
+  queue.splice(0, complete);
+}
+
+/** Adds a record to its partition's share of a write. */
+export function addTo(
+  shares: Map<number, OutgoingRecord[]>,
+  partition: number,
+  record: OutgoingRecord,
+): void {
+  if (!shares.get(partition)?.push(record)) shares.set(partition, [record]);
+}
