@@ -1,5 +1,6 @@
 import { sleep } from '../backoff.ts';
-import type { Binder, BinderOptions, Subscription } from '../binder.ts';
+import type { Binder, BinderOptions } from '../binder.ts';
+import { Opened } from '../opened.ts';
 import { Cluster } from './cluster.ts';
 import { KafkaDeadLetters } from './dead-letters.ts';
 import { needsAPerson } from './errors.ts';
@@ -21,7 +22,7 @@ export function createBinder(options: BinderOptions): Binder {
   const cluster = new Cluster(options);
   const topics = new Topics(cluster, options);
   const trimmer = new Trimmer(cluster, topics);
-  const subscriptions = new Set<Subscription>();
+  const subscriptions = new Opened();
 
   return {
     async check() {
@@ -73,17 +74,13 @@ export function createBinder(options: BinderOptions): Binder {
         topic: topic.name,
         companion: replays || topics.mayProvision ? replayTopic(group) : undefined,
         reader,
-        // Anywhere else, readers that we do not know of may be in the same group.
-        assignment: group.partitions !== undefined || topic.role === 'link' ? 'fixed' : 'shared',
+        // Outside a stream's own link, readers that we do not know of may be in the same group.
+        assignment: group.partitions !== undefined ? 'exclusive' : topic.role === 'link' ? 'fixed' : 'shared',
         onCommitted: reader.index === 0 ? (name) => trimmer.touch(name) : undefined,
       });
       subscriptions.add(subscription);
       await subscription.settled();
-      return {
-        next: () => subscription.next(),
-        stop: () => subscription.stop(),
-        close: () => subscription.close().finally(() => subscriptions.delete(subscription)),
-      };
+      return subscription;
     },
 
     deadLetters: (group) => new KafkaDeadLetters(cluster, topics, group),
@@ -100,8 +97,8 @@ export function createBinder(options: BinderOptions): Binder {
     watch: async (link, onRecords) => watch(cluster, topicName(link.destination), onRecords),
 
     async close() {
-      const lastCommits = Promise.allSettled([...subscriptions].map((subscription) => subscription.close()));
-      await Promise.race([lastCommits, sleep(CLOSE_MS, cluster.signal)]);
+      // Acknowledgements that cannot be committed only make their records come again.
+      await Promise.race([subscriptions.close().catch(() => {}), sleep(CLOSE_MS, cluster.signal)]);
       cluster.close();
     },
   };

@@ -2,11 +2,12 @@
 // state topic, until those before it have gone too.
 import type { Group } from '../../dsl/link.ts';
 import type { DeadLetter, DeadLetters, StoredDeadLetter } from '../binder.ts';
+import { plain } from '../wire.ts';
 import type { Cluster } from './cluster.ts';
 import { needsAPerson } from './errors.ts';
 import { scan } from './fetcher.ts';
 import { encodeHeaders } from './headers.ts';
-import { belongsTo, letterRecord, readLetter } from './letter.ts';
+import { belongsTo, letterRecord, type ReadLetter, readLetter } from './letter.ts';
 import { deadLetterTopic, stateTopic } from './names.ts';
 import { deleteRecordsBefore, type Range, ranges } from './offsets.ts';
 import { ensureDeadLetterTopic, ensureDestination, ensureReplayTopic } from './provision.ts';
@@ -95,11 +96,13 @@ export class KafkaDeadLetters implements DeadLetters {
     const heads = await Promise.all(sources.map(async (source) => (await source.next()).value));
     const page: StoredDeadLetter[] = [];
     for (let seen = 0; seen < offset + limit; seen++) {
-      const times = heads.map((head) => head?.failedAt ?? Infinity);
-      const oldest = times.indexOf(Math.min(...times));
-      const letter = heads[oldest];
-      if (!letter) break;
+      const [first] = heads
+        .filter((head) => head !== undefined)
+        .sort((a, b) => a.failedAt - b.failedAt || a.order - b.order);
+      if (!first) break;
+      const { order: _order, ...letter } = first;
       if (seen >= offset) page.push(letter);
+      const oldest = heads.indexOf(first);
       heads[oldest] = (await sources[oldest]!.next()).value;
     }
     return page;
@@ -118,10 +121,11 @@ export class KafkaDeadLetters implements DeadLetters {
         writer ??= new Writer(this.#cluster, target);
         const shares = new Map<number, OutgoingRecord[]>();
         for (const [{ message, partition = 0 }, record] of letters) {
+          const again = plain(message);
           addTo(
             shares,
             partition % target.partitions,
-            outgoing(keyOf(record), message, encodeHeaders(message.headers)),
+            outgoing(keyOf(record), again, encodeHeaders(again.headers)),
           );
         }
         // A write waits out any outage, and a replay must not.
@@ -161,7 +165,7 @@ export class KafkaDeadLetters implements DeadLetters {
     return scan(this.#cluster, { topic: this.#topic, partition, offset: start }, end);
   }
 
-  async *#letters(contents: Contents, partition: number): AsyncGenerator<StoredDeadLetter, undefined> {
+  async *#letters(contents: Contents, partition: number): AsyncGenerator<ReadLetter, undefined> {
     for await (const records of this.#scan(contents, partition)) {
       for (const record of records) {
         const id = letterId(partition, record);

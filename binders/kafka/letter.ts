@@ -10,7 +10,14 @@ const ADDED =
   /^x-(?:original-(?:topic|partition|offset|timestamp|timestamp-type)|exception-(?:fqcn|message|stacktrace)|millrace-letter)$/;
 const OURS = 'x-millrace-letter';
 
-type Details = Omit<DeadLetter, 'message' | 'error'> & { group: string };
+type Details = Omit<DeadLetter, 'message' | 'error'> & { group: string; order: number };
+
+let lastOrder = 0;
+
+/** Rises with each letter and with the clock, so that letters of one moment keep their order across partitions. */
+function nextOrder(): number {
+  return (lastOrder = Math.max(lastOrder + 1, Date.now() * 1000));
+}
 
 function bigEndian(value: number, bytes: 4 | 8): Buffer {
   const encoded = Buffer.alloc(8);
@@ -34,7 +41,9 @@ export function letterRecord({ message, error, ...details }: DeadLetter, group: 
     'x-exception-fqcn': Buffer.from('java.lang.RuntimeException'),
     'x-exception-message': reason,
     'x-exception-stacktrace': reason,
-    [OURS]: Buffer.from(JSON.stringify({ ...details, group: group.name } satisfies Details)),
+    [OURS]: Buffer.from(
+      JSON.stringify({ ...details, group: group.name, order: nextOrder() } satisfies Details),
+    ),
   });
   return outgoing(keyOf(message), message, headers);
 }
@@ -49,7 +58,7 @@ function detailsOf({ headers, timestamp }: KafkaRecord, group: Group): Details {
   if (ours) return JSON.parse(ours) as Details;
   const origin = headers['x-original-partition'];
   const partition = origin instanceof Buffer && origin.length === 4 ? origin.readInt32BE() : undefined;
-  return { group: group.name, stage: group.name, attempts: 0, failedAt: timestamp, partition };
+  return { group: group.name, stage: group.name, attempts: 0, failedAt: timestamp, order: 0, partition };
 }
 
 /** Several groups may name the same topic for their dead letters. */
@@ -59,8 +68,10 @@ export function belongsTo(record: KafkaRecord, group: Group): boolean {
   return destination === group.destination && detailsOf(record, group).group === group.name;
 }
 
-export function readLetter(record: KafkaRecord, id: string, group: Group): StoredDeadLetter {
-  const { stage, attempts, failedAt, partition } = detailsOf(record, group);
+export type ReadLetter = StoredDeadLetter & { order: number };
+
+export function readLetter(record: KafkaRecord, id: string, group: Group): ReadLetter {
+  const { stage, attempts, failedAt, partition, order } = detailsOf(record, group);
   const headers = Object.fromEntries(Object.entries(record.headers).filter(([name]) => !ADDED.test(name)));
   return {
     id,
@@ -70,5 +81,6 @@ export function readLetter(record: KafkaRecord, id: string, group: Group): Store
     attempts,
     failedAt,
     partition,
+    order,
   };
 }

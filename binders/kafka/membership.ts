@@ -1,52 +1,25 @@
-import assignerProtocol from 'kafkajs/src/consumer/assignerProtocol.js';
 import { sleep } from '../backoff.ts';
 import type { Cluster } from './cluster.ts';
 import { childController, Lane, REQUEST_TIMEOUT_MS } from './connection.ts';
 import { Code, expectSuccess, hasCode, KafkaError } from './errors.ts';
 import { commitOffsets, type Member, type Position } from './offsets.ts';
-import { heartbeat, type Joined, joinGroup, leaveGroup, syncGroup } from './requests.ts';
+import { heartbeat, joinGroup, leaveGroup, syncGroup } from './requests.ts';
 import type { Address } from './settings.ts';
+import { deal, dealtPartitions, offer, RANGES, type Strategy } from './strategies.ts';
 
-const { MemberAssignment, MemberMetadata } = assignerProtocol;
 const SESSION_TIMEOUT_MS = 10_000;
 const HEARTBEAT_MS = 1000;
 /** A join lasts as long as the slowest member may take, and Java's consumers may take five minutes. */
 const JOIN_TIMEOUT_MS = 300_000 + REQUEST_TIMEOUT_MS;
 const LEAVE_TIMEOUT_MS = 2000;
-const NO_DATA = Buffer.alloc(0);
 
 export interface Share {
   topic: string;
+  strategy: Strategy;
   /** `continuous` says that nobody else can have read the partitions that this member already had. */
   onAssigned(partitions: number[], continuous: boolean): void;
   /** The last chance to commit partitions that may go to another member. */
   beforeRebalance(): Promise<void>;
-}
-
-/** Java's range strategy, which Spring apps in the same group use. */
-async function assignRanges(cluster: Cluster, members: Joined['members']): Promise<object[]> {
-  const readers = members
-    .toSorted((a, b) => (a.memberId < b.memberId ? -1 : 1))
-    .map(({ memberId, memberMetadata }) => ({
-      memberId,
-      topics: MemberMetadata.decode(memberMetadata)?.topics ?? [],
-    }));
-  const names = [...new Set(readers.flatMap(({ topics }) => topics))];
-  const layout = names.length > 0 ? await cluster.layout(...names) : undefined;
-  return readers.map((reader) => {
-    const shares = reader.topics.map((topic): [string, number[]] => {
-      const rivals = readers.filter(({ topics }) => topics.includes(topic));
-      const partitions = [...(layout?.topics.get(topic) ?? []).keys()];
-      const bound = (rank: number): number => Math.ceil((rank * partitions.length) / rivals.length);
-      const rank = rivals.indexOf(reader);
-      return [topic, partitions.slice(bound(rank), bound(rank + 1))];
-    });
-    const assignment = Object.fromEntries(shares);
-    return {
-      memberId: reader.memberId,
-      memberAssignment: MemberAssignment.encode({ version: 0, assignment, userData: NO_DATA }),
-    };
-  });
 }
 
 /**
@@ -89,6 +62,7 @@ export class Membership {
   }
 
   async leave(): Promise<void> {
+    if (this.#leaving.signal.aborted) return;
     this.#leaving.abort();
     if (!this.#started) return;
     const members = [{ memberId: this.#memberId, groupInstanceId: this.#groupInstanceId }];
@@ -146,15 +120,14 @@ export class Membership {
     const group = { groupId: this.#groupId, groupInstanceId: this.#groupInstanceId };
     const action = `admit us to group "${this.#groupId}"`;
     const topics = this.#share ? [this.#share.topic] : [];
+    const strategy = this.#share?.strategy ?? RANGES;
     const join = joinGroup({
       ...group,
       memberId: this.#memberId,
       sessionTimeout: SESSION_TIMEOUT_MS,
       rebalanceTimeout: SESSION_TIMEOUT_MS,
       protocolType: 'consumer',
-      groupProtocols: [
-        { name: 'range', metadata: MemberMetadata.encode({ version: 0, topics, userData: NO_DATA }) },
-      ],
+      groupProtocols: [offer(strategy, topics)],
     });
     const joined = await lane.send(coordinator, join, JOIN_TIMEOUT_MS);
     const { memberId, generationId } = joined;
@@ -162,7 +135,7 @@ export class Membership {
     expectSuccess(joined, action);
 
     const groupAssignment =
-      joined.leaderId === memberId ? await assignRanges(this.#cluster, joined.members) : [];
+      joined.leaderId === memberId ? await deal(this.#cluster, strategy, joined.members) : [];
     const sync = syncGroup({ ...group, memberId, generationId, groupAssignment });
     const synced = await lane.send(coordinator, sync, JOIN_TIMEOUT_MS);
     expectSuccess(synced, action);
@@ -170,7 +143,6 @@ export class Membership {
     const continuous = this.#member !== undefined && generationId - this.#member.groupGenerationId <= 1;
     this.#member = { memberId, groupGenerationId: generationId };
     this.#settled = true;
-    const assignment = MemberAssignment.decode(synced.memberAssignment)?.assignment ?? {};
-    this.#share?.onAssigned(Object.values(assignment).flat(), continuous);
+    this.#share?.onAssigned(dealtPartitions(synced.memberAssignment), continuous);
   }
 }

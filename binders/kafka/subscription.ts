@@ -8,6 +8,7 @@ import { Fetcher } from './fetcher.ts';
 import { Membership } from './membership.ts';
 import { committedOffsets, offsetsAt } from './offsets.ts';
 import { ReadAhead, type Track } from './read-ahead.ts';
+import { claims, RANGES } from './strategies.ts';
 
 /** The first acknowledgement after a pause is committed at once, and those that follow are gathered. */
 const COMMIT_GAP_MS = 50;
@@ -22,8 +23,11 @@ export interface SubscriptionOptions {
   /** Read along with the topic, partition for partition, if it exists. */
   companion?: string;
   reader: Reader;
-  /** `fixed` takes the partitions `p % count === index` at once. `shared` lets the group deal them out. */
-  assignment: 'fixed' | 'shared';
+  /**
+   * `fixed` takes the partitions `p % count === index` at once. `exclusive` takes the same, each as soon as no
+   * other reader holds it. `shared` lets the group deal them out.
+   */
+  assignment: 'fixed' | 'exclusive' | 'shared';
   onCommitted?: (topic: string) => void;
 }
 
@@ -40,13 +44,15 @@ export class KafkaSubscription implements Subscription {
   readonly #commits: Promise<void>;
   readonly #renewal: NodeJS.Timeout;
   #tracks: Track[] = [];
+  /** Commits go through this one. */
   #membership: Membership | undefined;
+  /** Partitions come from this one. */
+  #dealer: Membership | undefined;
   #partitionCount = 0;
   /** What the group has dealt to this reader, once it has. */
   #assigned: number[] | undefined;
   #assignments = 0;
   #failure: { error: unknown } | undefined;
-  #closed: Promise<void> | undefined;
 
   constructor(cluster: Cluster, options: SubscriptionOptions) {
     this.#cluster = cluster;
@@ -114,11 +120,7 @@ export class KafkaSubscription implements Subscription {
     this.#reading.abort();
   }
 
-  close(): Promise<void> {
-    return (this.#closed ??= this.#close());
-  }
-
-  async #close(): Promise<void> {
+  async close(): Promise<void> {
     clearInterval(this.#renewal);
     this.#committing.abort();
     try {
@@ -126,7 +128,7 @@ export class KafkaSubscription implements Subscription {
       await this.#cluster.briefly(() => this.#commit(), LAST_COMMIT_MS);
     } finally {
       this.#keep(() => false);
-      await this.#membership?.leave();
+      await Promise.all([this.#membership?.leave(), this.#dealer?.leave()]);
     }
   }
 
@@ -184,19 +186,22 @@ export class KafkaSubscription implements Subscription {
       /[^\w.-]/g,
       '-',
     );
-    if (assignment === 'fixed') {
-      this.#membership ??= new Membership(this.#cluster, group, id);
-    } else if (partitionCount !== this.#partitionCount) {
-      await this.#commit().catch(() => {}); // What is not committed comes again.
-      await this.#membership?.leave();
-      if (this.#reading.signal.aborted) return;
-      this.#partitionCount = partitionCount;
-      this.#membership = new Membership(this.#cluster, group, `${id}-of-${partitionCount}`, {
-        topic,
-        onAssigned: (partitions, continuous) => this.#onAssigned(partitions, continuous),
-        beforeRebalance: () => this.#commit(),
-      });
-    }
+    if (assignment !== 'shared') this.#membership ??= new Membership(this.#cluster, group, id);
+    if (assignment === 'fixed' || partitionCount === this.#partitionCount) return;
+    await this.#commit().catch(() => {}); // What is not committed comes again.
+    await this.#dealer?.leave();
+    if (this.#reading.signal.aborted) return;
+    this.#partitionCount = partitionCount;
+    // Claims are settled in a group of their own, which other stages and Spring apps never see.
+    const [groupId, strategy] =
+      assignment === 'shared' ? [group, RANGES] : [`millrace.claims.${topic}.${group}`, claims(reader)];
+    this.#dealer = new Membership(this.#cluster, groupId, `${id}-${reader.count}-${partitionCount}`, {
+      topic,
+      strategy,
+      onAssigned: (partitions, continuous) => this.#onAssigned(partitions, continuous),
+      beforeRebalance: () => this.#commit(),
+    });
+    if (assignment === 'shared') this.#membership = this.#dealer;
   }
 
   async #tracksFor(layout: Layout): Promise<Track[]> {
