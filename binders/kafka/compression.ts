@@ -13,6 +13,8 @@ interface Codec {
   inflate(data: Buffer): Iterable<Buffer> | AsyncIterable<Buffer>;
 }
 
+/** Inflates to 64 MiB at most. */
+const ZSTD_STEP_BYTES = 2048;
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
 const XERIAL_HEADER_BYTES = 16;
 
@@ -47,9 +49,24 @@ const CODECS: Record<Exclude<Compression, 'none'>, () => Promise<Codec>> = {
     const { compressFrameSync, decompressFrameSync } = await import('lz4-napi');
     return { compress: (data) => compressFrameSync(data), inflate: (data) => [decompressFrameSync(data)] };
   },
+  // Node has zstd only from 22.15. The first library cannot write, and the second cannot read Java's frames,
+  // which do not state their size.
   async zstd() {
-    const { compress, DecompressStream } = await import('zstd-napi');
-    return { compress: (data) => compress(data), inflate: (data) => new DecompressStream().end(data) };
+    const { Decompress } = await import('fzstd');
+    return {
+      async compress(data) {
+        const { Zstd } = await import('@hpcc-js/wasm-zstd');
+        return Buffer.from((await Zstd.load()).compress(data));
+      },
+      *inflate(data) {
+        const pieces: Buffer[] = [];
+        const stream = new Decompress((piece) => pieces.push(Buffer.from(piece)));
+        for (let at = 0; at < data.length; at += ZSTD_STEP_BYTES) {
+          stream.push(data.subarray(at, at + ZSTD_STEP_BYTES), at + ZSTD_STEP_BYTES >= data.length);
+          yield* pieces.splice(0);
+        }
+      },
+    };
   },
 };
 
