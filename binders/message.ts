@@ -1,3 +1,6 @@
+import { asUtf8, decode, formatOf, JSON_CONTENT_TYPE } from './content-type.ts';
+import { PermanentError } from './failures.ts';
+
 export type HeaderValue =
   | string
   | number
@@ -10,8 +13,10 @@ export type HeaderValue =
 /** Shared between the messages of a batch, so never changed in place. */
 export type Headers = Readonly<Record<string, HeaderValue>>;
 
-export const JSON_CONTENT_TYPE = 'application/json';
+export { JSON_CONTENT_TYPE };
 export const DEFAULT_HEADERS: Headers = Object.freeze({ contentType: JSON_CONTENT_TYPE });
+
+const BYTE_ORDER_MARK = 0xfeff;
 
 /** What to change in a message. Strings and bytes are written as they are; any other payload becomes JSON. */
 export interface MessageChanges {
@@ -52,7 +57,7 @@ export class Message {
 
   /** Text when the content type says text or JSON, and bytes otherwise. */
   get payload(): string | Buffer {
-    return /text|json/i.test(this.contentType) ? this.text() : this.bytes();
+    return formatOf(this.contentType).isText ? this.text() : this.bytes();
   }
 
   bytes(): Buffer {
@@ -62,35 +67,63 @@ export class Message {
   }
 
   text(): string {
-    return typeof this.body === 'string' ? this.body : this.body.toString('utf8', this.start, this.end);
+    if (typeof this.body === 'string') return this.body;
+    const { charset } = formatOf(this.contentType);
+    return charset ? decode(this.bytes(), charset) : this.body.toString('utf8', this.start, this.end);
   }
 
   /** Parses the payload anew, so the result is the caller's to change. */
   json<T = Record<string, unknown>>(): T {
-    return JSON.parse(this.text()) as T;
+    const text = this.text();
+    try {
+      return JSON.parse(text.charCodeAt(0) === BYTE_ORDER_MARK ? text.slice(1) : text) as T;
+    } catch (cause) {
+      throw new PermanentError('The payload is not JSON.', { cause });
+    }
   }
 
   with({ payload, headers, key }: MessageChanges): Message {
     const nextKey = key === undefined ? this.key : String(key);
-    let nextHeaders = headers ? mergeHeaders(this.headers, headers) : this.headers;
-    if (payload === undefined) return new Message(this.body, nextHeaders, nextKey, this.start, this.end);
-    if (typeof payload === 'string') return new Message(payload, nextHeaders, nextKey);
+    if (payload === undefined) {
+      return new Message(this.body, mergeHeaders(this.headers, headers), nextKey, this.start, this.end);
+    }
     if (payload instanceof Uint8Array) {
-      return new Message(
-        Buffer.from(payload.buffer, payload.byteOffset, payload.length),
-        nextHeaders,
-        nextKey,
-      );
+      const bytes = Buffer.from(payload.buffer, payload.byteOffset, payload.length);
+      return new Message(bytes, mergeHeaders(this.headers, headers), nextKey);
     }
-    if (headers?.contentType === undefined && !this.contentType.includes('json')) {
-      nextHeaders = { ...nextHeaders, contentType: JSON_CONTENT_TYPE };
-    }
-    return new Message(JSON.stringify(payload), nextHeaders, nextKey);
+    // The content type must stay true of the new payload.
+    const isText = typeof payload === 'string';
+    const { isJson, charset } = formatOf(this.contentType);
+    if (!isText && !isJson) headers = { contentType: JSON_CONTENT_TYPE, ...headers };
+    else if (charset) headers = { contentType: asUtf8(this.contentType), ...headers };
+    return new Message(isText ? payload : JSON.stringify(payload), mergeHeaders(this.headers, headers), nextKey);
   }
 }
 
-function mergeHeaders(base: Headers, changes: NonNullable<MessageChanges['headers']>): Headers {
+type HeaderChanges = NonNullable<MessageChanges['headers']>;
+
+let lastMerge: { base: Headers; changes: HeaderChanges; size: number; merged: Headers } | undefined;
+
+function repeatsLastMerge(base: Headers, changes: HeaderChanges): boolean {
+  if (lastMerge?.base !== base) return false;
+  let size = 0;
+  for (const name in changes) {
+    if (changes[name] !== lastMerge.changes[name] || !(name in lastMerge.changes)) return false;
+    size++;
+  }
+  return size === lastMerge.size;
+}
+
+/** The same change to the same headers gives the same object, which a packed record then stores once. */
+function mergeHeaders(base: Headers, changes: HeaderChanges | undefined): Headers {
+  if (!changes) return base;
+  if (repeatsLastMerge(base, changes)) return lastMerge!.merged;
   const merged = { ...base, ...changes };
-  for (const name in changes) if (changes[name] === undefined) delete merged[name];
-  return merged as Headers;
+  let size = 0;
+  for (const name in changes) {
+    if (changes[name] === undefined) delete merged[name];
+    size++;
+  }
+  lastMerge = { base, changes: { ...changes }, size, merged: merged as Headers };
+  return lastMerge.merged;
 }

@@ -28,34 +28,43 @@ export function weight(messages: readonly Message[]): number {
   return total;
 }
 
-function packWithin(messages: readonly Message[], maxBytes: number, records: Message[]): void {
-  const record = pack(messages);
-  if (recordSize(record) <= maxBytes) {
-    records.push(record);
-  } else if (messages.length === 1) {
-    records.push(plain(messages[0]!));
-  } else {
-    const half = messages.length >> 1;
-    packWithin(messages.slice(0, half), maxBytes, records);
-    packWithin(messages.slice(half), maxBytes, records);
-  }
-}
-
 /** A payload that claims to be a packed record travels inside a real one, so that it stays a payload. */
 export function plain(message: Message): Message {
   return isPacked(message) ? pack([message]) : message;
 }
 
-export function toRecords(messages: readonly Message[], wire: WireForm, maxRecordBytes: number): Message[] {
-  if (wire === 'plain') return messages.map(plain);
+/** A message that no record of `maxRecordBytes` can hold goes to `onOversize` in place of the result. */
+export function toRecords(
+  messages: readonly Message[],
+  wire: WireForm,
+  maxRecordBytes: number,
+  onOversize?: (message: Message) => void,
+): Message[] {
   const records: Message[] = [];
+  const addPlain = (message: Message) => {
+    const record = plain(message);
+    if (onOversize && recordSize(record) > maxRecordBytes) onOversize(message);
+    else records.push(record);
+  };
+  const addPacked = (some: readonly Message[]): void => {
+    const record = pack(some);
+    if (recordSize(record) <= maxRecordBytes) return void records.push(record);
+    if (some.length === 1) return addPlain(some[0]!);
+    addPacked(some.slice(0, some.length >> 1));
+    addPacked(some.slice(some.length >> 1));
+  };
+
+  if (wire === 'plain') {
+    messages.forEach(addPlain);
+    return records;
+  }
   let first = 0;
   let bytes = 0;
   for (let at = 0; at < messages.length; at++) {
     const { start, end } = messages[at]!;
     bytes += end - start + MESSAGE_OVERHEAD_BYTES;
     if (bytes < PACKED_TARGET_BYTES && at + 1 < messages.length) continue;
-    packWithin(messages.slice(first, at + 1), maxRecordBytes, records);
+    addPacked(messages.slice(first, at + 1));
     first = at + 1;
     bytes = 0;
   }

@@ -67,3 +67,8 @@ export interface StreamPlan {
   platform?: string;
   warnings: string[];
 }
+
+/** Names an instance's state in the binder. It leaves out the spec's hash, so that state survives an update. */
+export function stateName({ stream, label }: Pick<StageSpec, 'stream' | 'label'>, index: number): string {
+  return `${stream}.${label}.${index}`;
+}

@@ -14,7 +14,7 @@ const ENTRIES = [
   'cli/main',
   'sdk/index',
   'sdk/testing',
-  'sdk/stage-main',
+  'sdk/stage-main', 'sdk/inspect-main',
   'client/index',
   'dsl/index',
   'deploy/local/log-keeper',

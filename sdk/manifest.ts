@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { AppManifest } from '../plan/manifest.ts';
 
-type Declared = Omit<AppManifest, 'options'> & { options?: z.ZodObject };
+export type Declared = Omit<AppManifest, 'options'> & { options?: z.ZodObject };
 
 /** What the server needs to know of an app: its names, and its options as JSON Schema. */
 export function manifestOf(app: Declared): AppManifest {

@@ -1,0 +1,41 @@
+export const LOG_LEVELS = ['TRACE', 'DEBUG', 'INFO', 'WARN', 'ERROR', 'FATAL'] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+export interface Logger {
+  info: (text: string) => void;
+  warn: (text: string) => void;
+  error: (text: string) => void;
+  /** Replaces the stage's secrets, for text that an app writes somewhere else. */
+  redact: (text: string) => string;
+}
+
+/** A shorter secret would match all over ordinary text, which would also give it away. */
+const MIN_SECRET_LENGTH = 4;
+// oxlint-disable-next-line no-control-regex
+const CONTROL_CHARACTERS = /[\x00-\x08\x0a-\x1f\x7f-\x9f]/g;
+
+function escapeControl(character: string): string {
+  if (character === '\n') return '\\n';
+  return character === '\r' ? '\\r' : `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`;
+}
+
+/** Keeps text on one line and from steering a terminal. */
+export function oneLine(text: string): string {
+  return text.replace(CONTROL_CHARACTERS, escapeControl);
+}
+
+export function linePrefix(level: LogLevel, name: string): string {
+  return `${new Date().toISOString()} ${level.padEnd(5)} ${name}: `;
+}
+
+export function createLogger(
+  name: string,
+  secrets: readonly string[] = [],
+  write: (text: string) => void = (text) => process.stderr.write(text),
+): Logger {
+  const hidden = secrets.filter(({ length }) => length >= MIN_SECRET_LENGTH).sort((a, b) => b.length - a.length);
+  const redact = (text: string) => hidden.reduce((result, secret) => result.replaceAll(secret, '******'), text);
+  const at = (level: LogLevel) => (text: string) =>
+    write(`${linePrefix(level, name)}${redact(text).split('\n').map(oneLine).join('\n    ')}\n`);
+  return { info: at('INFO'), warn: at('WARN'), error: at('ERROR'), redact };
+}

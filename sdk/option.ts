@@ -1,0 +1,19 @@
+import * as z from 'zod';
+
+/**
+ * Schemas for options that users write in a syntax of their own. The app receives the converted value, and a
+ * default is given in that form too.
+ */
+export const option = {
+  /** `500ms`, `5s`, `PT2M`, as milliseconds. */
+  duration: () => z.number().min(0).meta({ syntax: 'duration' }),
+  /** `512KB`, `16MB`, as bytes. */
+  size: () => z.number().min(0).meta({ syntax: 'size' }),
+  /** `a=1 \n b=2`, as a map. */
+  pairs: () => z.record(z.string(), z.string()).meta({ syntax: 'pairs' }),
+  /** SpEL, checked when the stream is created. Compile it with `messageExpression`. */
+  expression: () => z.string().min(1).meta({ syntax: 'expression' }),
+  /** Text that is masked wherever it is shown. */
+  secret: () => z.string().meta({ secret: true }),
+  port: () => z.number().int().min(0).max(65535),
+};

@@ -1,0 +1,148 @@
+import type { Subscription } from '../../binders/binder.ts';
+import type { Message } from '../../binders/message.ts';
+import type { InputSpec } from '../../plan/spec.ts';
+import type { BatchLimits, Result } from '../define.ts';
+import type { Attempts } from './attempts.ts';
+import type { CrashWatch } from './crash-watch.ts';
+import { type BatchHandler, Outcome } from './handlers.ts';
+import { type Batch, Intake } from './intake.ts';
+import { NO_INPUT } from './outputs.ts';
+import type { Settlement } from './settlement.ts';
+import { breathe, type Vitals } from './vitals.ts';
+
+/** A processor's outputs are sent about this often, however slow its handler and however large the batch. */
+const SLICE_MS = 20;
+const MAX_SLICE = 16_384;
+
+export type Hook = () => Result | Promise<Result>;
+
+export interface ConsumerParts {
+  input: InputSpec;
+  handle: BatchHandler;
+  /** A sink's. A processor has none, and its batches are sliced by time. */
+  limits: BatchLimits | undefined;
+  timers: { intervalMs: number; hook: Hook }[];
+  endHooks: Hook[];
+  attempts: Attempts;
+  settlement: Settlement;
+  crashWatch: CrashWatch | undefined;
+  vitals: Vitals;
+}
+
+/** The loop of a processor or sink: take a batch, handle it, hand it over to be settled. */
+export class Consumer {
+  readonly #parts: ConsumerParts;
+  readonly #minSlice: number;
+  #slice: number;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(parts: ConsumerParts) {
+    const { concurrency } = parts.input;
+    this.#parts = parts;
+    this.#slice = this.#minSlice = concurrency > 1 ? 8 * concurrency : 1;
+  }
+
+  /** Returns, with everything settled, when the signal is aborted or the input has ended. */
+  async run(subscription: Subscription, signal: AbortSignal): Promise<void> {
+    const { input, limits, timers, endHooks, settlement } = this.#parts;
+    const intake = new Intake(subscription, limits ?? {}, input.contentType);
+    const stop = () => subscription.stop();
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    const intervals = timers.map(({ intervalMs, hook }) => this.#repeat(hook, intervalMs, stop));
+    try {
+      for (let batch = await intake.next(); batch; batch = await intake.next()) {
+        await this.#inTurn(this.#handleBatch.bind(this, batch));
+        await settlement.room();
+      }
+      await this.#turn;
+      if (!signal.aborted) for (const hook of endHooks) await this.#inTurn(() => this.#runHook(hook));
+    } finally {
+      intervals.forEach(clearInterval);
+      signal.removeEventListener('abort', stop);
+      await this.#turn.catch(() => {});
+      await settlement.settled();
+      await subscription.close();
+    }
+  }
+
+  /** The handler and the hooks never overlap. A failure carries on to all later turns. */
+  #inTurn(work: () => Promise<void>): Promise<unknown> {
+    return (this.#turn = this.#turn.then(work));
+  }
+
+  #repeat(hook: Hook, intervalMs: number, onFailure: () => void): NodeJS.Timeout {
+    let due = false;
+    return setInterval(() => {
+      if (due) return;
+      due = true;
+      this.#inTurn(() => this.#runHook(hook)).then(() => (due = false), onFailure);
+    }, intervalMs);
+  }
+
+  async #runHook(hook: Hook): Promise<void> {
+    const { attempts, settlement, crashWatch } = this.#parts;
+    await settlement.room();
+    const attempted = await (async () => ({ value: await hook() }))().catch((error: unknown) =>
+      attempts.recover(error, hook),
+    );
+    crashWatch?.suspend();
+    if (!('value' in attempted)) throw attempted.error;
+    const outcome = new Outcome();
+    outcome.outputs.add(attempted.value, NO_INPUT);
+    settlement.send(outcome);
+    settlement.commit();
+  }
+
+  async #handleBatch(batch: Batch): Promise<void> {
+    const { settlement, crashWatch, vitals } = this.#parts;
+    vitals.counters.received += batch.messages.length + batch.corrupt.length;
+    vitals.inFlight += batch.messages.length;
+    if (crashWatch?.isSuspect(batch.messages)) return this.#handleOneByOne(batch, crashWatch);
+
+    for (let at = 0; at < batch.messages.length;) {
+      if (at > 0) await Promise.all([settlement.room(), breathe()]);
+      const size = this.#parts.limits ? (this.#parts.limits.maxMessages ?? Infinity) : this.#slice;
+      const slice = size >= batch.messages.length && at === 0 ? batch.messages : batch.messages.slice(at, at + size);
+      crashWatch?.handling('batch', batch.messages[0]!);
+      const ms = await this.#handle(slice, batch);
+      if (ms > SLICE_MS) this.#slice = Math.max(this.#minSlice, Math.floor((slice.length * SLICE_MS) / ms));
+      else if (slice.length === size) this.#slice = Math.min(MAX_SLICE, size * 2);
+      at += slice.length;
+    }
+    settlement.commit(batch);
+  }
+
+  async #handleOneByOne(batch: Batch, crashWatch: CrashWatch): Promise<void> {
+    const { settlement, vitals } = this.#parts;
+    vitals.log.warn('This batch has crashed the stage repeatedly. Handling it message by message.');
+    await settlement.settled();
+    for (const message of batch.messages) {
+      if (crashWatch.isDeadly(message)) {
+        const outcome = new Outcome();
+        const error = "The message crashed the stage each time that it was handled. See the stage's log.";
+        outcome.failures.push({ message, error, attempts: 2 });
+        settlement.send(outcome, batch);
+      } else {
+        crashWatch.handling('alone', message);
+        await this.#handle([message], batch);
+      }
+    }
+    settlement.commit(batch);
+    await settlement.settled();
+    crashWatch.forget(batch.messages);
+  }
+
+  /** Returns the milliseconds that the handler took. */
+  async #handle(messages: Message[], batch: Batch): Promise<number> {
+    const { handle, settlement, crashWatch, vitals } = this.#parts;
+    const outcome = new Outcome();
+    const started = performance.now();
+    await handle(messages, outcome);
+    const ms = performance.now() - started;
+    crashWatch?.suspend();
+    vitals.counters.handlingSeconds += ms / 1000;
+    settlement.send(outcome, batch);
+    return ms;
+  }
+}

@@ -1,0 +1,39 @@
+import { timingSafeEqual } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import type { StageOrder, StageStatus } from '../control.ts';
+
+export interface Controlled {
+  status(): StageStatus;
+  obey(order: StageOrder): void;
+}
+
+function isAuthorized(request: IncomingMessage, token: string): boolean {
+  const expected = Buffer.from(`Bearer ${token}`);
+  const given = Buffer.from(request.headers.authorization ?? '');
+  return given.length === expected.length && timingSafeEqual(given, expected);
+}
+
+async function answer(request: IncomingMessage, token: string, stage: Controlled): Promise<[number, unknown?]> {
+  const route = `${request.method} ${request.url}`;
+  if (route === 'GET /health') return [stage.status().phase === 'starting' ? 503 : 200];
+  if (!isAuthorized(request, token)) return [401];
+  if (route === 'PUT /order') stage.obey((await json(request)) as StageOrder);
+  else if (route !== 'GET /status') return [404];
+  return [200, stage.status()];
+}
+
+/** Serves the endpoint that `control.ts` describes, and resolves to its port. */
+export async function serveControl(host: string, port: number, token: string, stage: Controlled): Promise<number> {
+  // The server asks every few seconds, and should find its connection still open.
+  const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
+    answer(request, token, stage).then(
+      ([status, body]) => response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
+      (error: unknown) => response.writeHead(500).end(String(error)),
+    );
+  });
+  await once(server.listen(port, host), 'listening');
+  return (server.address() as AddressInfo).port;
+}

@@ -1,0 +1,36 @@
+// The entry point of every Millrace workload. See `StageEnvironment`.
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describeError, DiagnosticError } from '../dsl/diagnostic.ts';
+import { FAILURE_FILE, type StageEnvironment, type StageLaunch } from './control.ts';
+import { createLogger } from './logger.ts';
+import { runStageProcess } from './stage-process.ts';
+
+const env = { ...process.env } as unknown as StageEnvironment;
+const launchText = env.MILLRACE_LAUNCH_FILE ? readFileSync(env.MILLRACE_LAUNCH_FILE, 'utf8') : env.MILLRACE_LAUNCH;
+if (!launchText || !env.MILLRACE_WORK_DIR) {
+  console.error('A Millrace server starts this program. Register the app and deploy a stream that uses it.');
+  process.exit(2);
+}
+// It holds secrets, which neither the app's placeholders nor its child processes should see.
+delete process.env.MILLRACE_LAUNCH;
+
+const launch = JSON.parse(launchText) as StageLaunch;
+const log = createLogger(`${launch.spec.stream}.${launch.spec.label}`, launch.secrets);
+const failurePath = join(env.MILLRACE_WORK_DIR, FAILURE_FILE);
+
+function giveUp(error: unknown): never {
+  try {
+    const reason = log.redact(describeError(error));
+    if (error instanceof Error && !(error instanceof DiagnosticError)) log.error(error.stack ?? '');
+    log.error(reason);
+    writeFileSync(failurePath, reason);
+  } finally {
+    process.exit(1);
+  }
+}
+
+process.on('uncaughtException', giveUp);
+mkdirSync(env.MILLRACE_WORK_DIR, { recursive: true });
+rmSync(failurePath, { force: true });
+runStageProcess(launch, env, log).then(() => process.exit(0), giveUp);
