@@ -1,5 +1,6 @@
 import type { Headers, Message } from '../binders/message.ts';
-import { compileExpression } from '../dsl/expression/index.ts';
+import { compileExpression, toText } from '../dsl/expression/index.ts';
+import { PermanentError } from './errors.ts';
 
 const springHeaders = new WeakMap<Message, Headers>();
 
@@ -23,4 +24,25 @@ export function messageExpression(text: string): (message: Message) => unknown {
       payload: payload ? message.payload : '',
       headers: needsIdentity ? headersWithIdentity(message) : message.headers,
     });
+}
+
+/** For an expression that must give true or false. */
+export function messageCondition(text: string): (message: Message) => boolean {
+  const evaluate = messageExpression(text);
+  return (message) => {
+    const result = evaluate(message);
+    if (typeof result === 'boolean') return result;
+    throw new PermanentError(`${text} gave ${toText(result).slice(0, 100)}. It must give true or false.`);
+  };
+}
+
+/** For an expression that names something, such as a file or a topic. */
+export function messageText(text: string): (message: Message) => string {
+  const evaluate = messageExpression(text);
+  return (message) => {
+    const result = evaluate(message);
+    if (result instanceof Uint8Array) return Buffer.from(result).toString();
+    if (result !== null && result !== undefined) return toText(result);
+    throw new PermanentError(`${text} gave null. Add a fallback with ?:.`);
+  };
 }

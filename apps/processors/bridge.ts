@@ -1,0 +1,8 @@
+import { defineProcessor } from '../../sdk/define.ts';
+
+export default defineProcessor({
+  name: 'bridge',
+  description: 'Passes messages on unchanged. `:a > :b` deploys one.',
+  example: 'time | bridge | log',
+  create: () => (message) => message,
+});

@@ -1,0 +1,35 @@
+import * as z from 'zod';
+import { toText } from '../../dsl/expression/index.ts';
+import { defineSink } from '../../sdk/define.ts';
+import { messageExpression } from '../../sdk/expression.ts';
+import { linePrefix, LOG_LEVELS, oneLine } from '../../sdk/logger.ts';
+import { option } from '../../sdk/option.ts';
+import { writeTo } from '../shared/write-to.ts';
+
+export default defineSink({
+  name: 'log',
+  description: "Writes a line for each message to the stage's log. Line breaks and control characters are escaped.",
+  prefixes: ['log.consumer', 'log'],
+  example: 'time | log --level=WARN',
+  options: z.object({
+    expression: option.expression().default('payload').describe('Gives what to write.'),
+    level: z.enum(LOG_LEVELS).default('INFO').describe('The level that each line shows.'),
+    name: z.string().default('log-sink').describe('The logger name that each line shows.'),
+  }),
+  create({ expression, level, name }) {
+    const evaluate = messageExpression(expression);
+    return (messages, { reject }) => {
+      const prefix = linePrefix(level, name);
+      let lines = '';
+      for (const message of messages) {
+        try {
+          const value = evaluate(message);
+          lines += `${prefix}${oneLine(value instanceof Uint8Array ? Buffer.from(value).toString() : toText(value))}\n`;
+        } catch (error) {
+          reject(message, error);
+        }
+      }
+      return writeTo(process.stdout, lines);
+    };
+  },
+});

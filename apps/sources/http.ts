@@ -1,0 +1,147 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import * as z from 'zod';
+import { Wakeup } from '../../binders/wakeup.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { defineSource, type SourceRun } from '../../sdk/define.ts';
+import { failureKind } from '../../sdk/errors.ts';
+import { option } from '../../sdk/option.ts';
+import { createRequestReader, pathMatcher, STANDARD_HEADERS } from '../shared/http-ingest.ts';
+import { listenOnStart } from '../shared/listen.ts';
+
+const MEGABYTE = 1024 * 1024;
+/** Of all requests that are being read or wait for the broker. */
+const MAX_HELD_BYTES = 64 * MEGABYTE;
+const MAX_CONNECTIONS = 10_000;
+/** After this long without the broker's confirmation, the sender is told to try again. */
+const CONFIRM_TIMEOUT_MS = 15_000;
+const CLOSE_GRACE_MS = 500;
+
+function refuse(response: ServerResponse, status: number, reason: string, headers: Record<string, string> = {}): void {
+  if (response.headersSent) return;
+  response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8', ...headers }).end(`${reason}\n`);
+}
+
+function askToRetry(response: ServerResponse, reason: string): void {
+  refuse(response, 503, reason, { 'retry-after': '1' });
+}
+
+/** Answers for the request when it is a preflight, or comes from a page that is not allowed. */
+function answersCors({ headers, method }: IncomingMessage, response: ServerResponse, allowed: string[]): boolean {
+  const { origin } = headers;
+  if (origin === undefined) return false;
+  if (!allowed.includes('*') && !allowed.includes(origin)) {
+    refuse(response, 403, 'This origin is not among the --allowed-origins.');
+    return true;
+  }
+  response.setHeader('access-control-allow-origin', origin).setHeader('vary', 'origin');
+  if (method !== 'OPTIONS') return false;
+  response.setHeader('access-control-allow-headers', headers['access-control-request-headers'] ?? '');
+  response.writeHead(204, { 'access-control-allow-methods': 'GET, POST' }).end();
+  return true;
+}
+
+export default defineSource({
+  name: 'http',
+  description: 'Takes each POST or GET as a message, and answers 202 once the broker durably holds it.',
+  prefixes: ['http.supplier', 'http'],
+  listens: 'http',
+  example: 'http --path-pattern=/orders | log',
+  options: z.object({
+    port: option.port().optional().meta({ names: ['server.port'] }).describe('Port to listen on. A free one by default.'),
+    pathPattern: z.string().default('/').describe('Path to accept. `*` stands for one segment and `**` for any.'),
+    mappedRequestHeaders: z
+      .array(z.string())
+      .default([STANDARD_HEADERS])
+      .describe('Request headers to keep, by name or `*` pattern. Authorization and Cookie must be named in full.'),
+    allowedOrigins: z
+      .array(z.string())
+      .default(['*'])
+      .meta({ names: ['http.supplier.cors.allowed-origins', 'http.cors.allowed-origins'] })
+      .describe('Origins whose pages may post from a browser.'),
+    maxSize: option.size().default(8 * MEGABYTE).describe('Largest body. A larger one is answered with 413.'),
+  }),
+  create({ pathPattern, mappedRequestHeaders, allowedOrigins, maxSize }, context) {
+    const matchesPath = pathMatcher(pathPattern);
+    const toMessage = createRequestReader(mappedRequestHeaders);
+    const tooLarge = `The body is over the limit of ${maxSize} bytes. Send less, or raise --max-size.`;
+    const unconfirmed = new Map<ServerResponse, number>();
+    const allConfirmed = new Wakeup();
+    let heldBytes = 0;
+    let run: SourceRun | undefined;
+
+    const whyNotNow = () => {
+      if (!run || run.signal.aborted) return 'The source is paused or stopping.';
+      return heldBytes > MAX_HELD_BYTES + maxSize ? 'Too many requests are waiting.' : run.pressure();
+    };
+
+    const publish = async (request: IncomingMessage, response: ServerResponse, body: Buffer) => {
+      const reason = whyNotNow();
+      if (reason) return askToRetry(response, reason);
+      unconfirmed.set(response, Date.now());
+      try {
+        await run!.emit(toMessage(request, body));
+        if (!response.headersSent) response.writeHead(202, { 'content-length': 0 }).end();
+      } catch (error) {
+        if (failureKind(error) !== 'permanent') return askToRetry(response, 'The broker did not take the message.');
+        const isOversize = ((error as Error).cause as Error | undefined)?.name === 'RecordRefusedError';
+        refuse(response, isOversize ? 413 : 422, describeError(error));
+      } finally {
+        unconfirmed.delete(response);
+        if (unconfirmed.size === 0) allConfirmed.notify();
+      }
+    };
+
+    const read = (request: IncomingMessage, response: ServerResponse) => {
+      const chunks: Buffer[] = [];
+      let size = 0;
+      request.on('data', (chunk: Buffer) => {
+        if (response.headersSent) return;
+        chunks.push(chunk);
+        size += chunk.length;
+        heldBytes += chunk.length;
+        if (size > maxSize) refuse(response, 413, tooLarge);
+        else if (heldBytes > MAX_HELD_BYTES + maxSize) askToRetry(response, 'Too many requests are waiting.');
+      });
+      request.on('end', () => {
+        if (!response.headersSent) void publish(request, response, chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
+      });
+      response.on('close', () => {
+        heldBytes -= size;
+        chunks.length = 0;
+      });
+    };
+
+    const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
+      if (run?.signal.aborted) response.shouldKeepAlive = false;
+      if (!matchesPath(request.url ?? '')) return refuse(response, 404, `This source listens at ${pathPattern}.`);
+      if (answersCors(request, response, allowedOrigins)) return;
+      if (request.method !== 'POST' && request.method !== 'GET') {
+        return refuse(response, 405, 'Use POST or GET.', { allow: 'GET, POST' });
+      }
+      if (Number(request.headers['content-length']) > maxSize) return refuse(response, 413, tooLarge);
+      read(request, response);
+    });
+    server.maxConnections = MAX_CONNECTIONS;
+    listenOnStart(server, context);
+
+    const timeouts = setInterval(() => {
+      for (const [response, since] of unconfirmed) {
+        if (Date.now() - since < CONFIRM_TIMEOUT_MS) break;
+        askToRetry(response, 'The broker has not confirmed the message. It may still arrive.');
+      }
+    }, CONFIRM_TIMEOUT_MS / 3);
+    context.onClose(async () => {
+      clearInterval(timeouts);
+      const impatience = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
+      await new Promise((resolve) => server.close(resolve));
+      clearTimeout(impatience);
+    });
+
+    return async (current) => {
+      run = current;
+      await once(current.signal, 'abort');
+      while (unconfirmed.size > 0) await allConfirmed.wait();
+    };
+  },
+});
