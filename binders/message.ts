@@ -96,7 +96,11 @@ export class Message {
     const { isJson, charset } = formatOf(this.contentType);
     if (!isText && !isJson) headers = { contentType: JSON_CONTENT_TYPE, ...headers };
     else if (charset) headers = { contentType: asUtf8(this.contentType), ...headers };
-    return new Message(isText ? payload : JSON.stringify(payload), mergeHeaders(this.headers, headers), nextKey);
+    return new Message(
+      isText ? payload : JSON.stringify(payload),
+      mergeHeaders(this.headers, headers),
+      nextKey,
+    );
   }
 }
 
@@ -114,6 +118,15 @@ function repeatsLastMerge(base: Headers, changes: HeaderChanges): boolean {
   return size === lastMerge.size;
 }
 
+/** Here it fails one message. Left until its batch is written, it would fail the stage. */
+function checkWritable(name: string, value: unknown): void {
+  try {
+    if (!(value instanceof Uint8Array)) JSON.stringify(value);
+  } catch (cause) {
+    throw new PermanentError(`Header "${name}" must be text, a number, a boolean, bytes or JSON.`, { cause });
+  }
+}
+
 /** The same change to the same headers gives the same object, which a packed record then stores once. */
 function mergeHeaders(base: Headers, changes: HeaderChanges | undefined): Headers {
   if (!changes) return base;
@@ -121,7 +134,9 @@ function mergeHeaders(base: Headers, changes: HeaderChanges | undefined): Header
   const merged = { ...base, ...changes };
   let size = 0;
   for (const name in changes) {
-    if (changes[name] === undefined) delete merged[name];
+    const value: unknown = changes[name];
+    if (value === undefined) delete merged[name];
+    else if (typeof value === 'object' || typeof value === 'bigint') checkWritable(name, value);
     size++;
   }
   lastMerge = { base, changes: { ...changes }, size, merged: merged as Headers };

@@ -9,12 +9,21 @@ import type { AppManifest } from '../plan/manifest.ts';
 import { manifestOf } from '../sdk/manifest.ts';
 
 /** On every stage's start-up path, where one file loads faster and smaller than hundreds. */
-const BUNDLED = new Set(['zod', 'kafkajs', 'amqplib', 'fastest-levenshtein', 'commander', 'croner', 'date-fns']);
+const BUNDLED = new Set([
+  'zod',
+  'kafkajs',
+  'amqplib',
+  'fastest-levenshtein',
+  'commander',
+  'croner',
+  'date-fns',
+]);
 const ENTRIES = [
   'cli/main',
   'sdk/index',
   'sdk/testing',
-  'sdk/stage-main', 'sdk/inspect-main',
+  'sdk/stage-main',
+  'sdk/inspect-main',
   'client/index',
   'dsl/index',
   'deploy/local/log-keeper',

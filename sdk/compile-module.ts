@@ -16,11 +16,14 @@ const packagesInPlace: Plugin = {
   setup(bundler) {
     bundler.onResolve({ filter: /^[^./#]/ }, async ({ path, kind, resolveDir, pluginData }) => {
       if (pluginData === OWN_RESOLUTION || kind === 'entry-point' || isBuiltin(path)) return undefined;
-      const from = (directory: string) => bundler.resolve(path, { kind, resolveDir: directory, pluginData: OWN_RESOLUTION });
+      const from = (directory: string) =>
+        bundler.resolve(path, { kind, resolveDir: directory, pluginData: OWN_RESOLUTION });
       let found = await from(OURS.test(path) ? distPath() : resolveDir);
       if (found.errors.length > 0 && /^zod($|\/)/.test(path)) found = await from(distPath());
       if (found.errors.length > 0) {
-        return { errors: [{ text: `The package "${path}" is not installed. Run npm install in ${resolveDir}.` }] };
+        return {
+          errors: [{ text: `The package "${path}" is not installed. Run npm install in ${resolveDir}.` }],
+        };
       }
       if (/\.[cm]?tsx?$/.test(found.path)) return { path: found.path };
       return { path: kind === 'require-call' ? found.path : pathToFileURL(found.path).href, external: true };
@@ -45,7 +48,9 @@ export async function compileModule(path: string, directory: string): Promise<st
       sourcemap: 'inline',
       logLevel: 'silent',
       plugins: [packagesInPlace],
-      banner: { js: `import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(${url});` },
+      banner: {
+        js: `import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(${url});`,
+      },
       define: {
         'import.meta.url': url,
         'import.meta.filename': JSON.stringify(path),

@@ -1,7 +1,16 @@
-import type { Headers, Message } from '../binders/message.ts';
-import { compileExpression, toText } from '../dsl/expression/index.ts';
+// SpEL as a function of a message. The payload is decoded only if the expression reads it.
+import { JSON_CONTENT_TYPE, type Headers, type Message } from '../binders/message.ts';
+import { formatOf } from '../binders/content-type.ts';
+import {
+  compileExpression,
+  type Expression,
+  type ExpressionInput,
+  toJson,
+  toText,
+} from '../dsl/expression/index.ts';
 import { PermanentError } from './errors.ts';
 
+const JSON_HEADERS = { contentType: JSON_CONTENT_TYPE };
 const springHeaders = new WeakMap<Message, Headers>();
 
 /** Spring gives every message an `id` and a `timestamp` on arrival. We make them only for those who look. */
@@ -14,35 +23,62 @@ export function headersWithIdentity(message: Message): Headers {
   return headers;
 }
 
-/** Compiles SpEL to a function of a message. The payload is decoded only if the expression reads it. */
-export function messageExpression(text: string): (message: Message) => unknown {
-  const evaluate = compileExpression(text);
-  const { payload, headers } = evaluate.reads;
+function onMessage<T>(text: string, form: (expression: Expression) => (input: ExpressionInput) => T) {
+  const expression = compileExpression(text);
+  const evaluate = form(expression);
+  const { payload, headers } = expression.reads;
   const needsIdentity = headers === 'all' || headers.includes('id') || headers.includes('timestamp');
-  return (message) =>
+  return (message: Message): T =>
     evaluate({
       payload: payload ? message.payload : '',
       headers: needsIdentity ? headersWithIdentity(message) : message.headers,
     });
 }
 
+/** Gives a plain value. A whole number that a double cannot hold is a bigint. */
+export function messageExpression(text: string): (message: Message) => unknown {
+  return onMessage(text, (expression) => expression);
+}
+
 /** For an expression that must give true or false. */
 export function messageCondition(text: string): (message: Message) => boolean {
-  const evaluate = messageExpression(text);
+  return onMessage(text, (expression) => (input) => expression.test(input));
+}
+
+/** Gives a value that keeps its Java type, for `toText`, `toJson` and `javaHash`. */
+export function messageTyped(text: string): (message: Message) => unknown {
+  return onMessage(text, (expression) => (input) => expression.typed(input));
+}
+
+/** A typed value as Java prints it, except that bytes are read as UTF-8. */
+export function typedText(value: unknown): string {
+  return value instanceof Uint8Array ? Buffer.from(value).toString() : toText(value);
+}
+
+function neverNull(text: string): (message: Message) => unknown {
+  const evaluate = messageTyped(text);
   return (message) => {
-    const result = evaluate(message);
-    if (typeof result === 'boolean') return result;
-    throw new PermanentError(`${text} gave ${toText(result).slice(0, 100)}. It must give true or false.`);
+    const value = evaluate(message);
+    if (value !== null && value !== undefined) return value;
+    throw new PermanentError(`${text} gave null. Add a fallback with ?:, or a filter before this stage.`);
   };
 }
 
 /** For an expression that names something, such as a file or a topic. */
 export function messageText(text: string): (message: Message) => string {
-  const evaluate = messageExpression(text);
-  return (message) => {
-    const result = evaluate(message);
-    if (result instanceof Uint8Array) return Buffer.from(result).toString();
-    if (result !== null && result !== undefined) return toText(result);
-    throw new PermanentError(`${text} gave null. Add a fallback with ?:.`);
-  };
+  const evaluate = neverNull(text);
+  return (message) => typedText(evaluate(message));
+}
+
+/** The message with a typed value as its payload: text and bytes as they are, anything else as JSON. */
+export function withTypedPayload(message: Message, value: unknown): Message {
+  if (typeof value === 'string' || value instanceof Uint8Array) return message.with({ payload: value });
+  const { isJson, charset } = formatOf(message.contentType);
+  return message.with({ payload: toJson(value), headers: isJson && !charset ? undefined : JSON_HEADERS });
+}
+
+/** For an expression that gives a message's new payload. */
+export function messageTransform(text: string): (message: Message) => Message {
+  const evaluate = neverNull(text);
+  return (message) => withTypedPayload(message, evaluate(message));
 }

@@ -18,7 +18,9 @@ export async function inspectModule(path: string): Promise<AppManifest[]> {
   });
   const inspection = await new Promise<Inspection>((resolve, reject) => {
     child.once('error', reject).once('message', resolve);
-    child.once('disconnect', () => resolve({ problem: `It exited, or took over ${TIMEOUT_SECONDS} s, while loading.` }));
+    child.once('disconnect', () =>
+      resolve({ problem: `It exited, or took over ${TIMEOUT_SECONDS} s, while loading.` }),
+    );
   });
   if ('manifests' in inspection) return inspection.manifests;
   throw new DiagnosticError({

@@ -35,7 +35,9 @@ function isApp(value: unknown): value is StreamApp {
 /** The apps that a module exports, the default export first. */
 export async function appsIn(path: string): Promise<StreamApp[]> {
   const isBuiltIn = path.startsWith(distPath('apps') + sep);
-  const exports = isBuiltIn ? ((await import(pathToFileURL(path).href)) as Exports) : await importUserModule(path);
+  const exports = isBuiltIn
+    ? ((await import(pathToFileURL(path).href)) as Exports)
+    : await importUserModule(path);
   const apps = [...new Set([exports.default, ...Object.values(exports)].flat())].filter(isApp);
   if (apps.length > 0) return apps;
   throw new DiagnosticError({

@@ -33,8 +33,11 @@ export function createLogger(
   secrets: readonly string[] = [],
   write: (text: string) => void = (text) => process.stderr.write(text),
 ): Logger {
-  const hidden = secrets.filter(({ length }) => length >= MIN_SECRET_LENGTH).sort((a, b) => b.length - a.length);
-  const redact = (text: string) => hidden.reduce((result, secret) => result.replaceAll(secret, '******'), text);
+  const hidden = secrets
+    .filter(({ length }) => length >= MIN_SECRET_LENGTH)
+    .sort((a, b) => b.length - a.length);
+  const redact = (text: string) =>
+    hidden.reduce((result, secret) => result.replaceAll(secret, '******'), text);
   const at = (level: LogLevel) => (text: string) =>
     write(`${linePrefix(level, name)}${redact(text).split('\n').map(oneLine).join('\n    ')}\n`);
   return { info: at('INFO'), warn: at('WARN'), error: at('ERROR'), redact };

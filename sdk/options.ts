@@ -8,7 +8,8 @@ import { type Declared, manifestOf } from './manifest.ts';
 export function checkOptions(app: Declared, values: Record<string, unknown>): Record<string, unknown> {
   const parsed = app.options?.safeParse(values);
   if (!parsed?.error) return parsed?.data ?? {};
-  const describe = ({ path, message }: z.core.$ZodIssue) => (path.length > 0 ? `--${path.join('.')}: ${message}` : message);
+  const describe = ({ path, message }: z.core.$ZodIssue) =>
+    path.length > 0 ? `--${path.join('.')}: ${message}` : message;
   throw new DiagnosticError({
     code: 'invalid-option',
     subject: `${app.type} "${app.name}"`,

@@ -7,7 +7,9 @@ import { createLogger } from './logger.ts';
 import { runStageProcess } from './stage-process.ts';
 
 const env = { ...process.env } as unknown as StageEnvironment;
-const launchText = env.MILLRACE_LAUNCH_FILE ? readFileSync(env.MILLRACE_LAUNCH_FILE, 'utf8') : env.MILLRACE_LAUNCH;
+const launchText = env.MILLRACE_LAUNCH_FILE
+  ? readFileSync(env.MILLRACE_LAUNCH_FILE, 'utf8')
+  : env.MILLRACE_LAUNCH;
 if (!launchText || !env.MILLRACE_WORK_DIR) {
   console.error('A Millrace server starts this program. Register the app and deploy a stream that uses it.');
   process.exit(2);

@@ -18,7 +18,11 @@ function writeAtomically(path: string, text: string): void {
 }
 
 /** Resolves once the stage has stopped at a signal. */
-export async function runStageProcess(launch: StageLaunch, env: StageEnvironment, log: Logger): Promise<void> {
+export async function runStageProcess(
+  launch: StageLaunch,
+  env: StageEnvironment,
+  log: Logger,
+): Promise<void> {
   const { spec, index } = launch;
   const name = `${spec.stream}.${spec.label}`;
   const host = env.MILLRACE_STAGE_HOST ?? '127.0.0.1';
@@ -26,7 +30,11 @@ export async function runStageProcess(launch: StageLaunch, env: StageEnvironment
   const vitals = new Vitals(log);
   const [app, binder, tracing] = await Promise.all([
     loadApp(spec.app, env.MILLRACE_APP_MODULE),
-    openBinder({ ...launch.broker, clientId: `${name}-${index}`, onTrouble: (cause) => vitals.setWait(BROKER, cause) }),
+    openBinder({
+      ...launch.broker,
+      clientId: `${name}-${index}`,
+      onTrouble: (cause) => vitals.setWait(BROKER, cause),
+    }),
     launch.otlpEndpoint ? import('./runtime/tracer.ts') : undefined,
   ]);
   const tracer = tracing && new tracing.Tracer(launch.otlpEndpoint!, name, log);
@@ -58,10 +66,14 @@ export async function runStageProcess(launch: StageLaunch, env: StageEnvironment
       stage.obey(order);
     },
   });
-  const writePort = () => writeAtomically(join(env.MILLRACE_WORK_DIR, CONTROL_PORT_FILE), String(controlPort));
+  const writePort = () =>
+    writeAtomically(join(env.MILLRACE_WORK_DIR, CONTROL_PORT_FILE), String(controlPort));
   writePort();
   // Written again at each phase, which wakes a deployer that watches the directory. A full disk must not stop us.
-  announce = () => void Promise.resolve().then(writePort).catch(() => {});
+  announce = () =>
+    void Promise.resolve()
+      .then(writePort)
+      .catch(() => {});
 
   await stage.run();
   await stopped;

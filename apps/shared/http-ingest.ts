@@ -10,7 +10,9 @@ const STANDARD =
     ' ',
   );
 /** These describe the request, or are set from it below. */
-const NEVER = new Set('connection content-length content-type expect keep-alive te transfer-encoding upgrade'.split(' '));
+const NEVER = new Set(
+  'connection content-length content-type expect keep-alive te transfer-encoding upgrade'.split(' '),
+);
 /** Forwarded only when named in full, so that `*` cannot leak them. */
 const CREDENTIALS = new Set(['authorization', 'proxy-authorization', 'cookie']);
 const TRACING = new Set(['traceparent', 'tracestate']);
@@ -18,10 +20,14 @@ const TRACING = new Set(['traceparent', 'tracestate']);
 /** Gives the name under which a request header is forwarded: as the option spells it, or in lower case. */
 function headerMapper(patterns: readonly string[]): (name: string) => string | undefined {
   const spelled = new Map(patterns.map((pattern) => [pattern.toLowerCase(), pattern]));
-  const matches = wildcardMatcher(patterns.flatMap((pattern) => (pattern === STANDARD_HEADERS ? STANDARD : pattern)));
+  const matches = wildcardMatcher(
+    patterns.flatMap((pattern) => (pattern === STANDARD_HEADERS ? STANDARD : pattern)),
+  );
   return (name) => {
     if (NEVER.has(name)) return undefined;
-    return spelled.get(name) ?? (TRACING.has(name) || (matches(name) && !CREDENTIALS.has(name)) ? name : undefined);
+    return (
+      spelled.get(name) ?? (TRACING.has(name) || (matches(name) && !CREDENTIALS.has(name)) ? name : undefined)
+    );
   };
 }
 
@@ -38,11 +44,16 @@ function parametersAsJson(...encoded: string[]): string {
 function sameHeaders(request: IncomingMessage, other: IncomingMessage): boolean {
   const { rawHeaders: ours } = request;
   const { rawHeaders: theirs } = other;
-  if (request.url !== other.url || request.method !== other.method || ours.length !== theirs.length) return false;
-  return ours.every((text, at) => text === theirs[at] || (at % 2 === 1 && /^content-length$/i.test(ours[at - 1]!)));
+  if (request.url !== other.url || request.method !== other.method || ours.length !== theirs.length)
+    return false;
+  return ours.every(
+    (text, at) => text === theirs[at] || (at % 2 === 1 && /^content-length$/i.test(ours[at - 1]!)),
+  );
 }
 
-export function createRequestReader(patterns: readonly string[]): (request: IncomingMessage, body: Buffer) => Message {
+export function createRequestReader(
+  patterns: readonly string[],
+): (request: IncomingMessage, body: Buffer) => Message {
   const mapped = headerMapper(patterns);
   // A sender's requests mostly repeat their headers, which a packed record then stores once.
   let last: { request: IncomingMessage; headers: Headers } | undefined;

@@ -4,7 +4,11 @@ import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { AppContext } from '../../sdk/define.ts';
 
 /** Binds when the instance becomes active, since its predecessor holds the port until then. */
-export function listenOnStart(server: Server, { address, onStart, log }: AppContext, port = address.port): void {
+export function listenOnStart(
+  server: Server,
+  { address, onStart, log }: AppContext,
+  port = address.port,
+): void {
   onStart(async () => {
     try {
       await once(server.listen({ host: address.host, port, backlog: 4096 }), 'listening');
@@ -13,7 +17,9 @@ export function listenOnStart(server: Server, { address, onStart, log }: AppCont
       throw new DiagnosticError(
         {
           code: 'cannot-listen',
-          message: taken ? `Port ${port} is already in use.` : `Cannot listen on port ${port}: ${String(cause)}.`,
+          message: taken
+            ? `Port ${port} is already in use.`
+            : `Cannot listen on port ${port}: ${String(cause)}.`,
           remedy: 'Choose another --port, or leave it out to get a free one.',
         },
         { cause },

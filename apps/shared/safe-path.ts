@@ -34,7 +34,9 @@ export function fileWithin(directory: string, name: string): string {
  */
 export function directoryExpression(expression: string, base: string): (message: Message) => string {
   const evaluate = messageText(expression);
-  const spelled = [...expression.matchAll(LEADING_LITERAL)].map((match) => match[2]!).filter((text) => text.length > 1);
+  const spelled = [...expression.matchAll(LEADING_LITERAL)]
+    .map((match) => match[2]!)
+    .filter((text) => text.length > 1);
   return (message) => {
     const given = evaluate(message);
     const start = spelled.find((text) => given.startsWith(text));

@@ -1,4 +1,5 @@
-const WORDS = 'amber basalt cedar delta ember fjord granite harbour iris juniper kelp larch meadow north'.split(' ');
+const WORDS =
+  'amber basalt cedar delta ember fjord granite harbour iris juniper kelp larch meadow north'.split(' ');
 const REGIONS = ['eu-west', 'eu-north', 'us-east', 'us-west', 'ap-south'];
 /** A prime, so that the cycle of bodies does not line up with batches or partitions. */
 const DISTINCT_BODIES = 4093;
@@ -27,6 +28,9 @@ export function variedJson(size: number): (id: number) => string {
     return `,${JSON.stringify(order).slice(1)}`;
   };
 
-  const bodies = Array.from({ length: Math.min(DISTINCT_BODIES, Math.ceil(MAX_POOL_BYTES / size)) }, makeBody);
+  const bodies = Array.from(
+    { length: Math.min(DISTINCT_BODIES, Math.ceil(MAX_POOL_BYTES / size)) },
+    makeBody,
+  );
   return (id) => `{"id":${id}${bodies[id % bodies.length]}`;
 }

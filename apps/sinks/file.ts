@@ -14,19 +14,38 @@ import { directoryExpression, fileWithin } from '../shared/safe-path.ts';
 const options = z
   .object({
     path: z.string().optional().describe('The one file to write, in place of a directory and a name.'),
-    directory: z.string().optional().describe('Where to write. By default `file-consumer` in the temporary directory.'),
+    directory: z
+      .string()
+      .optional()
+      .describe('Where to write. By default `file-consumer` in the temporary directory.'),
     directoryExpression: option
       .expression()
       .optional()
-      .describe('Gives the directory: one in --directory, or one that starts with a path quoted in the expression.'),
+      .describe(
+        'Gives the directory: one in --directory, or one that starts with a path quoted in the expression.',
+      ),
     name: z.string().optional().describe('The file name. By default `file-consumer`.'),
-    nameExpression: option.expression().optional().describe('Gives the file name, which must stay in the directory.'),
+    nameExpression: option
+      .expression()
+      .optional()
+      .describe('Gives the file name, which must stay in the directory.'),
     suffix: z.string().default('').describe('Added to the name, after a dot.'),
-    mode: z.enum(['APPEND', 'REPLACE', 'FAIL', 'IGNORE']).default('APPEND').describe('What to do when the file exists.'),
+    mode: z
+      .enum(['APPEND', 'REPLACE', 'FAIL', 'IGNORE'])
+      .default('APPEND')
+      .describe('What to do when the file exists.'),
     binary: z.boolean().default(false).describe('Add no line break after each payload.'),
   })
   .refine(
-    (given) => !given.path || !(given.directory ?? given.directoryExpression ?? given.name ?? given.nameExpression ?? (given.suffix || undefined)),
+    (given) =>
+      !given.path ||
+      !(
+        given.directory ??
+        given.directoryExpression ??
+        given.name ??
+        given.nameExpression ??
+        (given.suffix || undefined)
+      ),
     '--path names the whole file, so leave out the directory, name and suffix',
   )
   .refine((given) => !given.name || !given.nameExpression, 'Give --name or --name-expression, not both');
@@ -37,13 +56,17 @@ function pathChooser(given: z.output<typeof options>): string | ((message: Messa
   const { directory = join(tmpdir(), 'file-consumer'), name = 'file-consumer' } = given;
   const suffix = given.suffix.replace(/^(?=[^.])/, '.');
   if (!given.directoryExpression && !given.nameExpression) return resolve(directory, name + suffix);
-  const directoryOf = given.directoryExpression ? directoryExpression(given.directoryExpression, directory) : () => directory;
+  const directoryOf = given.directoryExpression
+    ? directoryExpression(given.directoryExpression, directory)
+    : () => directory;
   const nameOf = given.nameExpression ? messageText(given.nameExpression) : () => name;
   return (message) => fileWithin(directoryOf(message), nameOf(message) + suffix);
 }
 
 function contentOf(messages: Message[], lines: boolean): Buffer {
-  const content = Buffer.allocUnsafe(messages.reduce((size, message) => size + message.size + Number(lines), 0));
+  const content = Buffer.allocUnsafe(
+    messages.reduce((size, message) => size + message.size + Number(lines), 0),
+  );
   let offset = 0;
   for (const { body, start, end } of messages) {
     offset += typeof body === 'string' ? content.write(body, offset) : body.copy(content, offset, start, end);
@@ -70,21 +93,27 @@ export default defineSink({
     const write = async (path: string, messages: Message[]): Promise<Message[]> => {
       if (mode === 'APPEND') await appendDurably(path, contentOf(messages, !binary), !binary);
       else if (mode === 'REPLACE') await writeDurably(path, contentOf(messages.slice(-1), !binary), true);
-      else return messages.slice(Number(await writeDurably(path, contentOf(messages.slice(0, 1), !binary), false)));
+      else
+        return messages.slice(
+          Number(await writeDurably(path, contentOf(messages.slice(0, 1), !binary), false)),
+        );
       return [];
     };
 
     return async (messages, { reject }) => {
-      const byPath = typeof chosen === 'string' ? new Map([[chosen, messages]]) : groupBy(messages, chosen, reject);
+      const byPath =
+        typeof chosen === 'string' ? new Map([[chosen, messages]]) : groupBy(messages, chosen, reject);
       for (const [path, some] of byPath) {
         try {
           const unwritten = await write(path, some);
           if (mode !== 'FAIL') continue;
-          for (const message of unwritten) reject(message, new PermanentError(`${path} exists, and --mode is FAIL.`));
+          for (const message of unwritten)
+            reject(message, new PermanentError(`${path} exists, and --mode is FAIL.`));
         } catch (error) {
           const problem = `Cannot write ${path}: ${describeError(error)}`;
           // Where no message is to blame, the stream waits until someone mends the disk or the permissions.
-          if (path === chosen || !BAD_PATH.has((error as NodeJS.ErrnoException).code)) throw new UnavailableError(problem);
+          if (path === chosen || !BAD_PATH.has((error as NodeJS.ErrnoException).code))
+            throw new UnavailableError(problem);
           for (const message of some) reject(message, problem);
         }
       }

@@ -1,14 +1,14 @@
 import * as z from 'zod';
-import { toText } from '../../dsl/expression/index.ts';
 import { defineSink } from '../../sdk/define.ts';
-import { messageExpression } from '../../sdk/expression.ts';
+import { messageTyped, typedText } from '../../sdk/expression.ts';
 import { linePrefix, LOG_LEVELS, oneLine } from '../../sdk/logger.ts';
 import { option } from '../../sdk/option.ts';
 import { writeTo } from '../shared/write-to.ts';
 
 export default defineSink({
   name: 'log',
-  description: "Writes a line for each message to the stage's log. Line breaks and control characters are escaped.",
+  description:
+    "Writes a line for each message to the stage's log. Line breaks and control characters are escaped.",
   prefixes: ['log.consumer', 'log'],
   example: 'time | log --level=WARN',
   options: z.object({
@@ -17,14 +17,13 @@ export default defineSink({
     name: z.string().default('log-sink').describe('The logger name that each line shows.'),
   }),
   create({ expression, level, name }) {
-    const evaluate = messageExpression(expression);
+    const evaluate = messageTyped(expression);
     return (messages, { reject }) => {
       const prefix = linePrefix(level, name);
       let lines = '';
       for (const message of messages) {
         try {
-          const value = evaluate(message);
-          lines += `${prefix}${oneLine(value instanceof Uint8Array ? Buffer.from(value).toString() : toText(value))}\n`;
+          lines += `${prefix}${oneLine(typedText(evaluate(message)))}\n`;
         } catch (error) {
           reject(message, error);
         }

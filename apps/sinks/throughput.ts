@@ -27,12 +27,19 @@ export default defineSink({
       total.messages += messages;
       total.bytes += bytes;
       const overall = rates(total.messages, total.bytes, now - total.since);
-      log.info(`${messages} messages, ${rates(messages, bytes, now - since)}. Total: ${total.messages} messages, ${overall}.`);
+      log.info(
+        `${messages} messages, ${rates(messages, bytes, now - since)}. Total: ${total.messages} messages, ${overall}.`,
+      );
     };
     onClose(report);
 
     return (messages) => {
-      interval ??= { messages: 0, bytes: 0, since: performance.now(), timer: setTimeout(report, reportEveryMs) };
+      interval ??= {
+        messages: 0,
+        bytes: 0,
+        since: performance.now(),
+        timer: setTimeout(report, reportEveryMs),
+      };
       interval.messages += messages.length;
       for (const message of messages) interval.bytes += message.size;
     };

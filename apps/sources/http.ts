@@ -17,7 +17,12 @@ const MAX_CONNECTIONS = 10_000;
 const CONFIRM_TIMEOUT_MS = 15_000;
 const CLOSE_GRACE_MS = 500;
 
-function refuse(response: ServerResponse, status: number, reason: string, headers: Record<string, string> = {}): void {
+function refuse(
+  response: ServerResponse,
+  status: number,
+  reason: string,
+  headers: Record<string, string> = {},
+): void {
   if (response.headersSent) return;
   response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8', ...headers }).end(`${reason}\n`);
 }
@@ -27,7 +32,11 @@ function askToRetry(response: ServerResponse, reason: string): void {
 }
 
 /** Answers for the request when it is a preflight, or comes from a page that is not allowed. */
-function answersCors({ headers, method }: IncomingMessage, response: ServerResponse, allowed: string[]): boolean {
+function answersCors(
+  { headers, method }: IncomingMessage,
+  response: ServerResponse,
+  allowed: string[],
+): boolean {
   const { origin } = headers;
   if (origin === undefined) return false;
   if (!allowed.includes('*') && !allowed.includes(origin)) {
@@ -48,18 +57,30 @@ export default defineSource({
   listens: 'http',
   example: 'http --path-pattern=/orders | log',
   options: z.object({
-    port: option.port().optional().meta({ names: ['server.port'] }).describe('Port to listen on. A free one by default.'),
-    pathPattern: z.string().default('/').describe('Path to accept. `*` stands for one segment and `**` for any.'),
+    port: option
+      .port()
+      .optional()
+      .meta({ names: ['server.port'] })
+      .describe('Port to listen on. A free one by default.'),
+    pathPattern: z
+      .string()
+      .default('/')
+      .describe('Path to accept. `*` stands for one segment and `**` for any.'),
     mappedRequestHeaders: z
       .array(z.string())
       .default([STANDARD_HEADERS])
-      .describe('Request headers to keep, by name or `*` pattern. Authorization and Cookie must be named in full.'),
+      .describe(
+        'Request headers to keep, by name or `*` pattern. Authorization and Cookie must be named in full.',
+      ),
     allowedOrigins: z
       .array(z.string())
       .default(['*'])
       .meta({ names: ['http.supplier.cors.allowed-origins', 'http.cors.allowed-origins'] })
       .describe('Origins whose pages may post from a browser.'),
-    maxSize: option.size().default(8 * MEGABYTE).describe('Largest body. A larger one is answered with 413.'),
+    maxSize: option
+      .size()
+      .default(8 * MEGABYTE)
+      .describe('Largest body. A larger one is answered with 413.'),
   }),
   create({ pathPattern, mappedRequestHeaders, allowedOrigins, maxSize }, context) {
     const matchesPath = pathMatcher(pathPattern);
@@ -83,7 +104,8 @@ export default defineSource({
         await run!.emit(toMessage(request, body));
         if (!response.headersSent) response.writeHead(202, { 'content-length': 0 }).end();
       } catch (error) {
-        if (failureKind(error) !== 'permanent') return askToRetry(response, 'The broker did not take the message.');
+        if (failureKind(error) !== 'permanent')
+          return askToRetry(response, 'The broker did not take the message.');
         const isOversize = ((error as Error).cause as Error | undefined)?.name === 'RecordRefusedError';
         refuse(response, isOversize ? 413 : 422, describeError(error));
       } finally {
@@ -104,7 +126,8 @@ export default defineSource({
         else if (heldBytes > MAX_HELD_BYTES + maxSize) askToRetry(response, 'Too many requests are waiting.');
       });
       request.on('end', () => {
-        if (!response.headersSent) void publish(request, response, chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
+        if (!response.headersSent)
+          void publish(request, response, chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
       });
       response.on('close', () => {
         heldBytes -= size;
@@ -114,7 +137,8 @@ export default defineSource({
 
     const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
       if (run?.signal.aborted) response.shouldKeepAlive = false;
-      if (!matchesPath(request.url ?? '')) return refuse(response, 404, `This source listens at ${pathPattern}.`);
+      if (!matchesPath(request.url ?? ''))
+        return refuse(response, 404, `This source listens at ${pathPattern}.`);
       if (answersCors(request, response, allowedOrigins)) return;
       if (request.method !== 'POST' && request.method !== 'GET') {
         return refuse(response, 405, 'Use POST or GET.', { allow: 'GET, POST' });

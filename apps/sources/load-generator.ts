@@ -16,7 +16,11 @@ export default defineSource({
   options: z.object({
     producers: z.number().int().min(1).default(1).describe('Multiplies the number of messages.'),
     messageCount: z.number().int().min(0).default(1000).describe('Messages for each producer.'),
-    messageSize: option.size().max(64 * 1024 * 1024).default(1000).describe('Bytes in each message.'),
+    messageSize: option
+      .size()
+      .max(64 * 1024 * 1024)
+      .default(1000)
+      .describe('Bytes in each message.'),
     format: z
       .enum(['zeros', 'json'])
       .default('zeros')

@@ -1,9 +1,9 @@
 import type { Message } from '../../binders/message.ts';
 import { javaHash } from '../../dsl/expression/hash.ts';
-import { compileExpression, toText } from '../../dsl/expression/index.ts';
+import { compileRootExpression, toText } from '../../dsl/expression/index.ts';
 import type { OutputSpec } from '../../plan/spec.ts';
 import { PermanentError } from '../errors.ts';
-import { messageExpression } from '../expression.ts';
+import { messageTyped, typedText } from '../expression.ts';
 
 export interface Addressed {
   message: Message;
@@ -18,11 +18,13 @@ function partitionOf(hash: number, partitions: number): number {
 }
 
 function compileSelector(text: string): (key: unknown) => number {
-  const select = compileExpression<unknown>(text);
+  const select = compileRootExpression(text);
   return (key) => {
-    const selected = select(key);
+    const selected = select(key as object);
     if (Number.isInteger(selected)) return selected as number;
-    throw new PermanentError(`partitionSelectorExpression gave ${toText(selected)}. It must give an integer.`);
+    throw new PermanentError(
+      `partitionSelectorExpression gave ${toText(selected)}. It must give an integer.`,
+    );
   };
 }
 
@@ -30,12 +32,16 @@ function compileSelector(text: string): (key: unknown) => number {
  * Gives a message the content type, key and partition that its link asks for. Undefined when the link asks for
  * nothing, so that the common case pays nothing for each message.
  */
-export function compileAddressing(spec: OutputSpec, partitions: number): ((message: Message) => Addressed) | undefined {
-  const { link, contentType, partitionKeyExpression, partitionSelectorExpression, messageKeyExpression } = spec;
+export function compileAddressing(
+  spec: OutputSpec,
+  partitions: number,
+): ((message: Message) => Addressed) | undefined {
+  const { link, contentType, partitionKeyExpression, partitionSelectorExpression, messageKeyExpression } =
+    spec;
   if (!link.keyed && !contentType && !messageKeyExpression) return undefined;
   const headers = contentType ? { contentType } : undefined;
-  const partitionKeyOf = partitionKeyExpression ? messageExpression(partitionKeyExpression) : undefined;
-  const messageKeyOf = messageKeyExpression ? messageExpression(messageKeyExpression) : undefined;
+  const partitionKeyOf = partitionKeyExpression ? messageTyped(partitionKeyExpression) : undefined;
+  const messageKeyOf = messageKeyExpression ? messageTyped(messageKeyExpression) : undefined;
   const hash = partitionSelectorExpression ? compileSelector(partitionSelectorExpression) : javaHash;
 
   return (message) => {
@@ -47,7 +53,7 @@ export function compileAddressing(spec: OutputSpec, partitions: number): ((messa
     }
     const key = messageKeyOf ? messageKeyOf(message) : partitionKey;
     return {
-      message: message.with({ headers, key: key === null || key === undefined ? undefined : toText(key) }),
+      message: message.with({ headers, key: key === null || key === undefined ? undefined : typedText(key) }),
       partition: link.keyed ? partitionOf(hash(partitionKey), partitions) : undefined,
     };
   };

@@ -103,7 +103,8 @@ export class Consumer {
     for (let at = 0; at < batch.messages.length;) {
       if (at > 0) await Promise.all([settlement.room(), breathe()]);
       const size = this.#parts.limits ? (this.#parts.limits.maxMessages ?? Infinity) : this.#slice;
-      const slice = size >= batch.messages.length && at === 0 ? batch.messages : batch.messages.slice(at, at + size);
+      const slice =
+        size >= batch.messages.length && at === 0 ? batch.messages : batch.messages.slice(at, at + size);
       crashWatch?.handling('batch', batch.messages[0]!);
       const ms = await this.#handle(slice, batch);
       if (ms > SLICE_MS) this.#slice = Math.max(this.#minSlice, Math.floor((slice.length * SLICE_MS) / ms));

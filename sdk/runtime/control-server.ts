@@ -16,7 +16,11 @@ function isAuthorized(request: IncomingMessage, token: string): boolean {
   return given.length === expected.length && timingSafeEqual(given, expected);
 }
 
-async function answer(request: IncomingMessage, token: string, stage: Controlled): Promise<[number, unknown?]> {
+async function answer(
+  request: IncomingMessage,
+  token: string,
+  stage: Controlled,
+): Promise<[number, unknown?]> {
   const route = `${request.method} ${request.url}`;
   if (route === 'GET /health') return [stage.status().phase === 'starting' ? 503 : 200];
   if (!isAuthorized(request, token)) return [401];
@@ -26,11 +30,17 @@ async function answer(request: IncomingMessage, token: string, stage: Controlled
 }
 
 /** Serves the endpoint that `control.ts` describes, and resolves to its port. */
-export async function serveControl(host: string, port: number, token: string, stage: Controlled): Promise<number> {
+export async function serveControl(
+  host: string,
+  port: number,
+  token: string,
+  stage: Controlled,
+): Promise<number> {
   // The server asks every few seconds, and should find its connection still open.
   const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
     answer(request, token, stage).then(
-      ([status, body]) => response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
+      ([status, body]) =>
+        response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
       (error: unknown) => response.writeHead(500).end(String(error)),
     );
   });

@@ -99,7 +99,9 @@ export class Dispatcher {
 
   #mainOutlet(): Outlet {
     if (this.#main) return this.#main;
-    throw new PermanentError('This stage has no output. Give the message a destination, or link a stage to it.');
+    throw new PermanentError(
+      'This stage has no output. Give the message a destination, or link a stage to it.',
+    );
   }
 
   #namedOutlet(name: string): Promise<Outlet> {

@@ -61,8 +61,14 @@ function inTurn(handler: ProcessorHandler, { attempts }: Handling): BatchHandler
 }
 
 /** Messages of one key still go one after another, and all results keep the order of the input. */
-function concurrently(handler: ProcessorHandler, { attempts, concurrency, partitioned }: Handling): BatchHandler {
-  const attempt = async (message: Message, after: Promise<unknown> | undefined): Promise<Attempted<Result>> => {
+function concurrently(
+  handler: ProcessorHandler,
+  { attempts, concurrency, partitioned }: Handling,
+): BatchHandler {
+  const attempt = async (
+    message: Message,
+    after: Promise<unknown> | undefined,
+  ): Promise<Attempted<Result>> => {
     await after;
     try {
       return { value: await handler(message) };
@@ -105,7 +111,10 @@ function lanesOf(messages: Message[], { concurrency, partitioned }: Handling): M
 export function sinkBatches(handler: SinkHandler, emit: Emit, handling: Handling): BatchHandler {
   const call = async (messages: Message[]): Promise<Failure[]> => {
     const rejected: Failure[] = [];
-    await handler(messages, { emit, reject: (message, error) => rejected.push({ message, error, attempts: 1 }) });
+    await handler(messages, {
+      emit,
+      reject: (message, error) => rejected.push({ message, error, attempts: 1 }),
+    });
     return rejected;
   };
 

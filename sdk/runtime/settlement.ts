@@ -97,16 +97,14 @@ export class Settlement {
     if (ofHook) throw ofHook.error;
 
     const byInput = new Map(failures.map((failure) => [failure.message, failure]));
-    const letters = [...byInput.values()].map(
-      ({ message, error, attempts }): DeadLetter => ({
-        message,
-        stage,
-        error: vitals.describe(error),
-        attempts,
-        failedAt: Date.now(),
-        partition: batch?.partitions?.get(message) ?? batch?.deliveries[0]?.partition,
-      }),
-    );
+    const letters = [...byInput.values()].map(({ message, error, attempts }): DeadLetter => ({
+      message,
+      stage,
+      error: vitals.describe(error),
+      attempts,
+      failedAt: Date.now(),
+      partition: batch?.partitions?.get(message) ?? batch?.deliveries[0]?.partition,
+    }));
     if (deadLetters) await vitals.persist('its dead letters', stopping, () => deadLetters.add(letters));
     vitals.counters.failed += letters.length;
     const which = letters.length === 1 ? 'a message' : `${letters.length} messages, the first`;

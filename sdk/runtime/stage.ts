@@ -96,7 +96,10 @@ export class Stage {
   async #live(): Promise<void> {
     const { binder, vitals } = this.#setup;
     const stopping = this.#stopping.signal;
-    const [work] = await Promise.all([this.#create(), vitals.persist(BROKER, stopping, () => binder.check())]);
+    const [work] = await Promise.all([
+      this.#create(),
+      vitals.persist(BROKER, stopping, () => binder.check()),
+    ]);
     await this.#rest('standby', () => !this.#order.active);
     await this.#activate();
     for (;;) {
@@ -152,7 +155,11 @@ export class Stage {
     const { input } = this.#setup.spec;
     if (!input) throw new Error(`A ${app.type} needs an input. Put a source or a :destination before it.`);
     const attempts = new Attempts(input.retry, vitals, this.#stopping.signal, this.#setup.crashWatch);
-    const handling = { attempts, concurrency: input.concurrency, partitioned: input.group.partitions !== undefined };
+    const handling = {
+      attempts,
+      concurrency: input.concurrency,
+      partitioned: input.group.partitions !== undefined,
+    };
     if (app.type === 'processor') {
       const handler = await this.#createApp((context) => app.create(options, context));
       const handle = processorBatches(tracer?.processor(handler) ?? handler, handling);

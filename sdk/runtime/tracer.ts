@@ -24,7 +24,8 @@ interface OpenSpan {
 const nanosNow = () => `${Math.round((performance.timeOrigin + performance.now()) * 1000)}000`;
 
 function openSpan({ headers: { traceparent } }: Message): OpenSpan | undefined {
-  const [, traceId, parentSpanId] = (typeof traceparent === 'string' && SAMPLED_TRACEPARENT.exec(traceparent)) || [];
+  const [, traceId, parentSpanId] =
+    (typeof traceparent === 'string' && SAMPLED_TRACEPARENT.exec(traceparent)) || [];
   if (!traceId || !parentSpanId) return undefined;
   return { traceId, parentSpanId, spanId: randomBytes(8).toString('hex'), startTimeUnixNano: nanosNow() };
 }
@@ -74,7 +75,9 @@ export class Tracer {
       const response = await fetch(this.#url, {
         method: 'POST',
         headers: { 'content-type': 'application/json' },
-        body: JSON.stringify({ resourceSpans: [{ resource, scopeSpans: [{ scope: { name: 'millrace' }, spans }] }] }),
+        body: JSON.stringify({
+          resourceSpans: [{ resource, scopeSpans: [{ scope: { name: 'millrace' }, spans }] }],
+        }),
         signal: AbortSignal.timeout(EXPORT_TIMEOUT_MS),
       });
       await response.arrayBuffer();
@@ -94,9 +97,16 @@ export class Tracer {
       status = { code: ERROR_STATUS, message: this.#log.redact(describeError(error)) };
       throw error;
     } finally {
-      if (spans.length > 0 && this.#waiting.length === 0) setTimeout(() => void this.flush(), EXPORT_DELAY_MS).unref();
-      const end = { name: `process ${this.#stage}`, kind: CONSUMER_SPAN, endTimeUnixNano: nanosNow(), status };
-      for (const span of spans.slice(0, MAX_WAITING_SPANS - this.#waiting.length)) this.#waiting.push({ ...span, ...end });
+      if (spans.length > 0 && this.#waiting.length === 0)
+        setTimeout(() => void this.flush(), EXPORT_DELAY_MS).unref();
+      const end = {
+        name: `process ${this.#stage}`,
+        kind: CONSUMER_SPAN,
+        endTimeUnixNano: nanosNow(),
+        status,
+      };
+      for (const span of spans.slice(0, MAX_WAITING_SPANS - this.#waiting.length))
+        this.#waiting.push({ ...span, ...end });
     }
   }
 }

@@ -1,0 +1,83 @@
+import { expect, test } from 'vitest';
+import { started, texts } from '../../test/support/apps.ts';
+import http from './http.ts';
+
+async function listening(options = {}) {
+  const running = await started(http, options);
+  const call = (path = '/', init = {}) =>
+    fetch(`http://127.0.0.1:${running.port}${path}`, { method: 'POST', ...init });
+  const first = async () => {
+    await expect.poll(() => running.outputs).not.toEqual([]);
+    return running.outputs[0];
+  };
+  return { ...running, call, first };
+}
+
+test('takes any bytes with their content type', async () => {
+  const { call, first, status } = await listening();
+  const body = Buffer.from([0, 255, 128, 10]);
+  expect((await call('/', { body, headers: { 'content-type': 'image/png' } })).status).toBe(202);
+  expect(status().counters.sent).toBe(1);
+  expect((await first()).bytes()).toEqual(body);
+  expect((await first()).headers).toMatchObject({ contentType: 'image/png', http_requestMethod: 'POST' });
+});
+
+test('text in another character set is read in that set', async () => {
+  const { call, first } = await listening();
+  await call('/', {
+    body: Buffer.from('café', 'latin1'),
+    headers: { 'content-type': 'text/plain; charset=ISO-8859-1' },
+  });
+  expect((await first()).text()).toBe('café');
+  expect((await first()).with({ payload: 'CAFÉ' }).contentType).toBe('text/plain; charset=UTF-8');
+});
+
+test('a query or a form becomes JSON lists', async () => {
+  const { call, outputs } = await listening();
+  await call('/?a=1&a=2&__proto__=x', { method: 'GET' });
+  await call('/', { body: new URLSearchParams({ b: 'é &' }) });
+  await expect.poll(() => texts(outputs)).toEqual(['{"a":["1","2"],"__proto__":["x"]}', '{"b":["é &"]}']);
+  expect(outputs[1].contentType).toBe('application/json');
+});
+
+test.each([
+  [{}, ['accept', 'traceparent']],
+  [{ 'mapped-request-headers': '*' }, ['accept', 'traceparent', 'x-team']],
+  [{ 'mapped-request-headers': 'X-Team,Authorization' }, ['Authorization', 'X-Team', 'traceparent']],
+])('with %j keeps the headers %j', async (options, kept) => {
+  const { call, first } = await listening(options);
+  const headers = { accept: 'a', authorization: 'b', cookie: 'c', 'x-team': 'd', traceparent: 'e' };
+  await call('/', { body: 'x', headers });
+  const names = Object.keys((await first()).headers).filter((name) => name.toLowerCase() in headers);
+  expect(names.sort()).toEqual(kept);
+});
+
+test('refuses other paths, methods, origins and sizes', async () => {
+  const { call, status } = await listening({
+    'path-pattern': '/in/*',
+    'max-size': '1KB',
+    'allowed-origins': 'https://shop.example',
+  });
+  const unsized = new Blob([Buffer.alloc(1025)]).stream();
+  expect((await call('/in/a/b')).status).toBe(404);
+  expect((await call('/in/a', { method: 'PUT' })).status).toBe(405);
+  expect((await call('/in/a', { headers: { origin: 'https://other.example' } })).status).toBe(403);
+  expect((await call('/in/a', { body: Buffer.alloc(1025) })).status).toBe(413);
+  expect((await call('/in/a', { body: unsized, duplex: 'half' })).status).toBe(413);
+  expect((await call('/in/a', { body: Buffer.alloc(1024) })).status).toBe(202);
+  expect(status().counters.sent).toBe(1);
+});
+
+test('asks senders to retry while paused', async () => {
+  const { call, pause } = await listening();
+  pause(true);
+  const response = await call('/', { body: 'x' });
+  expect([response.status, response.headers.get('retry-after')]).toEqual([503, '1']);
+  pause(false);
+  await expect.poll(async () => (await call('/', { body: 'x' })).status).toBe(202);
+});
+
+test('names a port that is taken', async () => {
+  const { port } = await listening();
+  await expect(started(http, { port })).rejects.toThrow(`Port ${port} is already in use`);
+});

@@ -1,0 +1,30 @@
+import * as z from 'zod';
+import { defineSource } from '../../sdk/define.ts';
+import { javaDateFormat } from '../shared/date-format.ts';
+import { createPoller, pollerOptions } from '../shared/poller.ts';
+
+export default defineSource({
+  name: 'time',
+  description: 'Sends the current time, every second by default.',
+  prefixes: ['time', 'trigger'],
+  example: "time --fixed-delay=5s --date-format='yyyy-MM-dd HH:mm:ss' | log",
+  options: z.object({
+    dateFormat: z
+      .string()
+      .default('MM/dd/yy HH:mm:ss')
+      .describe('A Java date pattern, applied in the local time zone.'),
+    ...pollerOptions,
+    maxMessagesPerPoll: pollerOptions.maxMessagesPerPoll
+      .refine((count = 1) => count >= 1 && count <= 100_000, 'must be from 1 to 100000')
+      .meta(pollerOptions.maxMessagesPerPoll.meta() ?? {}),
+  }),
+  create(options) {
+    const format = javaDateFormat(options.dateFormat);
+    const polls = createPoller(options);
+    return async ({ emit, signal }) => {
+      for await (const _ of polls(signal)) {
+        await emit(Array.from({ length: options.maxMessagesPerPoll ?? 1 }, () => format(new Date())));
+      }
+    };
+  },
+});

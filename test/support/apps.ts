@@ -1,0 +1,23 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import type { Message } from '../../sdk/index.ts';
+import { startApp } from '../../sdk/testing.ts';
+
+export const texts = (messages: Message[]) => messages.map((message) => message.text());
+
+export const numbered = (count: number) => Array.from({ length: count }, (_, at) => String(at));
+
+/** `startApp`, stopped when the test ends. */
+export async function started(...given: Parameters<typeof startApp>) {
+  const running = await startApp(...given);
+  onTestFinished(() => running.stop());
+  return running;
+}
+
+export function scratchDirectory(): string {
+  const directory = mkdtempSync(join(tmpdir(), 'millrace-test-'));
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
