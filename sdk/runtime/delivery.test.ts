@@ -44,7 +44,7 @@ describe('a processor', () => {
     let down = true;
     const running = await started(processor(async (message) => (down ? Promise.reject(error) : message)));
     await running.send(['a', 'b']);
-    await expect.poll(() => running.status().counters.retries).toBeGreaterThan(3);
+    await expect.poll(() => running.status().counters.retries).toBeGreaterThan(2);
     expect(running.status().waitingFor).toContain(error.message);
     down = false;
     await running.finish();

@@ -81,8 +81,9 @@ export class Dispatcher {
     return this.#main?.heldBytes ?? 0;
   }
 
-  end(): void {
-    this.#main?.end();
+  async close(ended: boolean): Promise<void> {
+    const named = [...this.#named.values()].map(async (outlet) => (await outlet).close(false));
+    await Promise.allSettled([this.#main?.close(ended), ...named]);
   }
 
   async #sendParcel(name: string | undefined, { messages, inputs }: Parcel): Promise<Failure[]> {

@@ -63,8 +63,10 @@ export class Outlet {
     }
   }
 
-  end(): void {
-    this.#publisher.end?.();
+  /** With `ended`, its readers learn that nothing more will come. */
+  close(ended: boolean): Promise<void> {
+    if (ended) this.#publisher.end?.();
+    return this.#publisher.close();
   }
 
   async #writeInTurn(messages: Message[]): Promise<Refusal[]> {

@@ -87,9 +87,8 @@ export class Stage {
     const fail = (error: unknown) => this.#fail(error);
     await this.#live().catch(fail);
     for (const hook of this.#hooks.close.toReversed()) await Promise.resolve().then(hook).catch(fail);
+    await Promise.all([this.#dispatcher.close(!this.#stopping.signal.aborted), this.#state.close()]);
     if (this.#failure) throw this.#failure.error;
-    if (this.#stopping.signal.aborted) return;
-    this.#dispatcher.end();
     this.#enter('finished');
   }
 

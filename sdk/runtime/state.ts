@@ -51,6 +51,10 @@ export class StageState implements State {
     return this.#written;
   }
 
+  async close(): Promise<void> {
+    await this.#store?.close();
+  }
+
   #opened(): Map<string, unknown> {
     if (this.#store) return this.#values;
     throw new Error('State is not open. Declare `stateful: true`, and use it from onStart or the handler.');
