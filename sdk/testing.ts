@@ -30,17 +30,17 @@ export interface RunningApp {
   log: string[];
   /** Where an app that listens does so. */
   port: number;
-  send(messages: Output | readonly Output[]): Promise<void>;
+  send: (messages: Output | readonly Output[]) => Promise<void>;
   /** What it sends to a named destination. The list goes on filling. */
-  sentTo(destination: string): Promise<Message[]>;
-  deadLetters(): Promise<StoredDeadLetter[]>;
-  status(): StageStatus;
-  pause(paused: boolean): void;
+  sentTo: (destination: string) => Promise<Message[]>;
+  deadLetters: () => Promise<StoredDeadLetter[]>;
+  status: () => StageStatus;
+  pause: (paused: boolean) => void;
   /** Stops the app and starts it again with the same input and state, as an update does. */
-  restart(): Promise<void>;
+  restart: () => Promise<void>;
   /** Ends the input, and resolves once the app has handled it all, or once a finite source has sent all. */
-  finish(): Promise<void>;
-  stop(): Promise<void>;
+  finish: () => Promise<void>;
+  stop: () => Promise<void>;
 }
 
 const QUICK_RETRIES = { maxAttempts: 3, initialDelayMs: 1, multiplier: 1, maxDelayMs: 1 };
