@@ -151,6 +151,8 @@ export interface BrokerSettings {
   provision: boolean;
   /** Copies of each topic or quorum queue that we create. */
   replication?: number;
+  /** The embedded broker holds producers back while its files are larger than this. */
+  maxDiskBytes?: number;
   saslMechanism?: 'plain' | 'scram-sha-256' | 'scram-sha-512';
   /** PEM text. */
   tls?: { ca?: string; cert?: string; key?: string };

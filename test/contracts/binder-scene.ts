@@ -95,22 +95,22 @@ export async function openScene(fixture: BinderFixture) {
       ...changes,
     }),
     /** Changes `link` and `group`, before they are provisioned. */
-    partition(partitions: number) {
+    partition: (partitions: number) => {
       Object.assign(link, { keyed: true, partitions });
       group.partitions = partitions;
     },
     /** Provisions the link and its groups, and opens a publisher. */
-    async provision(...moreGroups: Group[]) {
+    provision: async (...moreGroups: Group[]) => {
       await binder.provisionLink(link);
       for (const each of [group, ...moreGroups]) await binder.provisionGroup(each);
       return binder.openPublisher(link);
     },
     /** Each reader has a binder of its own, as each stage has. */
     subscribe: async (of = group, reader = SOLE_READER) => (await open()).subscribe(of, reader),
-    async collect(of = group, { reader = SOLE_READER, ack = true } = {}) {
+    collect: async (of = group, { reader = SOLE_READER, ack = true } = {}) => {
       return new Collector(await (await open()).subscribe(of, reader), ack);
     },
-    async drained(of = group) {
+    drained: async (of = group) => {
       await expect.poll(async () => (await binder.backlog(of)).records).toBe(0);
     },
   };

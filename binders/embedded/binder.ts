@@ -1,0 +1,74 @@
+// A broker without a process: SQLite files in one directory, which every stage opens directly.
+import { setImmediate } from 'node:timers/promises';
+import type { Group } from '../../dsl/link.ts';
+import { describeGroup, notProvisioned, sumOf } from '../batch.ts';
+import type { Binder, BinderOptions } from '../binder.ts';
+import { Opened } from '../opened.ts';
+import { Broker } from './broker.ts';
+import { deadLetters } from './dead-letters.ts';
+import type { Destination } from './destination.ts';
+import { createPublisher } from './publisher.ts';
+import { openState, removeState } from './state.ts';
+import { EmbeddedSubscription } from './subscription.ts';
+import { watchDestination } from './watch.ts';
+
+export function createBinder(options: BinderOptions): Binder {
+  const broker = new Broker(options);
+  const { patience } = broker;
+  const opened = new Opened();
+  const provisioning = { create: options.provision };
+  const existing = { create: false };
+
+  const has = (name: string) => patience.attempt(() => broker.has(name));
+
+  function step<T>(name: string, access: { create: boolean }, work: (destination: Destination) => T) {
+    return broker.use(name, access, (destination) => patience.attempt(() => work(destination)));
+  }
+
+  function provision(destination: Destination, group: Group): void {
+    if (options.provision) destination.provision(group);
+    else if (!destination.ledger.findGroup(group.name)) throw notProvisioned(describeGroup(group));
+  }
+
+  async function tidyUp(destination: Destination): Promise<void> {
+    while (await patience.attempt(() => destination.tidy())) await setImmediate();
+  }
+
+  return {
+    check: () => patience.attempt(() => broker.checkFormat()),
+    provisionLink: (link) => step(link.destination, provisioning, () => {}),
+    provisionGroup: (group) => step(group.destination, provisioning, (found) => provision(found, group)),
+    async removeGroup({ destination: name, name: group }) {
+      if (!(await has(name))) return;
+      await broker.use(name, existing, async (destination) => {
+        const { ledger } = destination;
+        await patience.attempt(() => destination.evictDead(group));
+        await patience.attempt(() => destination.abandon(group));
+        await tidyUp(destination);
+        await patience.attempt(() => ledger.writeDurably(() => ledger.removeGroup(group)));
+      });
+    },
+    removeLink: (link) => broker.remove(link.destination),
+    async backlog({ destination, name }) {
+      return (await has(destination))
+        ? step(destination, existing, (found) => found.backlog(name))
+        : sumOf([]);
+    },
+    openPublisher: async (link) =>
+      opened.add(createPublisher(broker, await broker.open(link.destination, provisioning), link)),
+    subscribe: (group, reader) =>
+      step(group.destination, provisioning, (destination) => {
+        if (!destination.ledger.findGroup(group.name)) provision(destination, group);
+        return opened.add(new EmbeddedSubscription(patience, destination, group, reader));
+      }),
+    deadLetters: (group) => deadLetters(broker, group),
+    openState: async (name) => opened.add(await openState(broker, name)),
+    removeState: (name) => removeState(broker, name),
+    watch: (link, onRecords) =>
+      step(link.destination, existing, (destination) => opened.add(watchDestination(destination, onRecords))),
+    async close() {
+      broker.closed.abort(new Error('The binder is closed.'));
+      await opened.close();
+    },
+  };
+}

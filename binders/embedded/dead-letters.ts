@@ -1,0 +1,126 @@
+// A group's dead letters. Their file lies apart from the destination's, which they outlive.
+import { existsSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
+import type { Group } from '../../dsl/link.ts';
+import {
+  type Batch,
+  describeGroup,
+  mergeBatches,
+  notProvisioned,
+  refuseOversize,
+  toBatches,
+} from '../batch.ts';
+import { type DeadLetter, type DeadLetters, MAX_DELIVERY_BYTES, type StoredDeadLetter } from '../binder.ts';
+import { plain, recordSize } from '../wire.ts';
+import type { Broker } from './broker.ts';
+import { envelopeOf, fromEnvelope } from './log.ts';
+import { type Layout, Store } from './store.ts';
+
+const LAYOUT: Layout = {
+  schema: `CREATE TABLE letters (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, stage TEXT NOT NULL, error TEXT NOT NULL, attempts INTEGER NOT NULL,
+    failedAt INTEGER NOT NULL, partition INTEGER, envelope TEXT NOT NULL, body BLOB NOT NULL)`,
+  creation: ['auto_vacuum = FULL'],
+};
+
+interface Row extends Omit<DeadLetter, 'message' | 'partition'> {
+  id: number;
+  partition: number | null;
+  envelope: string;
+  body: Buffer;
+}
+
+function toLetter({ id, partition, envelope, body, ...origin }: Row): StoredDeadLetter {
+  const message = fromEnvelope(envelope, body);
+  return { ...origin, id: String(id), partition: partition ?? undefined, message };
+}
+
+function insert(store: Store, { message, stage, error, attempts, failedAt, partition }: DeadLetter): void {
+  store.run(
+    'INSERT INTO letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)',
+    [stage, error, attempts, failedAt, partition ?? null],
+    [envelopeOf(message), message.bytes()],
+  );
+}
+
+function remove(store: Store, ids?: readonly (string | number)[]): number {
+  if (!ids) return store.run('DELETE FROM letters');
+  return store.run('DELETE FROM letters WHERE id IN (SELECT value FROM json_each(?))', JSON.stringify(ids));
+}
+
+/** In order. Letters that fail again during a replay get later ids, and so wait for the next one. */
+function storedIds(store: Store, ids?: readonly string[]): number[] {
+  const wanted = ids && new Set(ids);
+  const stored = store.all<{ id: number }>('SELECT id FROM letters ORDER BY id').map(({ id }) => id);
+  return wanted ? stored.filter((id) => wanted.has(String(id))) : stored;
+}
+
+/** Reads letters from `ids[from]` on, as many as make one write. */
+function readPage(store: Store, ids: readonly number[], from: number) {
+  const batches: Batch[] = [];
+  let end = from;
+  for (let bytes = 0; end < ids.length && bytes < MAX_DELIVERY_BYTES; end++) {
+    const row = store.get<Row>('SELECT * FROM letters WHERE id = ?', ids[end]);
+    if (!row) continue;
+    const { message, partition } = toLetter(row);
+    mergeBatches(batches, toBatches([plain(message)], partition));
+    bytes += recordSize(message);
+  }
+  return { batches, end };
+}
+
+export function deadLetters(broker: Broker, group: Group): DeadLetters {
+  const { patience } = broker;
+  const path = () => `${broker.pathOf('dead-letters', group.destination, group.name)}.db`;
+
+  function withStore<T>(work: (store: Store) => T): T {
+    const store = new Store(path(), LAYOUT);
+    try {
+      return work(store);
+    } finally {
+      store.close();
+    }
+  }
+
+  /** Looking for letters creates no file. */
+  function ifAny<T>(work: (store: Store) => T, otherwise: T): Promise<T> {
+    return patience.attempt(() => (existsSync(path()) ? withStore(work) : otherwise));
+  }
+
+  return {
+    async add(letters) {
+      if (letters.length === 0) return;
+      for (const { message } of letters) refuseOversize(recordSize(plain(message)));
+      const insertAll = (store: Store) => store.write(() => letters.forEach((each) => insert(store, each)));
+      await patience.persist(() => withStore(insertAll), broker.closed.signal);
+    },
+    count: () => ifAny((store) => store.get<{ n: number }>('SELECT count(*) AS n FROM letters')!.n, 0),
+    list: ({ offset, limit }) =>
+      ifAny(
+        (store) =>
+          store.all<Row>('SELECT * FROM letters ORDER BY id LIMIT ? OFFSET ?', limit, offset).map(toLetter),
+        [],
+      ),
+    async replay(wanted) {
+      const ids = await ifAny((store) => storedIds(store, wanted), []);
+      if (ids.length === 0) return 0;
+      return broker.use(group.destination, { create: false }, async (destination) => {
+        let replayed = 0;
+        for (let from = 0; from < ids.length;) {
+          const { batches, end } = await patience.attempt(() =>
+            withStore((store) => readPage(store, ids, from)),
+          );
+          await patience.attempt(() => {
+            if (!destination.ledger.findGroup(group.name)) throw notProvisioned(describeGroup(group));
+            destination.append(batches, group.name);
+          });
+          replayed += await ifAny((store) => remove(store, ids.slice(from, end)), 0);
+          from = end;
+          await setImmediate();
+        }
+        return replayed;
+      });
+    },
+    purge: (ids) => ifAny((store) => remove(store, ids), 0),
+  };
+}

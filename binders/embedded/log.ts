@@ -1,0 +1,161 @@
+// A destination's records. They lie in lanes: one for each partition, and one more for each group and partition
+// that dead letters were replayed to. A position is the number of records that a lane took before.
+import { type Amount, type Batch, sumOf } from '../batch.ts';
+import { parseWithBytes, stringifyWithBytes } from '../header-json.ts';
+import { type Headers, Message } from '../message.ts';
+import { pack, unpack } from '../packed.ts';
+import { sizeOf } from './files.ts';
+import { type Layout, Store } from './store.ts';
+
+const PAGE_BYTES = 16 * 1024;
+const MEBIBYTE = 1024 * 1024;
+/** Bounds how long one step of shrinking holds the write lock. */
+const SHRINK_STEP_BYTES = 16 * MEBIBYTE;
+
+const LAYOUT: Layout = {
+  schema: `
+    CREATE TABLE lanes (
+      id INTEGER PRIMARY KEY, partition INTEGER NOT NULL, audience TEXT,
+      records INTEGER NOT NULL DEFAULT 0, messages INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE batches (
+      lane INTEGER NOT NULL, position INTEGER NOT NULL, messages_before INTEGER NOT NULL, bytes_before INTEGER NOT NULL,
+      records INTEGER NOT NULL, messages INTEGER NOT NULL, bytes INTEGER NOT NULL,
+      envelope TEXT, body BLOB NOT NULL, UNIQUE (lane, position))`,
+  creation: [`page_size = ${PAGE_BYTES}`, 'auto_vacuum = INCREMENTAL'],
+  // Freed pages are reused many times within a long WAL, and a checkpoint copies only the last use of each.
+  tuning: [`wal_autocheckpoint = ${(32 * MEBIBYTE) / PAGE_BYTES}`, `journal_size_limit = ${48 * MEBIBYTE}`],
+};
+
+/** With the amount that it has ever taken, so `records` is the position of its end. */
+export interface Lane extends Amount {
+  id: number;
+  partition: number;
+  /** The one group that may read it. */
+  audience: string | null;
+}
+
+/** Whole batches of a lane, from position `first`. */
+export interface Range extends Amount {
+  lane: number;
+  first: number;
+}
+
+export function envelopeOf({ headers, key }: Message): string {
+  return stringifyWithBytes({ headers, key });
+}
+
+export function fromEnvelope(envelope: string, body: Buffer): Message {
+  const { headers, key } = parseWithBytes(envelope) as { headers: Headers; key?: string };
+  return new Message(body, headers, key);
+}
+
+export class Log {
+  readonly store: Store;
+  readonly #path: string;
+
+  constructor(path: string) {
+    this.#path = path;
+    this.store = new Store(path, LAYOUT);
+  }
+
+  lanes(): Lane[] {
+    return this.store.all('SELECT * FROM lanes');
+  }
+
+  /** The lanes that a group reads or, without a group, those that all read. */
+  lanesOf(group: string | null): Lane[] {
+    return this.store.all('SELECT * FROM lanes WHERE audience IS NULL OR audience = ?', group);
+  }
+
+  /** Call it within a write. */
+  append({ partition, records, amount }: Batch, audience: string | null): void {
+    const { store } = this;
+    const lane =
+      store.get<Lane>('SELECT * FROM lanes WHERE partition = ? AND audience IS ?', partition, audience) ??
+      store.get<Lane>(
+        'INSERT INTO lanes (partition, audience) VALUES (?, ?) RETURNING *',
+        partition,
+        audience,
+      )!;
+    // A lone record, as a large packed one is, is stored without a copy. Several share one row.
+    const lone = records.length === 1 ? records[0] : undefined;
+    store.run(
+      'INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)',
+      [lane.id, lane.records, lane.messages, lane.bytes],
+      [amount.records, amount.messages, amount.bytes],
+      [lone ? envelopeOf(lone) : null, (lone ?? pack(records)).bytes()],
+    );
+    store.run(
+      'UPDATE lanes SET records = @records, messages = @messages, bytes = @bytes WHERE id = ?',
+      lane.id,
+      sumOf([lane, amount]),
+    );
+  }
+
+  /** The next batches from a position, up to about `maxBytes`. */
+  rangeFrom(lane: number, position: number, maxBytes: number): Range | undefined {
+    let range: Range | undefined;
+    for (const batch of this.store.iterate<Range>(
+      `SELECT lane, position AS first, records, messages, bytes FROM batches
+       WHERE lane = ? AND position >= ? ORDER BY position`,
+      lane,
+      position,
+    )) {
+      if (range && range.bytes + batch.bytes > maxBytes) break;
+      range = range ? { ...range, ...sumOf([range, batch]) } : batch;
+    }
+    return range;
+  }
+
+  read({ lane, first, records }: Range): Message[] {
+    const messages: Message[] = [];
+    for (const { envelope, body } of this.store.all<{ envelope: string | null; body: Buffer }>(
+      'SELECT envelope, body FROM batches WHERE lane = ? AND position >= ? AND position < ? ORDER BY position',
+      lane,
+      first,
+      first + records,
+    )) {
+      if (envelope === null) unpack(new Message(body), messages);
+      else messages.push(fromEnvelope(envelope, body));
+    }
+    return messages;
+  }
+
+  /** What a lane holds from a position on. Running totals make it one look-up at any size. */
+  amountFrom(lane: number, position: number): Amount {
+    const amount = this.store.get<Amount>(
+      `SELECT lanes.records - position AS records, lanes.messages - messages_before AS messages,
+              lanes.bytes - bytes_before AS bytes
+       FROM batches JOIN lanes ON lanes.id = lane WHERE lane = ? AND position >= ? ORDER BY position LIMIT 1`,
+      lane,
+      position,
+    );
+    return amount ?? sumOf([]);
+  }
+
+  heldBytes(): number {
+    return sumOf(this.lanes().map(({ id }) => this.amountFrom(id, 0))).bytes;
+  }
+
+  /** Frees some of the batches before a position, and says whether there may be more. */
+  free(lane: number, position: number): boolean {
+    const range = this.rangeFrom(lane, 0, 4 * SHRINK_STEP_BYTES);
+    if (!range || range.first >= position) return false;
+    const end = Math.min(position, range.first + range.records);
+    this.store.run('DELETE FROM batches WHERE lane = ? AND position < ?', lane, end);
+    return end < position;
+  }
+
+  /** Gives some free pages back to the disk if the file is mostly free, and says whether it did. */
+  shrink(spareBytes: number): boolean {
+    const free = this.store.pragma('freelist_count');
+    if (free * PAGE_BYTES <= spareBytes || 2 * free < this.store.pragma('page_count')) return false;
+    this.store.pragma(`incremental_vacuum(${SHRINK_STEP_BYTES / PAGE_BYTES})`);
+    return true;
+  }
+
+  /** Does nothing while another process reads or writes. */
+  truncateWal(spareBytes: number): void {
+    if (sizeOf(`${this.#path}-wal`) > spareBytes) this.store.pragma('wal_checkpoint(TRUNCATE)');
+  }
+}

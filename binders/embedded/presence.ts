@@ -1,0 +1,30 @@
+// A reader shows that it lives by holding a lock on a file. The system drops the lock however the process ends,
+// and unlike a process id it means the same in every container. SQLite serves as the portable way to lock.
+import { existsSync, rmSync } from 'node:fs';
+import Database from 'better-sqlite3';
+import { isLocked } from './patience.ts';
+
+/** Returns the function that gives the lock up. */
+export function showPresence(path: string): () => void {
+  const lock = new Database(path, { timeout: 0 });
+  lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+  return () => {
+    lock.close();
+    rmSync(path, { force: true });
+  };
+}
+
+export function isPresent(path: string): boolean {
+  let probe: Database.Database | undefined;
+  try {
+    probe = new Database(path, { timeout: 0, readonly: true });
+    probe.pragma('user_version');
+    return false;
+  } catch (error) {
+    if (isLocked(error)) return true;
+    if (!existsSync(path)) return false;
+    throw error;
+  } finally {
+    probe?.close();
+  }
+}

@@ -1,0 +1,54 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Link } from '../../dsl/link.ts';
+import { type Batch, MAX_RECORD_BYTES, mergeBatches, sumOf, toBatches } from '../batch.ts';
+import type { Publisher } from '../binder.ts';
+import type { Broker } from './broker.ts';
+import type { Destination } from './destination.ts';
+import { isDiskTrouble } from './patience.ts';
+
+/** Takes over the destination. All sends that wait when the write lock is won share one commit. */
+export function createPublisher({ patience, disk }: Broker, destination: Destination, link: Link): Publisher {
+  const closed = new AbortController();
+  let next: { batches: Batch[]; committed: Promise<void> } | undefined;
+  let shortOfRoom = false;
+
+  function write(batches: Batch[]): void {
+    try {
+      if (shortOfRoom) destination.tidy();
+      disk.admit(destination, sumOf(batches.map(({ amount }) => amount)).bytes);
+      destination.append(batches);
+      shortOfRoom = false;
+      next = undefined;
+    } catch (error) {
+      shortOfRoom ||= isDiskTrouble(error);
+      throw error;
+    }
+  }
+
+  async function commit(batches: Batch[]): Promise<void> {
+    await setImmediate();
+    try {
+      await patience.persist(() => write(batches), closed.signal);
+    } catch (error) {
+      next = undefined;
+      throw error;
+    }
+  }
+
+  return {
+    partitions: link.partitions,
+    mayPack: true,
+    maxRecordBytes: MAX_RECORD_BYTES,
+    async send(records, partition) {
+      const batches = toBatches(records, partition);
+      if (batches.length === 0) return;
+      if (next) mergeBatches(next.batches, batches);
+      else next = { batches, committed: commit(batches) };
+      await next.committed;
+    },
+    async close() {
+      closed.abort(new Error(`The publisher of "${link.destination}" is closed.`));
+      destination.release();
+    },
+  };
+}
