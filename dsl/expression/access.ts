@@ -1,9 +1,10 @@
 import { suggest } from '../diagnostic.ts';
 import { asInt, checkIndex, mismatch } from './convert.ts';
-import { documentOf, isJsonNode, markJsonNode, spend } from './evaluation.ts';
+import { documentOf, flavoured, flavourOf, isJsonNode, markJsonNode, spend } from './evaluation.ts';
 import { fail, quote } from './failure.ts';
-import { entriesOf, signedBytes } from './library/collections.ts';
+import { entriesOf, Entry, signedBytes } from './library/collections.ts';
 import { methodsNamed } from './library/index.ts';
+import { capitalised } from './library/method.ts';
 import { toText } from './text.ts';
 import { field, isList, isMap, setField, typeOf, type Fields } from './values.ts';
 
@@ -17,7 +18,7 @@ export function failOnNull(what: string): never {
 
 /** Reads `target.name`: a map's key, a field of JSON text, or a getter. */
 export function propertyReader(name: string): (target: unknown) => unknown {
-  const capital = name.charAt(0).toUpperCase() + name.slice(1);
+  const capital = capitalised(name);
   const getters = new Map(
     [name, `is${capital}`, `get${capital}`].flatMap((getter) => [...methodsNamed(getter, 0)]),
   );
@@ -48,7 +49,10 @@ export function propertyReader(name: string): (target: unknown) => unknown {
         `${hint}For null where it is missing, write ['${name}'].`,
       );
     } else if (target === null) failOnNull(`read ${quote(name)}`);
-    else if (name === 'length' && (isList(target) || target instanceof Uint8Array)) return target.length;
+    else if (name === 'length' && (isList(target) || target instanceof Uint8Array)) {
+      if (!isList(target) || flavourOf(target) === 'array') return target.length;
+      fail('missing', 'A list has no length.', 'Write size().');
+    }
 
     const type = typeOf(target);
     const getter = getters.get(type);
@@ -75,7 +79,9 @@ export function readIndex(target: unknown, index: unknown): unknown {
   }
   if (typeof target !== 'string' && !isList(target) && !(target instanceof Uint8Array))
     return mismatch('a list, map or text', target);
-  const item = target[checkIndex(asInt(index), target.length - 1)] ?? null;
+  const position = asInt(index);
+  const fromEnd = position < 0 && isJsonNode(target);
+  const item = target[checkIndex(fromEnd ? position + target.length : position, target.length - 1)] ?? null;
   return target instanceof Uint8Array ? (Number(item) << 24) >> 24 : item;
 }
 
@@ -98,7 +104,7 @@ export function each(mode: string, target: unknown, body: (element: unknown) => 
     const chosen = choose(entriesOf(target));
     if (mode === '!') return chosen;
     const map: Fields = {};
-    for (const entry of chosen) if (isMap(entry)) setField(map, toText(entry.key), entry.value);
+    for (const entry of chosen) if (entry instanceof Entry) setField(map, entry.key, entry.value);
     return chosen.length > 0 || mode === '?' ? map : null;
   }
   const list =
@@ -108,5 +114,6 @@ export function each(mode: string, target: unknown, body: (element: unknown) => 
         ? target
         : mismatch('a list or map', target);
   const chosen = choose(list);
-  return mode === '!' || mode === '?' ? chosen : (chosen[0] ?? null);
+  if (mode === '^' || mode === '$') return chosen[0] ?? null;
+  return list !== target || flavourOf(target) === 'array' ? flavoured(chosen, 'array') : chosen;
 }

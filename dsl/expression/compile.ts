@@ -1,6 +1,7 @@
 import { suggest, type Span } from '../diagnostic.ts';
 import { each, failOnNull, propertyReader, readIndex } from './access.ts';
 import { asBoolean, asText, mismatch } from './convert.ts';
+import { flavourOf } from './evaluation.ts';
 import { fail, located, quote } from './failure.ts';
 import { compileJsonPath } from './json-path.ts';
 import {
@@ -8,7 +9,7 @@ import {
   findType,
   methodNames,
   methodsNamed,
-  staticField,
+  staticProperty,
   staticMethod,
 } from './library/index.ts';
 import { negate, OPERATORS } from './operators.ts';
@@ -122,6 +123,13 @@ function method(node: NodeOf<'method'>, target: Evaluate, scope: Scope): Evaluat
       if (getterKey !== undefined && Object.hasOwn(value, getterKey)) return field(value, getterKey) ?? null;
     }
     const type = typeOf(value);
+    if (type === 'List' && flavourOf(value) === 'array') {
+      fail(
+        'unsupported',
+        `An array has no method ${name}.`,
+        'Use .length or [0], or make a list with T(java.util.Arrays).asList(...).',
+      );
+    }
     return (methods.get(type) ?? refuse(type))(value, ...values(current, root)) ?? null;
   };
   return apply(target, span, call, node.safe);
@@ -134,7 +142,7 @@ function step(node: NodeOf<'property' | 'method' | 'index' | 'each'>, scope: Sco
     case 'method':
       return method(node, target, scope);
     case 'property':
-      if (node.target?.kind === 'type') return constant(staticField(node.target.name, node.name));
+      if (node.target?.kind === 'type') return staticProperty(node.target.name, node.name);
       if (!node.target && scope.currentIsMessage) return messagePart(node.name);
       return apply(target, span, propertyReader(node.name), safe);
     case 'index': {

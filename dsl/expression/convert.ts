@@ -1,3 +1,4 @@
+import { Decimal } from './decimal.ts';
 import { isJsonNode } from './evaluation.ts';
 import { fail, quote } from './failure.ts';
 import { joinAll, toText } from './text.ts';
@@ -17,7 +18,7 @@ export function mismatch(wanted: string, value: unknown): never {
 
 /** As `+` joins a value to text: a list loses its brackets. */
 export function joinable(value: unknown): string {
-  return isList(value) && !isJsonNode(value) ? joinAll(value, joinable, ',') : toText(value);
+  return isList(value) ? joinAll(value, joinable, ',') : toText(value);
 }
 
 export function asText(value: unknown): string {
@@ -66,7 +67,15 @@ export const asLong = (value: unknown): bigint => (isWhole(value) ? BigInt(value
 
 export function asDouble(value: unknown): number {
   if (isNumeric(value)) return numberOf(value);
-  return typeof value === 'string' ? parseReal(value) : mismatch('a number', value);
+  return typeof value === 'string' || value instanceof Decimal
+    ? parseReal(toText(value))
+    : mismatch('a number', value);
+}
+
+export function asDecimal(value: unknown): Decimal {
+  if (value instanceof Decimal) return value;
+  if (!isNumeric(value) && typeof value !== 'string') return mismatch('a number', value);
+  return Decimal.parse(toText(value)) ?? notANumber(toText(value), 'BigDecimal');
 }
 
 export function asBoolean(value: unknown): boolean {

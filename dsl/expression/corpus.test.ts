@@ -12,7 +12,7 @@ function outcome({ expression, payload, headers }) {
   }
 }
 
-describe.each(['spel.jsonl'])("Spring's answers in %s", (file) => {
+describe.each(['spel.jsonl', 'spel-6.2.jsonl'])("Spring's answers in %s", (file) => {
   const lines = readFileSync(new URL(`../../test/fixtures/${file}`, import.meta.url), 'utf8')
     .trim()
     .split('\n');

@@ -9,12 +9,16 @@ let lastDocument: unknown;
 let earlier: Map<unknown, unknown> | undefined;
 let navigated: unknown[] | undefined;
 let nodes: Set<unknown> | undefined;
+let flavours: Map<unknown, Flavour> | undefined;
+
+/** Lists that differ in Java: an array has `length` and no methods, and #jsonPath's lists print as JSON. */
+type Flavour = 'array' | 'json';
 
 export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
 
 export function endEvaluation(): void {
   steps = 0;
-  lastSource = lastDocument = earlier = navigated = nodes = undefined;
+  lastSource = lastDocument = earlier = navigated = nodes = flavours = undefined;
 }
 
 export function spend(count: number): void {
@@ -49,3 +53,10 @@ export function isJsonNode(value: unknown): boolean {
   for (const node of navigated.splice(0)) if (!nodes.has(node)) collectContainers(node, nodes);
   return nodes.has(value);
 }
+
+export function flavoured(list: unknown[], flavour: Flavour): unknown[] {
+  (flavours ??= new Map()).set(list, flavour);
+  return list;
+}
+
+export const flavourOf = (value: unknown): Flavour | undefined => flavours?.get(value);

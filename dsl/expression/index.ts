@@ -19,11 +19,11 @@ export interface RootExpression<Root = object> {
   /** The result as a plain value. Bytes are a Uint8Array; a whole number that a double cannot hold is a bigint. */
   (root: Root): unknown;
   /** The result as Java prints it. Unlike `toText` of the plain value, this still knows 3.0 from 3. */
-  text(root: Root): string;
+  text: (root: Root) => string;
   /** The result as a condition: a boolean, or text such as `true` or `no`. Anything else is an error. */
-  test(root: Root): boolean;
+  test: (root: Root) => boolean;
   /** The result with its Java types kept: text, bytes, booleans and null as they are, the rest for `toText`, `toJson` and `javaHash`. */
-  typed(root: Root): unknown;
+  typed: (root: Root) => unknown;
 }
 
 export interface Expression extends RootExpression<ExpressionInput> {
@@ -50,10 +50,14 @@ function prepare(source: string, rootIsMessage: boolean) {
   try {
     const tree = parse(source);
     const evaluate = compile(tree, { rootIsMessage, currentIsMessage: rootIsMessage });
+    const reads = findReads(tree);
+    // `#root` must be the payload and headers alone, whatever else the caller's object holds.
+    const trims = rootIsMessage && reads.payload && reads.headers === 'all';
     const finishing =
       <Result>(finish: (value: unknown) => Result) =>
-      (root: object): Result => {
+      (input: Partial<ExpressionInput>): Result => {
         try {
+          const root = trims ? { payload: input.payload, headers: input.headers } : input;
           return finish(evaluate(root, root));
         } catch (error) {
           throw diagnose(error, source);
@@ -62,7 +66,7 @@ function prepare(source: string, rootIsMessage: boolean) {
         }
       };
     const forms = { text: finishing(toText), test: finishing(asBoolean), typed: finishing((value) => value) };
-    return { run: Object.assign(finishing(toPlain), forms), reads: findReads(tree), varying: varies(tree) };
+    return { run: Object.assign(finishing(toPlain), forms), reads, varying: varies(tree) };
   } catch (error) {
     throw diagnose(error, source);
   }

@@ -1,4 +1,4 @@
-import { documentOf, spend } from './evaluation.ts';
+import { documentOf, flavoured, spend } from './evaluation.ts';
 import { fail, LIMITS, quote } from './failure.ts';
 import { PathReader, readFilter, type Query } from './json-path-filter.ts';
 import { double, field, isList, isMap, isNumeric, numberOf, setField, type Fields } from './values.ts';
@@ -10,6 +10,8 @@ type Select = (value: unknown, document: unknown, found: unknown[]) => void;
 interface Step {
   select: Select;
   one?: (value: unknown) => unknown;
+  /** What the step needs if the path up to it is definite. */
+  accepts?: (value: unknown) => boolean;
 }
 
 const childrenOf = (value: unknown): unknown[] =>
@@ -51,46 +53,49 @@ function single(one: (value: unknown) => unknown): Step {
   return { one, select };
 }
 
-function several(pick: (value: unknown, document: unknown) => unknown[]): Step {
+function several(pick: (value: unknown, document: unknown) => unknown[], accepts?: Step['accepts']): Step {
   const select: Select = (value, document, found) => {
     const items = pick(value, document);
     spend(items.length);
     for (const item of items) if (item !== undefined) found.push(item);
   };
-  return { select };
+  return { select, accepts };
 }
 
+const element = (index: number) => single((value) => (isList(value) ? value.at(index) : undefined));
 const key = (name: string) => single((value) => (isMap(value) ? field(value, name) : undefined));
 
 function bracket(reader: PathReader, scanning: boolean): Step {
   if (reader.eat(/^\s*\*\s*\]/)) return several(childrenOf);
   if (reader.eat(/^\s*\?\s*(?=\()/)) {
-    const passes = readFilter(reader, () => readPath(reader, true));
+    const passes = readFilter(reader, () => readPath(reader, true).query);
     reader.expect(/^\s*\]/, '"]"');
-    return several((value, document) => {
-      // A scan reaches each map by itself, so it must not test it again as its list's element.
-      const candidates = isList(value)
-        ? scanning
-          ? value.filter((item) => !isMap(item))
-          : value
-        : isMap(value)
-          ? [value]
-          : [];
-      spend(candidates.length);
-      return candidates.filter((item) => passes(item, document));
-    });
+    return several(
+      (value, document) => {
+        // A scan reaches each map by itself, so it must not test it again as its list's element.
+        const candidates = isList(value)
+          ? scanning
+            ? value.filter((item) => !isMap(item))
+            : value
+          : isMap(value)
+            ? [value]
+            : [];
+        spend(candidates.length);
+        return candidates.filter((item) => passes(item, document));
+      },
+      (value) => isList(value) || isMap(value),
+    );
   }
   const slice = reader.eat(/^\s*(-?\d+)?\s*:\s*(-?\d+)?\s*\]/);
-  if (slice)
-    return several((value) =>
-      isList(value) ? value.slice(Number(slice[1] ?? 0), Number(slice[2] ?? Infinity)) : [],
-    );
+  if (slice) {
+    const [from, to] = [Number(slice[1] ?? 0), Number(slice[2] ?? Infinity)];
+    return several((value) => (isList(value) && from < to ? value.slice(from, to) : []), isList);
+  }
   const indexes = reader
     .eat(/^\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\]/)?.[1]
     ?.split(',')
     .map(Number);
-  if (indexes?.length === 1)
-    return single((value) => (isList(value) ? value.at(indexes[0] ?? 0) : undefined));
+  if (indexes?.length === 1) return element(indexes[0] ?? 0);
   if (indexes) return several((value) => (isList(value) ? indexes.map((index) => value.at(index)) : []));
 
   const names: string[] = [];
@@ -132,7 +137,7 @@ function chain(steps: Step[]): Query {
   const rest = steps.slice(lead);
   return (current, document) => {
     let values = [start(current, document)];
-    if (values[0] === undefined) return undefined;
+    if (values[0] === undefined || rest[0]?.accepts?.(values[0]) === false) return undefined;
     for (const { select } of rest) {
       const found: unknown[] = [];
       for (const value of values) select(value, document, found);
@@ -143,11 +148,16 @@ function chain(steps: Step[]): Query {
 }
 
 /** Reads the steps after `$` or `@`. */
-function readPath(reader: PathReader, inFilter: boolean): Query {
+function readPath(reader: PathReader, inFilter: boolean): { query: Query; definite: boolean } {
   const steps: Step[] = [];
   let scanned = false;
   for (let dots = reader.eat(/^(?:\.\.?|(?=\[))/); dots; dots = reader.eat(/^(?:\.\.?|(?=\[))/)) {
     const scanning = dots[0] === '..';
+    const position = reader.eat(/^index\((-?\d+)\)/)?.[1];
+    if (position) {
+      steps.push(element(Number(position)));
+      continue;
+    }
     const name = reader.eat(/^(\w+)\(\)/)?.[1];
     if (name) {
       const call =
@@ -155,7 +165,7 @@ function readPath(reader: PathReader, inFilter: boolean): Query {
       // After a scan, a function takes all that was found; otherwise it takes each value.
       if (scanned) {
         const found = chain(steps);
-        return (current, document) => call(found(current, document));
+        return { query: (current, document) => call(found(current, document)), definite: true };
       }
       steps.push(single(call));
       continue;
@@ -168,7 +178,7 @@ function readPath(reader: PathReader, inFilter: boolean): Query {
     steps.push(scanning ? scan(step) : step);
     scanned ||= scanning;
   }
-  return chain(steps);
+  return { query: chain(steps), definite: steps.every((step) => step.one) };
 }
 
 /** Compiles a path in Jayway's dialect to a function of JSON text, bytes, or a parsed value. */
@@ -177,7 +187,7 @@ export function compileJsonPath(path: string): (source: unknown) => unknown {
     fail('limit', `A JSON path is longer than ${LIMITS.length} characters.`, 'Shorten it.');
   const reader = new PathReader(/^\s*[$@]/.test(path) ? path.trim() : `$.${path.trim()}`);
   reader.eat(/^[$@]/);
-  const query = readPath(reader, false);
+  const { query, definite } = readPath(reader, false);
   if (reader.rest) reader.invalid('".", "[" or the end');
 
   return (source) => {
@@ -185,6 +195,7 @@ export function compileJsonPath(path: string): (source: unknown) => unknown {
     if (document === undefined || source === null)
       fail('value', 'The first argument of #jsonPath is not JSON.', 'Check what the stage before sends.');
     const result = query(document, document);
+    if (isList(result) && (document !== source || !definite)) return flavoured(result, 'json');
     if (result !== undefined) return result;
     return fail(
       'missing',

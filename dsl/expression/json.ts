@@ -1,7 +1,7 @@
 import { double, isList, isMap, setField, type Fields } from './values.ts';
 
 // Numbers whose type or digits JSON.parse may lose. A match inside a string only costs time.
-const SUSPECT = /[:,[]\s*(-?\d+(?:\.\d+(?:[eE][+-]?\d+)?|[eE][+-]?\d+)|-?\d{16,})/g;
+const SUSPECT = /[:,[]\s*(-?(?:\d+\.0+(?!\d)|[\d.]+[eE]|[\d.]{16})[-+\d.eE]*)/g;
 const SCALAR = /[^\s,\]}]+/y;
 
 export function numberFromJson(spelling: string): unknown {

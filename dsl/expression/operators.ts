@@ -1,4 +1,5 @@
-import { asList, asText, joinable, mismatch, saturate } from './convert.ts';
+import { asDecimal, asList, asText, joinable, mismatch, saturate } from './convert.ts';
+import { Decimal } from './decimal.ts';
 import { spend } from './evaluation.ts';
 import { bounded, checkTextLength, fail } from './failure.ts';
 import { compileRegex } from './regex.ts';
@@ -35,11 +36,19 @@ export function realOf(value: number, left: unknown, right: unknown): Numeric {
   return typeOf(left) === 'Double' || typeOf(right) === 'Double' ? double(value) : float(value);
 }
 
+/** A BigDecimal on one side makes the number on the other side one too. */
+function areDecimals(left: unknown, right: unknown): boolean {
+  return left instanceof Decimal
+    ? right instanceof Decimal || isNumeric(right)
+    : right instanceof Decimal && isNumeric(left);
+}
+
 function arithmetic(
   verb: string,
   onInts: (a: number, b: number) => number,
   onLongs: (a: bigint, b: bigint) => bigint,
   onReals: (a: number, b: number) => number,
+  onDecimals: (a: Decimal, b: Decimal) => Decimal,
 ): Operator {
   return (left, right) => {
     if (isInt(left) && isInt(right)) return onInts(left, right) | 0;
@@ -47,6 +56,7 @@ function arithmetic(
       const [a, b] = [BigInt(left), BigInt(right)];
       return isLong(a) && isLong(b) ? BigInt.asIntN(64, onLongs(a, b)) : onLongs(a, b);
     }
+    if (areDecimals(left, right)) return onDecimals(asDecimal(left), asDecimal(right));
     if (!isNumeric(left) || !isNumeric(right)) return unsupported(verb, left, right);
     return realOf(onReals(numberOf(left), numberOf(right)), left, right);
   };
@@ -61,18 +71,21 @@ const add = arithmetic(
   (a, b) => a + b,
   (a, b) => a + b,
   (a, b) => a + b,
+  (a, b) => a.plus(b),
 );
 const subtract = arithmetic(
   'subtract',
   (a, b) => a - b,
   (a, b) => a - b,
   (a, b) => a - b,
+  (a, b) => a.plus(b, -1n),
 );
 const multiply = arithmetic(
   'multiply',
   Math.imul,
   (a, b) => a * b,
   (a, b) => a * b,
+  (a, b) => a.times(b),
 );
 
 export function repeat(text: string, count: number): string {
@@ -91,7 +104,7 @@ function power(left: unknown, right: unknown): unknown {
 }
 
 export function negate(value: unknown): unknown {
-  return isNumeric(value) ? multiply(value, -1) : mismatch('a number', value);
+  return isNumeric(value) || value instanceof Decimal ? subtract(0, value) : mismatch('a number', value);
 }
 
 /** Negative, zero or positive; NaN if either side is. Null is below everything. */
@@ -103,11 +116,12 @@ export function compare(left: unknown, right: unknown): number {
     const b = exact ? right : numberOf(right);
     return a < b ? -1 : a > b ? 1 : a >= b ? 0 : NaN;
   }
+  if (areDecimals(left, right)) return Math.sign(Number(asDecimal(left).plus(asDecimal(right), -1n).units));
   if (left === null || right === null) return Number(right === null) - Number(left === null);
   if (typeof left === 'boolean' && typeof right === 'boolean') return Number(left) - Number(right);
   if (left instanceof Boxed && right instanceof Boxed && left.type === right.type) {
     const [a, b] = [left.rank(), right.rank()];
-    if (a !== undefined && b !== undefined) return Math.sign(a - b);
+    if (a !== undefined && b !== undefined) return Number(a > b) - Number(a < b);
   }
   return unsupported('compare', left, right);
 }
@@ -132,11 +146,13 @@ export function equals(left: unknown, right: unknown): boolean {
 }
 
 export function sameValue(left: unknown, right: unknown): boolean {
-  return isNumeric(left) && isNumeric(right) ? compare(left, right) === 0 : equals(left, right);
+  return (isNumeric(left) && isNumeric(right)) || areDecimals(left, right)
+    ? compare(left, right) === 0
+    : equals(left, right);
 }
 
 const SUPERTYPES = new Map([
-  ['Number', ['Integer', 'Long', 'Double', 'Float', 'BigInteger']],
+  ['Number', ['Integer', 'Long', 'Double', 'Float', 'BigInteger', 'BigDecimal']],
   ['CharSequence', ['String']],
   ['Collection', ['List']],
 ]);
@@ -160,12 +176,14 @@ export const OPERATORS = {
     (a, b) => a / divisor(b),
     (a, b) => a / divisor(b),
     (a, b) => a / b,
+    (a, b) => a.over(b, Math.max(a.scale, b.scale), 'HALF_EVEN'),
   ),
   '%': arithmetic(
     'divide',
     (a, b) => a % divisor(b),
     (a, b) => a % divisor(b),
     (a, b) => a % b,
+    (a, b) => a.plus(a.over(b, 0, 'DOWN').times(b), -1n),
   ),
   '^': power,
   '==': sameValue,

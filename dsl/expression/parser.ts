@@ -179,7 +179,7 @@ class Parser {
   private items(closer: string, items: Node[] = []): Node[] {
     while (!this.accept(closer)) {
       if (items.length > 0 && !this.accept(',')) this.unexpected(`"${closer}"`);
-      items.push(this.expression());
+      if (closer !== ')' || this.token.text !== ')') items.push(this.expression());
     }
     return items;
   }

@@ -1,4 +1,5 @@
-import { isJsonNode, spend, utf8 } from './evaluation.ts';
+import { Decimal } from './decimal.ts';
+import { flavourOf, isJsonNode, spend, utf8 } from './evaluation.ts';
 import { checkTextLength } from './failure.ts';
 import { Boxed, isList, isMap, isNumeric, numberOf, printDouble, setField, type Fields } from './values.ts';
 
@@ -25,7 +26,7 @@ export function toText(value: unknown): string {
   if (typeof value === 'boolean' || typeof value === 'bigint' || value instanceof Boxed)
     return value.toString();
   if (value instanceof Uint8Array) return utf8.decode(value);
-  if (isJsonNode(value)) return toJson(value);
+  if (isJsonNode(value) || flavourOf(value) === 'json') return toJson(value);
   if (isList(value)) return `[${joinAll(value, toText, ', ')}]`;
   if (!isMap(value)) return 'null';
   return `{${joinAll(Object.entries(value), ([key, item]) => `${key}=${toText(item)}`, ', ')}}`;
@@ -49,6 +50,7 @@ export function toJson(value: unknown): string {
     return typeof value === 'bigint' || Number.isFinite(numberOf(value))
       ? toText(value)
       : `"${toText(value)}"`;
+  if (value instanceof Decimal) return value.toString();
   if (value instanceof Boxed) return toJson(value.plain());
   if (value instanceof Uint8Array) return `"${toBase64(value)}"`;
   if (isList(value)) return `[${joinAll(value, toJson, ',')}]`;

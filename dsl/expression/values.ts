@@ -22,7 +22,7 @@ export abstract class Boxed {
   }
 
   /** The place among values of the same type, if they have an order. */
-  rank(): number | undefined {
+  rank(): number | bigint | undefined {
     return undefined;
   }
 }

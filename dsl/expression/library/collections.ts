@@ -1,13 +1,35 @@
 import { asInt, asList, checkIndex, mismatch } from '../convert.ts';
-import { spend } from '../evaluation.ts';
+import { flavoured, spend } from '../evaluation.ts';
 import { fail } from '../failure.ts';
 import { compare, equals } from '../operators.ts';
 import { toText } from '../text.ts';
-import { field, isMap, type Fields } from '../values.ts';
+import { Boxed, field, isMap, type Fields } from '../values.ts';
 import { spread, variadic, type JavaType, type Methods } from './method.ts';
 
-export const entriesOf = (map: Fields): Fields[] =>
-  Object.entries(map).map(([key, value]) => ({ key, value }));
+export class Entry extends Boxed {
+  readonly type = 'Entry';
+  readonly key: string;
+  readonly value: unknown;
+
+  constructor(key: string, value: unknown) {
+    super();
+    this.key = key;
+    this.value = value;
+  }
+
+  override plain(): Fields {
+    return { [this.key]: this.value };
+  }
+
+  toString(): string {
+    return `${this.key}=${toText(this.value)}`;
+  }
+}
+
+export const ENTRY_METHODS: Methods<Entry> = { getKey: ({ key }) => key, getValue: ({ value }) => value };
+
+export const entriesOf = (map: Fields): Entry[] =>
+  Object.keys(map).map((key) => new Entry(key, field(map, key) ?? null));
 export const signedBytes = (bytes: Uint8Array): number[] => Array.from(bytes, (byte) => (byte << 24) >> 24);
 
 function indexOf(list: unknown[], wanted: unknown): number {
@@ -30,10 +52,10 @@ export const LIST_METHODS: Methods<unknown[]> = {
   subList: (list, from, to) =>
     list.slice(checkIndex(asInt(from), checkIndex(asInt(to), list.length)), asInt(to)),
   reversed: (list) => list.toReversed(),
-  toArray: (list) => list,
+  toArray: (list) => flavoured([...list], 'array'),
 };
 
-/** Messages, their headers and map entries are maps here, and keep the getters that they have in Java. */
+/** Messages and their headers are maps here, and keep the getters that they have in Java. */
 function getter(key: string) {
   return (map: Fields) =>
     Object.hasOwn(map, key)
@@ -50,10 +72,8 @@ export const MAP_METHODS: Methods<Fields> = {
   containsKey: (map, key) => field(map, toText(key)) !== undefined,
   containsValue: (map, value) => indexOf(Object.values(map), value) >= 0,
   keySet: (map) => Object.keys(map),
-  values: (map) => Object.values(map).filter((value) => typeof value !== 'function'),
+  values: (map) => entriesOf(map).map(({ value }) => value),
   entrySet: entriesOf,
-  getKey: getter('key'),
-  getValue: getter('value'),
   getPayload: getter('payload'),
   getHeaders: getter('headers'),
   getId: getter('id'),
@@ -68,7 +88,7 @@ function extreme(sign: number) {
     );
 }
 
-const listOf = variadic((...items: unknown[]) => spread(items));
+const listOf = variadic((...items: unknown[]) => [...spread(items)]);
 const mapOf = variadic((...items: unknown[]) =>
   items.length % 2 === 0
     ? Object.fromEntries(items.flatMap((key, index) => (index % 2 ? [] : [[toText(key), items[index + 1]]])))
@@ -82,7 +102,7 @@ export const COLLECTION_TYPES: Record<string, JavaType> = {
   Collection: util({}),
   List: util({ statics: { of: listOf } }),
   Map: util({ statics: { of: mapOf } }),
-  ArrayList: util({ create: [() => [], asList] }),
+  ArrayList: util({ create: [() => [], (items) => [...asList(items)]] }),
   HashMap: mapType,
   LinkedHashMap: mapType,
   Arrays: util({

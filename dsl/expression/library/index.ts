@@ -1,22 +1,28 @@
 import { suggest } from '../../diagnostic.ts';
 import { asDouble, asInt, asLong, asText } from '../convert.ts';
+import { flavoured } from '../evaluation.ts';
 import { fail } from '../failure.ts';
 import { javaHash } from '../hash.ts';
 import { compare, equals } from '../operators.ts';
-import { toText } from '../text.ts';
+import { toPlain, toText } from '../text.ts';
 import { double, Named, typeOf } from '../values.ts';
 import { BYTES_METHODS, BYTES_TYPES } from './bytes.ts';
-import { COLLECTION_TYPES, LIST_METHODS, MAP_METHODS } from './collections.ts';
-import { overload, own, type Call, type JavaType, type Methods } from './method.ts';
+import { COLLECTION_TYPES, ENTRY_METHODS, LIST_METHODS, MAP_METHODS } from './collections.ts';
+import { DECIMAL_METHODS, DECIMAL_TYPES } from './decimals.ts';
+import { capitalised, overload, own, type Call, type JavaType, type Methods } from './method.ts';
 import { NUMBER_METHODS, NUMBER_TYPES } from './numbers.ts';
 import { BUILDER_METHODS, STRING_METHODS, STRING_TYPES } from './strings.ts';
+import { TIME_METHODS, TIME_TYPES } from './time.ts';
 
 /* The allow-list. An expression can call what these tables name, and nothing else. */
 
 const OBJECT_METHODS: Methods<unknown> = {
   toString: toText,
   equals,
-  hashCode: javaHash,
+  hashCode(self) {
+    toPlain(self); // Its walk is counted, so a list that holds itself many times over meets the limit here.
+    return javaHash(self);
+  },
   compareTo: compare,
   getClass: (self) => new Named('Class', typeOf(self)),
 };
@@ -25,6 +31,7 @@ const METHODS: Record<string, Methods<unknown>> = {
   String: STRING_METHODS,
   List: LIST_METHODS,
   Map: MAP_METHODS,
+  Entry: ENTRY_METHODS,
   ...Object.fromEntries(
     ['Integer', 'Long', 'Double', 'Float', 'BigInteger'].map((type) => [type, NUMBER_METHODS]),
   ),
@@ -35,7 +42,9 @@ const METHODS: Record<string, Methods<unknown>> = {
     getSimpleName: toText,
     getName: (self) => `${own(TYPES, toText(self))?.package ?? 'java.lang'}.${toText(self)}`,
   },
+  BigDecimal: DECIMAL_METHODS,
   ...BYTES_METHODS,
+  ...TIME_METHODS,
 };
 
 const TYPES: Record<string, JavaType> = {
@@ -43,6 +52,8 @@ const TYPES: Record<string, JavaType> = {
   ...NUMBER_TYPES,
   ...COLLECTION_TYPES,
   ...BYTES_TYPES,
+  ...DECIMAL_TYPES,
+  ...TIME_TYPES,
 };
 
 const ARRAY_ELEMENTS: Record<string, (value: unknown) => unknown> = {
@@ -87,10 +98,14 @@ export function staticMethod(type: string, name: string, count: number): Call {
   );
 }
 
-export function staticField(type: string, name: string): unknown {
-  const fields = own(TYPES, findType(type))?.fields ?? {};
+/** A constant, or a getter such as `T(Base64).encoder`. */
+export function staticProperty(type: string, name: string): () => unknown {
+  const { fields = {}, statics } = own(TYPES, findType(type)) ?? {};
+  const value = own(fields, name);
+  if (value !== undefined) return () => value;
+  const getter = overload(own(statics, `get${capitalised(name)}`), 0);
   return (
-    own(fields, name) ??
+    getter ??
     fail(
       'unsupported',
       `${type}.${name} is not available in expressions.`,
@@ -101,7 +116,12 @@ export function staticField(type: string, name: string): unknown {
 
 export function constructorOf(type: string, count: number): Call {
   const element = own(ARRAY_ELEMENTS, type);
-  if (element) return (...items) => items.map((item) => element(item));
+  if (element)
+    return (...items) =>
+      flavoured(
+        items.map((item) => element(item)),
+        'array',
+      );
   if (type === 'byte[]') return (...items) => Uint8Array.from(items, asInt);
   const create = overload(own(TYPES, findType(type))?.create, count);
   return (

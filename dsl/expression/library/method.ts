@@ -1,3 +1,5 @@
+import { Named } from '../values.ts';
+
 /** Overloads are told apart by their number of parameters. */
 type Overloads<Call> = Call | Call[];
 
@@ -39,3 +41,10 @@ export function spread(args: unknown[]): unknown[] {
 export function own<Value>(table: Record<string, Value> | undefined, name: string): Value | undefined {
   return table && Object.hasOwn(table, name) ? table[name] : undefined;
 }
+
+/** The fields of an enum. */
+export function constants(type: string, names: string[]): Record<string, Named> {
+  return Object.fromEntries(names.map((name) => [name.toUpperCase(), new Named(type, name)]));
+}
+
+export const capitalised = (name: string): string => name.charAt(0).toUpperCase() + name.slice(1);

@@ -1,5 +1,5 @@
 import { asBytes, asInt, asText, checkIndex } from '../convert.ts';
-import { spend } from '../evaluation.ts';
+import { flavoured, spend } from '../evaluation.ts';
 import { bounded, checkTextLength, fail, quote } from '../failure.ts';
 import { repeat } from '../operators.ts';
 import { compileRegex } from '../regex.ts';
@@ -7,10 +7,10 @@ import { joinAll, toText } from '../text.ts';
 import { character, isInt, Named } from '../values.ts';
 import { decode, encode } from './bytes.ts';
 import { format } from './format.ts';
-import { spread, variadic, type JavaType, type Methods } from './method.ts';
+import { constants, spread, variadic, type JavaType, type Methods } from './method.ts';
 
 /** Java's `split`: groups are not kept, and with no limit trailing empty parts are dropped. */
-function split(text: string, pattern: string, limit: number): string[] {
+function split(text: string, pattern: string, limit: number): unknown[] {
   let parts: string[] = [];
   if (limit <= 0 && /^[\w ,;:/=@#&\t-]+$/.test(pattern)) parts = text.split(pattern);
   else {
@@ -25,7 +25,7 @@ function split(text: string, pattern: string, limit: number): string[] {
   }
   spend(parts.length);
   if (limit === 0 && parts.length > 1) while (parts.at(-1) === '') parts.pop();
-  return parts;
+  return flavoured(parts, 'array');
 }
 
 function replaceMatches(text: string, pattern: unknown, replacement: unknown, all: boolean): string {
@@ -131,7 +131,7 @@ export const STRING_METHODS: Methods<string> = {
   ],
   toCharArray(text) {
     spend(text.length);
-    return text.split('').map(character);
+    return flavoured(text.split('').map(character), 'array');
   },
   getBytes: [(text) => encode(text), encode],
   formatted: variadic((text: string, ...args: unknown[]) => format(text, spread(args))),
@@ -187,6 +187,6 @@ export const STRING_TYPES: Record<string, JavaType> = {
   },
   Locale: {
     package: 'java.util',
-    fields: Object.fromEntries(['ROOT', 'US', 'ENGLISH'].map((name) => [name, new Named('Locale', name)])),
+    fields: constants('Locale', ['ROOT', 'US', 'ENGLISH']),
   },
 };
