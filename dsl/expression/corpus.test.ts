@@ -12,6 +12,7 @@ function outcome({ expression, payload, headers }) {
   }
 }
 
+// The second file holds answers of SpEL 6.2 and JsonPath 2.9, without the cases on which we knowingly differ.
 describe.each(['spel.jsonl', 'spel-6.2.jsonl'])("Spring's answers in %s", (file) => {
   const lines = readFileSync(new URL(`../../test/fixtures/${file}`, import.meta.url), 'utf8')
     .trim()

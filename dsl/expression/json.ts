@@ -2,6 +2,9 @@ import { double, isList, isMap, setField, type Fields } from './values.ts';
 
 // Numbers whose type or digits JSON.parse may lose. A match inside a string only costs time.
 const SUSPECT = /[:,[]\s*(-?(?:\d+\.0+(?!\d)|[\d.]+[eE]|[\d.]{16})[-+\d.eE]*)/g;
+// Two quick tests that most documents fail. The run is spelled out, since V8 then skips ahead where {16} would not.
+const ROUND_OR_EXPONENT = /\d(?:\.0|[eE])/;
+const LONG_RUN = new RegExp('[\\d.]'.repeat(16));
 const SCALAR = /[^\s,\]}]+/y;
 
 export function numberFromJson(spelling: string): unknown {
@@ -20,6 +23,7 @@ export function parseJson(source: string): unknown {
     return undefined;
   }
   if (typeof value === 'number') return numberFromJson(text.trim());
+  if (!ROUND_OR_EXPONENT.test(text) && !LONG_RUN.test(text)) return value;
   SUSPECT.lastIndex = 0;
   for (let match = SUSPECT.exec(text); match; match = SUSPECT.exec(text)) {
     if (Math.abs(Number(match[1])) === Infinity || Number.isInteger(Number(match[1])))
