@@ -8,12 +8,12 @@ function sortKeys(_key: string, value: unknown): unknown {
 
 /**
  * Twelve hex digits that change when a running instance must be replaced. Scaling replaces only the instances
- * that divide work by their number: sources and readers of partitions. It leaves alone readers that compete, and
- * the producer of their link.
+ * that divide work by their number: polling sources and readers of partitions. It leaves alone listeners, readers
+ * that compete, and the producer of their link.
  */
 export function specHash(spec: StageSpec): string {
   const { input, output } = spec;
-  const competes = input !== undefined && input.group.partitions === undefined;
+  const competes = input ? input.group.partitions === undefined : spec.app.listens !== undefined;
   const behaviour = {
     ...spec,
     count: competes ? undefined : spec.count,

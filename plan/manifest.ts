@@ -20,6 +20,8 @@ export interface OptionSchema {
    * (`a=1 \n b=2`) becomes a map. `expression` stays text, and is checked as SpEL.
    */
   syntax?: 'duration' | 'size' | 'pairs' | 'expression';
+  /** An `expression` that is evaluated on an object of the app's own, such as a group, and not on a message. */
+  ownRoot?: boolean;
   /** Further full names, such as `server.port`. The last part of each is a short name too. */
   names?: string[];
   /** Masked wherever it is shown. */

@@ -22,7 +22,7 @@ const EMBEDDED_SECRETS = [
   /jdbc:oracle:\w+:[^\s/@]{1,256}\/([^\s@]{1,256})@/dg,
   // The parameters of a URL or connection string, and the entries of a map or of JSON.
   /(?:password|passwd|pwd|secret|token|(?:api|access|account)[_-]?key|signature|[?&]sig)(?:=(?!=)|['"]{1,2} ?:) ?(?:'{1,2}([^']+)|"{1,2}([^"]+)|([^\s&;,'"]+))/dgi,
-  /\b(?:Bearer|Basic) ([\w.~+/=-]{8,})/dg,
+  /\b(?:Bearer|Basic) (?![A-Z]?[a-z]+(?![\w~+/=-]))([\w.~+/=-]{8,})/dg,
 ];
 
 /** The parts of a value that are secret whatever its option is called, in order and without overlaps. */

@@ -1,0 +1,57 @@
+import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
+import type { StreamDefinition } from '../dsl/stream/parse.ts';
+import type { AppType } from './manifest.ts';
+import type { ResolvedApp } from './spec.ts';
+
+export const APP_TYPES = ['source', 'processor', 'sink', 'app', 'task'] as const;
+
+/** The registered apps. */
+export interface Catalog {
+  /** By name or alias, in its default version unless one is given. */
+  find(type: AppType, name: string, version?: string): ResolvedApp | undefined;
+  names(type: AppType): string[];
+}
+
+/** An app's type follows from its place: destinations count as links. */
+export function typeAt(stream: StreamDefinition, index: number): AppType {
+  if (stream.unbound) return 'app';
+  const reads = index > 0 || stream.from !== null;
+  const writes = index < stream.apps.length - 1 || stream.to !== null;
+  return reads && writes ? 'processor' : reads ? 'sink' : 'source';
+}
+
+const WHERE_IT_GOES: Record<AppType, (name: string) => string> = {
+  source: (name) => `A source comes first, and needs something after it: ${name} | log.`,
+  processor: (name) => `A processor stands between two others: http | ${name} | log.`,
+  sink: (name) => `A sink comes last, and needs something before it: http | ${name}.`,
+  app: () => 'An app without links stands alone, or beside others joined by "||".',
+  task: () => 'A task is run by a task definition, not by a stream.',
+};
+
+/** Finds an app, or says what is there instead. */
+export function requireApp(catalog: Catalog, type: AppType, name: string, version?: string): ResolvedApp {
+  const app = catalog.find(type, name, version);
+  if (app) return app;
+  const usual = catalog.find(type, name);
+  if (usual) {
+    throw new DiagnosticError({
+      code: 'unknown-version',
+      message: `The ${type} "${name}" has no version ${version}.`,
+      remedy: `Register that version, or leave it out to use ${usual.version}.`,
+    });
+  }
+  const actual = APP_TYPES.find((other) => catalog.find(other, name));
+  if (actual) {
+    throw new DiagnosticError({
+      code: 'wrong-app-type',
+      message: `"${name}" is registered with type ${actual}, but this place needs type ${type}.`,
+      remedy: WHERE_IT_GOES[actual](name),
+    });
+  }
+  const known = catalog.names(type);
+  throw new DiagnosticError({
+    code: 'unknown-app',
+    message: `No ${type} is registered as "${name}".`,
+    remedy: known.length > 0 ? suggest(name, known) : 'Register it with millrace app register.',
+  });
+}

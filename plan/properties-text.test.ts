@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest';
+import { refusal } from '../test/support/definitions.ts';
+import { parsePropertiesText, parsePropertyList } from './properties-text.ts';
+
+test('a comma splits a list only before another property', () => {
+  expect(parsePropertyList("app.a.x=1,2,apple=3, deployer.*.count = 2,app.b.y=f('a','b'),version.a=")).toEqual({
+    'app.a.x': '1,2,apple=3',
+    'deployer.*.count': '2',
+    'app.b.y': "f('a','b')",
+    'version.a': '',
+  });
+  expect(parsePropertyList(' ')).toEqual({});
+  expect(refusal(() => parsePropertyList('app.a.x')).code).toBe('invalid-properties');
+});
+
+test('reads a properties file as people save it', () => {
+  const text = '\uFEFFa = 1  \r\n\r\n# note\r\nb: x,\\\r\n   y\r\n__proto__=caf\\u00e9\\ ';
+  expect(Object.entries(parsePropertiesText(text))).toEqual([['a', '1'], ['b', 'x,y'], ['__proto__', 'café ']]);
+});

@@ -1,0 +1,92 @@
+// The properties with which a Spring Cloud Stream app is launched. The deployer adds the broker's address, the
+// instance's index and a free port.
+import type { Group } from '../dsl/link.ts';
+import type { Draft } from './draft.ts';
+import { fullName, relax } from './names.ts';
+import type { InputSpec, OutputSpec, StageSpec } from './spec.ts';
+
+type Properties = Record<string, string | number | boolean | undefined>;
+type Entries = [name: string, value: Properties[string]][];
+
+const STREAM = 'spring.cloud.stream';
+
+const under = (prefix: string, properties: Properties = {}): Entries =>
+  Object.entries(properties).map(([name, value]) => [`${prefix}.${name}`, value]);
+
+function optionEntries({ app, options }: Draft): Entries {
+  return Object.entries(options).flatMap(([key, value]): Entries => {
+    const name = fullName(app.manifest, key);
+    if (typeof value === 'string') return [[name, value]];
+    return Array.isArray(value) ? value.map((item, index) => [`${name}[${index}]`, item]) : under(name, value);
+  });
+}
+
+/** Whoever declares a queue must give the same arguments, or RabbitMQ refuses. */
+function queueProperties({ rabbit = {}, deadLetterName }: Group): Properties {
+  const { bindingRoutingKey, queueNameGroupOnly, autoBindDlq, quorum, ttlMs } = rabbit;
+  return { bindingRoutingKey, queueNameGroupOnly, autoBindDlq, deadLetterQueueName: deadLetterName, 'quorum.enabled': quorum, ttl: ttlMs };
+}
+
+function inputEntries({ group, deadLetters }: InputSpec): Entries {
+  const { prefix, exchangeType } = group.rabbit ?? {};
+  return [
+    ...under(`${STREAM}.bindings.input`, {
+      destination: group.destination,
+      group: group.name,
+      'consumer.partitioned': group.partitions !== undefined || undefined,
+    }),
+    ...under(`${STREAM}.kafka.bindings.input.consumer`, {
+      enableDlq: deadLetters,
+      dlqName: group.deadLetterName,
+      startOffset: group.start,
+    }),
+    ...under(`${STREAM}.rabbit.bindings.input.consumer`, { prefix, exchangeType, ...queueProperties(group) }),
+  ];
+}
+
+function outputEntries({ link, partitionKeyExpression, partitionSelectorExpression }: OutputSpec, reader?: Group): Entries {
+  const { prefix, exchangeType } = link.rabbit ?? {};
+  return [
+    ...under(`${STREAM}.bindings.output`, {
+      destination: link.destination,
+      'producer.requiredGroups': reader?.name,
+      'producer.partitionKeyExpression': partitionKeyExpression,
+      'producer.partitionSelectorExpression': partitionSelectorExpression,
+      'producer.partitionCount': link.keyed ? link.partitions : undefined,
+    }),
+    ...under(`${STREAM}.rabbit.bindings.output.producer`, { prefix, exchangeType, ...(reader && queueProperties(reader)) }),
+  ];
+}
+
+/** Input is acknowledged only once the broker holds the output: a send waits for Kafka, and commits on RabbitMQ. */
+const CONFIRMED_SENDS: Entries = [
+  [`${STREAM}.kafka.bindings.output.producer.sync`, true],
+  [`${STREAM}.kafka.binder.requiredAcks`, 'all'],
+];
+const TRANSACTED_SENDS: Entries = [[`${STREAM}.rabbit.bindings.output.producer.transacted`, true]];
+
+/** `reader` is the group of the next stage, on a link that both share. */
+export function springProperties(spec: StageSpec, draft: Draft, reader?: Group): Record<string, string> {
+  const { stream, label, app, input, output } = spec;
+  // A RabbitMQ channel cannot have both confirms and transactions.
+  const hasOwnConfirms = Object.keys(draft.passed).some((name) => relax(name).includes('publisherconfirm'));
+  const defaults: Entries = [
+    ['management.endpoints.web.exposure.include', 'health,info,bindings'],
+    ...(output ? CONFIRMED_SENDS : []),
+    ...(output && !hasOwnConfirms ? TRANSACTED_SENDS : []),
+  ];
+  const planned: Entries = [
+    ...under('spring.cloud.dataflow.stream', { name: stream, 'app.label': label, 'app.type': app.type }),
+    ['spring.cloud.application.group', stream],
+    [`${STREAM}.instanceCount`, spec.count],
+    ['server.port', spec.port],
+    ...(input ? inputEntries(input) : []),
+    ...(output ? outputEntries(output, draft.output.requiredGroups ? undefined : reader) : []),
+  ];
+  // Spring reads two spellings of a name as one, so only the last of them may be sent.
+  const byName = new Map<string, [string, string]>();
+  for (const [name, value] of [...defaults, ...Object.entries(draft.passed), ...optionEntries(draft), ...planned]) {
+    if (value !== undefined) byName.set(relax(name), [name, String(value)]);
+  }
+  return Object.fromEntries(byName.values());
+}
