@@ -44,11 +44,15 @@ const partitions: OptionSchema = { ...positive, maximum: MAX_PARTITIONS };
 const duration: OptionSchema = { syntax: 'duration', minimum: 0, maximum: 2 ** 31 - 1 };
 const expression: OptionSchema = { syntax: 'expression' };
 const start: Rule = { field: 'start', schema: { enum: ['earliest', 'latest'] } };
-const compression: Rule = { field: 'compression', schema: { enum: ['none', 'gzip', 'snappy', 'lz4', 'zstd'] } };
+const compression: Rule = {
+  field: 'compression',
+  schema: { enum: ['none', 'gzip', 'snappy', 'lz4', 'zstd'] },
+};
 const replicationFactor: Rule = { field: 'replicationFactor', schema: { type: 'integer', minimum: -1 } };
 
 const only = (...values: string[]): Rule => ({ only: values });
-const tuning = (names: string) => Object.fromEntries(names.split(/\s+/).map((name) => [name, 'tuning' as const]));
+const tuning = (names: string) =>
+  Object.fromEntries(names.split(/\s+/).map((name) => [name, 'tuning' as const]));
 
 const COMMON: Record<string, Rule> = {
   destination: { field: 'destination', schema: text },

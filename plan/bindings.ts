@@ -43,13 +43,20 @@ export function asBindingProperty(name: string): BindingProperty | undefined {
 
   const [, binderPath] = /^spring\.cloud\.stream\.kafka\.binder\.(.+)$/i.exec(name) ?? [];
   if (binderPath && ruleFor(KAFKA_BINDER_RULES, binderPath)) {
-    return { sides: ['input', 'output'], isDefault: true, path: binderPath, rules: KAFKA_BINDER_RULES, springName: name };
+    return {
+      sides: ['input', 'output'],
+      isDefault: true,
+      path: binderPath,
+      rules: KAFKA_BINDER_RULES,
+      springName: name,
+    };
   }
 
   const [, binder, isDefault, input, output, role, path] = FULL_NAME.exec(name) ?? [];
   if (!path) return undefined;
   const sides = (['input', 'output'] as const).filter(
-    (side) => (isDefault ?? (side === 'input' ? input : output)) && (!role || role.toLowerCase() === ROLES[side]),
+    (side) =>
+      (isDefault ?? (side === 'input' ? input : output)) && (!role || role.toLowerCase() === ROLES[side]),
   );
   const [side] = sides;
   const table = binder?.toLowerCase() === 'kafka' ? 'kafka' : binder ? 'rabbit' : 'core';
@@ -63,7 +70,11 @@ export function isOurs({ rules, path }: BindingProperty): boolean {
 }
 
 /** What a property asks for. A Spring app sees to whatever the plan has no part in. */
-export function readBinding({ rules, path }: BindingProperty, setting: Setting, foreign: boolean): Binding | 'tuning' {
+export function readBinding(
+  { rules, path }: BindingProperty,
+  setting: Setting,
+  foreign: boolean,
+): Binding | 'tuning' {
   const { name, value } = setting;
   const [, topicProperty] = /^topic\.properties\.(.+)$/i.exec(path) ?? [];
   if (topicProperty) return { topicProperties: { [topicProperty]: value } };
@@ -71,7 +82,11 @@ export function readBinding({ rules, path }: BindingProperty, setting: Setting, 
   const rule = ruleFor(rules, path);
   if (typeof rule === 'object' && 'field' in rule) {
     if (value.includes('${')) {
-      refuse('invalid-option', `Option --${name} cannot hold a placeholder.`, 'Links are made before apps start: give the value itself.');
+      refuse(
+        'invalid-option',
+        `Option --${name} cannot hold a placeholder.`,
+        'Links are made before apps start: give the value itself.',
+      );
     }
     if (rule.schema.syntax === 'expression' && !foreign) checkExpression(name, value, setting);
     return { [rule.field]: readScalar(name, rule.schema, value) };

@@ -17,7 +17,10 @@ const EXCHANGE = ['prefix', 'exchangeType'] as const;
 const QUEUE = ['bindingRoutingKey', 'queueNameGroupOnly', 'quorum', 'ttlMs', 'autoBindDlq'] as const;
 
 export function linkOptions(binding: Binding): Pick<Link, 'kafka' | 'rabbit'> {
-  return { kafka: pick(binding, [...TOPIC, 'compression']), rabbit: pick(binding, [...EXCHANGE, 'routingKey', 'quorum']) };
+  return {
+    kafka: pick(binding, [...TOPIC, 'compression']),
+    rabbit: pick(binding, [...EXCHANGE, 'routingKey', 'quorum']),
+  };
 }
 
 export function groupOptions(binding: Binding): Pick<Link, 'kafka' | 'rabbit'> {
@@ -48,10 +51,14 @@ export function refuseDisagreement(destination: string, one: Binding, other: Bin
   }
 }
 
-export function constantRoutingKey({ routingKey, routingKeyExpression }: Binding, foreign: boolean): string | undefined {
+export function constantRoutingKey(
+  { routingKey, routingKeyExpression }: Binding,
+  foreign: boolean,
+): string | undefined {
   if (routingKeyExpression === undefined) return routingKey;
   const [, , constant] = /^(['"])([^'"]*)\1$/.exec(routingKeyExpression.trim()) ?? [];
   if (constant !== undefined || foreign) return constant;
-  const remedy = "Give a constant, such as 'orders', or end the stream with the rabbit sink and its --routing-key-expression.";
+  const remedy =
+    "Give a constant, such as 'orders', or end the stream with the rabbit sink and its --routing-key-expression.";
   refuse('unsupported-option', "A link's routingKeyExpression cannot depend on the message.", remedy);
 }

@@ -16,7 +16,12 @@ export function checkExpression(name: string, text: string, setting: Setting, ow
     if (!(error instanceof DiagnosticError)) throw error;
     const { code, message, remedy } = error;
     const span = error.span && placeInValue(setting, text, error.span);
-    throw new DiagnosticError({ code, message: `Option --${name} is not a valid expression. ${message}`, remedy, span });
+    throw new DiagnosticError({
+      code,
+      message: `Option --${name} is not a valid expression. ${message}`,
+      remedy,
+      span,
+    });
   }
 }
 
@@ -33,9 +38,11 @@ function checkValue(manifest: AppManifest, match: OptionMatch, setting: Setting)
     if (text.includes('${')) return;
     readScalar(name, schema, text);
     // A Spring app has all of SpEL.
-    if (schema.syntax === 'expression' && !manifest.foreign) checkExpression(name, text, setting, schema.ownRoot);
+    if (schema.syntax === 'expression' && !manifest.foreign)
+      checkExpression(name, text, setting, schema.ownRoot);
   };
-  const isContainer = match.schema.type === 'object' || match.schema.type === 'array' || match.schema.syntax === 'pairs';
+  const isContainer =
+    match.schema.type === 'object' || match.schema.type === 'array' || match.schema.syntax === 'pairs';
   if (isContainer && (manifest.foreign || /^\$\{.*\}$/s.test(setting.value))) return;
   const alone = withValue(undefined, { ...match, index: match.index && 0 }, setting.value);
   readOption(kebabCase(match.key), match.schema, alone, { expand: (text) => text, scalar });
@@ -78,7 +85,9 @@ export class OptionCollector {
 }
 
 export function requireOptions(manifest: AppManifest, options: RawOptions, label: string): void {
-  const missing = (manifest.options?.required ?? []).filter((key) => !Object.hasOwn(options, key)).map(kebabCase);
+  const missing = (manifest.options?.required ?? [])
+    .filter((key) => !Object.hasOwn(options, key))
+    .map(kebabCase);
   if (missing.length === 0) return;
   refuse(
     'missing-option',
@@ -99,7 +108,10 @@ export function collectOptions(
     if (!manifest.options || (manifest.foreign && setting.name.includes('.'))) collector.passThrough(setting);
     else if (setting.scope) continue;
     else if (tunesSpring(setting.name)) warnings.push(tuningWarning(setting));
-    else checking(setting, () => { throw unknownOption(manifest, setting.name); });
+    else
+      checking(setting, () => {
+        throw unknownOption(manifest, setting.name);
+      });
   }
   return { options: collector.finish(), warnings };
 }

@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { catalog } from '../test/support/catalog.ts';
 import { completeStream, completeTask } from './complete.ts';
 
-const added = (complete, start: string) => complete(start, catalog).map(({ text }) => text.replace(start, ''));
+const added = (complete, start: string) =>
+  complete(start, catalog).map(({ text }) => text.replace(start, ''));
 
 test.each([
   ['', ['http', 'time', 'till']],
@@ -27,5 +28,8 @@ test.each([
 ])('completes the task %j', (start, endings) => expect(added(completeTask, start)).toEqual(endings));
 
 test('explains a proposal, and offers the next app', () => {
-  expect(completeStream('http ', catalog)).toContainEqual({ text: 'http | log', explanation: 'The log app.' });
+  expect(completeStream('http ', catalog)).toContainEqual({
+    text: 'http | log',
+    explanation: 'The log app.',
+  });
 });

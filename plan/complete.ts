@@ -57,7 +57,8 @@ function locate(text: string, language: Language): Position | undefined {
 }
 
 function manifestAt({ types, app }: Position, catalog: Catalog): AppManifest | undefined {
-  return types.map((type) => (app === undefined ? undefined : catalog.find(type, app))).find(Boolean)?.manifest;
+  return types.map((type) => (app === undefined ? undefined : catalog.find(type, app))).find(Boolean)
+    ?.manifest;
 }
 
 function appProposals(head: string, typed: string, position: Position, catalog: Catalog): Proposal[] {
@@ -75,7 +76,12 @@ function appProposals(head: string, typed: string, position: Position, catalog: 
   );
 }
 
-function optionProposals(head: string, typed: string, { options }: Position, manifest: AppManifest): Proposal[] {
+function optionProposals(
+  head: string,
+  typed: string,
+  { options }: Position,
+  manifest: AppManifest,
+): Proposal[] {
   const given = options.flatMap((name) => matchOptions(manifest, name)).map(({ key }) => key);
   const isRequired = (key: string) => manifest.options?.required?.includes(key) ?? false;
   return optionsOf(manifest)
@@ -94,7 +100,10 @@ function valueProposals(head: string, name: string, typed: string, manifest: App
     (schema.enum ?? (schema.type === 'boolean' ? [true, false] : []))
       .map(String)
       .filter((value) => value.toLowerCase().startsWith(typed.toLowerCase()) && value !== typed)
-      .map((value) => ({ text: `${head}--${name}=${printValue(value)}`, explanation: schema.description ?? '' })),
+      .map((value) => ({
+        text: `${head}--${name}=${printValue(value)}`,
+        explanation: schema.description ?? '',
+      })),
   );
 }
 
@@ -105,7 +114,10 @@ function followingProposals(start: string, language: Language, catalog: Catalog)
   if (!position || !manifest) return [];
   const head = /\s$/.test(start) ? start : `${start} `;
   const joint = { source: '| ', processor: '| ', app: '|| ', task: '&& ', sink: undefined }[manifest.type];
-  return [...optionProposals(head, '', position, manifest), ...(joint ? complete(head + joint, language, catalog) : [])];
+  return [
+    ...optionProposals(head, '', position, manifest),
+    ...(joint ? complete(head + joint, language, catalog) : []),
+  ];
 }
 
 const OPEN_OPTION = /(?<=\s)-(?:-([\w.$-]*)(?:=([^\s'"|;>&]*))?)?$/;
@@ -117,7 +129,8 @@ function complete(start: string, language: Language, catalog: Catalog): Proposal
   const position = locate(head, language);
   if (!position) return [];
   if (!option) {
-    const apps = position.app === undefined ? appProposals(head, start.slice(head.length), position, catalog) : [];
+    const apps =
+      position.app === undefined ? appProposals(head, start.slice(head.length), position, catalog) : [];
     return [...apps, ...followingProposals(start, language, catalog)];
   }
   const [, name = '', value] = option;

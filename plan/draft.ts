@@ -27,7 +27,11 @@ export interface Draft extends Pick<AppProperties, 'count' | 'deployer'> {
   warnings: string[];
 }
 
-const SIDES: Record<string, Side[] | undefined> = { source: ['output'], processor: ['input', 'output'], sink: ['input'] };
+const SIDES: Record<string, Side[] | undefined> = {
+  source: ['output'],
+  processor: ['input', 'output'],
+  sink: ['input'],
+};
 
 export function strayOption(manifest: AppManifest, name: string): DiagnosticError {
   if (!choosesBroker(name)) return unknownOption(manifest, name);
@@ -62,14 +66,18 @@ class Sorter {
     const isServerPort = relax(setting.name) === 'server.port';
     const own = this.options.take(setting) ?? (isServerPort ? this.#takeAsPort(setting) : undefined);
     if (own) {
-      const isPort = manifest.foreign ? fullName(manifest, own.key) === 'server.port' : manifest.listens && own.key === 'port';
+      const isPort = manifest.foreign
+        ? fullName(manifest, own.key) === 'server.port'
+        : manifest.listens && own.key === 'port';
       if (isPort) this.port = setting;
       return;
     }
-    const takesServerPort = manifest.foreign || !manifest.options || (manifest.listens && !manifest.options.properties.port);
+    const takesServerPort =
+      manifest.foreign || !manifest.options || (manifest.listens && !manifest.options.properties.port);
     const property = asBindingProperty(setting.name);
     if (isServerPort && takesServerPort) this.port = setting;
-    else checking(setting, () => (property ? this.#sortBinding(property, setting) : this.#sortOther(setting)));
+    else
+      checking(setting, () => (property ? this.#sortBinding(property, setting) : this.#sortOther(setting)));
   }
 
   #takeAsPort(setting: Setting) {

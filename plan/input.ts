@@ -7,7 +7,12 @@ import { isForeign, type LinkContext } from './link-context.ts';
 import { refuse } from './setting.ts';
 import type { InputSpec, RetryPolicy } from './spec.ts';
 
-const DEFAULT_RETRY: RetryPolicy = { maxAttempts: 3, initialDelayMs: 1000, multiplier: 2, maxDelayMs: 10_000 };
+const DEFAULT_RETRY: RetryPolicy = {
+  maxAttempts: 3,
+  initialDelayMs: 1000,
+  multiplier: 2,
+  maxDelayMs: 10_000,
+};
 
 /** The stage before, if it writes what this one reads. */
 export interface Upstream {
@@ -16,13 +21,22 @@ export interface Upstream {
 }
 
 /** The partitions of a reader that joins a destination of another stream, or of none. */
-function joinedPartitions(destination: string, consumer: Draft, link: Link | undefined, context: LinkContext) {
+function joinedPartitions(
+  destination: string,
+  consumer: Draft,
+  link: Link | undefined,
+  context: LinkContext,
+) {
   const { partitioned } = consumer.input;
   if (link?.keyed) return (partitioned ?? consumer.count > 1) ? link.partitions : undefined;
   if (!partitioned) return undefined;
   if (link) {
     const remedy = 'Give its producer a partitionKeyExpression, or remove consumer.partitioned.';
-    refuse('conflicting-options', `"${consumer.label}" cannot read ${destination} by partition: it is not keyed.`, remedy);
+    refuse(
+      'conflicting-options',
+      `"${consumer.label}" cannot read ${destination} by partition: it is not keyed.`,
+      remedy,
+    );
   }
   const before = context.previous?.stages.find(({ input }) => input?.group.destination === destination);
   return Math.max(consumer.count, 1, isForeign(consumer) ? 0 : (before?.input?.group.partitions ?? 0));
@@ -35,7 +49,11 @@ function sharesGroup(destination: string, group: string, keyed: boolean, context
   const running = sharers.find(({ spec }) => spec && (keyed || spec.input?.group.partitions !== undefined));
   if (running) {
     const message = `Stream "${running.stream}" already reads the partitions of ${destination} in group "${group}".`;
-    refuse('shared-group', message, 'Order per key needs one stream to a group. Scale that stream, or use another group.');
+    refuse(
+      'shared-group',
+      message,
+      'Order per key needs one stream to a group. Scale that stream, or use another group.',
+    );
   }
   const streams = new Set(sharers.map(({ stream }) => stream));
   if (neighbours.owner(destination) === group) streams.add(group);
@@ -47,15 +65,25 @@ function sharesGroup(destination: string, group: string, keyed: boolean, context
   return streams.size > 0;
 }
 
-export function planInput(destination: string, consumer: Draft, upstream: Upstream | undefined, context: LinkContext): InputSpec {
+export function planInput(
+  destination: string,
+  consumer: Draft,
+  upstream: Upstream | undefined,
+  context: LinkContext,
+): InputSpec {
   const { neighbours } = context;
   const { label, count, input } = consumer;
   if (destination.includes(',') && !isForeign(consumer)) {
-    refuse('unsupported-option', `"${label}" can read only one destination.`, 'Bridge each into one: :a > :all.');
+    refuse(
+      'unsupported-option',
+      `"${label}" can read only one destination.`,
+      'Bridge each into one: :a > :all.',
+    );
   }
   if (!upstream && input.tap !== false) neighbours.refuseEmptyTap(destination);
   const written = neighbours.writers(destination).flatMap(({ spec }) => spec?.output?.link ?? []);
-  const link = upstream?.link ?? written.find(({ owned }) => owned) ?? written.find(({ keyed }) => keyed) ?? written[0];
+  const link =
+    upstream?.link ?? written.find(({ owned }) => owned) ?? written.find(({ keyed }) => keyed) ?? written[0];
   const inherited = link ? inheritedFrom(link) : {};
   refuseDisagreement(destination, inherited, input);
   const hasSpring = isForeign(consumer) || isForeign(upstream?.producer);
@@ -70,10 +98,16 @@ export function planInput(destination: string, consumer: Draft, upstream: Upstre
   const partitions = upstream ? ownPartitions : joinedPartitions(destination, consumer, link, context);
   if (partitions !== undefined && count > 0 && partitions !== count && isForeign(consumer)) {
     const message = `"${label}" is a Spring app, which reads one partition an instance, and ${destination} has ${partitions}.`;
-    refuse('conflicting-options', message, `Give deployer.${label}.count=${partitions}, or change partitionCount.`);
+    refuse(
+      'conflicting-options',
+      message,
+      `Give deployer.${label}.count=${partitions}, or change partitionCount.`,
+    );
   }
   if (partitions !== undefined && count > partitions) {
-    context.warnings.push(`${destination} has ${partitions} partitions, so ${count - partitions} of "${label}" will be idle.`);
+    context.warnings.push(
+      `${destination} has ${partitions} partitions, so ${count - partitions} of "${label}" will be idle.`,
+    );
   }
 
   const name = binding.group ?? context.stream;
@@ -91,7 +125,10 @@ export function planInput(destination: string, consumer: Draft, upstream: Upstre
     },
     tap: joinsLink && !isShared,
     concurrency: binding.concurrency ?? 1,
-    retry: { ...DEFAULT_RETRY, ...pick(binding, ['maxAttempts', 'initialDelayMs', 'multiplier', 'maxDelayMs']) },
+    retry: {
+      ...DEFAULT_RETRY,
+      ...pick(binding, ['maxAttempts', 'initialDelayMs', 'multiplier', 'maxDelayMs']),
+    },
     deadLetters: binding.deadLetters ?? true,
     contentType: binding.contentType,
   };

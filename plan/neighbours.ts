@@ -23,7 +23,8 @@ export interface Neighbour {
 }
 
 /** The labels of the apps that write to a link of the stream's own. */
-const linkLabels = ({ apps, unbound }: StreamDefinition) => (unbound ? [] : apps.slice(0, -1).map(({ label }) => label));
+const linkLabels = ({ apps, unbound }: StreamDefinition) =>
+  unbound ? [] : apps.slice(0, -1).map(({ label }) => label);
 
 export class Neighbours {
   readonly #streams: readonly KnownStream[];
@@ -68,7 +69,8 @@ export class Neighbours {
       const remedy = `${choices} If this is a topic that only looks like a tap, add --tap=false.`;
       refuse('unknown-label', `Stream "${name}" has no app labelled "${label}".`, remedy);
     }
-    if (stream.to) refuse('no-output', `"${label}" of stream "${name}" writes to :${stream.to}.`, `Read :${stream.to}.`);
+    if (stream.to)
+      refuse('no-output', `"${label}" of stream "${name}" writes to :${stream.to}.`, `Read :${stream.to}.`);
     refuse('no-output', `"${label}" of stream "${name}" has no output to tap.`, choices);
   }
 
@@ -79,9 +81,12 @@ export class Neighbours {
   }
 
   #deployed(plan: StreamPlan, uses: (spec: StageSpec) => boolean): Neighbour[] {
-    return plan.stages
-      .filter(uses)
-      .map((spec) => ({ stream: plan.stream, foreign: !!spec.app.foreign, group: spec.input?.group.name, spec }));
+    return plan.stages.filter(uses).map((spec) => ({
+      stream: plan.stream,
+      foreign: !!spec.app.foreign,
+      group: spec.input?.group.name,
+      spec,
+    }));
   }
 
   #isForeign(stream: StreamDefinition, index: number): boolean {

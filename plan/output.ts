@@ -2,7 +2,14 @@
 import { DEFAULT_MAX_BACKLOG_BYTES } from '../dsl/link.ts';
 import type { Binding } from './binding-rules.ts';
 import { mergeBindings } from './bindings.ts';
-import { constantRoutingKey, destinationOptions, inheritedFrom, linkOptions, pick, refuseDisagreement } from './broker-options.ts';
+import {
+  constantRoutingKey,
+  destinationOptions,
+  inheritedFrom,
+  linkOptions,
+  pick,
+  refuseDisagreement,
+} from './broker-options.ts';
 import type { Draft } from './draft.ts';
 import { isForeign, type LinkContext } from './link-context.ts';
 import type { Neighbour } from './neighbours.ts';
@@ -31,7 +38,11 @@ function keying(ends: Ends, leader: OutputSpec | undefined): Binding | undefined
   const EXPRESSIONS = ['partitionKeyExpression', 'partitionSelectorExpression'] as const;
   const given = pick(producer.output, EXPRESSIONS);
   if (given && producer.output.partitioned === false) {
-    refuse('conflicting-options', `"${producer.label}" has a partition expression and producer.partitioned=false.`, 'Remove one.');
+    refuse(
+      'conflicting-options',
+      `"${producer.label}" has a partition expression and producer.partitioned=false.`,
+      'Remove one.',
+    );
   }
   if (given || producer.output.partitioned) return given ?? {};
   if (consumer?.input.partitioned) return { partitionKeyExpression: 'payload' };
@@ -39,51 +50,85 @@ function keying(ends: Ends, leader: OutputSpec | undefined): Binding | undefined
   const partitioned = !consumer && readers.find(({ spec }) => spec?.input?.group.partitions !== undefined);
   if (!partitioned) return undefined;
   const remedy = `Give app.${producer.label}.producer.partitionKeyExpression.`;
-  refuse('conflicting-options', `Stream "${partitioned.stream}" reads ${destination} by partition, but "${producer.label}" gives no key.`, remedy);
+  refuse(
+    'conflicting-options',
+    `Stream "${partitioned.stream}" reads ${destination} by partition, but "${producer.label}" gives no key.`,
+    remedy,
+  );
 }
 
 function keyedPartitions(ends: Ends, leader: OutputSpec | undefined, context: LinkContext): number {
   const { destination, producer, consumer, readers } = ends;
   const { partitionCount, minPartitions = 1 } = producer.output;
   const stages = context.previous?.stages ?? [];
-  const before = stages.find(({ output }) => output?.link.destination === destination)?.output?.link;
-  const kept = before?.keyed ? before.partitions : 0;
+  const before = stages.find(({ output }) => output?.link.destination === destination)?.output;
+  const isChanged = partitionCount !== undefined && partitionCount !== before?.partitionCount;
+  const kept = before?.link.keyed && !isChanged ? before.link.partitions : 0;
   // A Spring app reads only the partition of its index, so the partitions follow its count.
   if (consumer && isForeign(consumer)) return partitionCount ?? Math.max(consumer.count, 1);
-  if (consumer) return Math.max(partitionCount ?? kept, consumer.count, minPartitions);
+  if (consumer) return Math.max(partitionCount ?? 0, kept, consumer.count, minPartitions);
 
-  const inUse = leader?.link.keyed ? leader.link.partitions : readers.map(({ spec }) => spec?.input?.group.partitions).find(Boolean);
+  const inUse = leader?.link.keyed
+    ? leader.link.partitions
+    : readers.map(({ spec }) => spec?.input?.group.partitions).find(Boolean);
   if (inUse !== undefined && (partitionCount ?? inUse) !== inUse) {
     const message = `Other streams use ${destination} with ${inUse} partitions, not ${partitionCount}.`;
     refuse('conflicting-options', message, 'Leave out partitionCount, or undeploy them first.');
   }
-  return partitionCount ?? inUse ?? Math.max(kept, minPartitions, ...readers.map(({ spec }) => spec?.count ?? 1));
+  return (
+    partitionCount ?? inUse ?? Math.max(kept, minPartitions, ...readers.map(({ spec }) => spec?.count ?? 1))
+  );
 }
 
-function checkSharing(ends: Ends, keyed: boolean, leader: OutputSpec | undefined, context: LinkContext): void {
+function checkSharing(
+  ends: Ends,
+  keyed: boolean,
+  leader: OutputSpec | undefined,
+  context: LinkContext,
+): void {
   const { destination, producer, consumer, readers, writers } = ends;
   const groups = [consumer && (consumer.input.group ?? context.stream), ...readers.map(({ group }) => group)];
   const unread = producer.output.requiredGroups?.split(',').find((name) => !groups.includes(name.trim()));
   if (unread !== undefined && !isForeign(producer)) {
     const remedy = `Create that stream first, as :${destination} --group=${unread.trim()} > ..., or remove requiredGroups.`;
-    refuse('unsupported-option', `No stream reads ${destination} in the required group "${unread.trim()}".`, remedy);
+    refuse(
+      'unsupported-option',
+      `No stream reads ${destination} in the required group "${unread.trim()}".`,
+      remedy,
+    );
   }
   const owner = context.neighbours.owner(destination);
   if (keyed && leader?.link.owned && !leader.link.keyed) {
-    refuse('conflicting-options', `${destination} is a link of stream "${owner}", and is not keyed.`, 'Partition it there.');
+    refuse(
+      'conflicting-options',
+      `${destination} is a link of stream "${owner}", and is not keyed.`,
+      'Partition it there.',
+    );
   }
-  if (owner) context.warnings.push(`:${destination} is a link of stream "${owner}", which will receive these messages too.`);
+  if (owner)
+    context.warnings.push(
+      `:${destination} is a link of stream "${owner}", which will receive these messages too.`,
+    );
   for (const { stream } of consumer ? writers : []) {
-    context.warnings.push(`Stream "${stream}" also writes to ${destination}, so "${consumer?.label}" receives its messages too.`);
+    context.warnings.push(
+      `Stream "${stream}" also writes to ${destination}, so "${consumer?.label}" receives its messages too.`,
+    );
   }
   for (const { stream, spec } of keyed ? readers : []) {
     if (spec && spec.count > 1 && spec.input?.group.partitions === undefined) {
-      context.warnings.push(`Redeploy stream "${stream}" for its instances to read ${destination} in order per key.`);
+      context.warnings.push(
+        `Redeploy stream "${stream}" for its instances to read ${destination} in order per key.`,
+      );
     }
   }
 }
 
-export function planOutput(destination: string, producer: Draft, consumer: Draft | undefined, context: LinkContext): OutputSpec {
+export function planOutput(
+  destination: string,
+  producer: Draft,
+  consumer: Draft | undefined,
+  context: LinkContext,
+): OutputSpec {
   const { neighbours } = context;
   const [readers, writers] = [neighbours.readers(destination), neighbours.writers(destination)];
   const ends = { destination, producer, consumer, readers, writers };
@@ -95,27 +140,45 @@ export function planOutput(destination: string, producer: Draft, consumer: Draft
   const key = keying(ends, leader);
   if (key && key.partitionKeyExpression === undefined && isForeign(producer)) {
     const remedy = `Give app.${producer.label}.producer.partitionKeyExpression.`;
-    refuse('missing-option', `"${producer.label}" is a Spring app, which partitions only by an expression.`, remedy);
+    refuse(
+      'missing-option',
+      `"${producer.label}" is a Spring app, which partitions only by an expression.`,
+      remedy,
+    );
   }
   checkSharing(ends, !!key, leader, context);
 
   const owned = !!consumer && destination === `${context.stream}.${producer.label}`;
-  const mayPack = owned && !isForeign(producer) && !isForeign(consumer) && ![...readers, ...writers].some(({ foreign }) => foreign);
+  const mayPack =
+    owned &&
+    !isForeign(producer) &&
+    !isForeign(consumer) &&
+    ![...readers, ...writers].some(({ foreign }) => foreign);
   if (binding.wire === 'packed' && !mayPack) {
-    context.warnings.push(`${destination} stays plain: only a stream's own link between Millrace apps can be packed.`);
+    context.warnings.push(
+      `${destination} stays plain: only a stream's own link between Millrace apps can be packed.`,
+    );
   }
-  const sharers = [consumer?.count, binding.partitionCount, binding.minPartitions, ...readers.map(({ spec }) => spec?.count)];
+  const sharers = [
+    consumer?.count,
+    binding.partitionCount,
+    binding.minPartitions,
+    ...readers.map(({ spec }) => spec?.count),
+  ];
   return {
     link: {
       destination,
       owned,
       wire: mayPack ? (binding.wire ?? context.wire) : 'plain',
       keyed: !!key,
-      partitions: key ? keyedPartitions(ends, leader, context) : Math.max(1, ...sharers.map((count) => count ?? 1)),
+      partitions: key
+        ? keyedPartitions(ends, leader, context)
+        : Math.max(1, ...sharers.map((count) => count ?? 1)),
       maxBacklogBytes: binding.maxBacklogBytes ?? DEFAULT_MAX_BACKLOG_BYTES,
       ...linkOptions({ ...binding, routingKey: constantRoutingKey(binding, isForeign(producer)) }),
     },
     ...key,
+    partitionCount: key && binding.partitionCount,
     ...pick(binding, ['messageKeyExpression', 'contentType']),
   };
 }

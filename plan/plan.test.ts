@@ -8,7 +8,11 @@ import { checkDefinition, planStream } from './plan.ts';
 
 const plan = (definition, properties = {}, more = {}) =>
   planStream({ name: 's', definition, properties, serverProperties: {}, catalog, streams: [], ...more });
-const deployed = (name, definition, properties = {}, streams = []) => ({ name, definition, plan: plan(definition, properties, { name, streams }) });
+const deployed = (name, definition, properties = {}, streams = []) => ({
+  name,
+  definition,
+  plan: plan(definition, properties, { name, streams }),
+});
 const explain = (...input: Parameters<typeof plan>) => formatDiagnostic(refusal(() => plan(...input)));
 const SCS = 'spring.cloud.stream';
 const KEYED = { 'app.http.producer.partitionKeyExpression': 'payload', 'deployer.log.count': '4' };
@@ -17,7 +21,10 @@ test('plans the links of a stream', () => {
   const { stages, warnings } = plan('http --port=9000 | up: map > :out');
   const limits = { keyed: false, partitions: 1, maxBacklogBytes: 1024 ** 3 };
   expect(warnings).toEqual([]);
-  expect(stages[0]).toMatchObject({ port: 9000, output: { link: { destination: 's.http', owned: true, wire: 'packed' } } });
+  expect(stages[0]).toMatchObject({
+    port: 9000,
+    output: { link: { destination: 's.http', owned: true, wire: 'packed' } },
+  });
   expect(stages[1]).toStrictEqual({
     stream: 's',
     label: 'up',
@@ -37,22 +44,31 @@ test('plans the links of a stream', () => {
 });
 
 test('apps joined by || get no links', () => {
-  expect(plan('till || b: till').stages.map(({ input, output }) => input ?? output)).toEqual([undefined, undefined]);
+  expect(plan('till || b: till').stages.map(({ input, output }) => input ?? output)).toEqual([
+    undefined,
+    undefined,
+  ]);
 });
 
 describe('options', () => {
   test.each(['table-name', 'TABLE_NAME', 'jdbc.consumer.tableName', 'jdbc.table_name'])('--%s', (name) => {
-    expect(plan(`http | jdbc --${name}=t --columns[0]=a`).stages[1].options).toEqual({ tableName: 't', columns: ['a'] });
+    expect(plan(`http | jdbc --${name}=t --columns[0]=a`).stages[1].options).toEqual({
+      tableName: 't',
+      columns: ['a'],
+    });
   });
 
   test('the definition yields to the server, that to a wildcard, and that to a label', () => {
     const value = (properties, serverProperties) =>
-      plan('http | transform --transformer.expression=1 | log', properties, { serverProperties }).stages[1].options.expression;
+      plan('http | transform --transformer.expression=1 | log', properties, { serverProperties }).stages[1]
+        .options.expression;
     const server = { expression: '2', 'spring.rabbitmq.host': 'x', other: 'y' };
     expect(value({}, {})).toBe('1');
     expect(value({}, server)).toBe('2');
     expect(value({ 'app.*.expression': '3' }, server)).toBe('3');
-    expect(value({ 'app.transform.spel.function.expression': '4', 'app.*.expression': '3' }, server)).toBe('4');
+    expect(value({ 'app.transform.spel.function.expression': '4', 'app.*.expression': '3' }, server)).toBe(
+      '4',
+    );
   });
 
   test('reads deployer settings, versions and the platform', () => {
@@ -71,7 +87,8 @@ describe('options', () => {
   });
 
   test('tuning of Spring gets a warning, and a missing option waits for the deployment', () => {
-    const definition = 'time --logging.level.root=WARN --server.port=1 | aggregate --release=size()==2 | jdbc';
+    const definition =
+      'time --logging.level.root=WARN --server.port=1 | aggregate --release=size()==2 | jdbc';
     expect(checkDefinition({ name: 's', definition, catalog, streams: [] })).toEqual([
       expect.stringContaining('--logging.level.root only tunes Spring'),
       expect.stringContaining('--server.port only tunes Spring'),
@@ -80,15 +97,26 @@ describe('options', () => {
   });
 
   test('leaves placeholders to the app, except for its own stream and label', () => {
-    const [http] = plan('http --port=${PORT:80} --path-pattern=/${spring.cloud.dataflow.stream.name} | log').stages;
+    const [http] = plan(
+      'http --port=${PORT:80} --path-pattern=/${spring.cloud.dataflow.stream.name} | log',
+    ).stages;
     expect([http.port, http.options]).toEqual([undefined, { port: '${PORT:80}', pathPattern: '/s' }]);
   });
 
   test('collects the options of an app without links', () => {
     const { manifest } = catalog.find('task', 'backup');
-    const settings = [{ name: 'FULL', value: 'true' }, { name: 'debug', value: '1' }, { name: 'x', value: '', scope: 'server' }];
-    expect(collectOptions(manifest, settings)).toEqual({ options: { full: 'true' }, warnings: [expect.stringContaining('--debug')] });
-    expect(refusal(() => collectOptions(manifest, [{ name: 'ful', value: '' }])).remedy).toBe('Did you mean --full?');
+    const settings = [
+      { name: 'FULL', value: 'true' },
+      { name: 'debug', value: '1' },
+      { name: 'x', value: '', scope: 'server' },
+    ];
+    expect(collectOptions(manifest, settings)).toEqual({
+      options: { full: 'true' },
+      warnings: [expect.stringContaining('--debug')],
+    });
+    expect(refusal(() => collectOptions(manifest, [{ name: 'ful', value: '' }])).remedy).toBe(
+      'Did you mean --full?',
+    );
   });
 
   test.each([
@@ -105,7 +133,11 @@ describe('options', () => {
     [':a --grup=g > log', '--grup', /Did you mean consumer.group/],
     [':s.transform > transform | log', 's.transform', /same stream/],
     ['http | log --spring.rabbitmq.host=x', '--spring.rabbitmq.host', /--broker/],
-    [`http | log --${SCS}.bindings.input.consumer.batch-mode=true`, `--${SCS}.bindings.input.consumer.batch-mode`, /only .*=false/],
+    [
+      `http | log --${SCS}.bindings.input.consumer.batch-mode=true`,
+      `--${SCS}.bindings.input.consumer.batch-mode`,
+      /only .*=false/,
+    ],
   ])('refuses %s', (definition, place, message) => {
     const error = refusal(() => checkDefinition({ name: 's', definition, catalog, streams: [] }));
     expect(definition.slice(error.span.start, error.span.end)).toBe(place);
@@ -151,7 +183,10 @@ describe('links', () => {
     }).stages;
     const kafka = { replicationFactor: 3, topicProperties: { 'segment.ms': '5' } };
     const brokers = { kafka, rabbit: { prefix: 'p.', quorum: true } };
-    expect(http.output).toMatchObject({ contentType: 'text/plain', link: { wire: 'plain', maxBacklogBytes: 2 ** 21, ...brokers } });
+    expect(http.output).toMatchObject({
+      contentType: 'text/plain',
+      link: { wire: 'plain', maxBacklogBytes: 2 ** 21, ...brokers },
+    });
     expect(log.input).toMatchObject({
       group: { name: 'g', start: 'latest', deadLetterName: 'bad', ...brokers },
       concurrency: 8,
@@ -176,18 +211,39 @@ describe('links', () => {
     };
     expect(partitions({ 'deployer.log.count': '2' })).toEqual([4, 4]);
     expect(partitions({ 'deployer.log.count': '6' })).toEqual([6, 6]);
-    expect(partitions({ 'deployer.log.count': '1', 'app.http.producer.partitionCount': '2' })).toEqual([2, 2]);
+    expect(partitions({ 'deployer.log.count': '1', 'app.http.producer.partitionCount': '2' })).toEqual([
+      2, 2,
+    ]);
+  });
+
+  test('partitions that grew past partitionCount stay', () => {
+    const asked = { ...KEYED, 'app.http.producer.partitionCount': '2' };
+    const previous = plan('http | log', asked);
+    const [http] = plan('http | log', { ...asked, 'deployer.log.count': '1' }, { previous }).stages;
+    expect(http.output.link.partitions).toBe(4);
   });
 
   test('either end may ask for partitions', () => {
     const output = (key) => plan('http | log', { [key]: 'true' }).stages[0].output;
-    expect(output('app.log.consumer.partitioned')).toMatchObject({ partitionKeyExpression: 'payload', link: { keyed: true } });
-    expect(output('app.http.producer.partitioned')).toEqual({ link: expect.objectContaining({ keyed: true }) });
+    expect(output('app.log.consumer.partitioned')).toMatchObject({
+      partitionKeyExpression: 'payload',
+      link: { keyed: true },
+    });
+    expect(output('app.http.producer.partitioned')).toEqual({
+      link: expect.objectContaining({ keyed: true }),
+    });
   });
 
   test('scaling replaces only the instances that divide work by their number', () => {
     const changed = (properties) => {
-      const [before, after] = ['4', '2'].map((count) => plan('http | log', { ...properties, 'deployer.log.count': count, 'app.http.producer.partitionCount': '4' }).stages);
+      const [before, after] = ['4', '2'].map(
+        (count) =>
+          plan('http | log', {
+            ...properties,
+            'deployer.log.count': count,
+            'app.http.producer.partitionCount': '4',
+          }).stages,
+      );
       return before.map((spec, index) => specHash(spec) !== specHash(after[index]));
     };
     expect(changed({})).toEqual([false, false]);
@@ -208,14 +264,22 @@ describe('other streams', () => {
 
   test("a tap starts at the end, with its link's options and, when scaled, its partitions", () => {
     expect(input(':main.http > log')).toMatchObject({ tap: true });
-    expect(input(':main.http > log').group).toEqual({ destination: 'main.http', name: 's', start: 'latest', rabbit: { prefix: 'p.' } });
+    expect(input(':main.http > log').group).toEqual({
+      destination: 'main.http',
+      name: 's',
+      start: 'latest',
+      rabbit: { prefix: 'p.' },
+    });
     expect(input(':main.http > log', { 'deployer.log.count': '2' }).group.partitions).toBe(4);
     expect(input(':idle.http > log').tap).toBe(true);
   });
 
-  test.each([':other.http', ':idle.out', ':main.a.b', ':main.events --tap=false'])('%s is no tap', (source) => {
-    expect(input(`${source} > log`)).toMatchObject({ tap: false, group: { start: 'earliest' } });
-  });
+  test.each([':other.http', ':idle.out', ':main.a.b', ':main.events --tap=false'])(
+    '%s is no tap',
+    (source) => {
+      expect(input(`${source} > log`)).toMatchObject({ tap: false, group: { start: 'earliest' } });
+    },
+  );
 
   test.each([
     [':main.htp > log', /Did you mean :main.http/],
@@ -234,34 +298,51 @@ describe('other streams', () => {
 
   test("a writer to another stream's link follows its partitions", () => {
     const { stages, warnings } = plan('time > :main.http', {}, { streams });
-    expect(stages[0].output).toMatchObject({ partitionKeyExpression: 'payload', link: { wire: 'plain', partitions: 4, rabbit: { prefix: 'p.' } } });
+    expect(stages[0].output).toMatchObject({
+      partitionKeyExpression: 'payload',
+      link: { wire: 'plain', partitions: 4, rabbit: { prefix: 'p.' } },
+    });
     expect(warnings).toEqual([expect.stringContaining('link of stream "main"')]);
   });
 
   test('the ends of a named destination agree on partitions, whichever comes first', () => {
     const key = { 'app.http.producer.partitionKeyExpression': 'payload' };
-    const reader = deployed('r', ':x > log', { 'app.log.consumer.partitioned': 'true', 'deployer.log.count': '3' });
+    const reader = deployed('r', ':x > log', {
+      'app.log.consumer.partitioned': 'true',
+      'deployer.log.count': '3',
+    });
     const writer = deployed('w', 'http > :x', key, [reader]);
     expect(writer.plan.stages[0].output.link.partitions).toBe(3);
-    expect(plan(':x > log', { 'deployer.log.count': '2' }, { streams: [writer] }).stages[0].input.group.partitions).toBe(3);
+    expect(
+      plan(':x > log', { 'deployer.log.count': '2' }, { streams: [writer] }).stages[0].input.group.partitions,
+    ).toBe(3);
     expect(explain('http > :x', {}, { streams: [reader] })).toContain('gives no key');
+    expect(checkDefinition({ name: 's', definition: 'http > :x', catalog, streams: [reader] })).toEqual([
+      expect.stringContaining('gives no key'),
+    ]);
   });
 });
 
 describe('Spring apps', () => {
   test('a link is plain when a Spring app reads or writes it', () => {
-    const wires = (definition, more) => plan(definition, {}, more).stages.flatMap(({ output }) => output?.link.wire ?? []);
+    const wires = (definition, more) =>
+      plan(definition, {}, more).stages.flatMap(({ output }) => output?.link.wire ?? []);
     expect(wires('http | spring | transform | log')).toEqual(['plain', 'plain', 'packed']);
-    expect(wires('http | transform | log', { streams: [{ name: 't', definition: ':s.transform > spring-log' }] })).toEqual(['packed', 'plain']);
+    expect(
+      wires('http | transform | log', { streams: [{ name: 't', definition: ':s.transform > spring-log' }] }),
+    ).toEqual(['packed', 'plain']);
     expect(wires('http | log', { wire: 'plain' })).toEqual(['plain']);
   });
 
   test('gets its options, bindings, dead letters and confirmed sends', () => {
-    const [, spring, transform, log] = plan('http | spring --anything=1 --server.port=81 | transform | spring-log --level=x', {
-      'app.spring.producer.partitionKeyExpression': 'T(my.Keys).of(payload)',
-      'app.spring.consumer.batchMode': 'true',
-      'deployer.transform.count': '2',
-    }).stages;
+    const [, spring, transform, log] = plan(
+      'http | spring --anything=1 --server.port=81 | transform | spring-log --level=x',
+      {
+        'app.spring.producer.partitionKeyExpression': 'T(my.Keys).of(payload)',
+        'app.spring.consumer.batchMode': 'true',
+        'deployer.transform.count': '2',
+      },
+    ).stages;
     expect(spring.port).toBe(81);
     expect(spring.springProperties).toMatchObject({
       anything: '1',
@@ -277,7 +358,11 @@ describe('Spring apps', () => {
       [`${SCS}.rabbit.bindings.output.producer.autoBindDlq`]: 'true',
       [`${SCS}.rabbit.bindings.output.producer.transacted`]: 'true',
     });
-    expect([spring, transform, log].map(({ input }) => input.group.rabbit.autoBindDlq)).toEqual([true, true, true]);
+    expect([spring, transform, log].map(({ input }) => input.group.rabbit.autoBindDlq)).toEqual([
+      true,
+      true,
+      true,
+    ]);
     expect(log.springProperties['log.consumer.level']).toBe('x');
   });
 

@@ -46,8 +46,9 @@ const asSettings = (role: string, place: Place | undefined): Setting[] =>
   (place?.options ?? []).map((option) => ({ ...option, name: `${role}.${option.name}` }));
 
 function withOwnNames(setting: Setting, stream: string, label: string): Setting {
-  const value = setting.value.replace(/\$\{spring\.cloud\.dataflow\.stream\.(name|app\.label)(?::[^{}]*)?\}/g, (_, part) =>
-    part === 'name' ? stream : label,
+  const value = setting.value.replace(
+    /\$\{spring\.cloud\.dataflow\.stream\.(name|app\.label)(?::[^{}]*)?\}/g,
+    (_, part) => (part === 'name' ? stream : label),
   );
   return { ...setting, value };
 }
@@ -56,12 +57,15 @@ function draftStages(input: PlanInput, stream: ParsedStream, warnings: string[])
   const labels = stream.apps.map(({ label }) => label);
   const { platform, forApp } = readProperties(input.properties, input.serverProperties, labels);
   const toSettings = asSettings('producer', stream.places.to).filter(({ name }) => name !== 'producer.group');
-  if (stream.toOptions?.group) warnings.push(`--group has no effect on :${stream.to}: only a reader has a group.`);
+  if (stream.toOptions?.group)
+    warnings.push(`--group has no effect on :${stream.to}: only a reader has a group.`);
 
   const drafts = stream.places.apps.map((place, index) => {
     const { name = '', label = '' } = stream.apps[index] ?? {};
     const properties = forApp(label);
-    const app = pointingAt(place.nameSpan, () => requireApp(input.catalog, typeAt(stream, index), name, properties.version));
+    const app = pointingAt(place.nameSpan, () =>
+      requireApp(input.catalog, typeAt(stream, index), name, properties.version),
+    );
     const settings = [
       ...(index === 0 ? asSettings('consumer', stream.places.from) : []),
       ...place.options,
@@ -81,13 +85,24 @@ function refuseUnusedWildcards(drafts: Draft[]): void {
   const setting = drafts[0]?.unused.find(({ property }) => unusedBy.every((unused) => unused.has(property)));
   if (!setting) return;
   const properties = Object.fromEntries(drafts.flatMap(({ app }) => optionsOf(app.manifest)));
-  const { code, message, remedy } = strayOption({ name: '*', type: 'app', description: '', options: { properties } }, setting.name);
-  checking(setting, () => refuse(String(code), code === 'unknown-option' ? `No app has an option --${setting.name}.` : message, remedy));
+  const { code, message, remedy } = strayOption(
+    { name: '*', type: 'app', description: '', options: { properties } },
+    setting.name,
+  );
+  checking(setting, () =>
+    refuse(
+      String(code),
+      code === 'unknown-option' ? `No app has an option --${setting.name}.` : message,
+      remedy,
+    ),
+  );
 }
 
 function linkStages(stream: ParsedStream, drafts: Draft[], context: LinkContext): StageSpec[] {
-  const ownLink = (producer: Draft | undefined) => producer && !stream.unbound ? `${context.stream}.${producer.label}` : null;
-  const reads = (index: number) => drafts[index]?.input.destination ?? ownLink(drafts[index - 1]) ?? stream.from;
+  const ownLink = (producer: Draft | undefined) =>
+    producer && !stream.unbound ? `${context.stream}.${producer.label}` : null;
+  const reads = (index: number) =>
+    drafts[index]?.input.destination ?? ownLink(drafts[index - 1]) ?? stream.from;
   let upstream: Upstream | undefined;
 
   return drafts.map((draft, index) => {
@@ -98,18 +113,41 @@ function linkStages(stream: ParsedStream, drafts: Draft[], context: LinkContext)
     const to = draft.output.destination ?? (next ? ownLink(draft) : stream.to);
     const consumer = next && reads(index + 1) === to ? next : undefined;
     if (next && !consumer) {
-      context.warnings.push(`"${label}" writes to ${to}, but "${next.label}" reads ${reads(index + 1)}: they are not linked.`);
+      context.warnings.push(
+        `"${label}" writes to ${to}, but "${next.label}" reads ${reads(index + 1)}: they are not linked.`,
+      );
     }
     const fromSpan = (index === 0 && stream.places.from?.nameSpan) || place.nameSpan;
-    const input = from === null ? undefined : pointingAt(fromSpan, () => planInput(from, draft, upstream, context));
-    const output = to === null ? undefined : pointingAt(place.nameSpan, () => planOutput(to, draft, consumer, context));
+    const input =
+      from === null ? undefined : pointingAt(fromSpan, () => planInput(from, draft, upstream, context));
+    const output =
+      to === null ? undefined : pointingAt(place.nameSpan, () => planOutput(to, draft, consumer, context));
     upstream = consumer && output && { producer: draft, link: output.link };
-    if (index === 0 && from !== null && drafts.slice(0, -1).some((each) => ownLink(each) === from && !each.output.destination)) {
-      refuse('own-tap', `${from} is a link of this same stream, which would only read itself.`, 'Tap another stream.', fromSpan);
+    if (
+      index === 0 &&
+      from !== null &&
+      drafts.slice(0, -1).some((each) => ownLink(each) === from && !each.output.destination)
+    ) {
+      refuse(
+        'own-tap',
+        `${from} is a link of this same stream, which would only read itself.`,
+        'Tap another stream.',
+        fromSpan,
+      );
     }
     const traits = pick(manifest, ['listens', 'stateful', 'foreign']);
     const ownOptions = isForeign(draft) ? {} : options;
-    return { stream: context.stream, label, app: { ...registration, ...traits }, options: ownOptions, port, input, output, count, deployer };
+    return {
+      stream: context.stream,
+      label,
+      app: { ...registration, ...traits },
+      options: ownOptions,
+      port,
+      input,
+      output,
+      count,
+      deployer,
+    };
   });
 }
 
@@ -126,16 +164,22 @@ function plan(input: PlanInput, checkDraft: (draft: Draft) => void): StreamPlan 
   const warnings: string[] = [];
   const { drafts, platform } = draftStages(input, stream, warnings);
   drafts.forEach(checkDraft);
-  const neighbours = new Neighbours(input.streams.filter((other) => other.name !== name), catalog);
+  const neighbours = new Neighbours(
+    input.streams.filter((other) => other.name !== name),
+    catalog,
+  );
   const stages = linkStages(stream, drafts, { stream: name, neighbours, wire, previous, warnings });
   for (const [index, spec] of stages.entries()) {
     const draft = drafts[index];
     const reader = stages[index + 1]?.input?.group;
     const isLinked = reader?.destination === spec.output?.link.destination;
-    if (draft && isForeign(draft)) spec.springProperties = springProperties(spec, draft, isLinked ? reader : undefined);
+    if (draft && isForeign(draft))
+      spec.springProperties = springProperties(spec, draft, isLinked ? reader : undefined);
   }
   // A plan equals its stored form, in which nothing is undefined.
-  return JSON.parse(JSON.stringify({ stream: name, stages, platform, warnings: [...new Set(warnings)] })) as StreamPlan;
+  return JSON.parse(
+    JSON.stringify({ stream: name, stages, platform, warnings: [...new Set(warnings)] }),
+  ) as StreamPlan;
 }
 
 function explained<T>({ name, definition, catalog }: DefinitionInput, action: () => T): T {
@@ -156,7 +200,17 @@ export function planStream(input: PlanInput): StreamPlan {
   return explained(input, () => plan(input, isComplete));
 }
 
+/** Mistakes that deployment properties, or a change to another stream, may still put right. */
+const MENDABLE = ['missing-option', 'conflicting-options', 'shared-group'];
+
 /** Checks a definition when it is created, and returns warnings. Missing options may still come as properties. */
 export function checkDefinition(input: DefinitionInput): string[] {
-  return explained(input, () => plan({ ...input, properties: {}, serverProperties: {} }, () => {}).warnings);
+  return explained(input, () => {
+    try {
+      return plan({ ...input, properties: {}, serverProperties: {} }, () => {}).warnings;
+    } catch (error) {
+      if (!(error instanceof DiagnosticError) || !MENDABLE.includes(String(error.code))) throw error;
+      return [`${error.message} ${error.remedy}`];
+    }
+  });
 }

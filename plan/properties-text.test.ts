@@ -3,7 +3,9 @@ import { refusal } from '../test/support/definitions.ts';
 import { parsePropertiesText, parsePropertyList } from './properties-text.ts';
 
 test('a comma splits a list only before another property', () => {
-  expect(parsePropertyList("app.a.x=1,2,apple=3, deployer.*.count = 2,app.b.y=f('a','b'),version.a=")).toEqual({
+  expect(
+    parsePropertyList("app.a.x=1,2,apple=3, deployer.*.count = 2,app.b.y=f('a','b'),version.a="),
+  ).toEqual({
     'app.a.x': '1,2,apple=3',
     'deployer.*.count': '2',
     'app.b.y': "f('a','b')",
@@ -15,5 +17,9 @@ test('a comma splits a list only before another property', () => {
 
 test('reads a properties file as people save it', () => {
   const text = '\uFEFFa = 1  \r\n\r\n# note\r\nb: x,\\\r\n   y\r\n__proto__=caf\\u00e9\\ ';
-  expect(Object.entries(parsePropertiesText(text))).toEqual([['a', '1'], ['b', 'x,y'], ['__proto__', 'café ']]);
+  expect(Object.entries(parsePropertiesText(text))).toEqual([
+    ['a', '1'],
+    ['b', 'x,y'],
+    ['__proto__', 'café '],
+  ]);
 });

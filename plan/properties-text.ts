@@ -2,7 +2,8 @@
 import { parseLines } from 'dot-properties';
 import { refuse } from './setting.ts';
 
-const NEXT_PAIR = /[,\n](?=[ \t\r]*(?:(?:app|deployer|version|scheduler|spring\.cloud\.dataflow)\.[^\s=,]+|platformName)[ \t]*=)/;
+const NEXT_PAIR =
+  /[,\n](?=[ \t\r]*(?:(?:app|deployer|version|scheduler|spring\.cloud\.dataflow)\.[^\s=,]+|platformName)[ \t]*=)/;
 
 /** SCDF's `k=v,k=v`. A comma or a line break splits only before another property, so values may hold them. */
 export function parsePropertyList(text: string): Record<string, string> {
@@ -24,5 +25,7 @@ export function parsePropertiesText(text: string): Record<string, string> {
     refuse('invalid-properties', 'The properties are not UTF-8 text.', 'Save the file as UTF-8.');
   }
   const lines = parseLines(text.replace(/^\uFEFF/, '').replace(/(?<![\\ \t])[ \t]+$/gm, ''));
-  return Object.fromEntries(lines.filter((line) => Array.isArray(line)).map(([key = '', value = '']) => [key, value]));
+  return Object.fromEntries(
+    lines.filter((line) => Array.isArray(line)).map(([key = '', value = '']) => [key, value]),
+  );
 }

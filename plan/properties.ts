@@ -23,12 +23,20 @@ type Entry = { kind: string; label: string; setting: Setting };
 function readEntry(property: string, value: string, labels: readonly string[]): Entry {
   const [kind = '', label = '', ...rest] = property.split('.');
   const name = rest.join('.');
-  if (!['app', 'deployer', 'version'].includes(kind) || label === '' || (kind === 'version') !== (name === '')) {
+  if (
+    !['app', 'deployer', 'version'].includes(kind) ||
+    label === '' ||
+    (kind === 'version') !== (name === '')
+  ) {
     const remedy = `Write app.<label>.<option>, deployer.<label>.<setting>, version.<label> or ${SKIPPER_PREFIX}platformName.`;
     refuse('unknown-property', `"${property}" is not a deployment property.`, remedy);
   }
   if (!labels.includes(label) && (label !== '*' || kind === 'version')) {
-    refuse('unknown-label', `The property ${property} names "${label}", which labels no app.`, suggest(label, labels));
+    refuse(
+      'unknown-label',
+      `The property ${property} names "${label}", which labels no app.`,
+      suggest(label, labels),
+    );
   }
   return { kind, label, setting: { name, value, property, scope: label === '*' ? 'wildcard' : undefined } };
 }
@@ -41,9 +49,12 @@ function readDeployer(settings: Setting[]): Pick<AppProperties, 'deployer' | 'co
     const known = DEPLOYER_SETTINGS.find((each) => each === name.toLowerCase());
     checking(setting, () => {
       if (known === 'count') {
-        count = Number(readScalar(name, { type: 'integer', minimum: 0, maximum: MAX_INSTANCES }, setting.value));
+        count = Number(
+          readScalar(name, { type: 'integer', minimum: 0, maximum: MAX_INSTANCES }, setting.value),
+        );
       } else if (known || name.includes('.')) deployer.set(known ?? name, setting.value);
-      else refuse('unknown-property', `Deployers have no setting "${name}".`, suggest(name, DEPLOYER_SETTINGS));
+      else
+        refuse('unknown-property', `Deployers have no setting "${name}".`, suggest(name, DEPLOYER_SETTINGS));
     });
   }
   return { deployer: Object.fromEntries(deployer), count };
@@ -60,11 +71,15 @@ export function readProperties(
     const name = relax(property).replace(SKIPPER_PREFIX, '');
     if (name === 'platformname') platform = value.trim() || undefined;
     // The others under this prefix name Skipper's package, and SCDF's clients send them with every deployment.
-    else if (!['packagename', 'packageversion', 'reponame'].includes(name)) entries.push(readEntry(property, value, labels));
+    else if (!['packagename', 'packageversion', 'reponame'].includes(name))
+      entries.push(readEntry(property, value, labels));
   }
-  const serverWide = Object.entries(serverProperties).map(
-    ([property, value]): Setting => ({ name: property.replace(SERVER_PREFIX, ''), value, property, scope: 'server' }),
-  );
+  const serverWide = Object.entries(serverProperties).map(([property, value]): Setting => ({
+    name: property.replace(SERVER_PREFIX, ''),
+    value,
+    property,
+    scope: 'server',
+  }));
   const select = (kind: string, label: string) =>
     ['*', label].flatMap((wanted) =>
       entries.filter((entry) => entry.kind === kind && entry.label === wanted).map(({ setting }) => setting),

@@ -34,7 +34,8 @@ export function isSecretOption(name: string, manifests: readonly AppManifest[]):
   const matches = manifests.flatMap((manifest) => matchOptions(manifest, name));
   if (matches.length === 0) return isSecretName(name);
   return matches.some(
-    ({ key, schema }) => schema.secret ?? (schema.type !== 'boolean' && (isSecretName(name) || isSecretName(key))),
+    ({ key, schema }) =>
+      schema.secret ?? (schema.type !== 'boolean' && (isSecretName(name) || isSecretName(key))),
   );
 }
 
@@ -70,25 +71,42 @@ interface Part {
 function partsOf({ definition, properties = {}, language }: Written, catalog: Catalog): Part[] {
   const part = (type: AppType, name: string, label: string, options: PlacedOption[]): Part => {
     const versions = [undefined, properties[`version.${label}`]];
-    return { label, options, manifests: versions.flatMap((version) => catalog.find(type, name, version)?.manifest ?? []) };
+    return {
+      label,
+      options,
+      manifests: versions.flatMap((version) => catalog.find(type, name, version)?.manifest ?? []),
+    };
   };
   if (language === 'task') {
-    return parseTask(definition).places.map(({ step, options }) => part('task', step.app, step.label ?? step.app, options));
+    return parseTask(definition).places.map(({ step, options }) =>
+      part('task', step.app, step.label ?? step.app, options),
+    );
   }
   const stream = parseStream(definition);
   const { from, to, apps } = stream.places;
   return [
     { label: 'from', manifests: [], options: from?.options ?? [] },
-    ...stream.apps.map(({ name, label }, index) => part(typeAt(stream, index), name, label, apps[index]?.options ?? [])),
+    ...stream.apps.map(({ name, label }, index) =>
+      part(typeAt(stream, index), name, label, apps[index]?.options ?? []),
+    ),
     { label: 'to', manifests: [], options: to?.options ?? [] },
   ];
 }
 
-function rewriteOption(label: string, name: string, value: string, manifests: AppManifest[], inDefinition: boolean, rewrite: Rewrite) {
+function rewriteOption(
+  label: string,
+  name: string,
+  value: string,
+  manifests: AppManifest[],
+  inDefinition: boolean,
+  rewrite: Rewrite,
+) {
   const [match] = manifests.flatMap((manifest) => matchOptions(manifest, name));
   const option = match ? [kebabCase(match.key), match.entry ?? match.index] : [name];
   return rewriteValue(name, value, manifests, (secret, index) => {
-    const id = [label, ...option, index > 0 ? index + 1 : undefined].filter((piece) => piece !== undefined).join('.');
+    const id = [label, ...option, index > 0 ? index + 1 : undefined]
+      .filter((piece) => piece !== undefined)
+      .join('.');
     return rewrite(secret, { id, inDefinition });
   });
 }
@@ -117,11 +135,16 @@ export function rewriteWritten(written: Written, catalog: Catalog, rewrite: Rewr
   );
   return {
     definition: replaceSpans(written.definition, changes, (_typed, { text }) => text),
-    properties: mapValues(written.properties ?? {}, (value, key) => rewriteProperty(key, value, parts, rewrite)),
+    properties: mapValues(written.properties ?? {}, (value, key) =>
+      rewriteProperty(key, value, parts, rewrite),
+    ),
   };
 }
 
-export function rewriteProperties(properties: Record<string, string>, rewrite: Rewrite): Record<string, string> {
+export function rewriteProperties(
+  properties: Record<string, string>,
+  rewrite: Rewrite,
+): Record<string, string> {
   return mapValues(properties, (value, key) => rewriteProperty(key, value, [], rewrite));
 }
 
@@ -139,4 +162,3 @@ export function mapConfigured<Spec extends Configured>(
     spec[part] && { [part]: mapValues(spec[part], (text, name) => map(text, name, part)) };
   return { ...spec, options, ...mapped('springProperties'), ...mapped('deployer') };
 }
-

@@ -28,7 +28,9 @@ const mask = () => MASK;
 /** For text that need not parse: any word that could name an app brings that app's secret options. */
 function conceal(text: string, catalog: Catalog): string {
   const words = new Set([...text.matchAll(/(?<![\w$-])[\w$][\w$-]*/g)].map(([word]) => word));
-  const manifests = [...words].flatMap((word) => APP_TYPES.flatMap((type) => catalog.find(type, word)?.manifest ?? []));
+  const manifests = [...words].flatMap((word) =>
+    APP_TYPES.flatMap((type) => catalog.find(type, word)?.manifest ?? []),
+  );
   return concealSource(text, (name) => isSecretName(name) || isSecretOption(name, manifests));
 }
 
@@ -38,7 +40,10 @@ export function maskValue(name: string, value: string, manifest?: AppManifest): 
 }
 
 export function maskDefinition(definition: string, catalog: Catalog, language?: Language): string {
-  return ifParsed(() => rewriteWritten({ definition, language }, catalog, mask).definition) ?? conceal(definition, catalog);
+  return (
+    ifParsed(() => rewriteWritten({ definition, language }, catalog, mask).definition) ??
+    conceal(definition, catalog)
+  );
 }
 
 /** Give the definition that they belong to, so that its apps' manifests count and not only names. */
@@ -50,8 +55,13 @@ export function maskProperties(
   return masked?.properties ?? rewriteProperties(properties, mask);
 }
 
-export function maskSpec<Spec extends Configured & { app?: { uri: string } }>(spec: Spec, manifest?: AppManifest): Spec {
-  const masked = mapConfigured(spec, (text, name, part) => maskValue(name, text, part === 'deployer' ? undefined : manifest));
+export function maskSpec<Spec extends Configured & { app?: { uri: string } }>(
+  spec: Spec,
+  manifest?: AppManifest,
+): Spec {
+  const masked = mapConfigured(spec, (text, name, part) =>
+    maskValue(name, text, part === 'deployer' ? undefined : manifest),
+  );
   return spec.app ? { ...masked, app: { ...spec.app, uri: maskValue('uri', spec.app.uri) } } : masked;
 }
 
@@ -73,7 +83,9 @@ function textsOf(spec: Configured): { name: string; text: string }[] {
 /** The names in the `${secret:NAME}` references of some texts, or of a spec. */
 export function secretNames(source: Configured | readonly string[]): string[] {
   const texts = 'options' in source ? textsOf(source).map(({ text }) => text) : source;
-  return [...new Set(texts.flatMap((text) => [...text.matchAll(SECRET_REFERENCE)].map(([, name = '']) => name)))];
+  return [
+    ...new Set(texts.flatMap((text) => [...text.matchAll(SECRET_REFERENCE)].map(([, name = '']) => name))),
+  ];
 }
 
 /** What must not reach a log, longest first. Give the spec as planned, with `lookUp` for its stored secrets. */
@@ -99,7 +111,11 @@ export function substituteSecrets<Spec extends Configured>(spec: Spec, lookUp: S
     text.replace(SECRET_REFERENCE, (_reference, name: string) => {
       const value = lookUp(name);
       if (value !== undefined) return protect[part](value);
-      refuse('unknown-secret', `No secret is stored as "${name}".`, `Store it with: millrace secret set ${name}`);
+      refuse(
+        'unknown-secret',
+        `No secret is stored as "${name}".`,
+        `Store it with: millrace secret set ${name}`,
+      );
     }),
   );
 }
@@ -119,7 +135,11 @@ export function restoreSecrets(sent: Written, stored: Written | undefined, catal
     return (
       known.get(`${inDefinition}:${id}`) ??
       known.get(id) ??
-      refuse('masked-value', `${id} holds ${MASK}, which is a mask, and no earlier value is stored for it.`, remedy)
+      refuse(
+        'masked-value',
+        `${id} holds ${MASK}, which is a mask, and no earlier value is stored for it.`,
+        remedy,
+      )
     );
   });
 }

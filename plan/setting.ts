@@ -31,7 +31,9 @@ export function checking<T>(setting: Setting, check: () => T): T {
   } catch (error) {
     if (!(error instanceof DiagnosticError)) throw error;
     const { property, scope, nameSpan, valueSpan } = setting;
-    const origin = property ? ` It comes from the ${scope === 'server' ? "server's " : ''}property ${property}.` : '';
+    const origin = property
+      ? ` It comes from the ${scope === 'server' ? "server's " : ''}property ${property}.`
+      : '';
     const span = error.span ?? (ABOUT_VALUE.test(String(error.code)) ? valueSpan : nameSpan);
     throw new DiagnosticError({ ...error.toJSON(), message: error.message + origin, span });
   }

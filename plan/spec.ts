@@ -35,6 +35,8 @@ export interface OutputSpec {
   link: Link;
   /** SpEL on the outgoing message. Without it, a keyed link uses the message's own key. */
   partitionKeyExpression?: string;
+  /** The `partitionCount` asked of a keyed link. While it stays the same, the link's partitions never shrink. */
+  partitionCount?: number;
   /** SpEL on the key, in place of its hash. */
   partitionSelectorExpression?: string;
   /** SpEL on the outgoing message, for the record's key. */

@@ -17,14 +17,23 @@ function optionEntries({ app, options }: Draft): Entries {
   return Object.entries(options).flatMap(([key, value]): Entries => {
     const name = fullName(app.manifest, key);
     if (typeof value === 'string') return [[name, value]];
-    return Array.isArray(value) ? value.map((item, index) => [`${name}[${index}]`, item]) : under(name, value);
+    return Array.isArray(value)
+      ? value.map((item, index) => [`${name}[${index}]`, item])
+      : under(name, value);
   });
 }
 
 /** Whoever declares a queue must give the same arguments, or RabbitMQ refuses. */
 function queueProperties({ rabbit = {}, deadLetterName }: Group): Properties {
   const { bindingRoutingKey, queueNameGroupOnly, autoBindDlq, quorum, ttlMs } = rabbit;
-  return { bindingRoutingKey, queueNameGroupOnly, autoBindDlq, deadLetterQueueName: deadLetterName, 'quorum.enabled': quorum, ttl: ttlMs };
+  return {
+    bindingRoutingKey,
+    queueNameGroupOnly,
+    autoBindDlq,
+    deadLetterQueueName: deadLetterName,
+    'quorum.enabled': quorum,
+    ttl: ttlMs,
+  };
 }
 
 function inputEntries({ group, deadLetters }: InputSpec): Entries {
@@ -44,7 +53,10 @@ function inputEntries({ group, deadLetters }: InputSpec): Entries {
   ];
 }
 
-function outputEntries({ link, partitionKeyExpression, partitionSelectorExpression }: OutputSpec, reader?: Group): Entries {
+function outputEntries(
+  { link, partitionKeyExpression, partitionSelectorExpression }: OutputSpec,
+  reader?: Group,
+): Entries {
   const { prefix, exchangeType } = link.rabbit ?? {};
   return [
     ...under(`${STREAM}.bindings.output`, {
@@ -54,7 +66,11 @@ function outputEntries({ link, partitionKeyExpression, partitionSelectorExpressi
       'producer.partitionSelectorExpression': partitionSelectorExpression,
       'producer.partitionCount': link.keyed ? link.partitions : undefined,
     }),
-    ...under(`${STREAM}.rabbit.bindings.output.producer`, { prefix, exchangeType, ...(reader && queueProperties(reader)) }),
+    ...under(`${STREAM}.rabbit.bindings.output.producer`, {
+      prefix,
+      exchangeType,
+      ...(reader && queueProperties(reader)),
+    }),
   ];
 }
 
@@ -85,7 +101,12 @@ export function springProperties(spec: StageSpec, draft: Draft, reader?: Group):
   ];
   // Spring reads two spellings of a name as one, so only the last of them may be sent.
   const byName = new Map<string, [string, string]>();
-  for (const [name, value] of [...defaults, ...Object.entries(draft.passed), ...optionEntries(draft), ...planned]) {
+  for (const [name, value] of [
+    ...defaults,
+    ...Object.entries(draft.passed),
+    ...optionEntries(draft),
+    ...planned,
+  ]) {
     if (value !== undefined) byName.set(relax(name), [name, String(value)]);
   }
   return Object.fromEntries(byName.values());
