@@ -2,13 +2,10 @@ import type { Channel } from 'amqplib';
 import { describeError } from '../../dsl/diagnostic.ts';
 import { delayAfter, sleep } from '../backoff.ts';
 import type { BinderOptions } from '../binder.ts';
+import { Opened } from '../opened.ts';
 import { type Address, parseAddress } from './address.ts';
 import { Connection, type Session } from './connection.ts';
 import { closedError, NOT_FOUND, promptly, unless } from './errors.ts';
-
-interface Closable {
-  close(): Promise<void>;
-}
 
 /** What the binder and the `rabbit` apps share: connections, reports of trouble, and closing. */
 export class Client {
@@ -18,7 +15,7 @@ export class Client {
   readonly reading: Connection;
   readonly writing: Connection;
   /** Closed with the client. */
-  readonly opened = new Set<Closable>();
+  readonly opened = new Opened();
   readonly #troubles = new Map<unknown, string>();
   readonly #turns = new Map<string, Promise<unknown>>();
   #reported: string | undefined;
@@ -123,7 +120,7 @@ export class Client {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.opened].map((each) => each.close()));
+    await this.opened.close();
     await Promise.all([this.reading.close(), this.writing.close()]);
   }
 }

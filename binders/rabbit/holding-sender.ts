@@ -54,7 +54,6 @@ export class HoldingSender {
   }
 
   async close(): Promise<void> {
-    this.#client.opened.delete(this);
     this.#closing.abort();
     this.#wakeup.notify();
     await Promise.all([this.#direct.close(), this.#detour.close()]);

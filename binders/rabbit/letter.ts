@@ -4,7 +4,7 @@ import type { Message as AmqpMessage, Options } from 'amqplib';
 import type { Group } from '../../dsl/link.ts';
 import type { DeadLetter, StoredDeadLetter } from '../binder.ts';
 import { Message } from '../message.ts';
-import { pack, unpack } from '../packed.ts';
+import { isPacked, pack, unpack } from '../packed.ts';
 import { recordSize } from '../wire.ts';
 import { exchangeName, queueName, routingKey } from './names.ts';
 import {
@@ -28,7 +28,7 @@ interface Note extends Omit<Failure, 'error'> {
   id: string;
   /** Groups may share a dead-letter queue. */
   group: string;
-  /** The headers did not fit in AMQP's table, so the body is a packed record of the one message. */
+  /** The body is a packed record of the one message, whose headers were too large or claimed to be packed. */
   wrapped?: boolean;
 }
 
@@ -79,7 +79,7 @@ function headersFit(message: Message): boolean {
 }
 
 export function encodeLetter(group: Group, letter: DeadLetter): Envelope {
-  const wrapped = !headersFit(letter.message) || undefined;
+  const wrapped = isPacked(letter.message) || !headersFit(letter.message) || undefined;
   const record = wrapped ? pack([letter.message]) : letter.message;
   return withFailure(group, { content: record.bytes(), options: toPublishOptions(record) }, letter, wrapped);
 }

@@ -78,7 +78,6 @@ export class Sender {
   }
 
   async close(): Promise<void> {
-    this.#client.opened.delete(this);
     this.#closing.abort();
     for (const call of this.#calls) this.#reject(call, closedError());
     this.#wakeup.notify();

@@ -82,7 +82,6 @@ export class QueueSubscription implements Subscription {
   }
 
   async close(): Promise<void> {
-    this.#client.opened.delete(this);
     this.stop();
     this.#closing.abort();
     for (const consumer of this.#consumers) consumer?.finish();

@@ -149,7 +149,7 @@ export async function missingQueues(client: Client, queues: string[]): Promise<s
 
 export async function provisionGroup(client: Client, group: Group): Promise<void> {
   const partitions = partitionsOf(group);
-  const queues = [...partitions.map((partition) => queueName(group, partition)), deadLetterQueueName(group)];
+  const queues = partitions.map((partition) => queueName(group, partition));
   if (group.partitions !== undefined && group.rabbit?.exchangeType === 'fanout') {
     throw new DiagnosticError({
       code: 'partitioned-fanout',

@@ -83,15 +83,12 @@ export async function watch(client: Client, link: Link, onRecords: (records: Mes
   });
   following.catch(() => {});
 
-  const watcher = {
+  return client.opened.add({
     async close(): Promise<void> {
-      client.opened.delete(watcher);
       closing.abort();
       const { session, queue } = current!;
       if (session.isOpen) await promptly(session.channel.deleteQueue(queue), 3000).catch(() => {});
       await session.close();
     },
-  };
-  client.opened.add(watcher);
-  return watcher;
+  });
 }
