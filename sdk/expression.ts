@@ -50,9 +50,9 @@ export function messageTyped(text: string): (message: Message) => unknown {
   return onMessage(text, (expression) => (input) => expression.typed(input));
 }
 
-/** A typed value as Java prints it, except that bytes are read as UTF-8. */
-export function typedText(value: unknown): string {
-  return value instanceof Uint8Array ? Buffer.from(value).toString() : toText(value);
+/** For text that people read, in which null is `null`. */
+export function messagePrinter(text: string): (message: Message) => string {
+  return onMessage(text, (expression) => (input) => expression.text(input));
 }
 
 function neverNull(text: string): (message: Message) => unknown {
@@ -67,7 +67,7 @@ function neverNull(text: string): (message: Message) => unknown {
 /** For an expression that names something, such as a file or a topic. */
 export function messageText(text: string): (message: Message) => string {
   const evaluate = neverNull(text);
-  return (message) => typedText(evaluate(message));
+  return (message) => toText(evaluate(message));
 }
 
 /** The message with a typed value as its payload: text and bytes as they are, anything else as JSON. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { defineSink } from '../../sdk/define.ts';
-import { messageTyped, typedText } from '../../sdk/expression.ts';
+import { messagePrinter } from '../../sdk/expression.ts';
 import { linePrefix, LOG_LEVELS, oneLine } from '../../sdk/logger.ts';
 import { option } from '../../sdk/option.ts';
 import { writeTo } from '../shared/write-to.ts';
@@ -17,13 +17,13 @@ export default defineSink({
     name: z.string().default('log-sink').describe('The logger name that each line shows.'),
   }),
   create({ expression, level, name }) {
-    const evaluate = messageTyped(expression);
+    const print = messagePrinter(expression);
     return (messages, { reject }) => {
       const prefix = linePrefix(level, name);
       let lines = '';
       for (const message of messages) {
         try {
-          lines += `${prefix}${oneLine(typedText(evaluate(message)))}\n`;
+          lines += `${prefix}${oneLine(print(message))}\n`;
         } catch (error) {
           reject(message, error);
         }

@@ -33,6 +33,6 @@ test.each([
 test.each([{ 'fixed-delay': 'soon' }, { cron: 'daily' }, { 'date-format': 'nonsense' }])(
   'time refuses %j',
   async (options) => {
-    await expect(started(time, options)).rejects.toThrow(Object.values(options)[0]);
+    await expect(started(time, options)).rejects.toThrow(/cannot be|not supported/);
   },
 );

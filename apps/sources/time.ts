@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { printNow } from '../../dsl/expression/index.ts';
 import { defineSource } from '../../sdk/define.ts';
-import { javaDateFormat } from '../shared/date-format.ts';
 import { createPoller, pollerOptions } from '../shared/poller.ts';
 
 export default defineSource({
@@ -19,11 +19,13 @@ export default defineSource({
       .meta(pollerOptions.maxMessagesPerPoll.meta() ?? {}),
   }),
   create(options) {
-    const format = javaDateFormat(options.dateFormat);
+    printNow(options.dateFormat); // Refuses a bad pattern at start, not at the first poll.
     const polls = createPoller(options);
     return async ({ emit, signal }) => {
       for await (const _ of polls(signal)) {
-        await emit(Array.from({ length: options.maxMessagesPerPoll ?? 1 }, () => format(new Date())));
+        await emit(
+          Array.from({ length: options.maxMessagesPerPoll ?? 1 }, () => printNow(options.dateFormat)),
+        );
       }
     };
   },

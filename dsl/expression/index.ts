@@ -4,6 +4,8 @@ import { asBoolean } from './convert.ts';
 import { endEvaluation } from './evaluation.ts';
 import { Failure } from './failure.ts';
 import { javaHash } from './hash.ts';
+import { printMoment } from './library/date-pattern.ts';
+import { Moment } from './library/moment.ts';
 import { parse } from './parser.ts';
 import { findReads, varies, type Reads } from './reads.ts';
 import { toJson, toPlain, toText } from './text.ts';
@@ -82,4 +84,13 @@ export function compileExpression(text: string): Expression {
 /** Compiles SpEL whose root is any plain object. `size()` calls its own function `size`, or reads its own value of that name. */
 export function compileRootExpression(text: string): RootExpression {
   return prepare(text, false).run;
+}
+
+/** The local time in a Java date pattern. */
+export function printNow(pattern: string): string {
+  try {
+    return printMoment(Moment.at('ZonedDateTime', Date.now()), pattern);
+  } catch (error) {
+    throw diagnose(error, pattern);
+  }
 }

@@ -3,7 +3,7 @@ import { javaHash } from '../../dsl/expression/hash.ts';
 import { compileRootExpression, toText } from '../../dsl/expression/index.ts';
 import type { OutputSpec } from '../../plan/spec.ts';
 import { PermanentError } from '../errors.ts';
-import { messageTyped, typedText } from '../expression.ts';
+import { messageTyped } from '../expression.ts';
 
 export interface Addressed {
   message: Message;
@@ -53,7 +53,7 @@ export function compileAddressing(
     }
     const key = messageKeyOf ? messageKeyOf(message) : partitionKey;
     return {
-      message: message.with({ headers, key: key === null || key === undefined ? undefined : typedText(key) }),
+      message: message.with({ headers, key: key === null || key === undefined ? undefined : toText(key) }),
       partition: link.keyed ? partitionOf(hash(partitionKey), partitions) : undefined,
     };
   };
