@@ -50,7 +50,7 @@ function locate(text: string, language: Language): Position | undefined {
       const endsLabel = app !== undefined && tokens[index - 1]?.kind === 'word';
       position = endsLabel ? { ...due(position.types), hasLabel: true } : due([]);
     } else if (token.kind === '--') {
-      position.options.push(/^[^\s=]*/.exec(text.slice(token.end))?.[0] ?? '');
+      position.options.push(/^[^\s=]{0,256}/.exec(text.slice(token.end))?.[0] ?? '');
     } else if (token.kind === '>') position = due([]);
   }
   return position;

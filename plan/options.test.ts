@@ -81,6 +81,7 @@ test.each([
   [{ port: '${NONE}' }, /not set/],
   [{ fixedDelay: '5 weeks' }, /--fixed-delay.*duration/],
   [{ mode: 'x' }, /one of APPEND/],
+  [{ headers: `x${'${a}'.repeat(200)}` }, /pairs such as/],
   [{ headers: 'novalue' }, /pairs such as/],
   [{ db: { pool: '1' } }, /fields pool-size/],
   [{ txt: '' }, /Did you mean --text/],

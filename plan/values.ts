@@ -82,7 +82,7 @@ export function splitList(text: string): string[] {
 
 // A typed `\n` separates pairs only where another pair follows, so that paths and patterns keep theirs.
 const PAIR_BREAK = /\r?\n|\\n(?=[ \t]*(?:[\w.$/-]+[ \t]*(?:=(?!=)|:(?!\\))|\\n|$))/;
-const PAIR = /^((?:\$\{[^}]*\}|[^\s=:])+)\s*[=:]\s*(.*)$/s;
+const PAIR = /^((?:\$\{[^{}]*\}|\$(?!\{)|[^\s=:$])+)\s*[=:]\s*(.*)$/s;
 
 /** `a=1 \n b=2`. Backslashes stay as typed. */
 export function splitPairs(name: string, schema: OptionSchema, text: string): [string, string][] {

@@ -18,7 +18,7 @@ export function isReference(value: string): boolean {
 
 const EMBEDDED_SECRETS = [
   // scheme://user:PASSWORD@host, but not scheme://host:8080/a@b
-  /:\/\/(?:\$\{[^}]{0,256}\}|[^\s:/$]|\$(?!\{)){0,256}:(?!\d+[/?#,])(\S{1,2048}?)@(?![^\s,?'"]{0,256}@)/dg,
+  /:\/\/(?:\$\{[^}]{0,256}\}|[^\s:/$]|\$(?!\{)){0,256}:(?!\d+[/?#,])(\S{1,2048}?)@(?!(?:(?!:\/\/)[^\s,?'"]){0,256}@)/dg,
   /jdbc:oracle:\w+:[^\s/@]{1,256}\/([^\s@]{1,256})@/dg,
   // The parameters of a URL or connection string, and the entries of a map or of JSON.
   /(?:password|passwd|pwd|secret|token|(?:api|access|account)[_-]?key|signature|[?&]sig)(?:=(?!=)|['"]{1,2} ?:) ?(?:'{1,2}([^']+)|"{1,2}([^"]+)|([^\s&;,'"]+))/dgi,
