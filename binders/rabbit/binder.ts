@@ -6,11 +6,13 @@ import { DeadLetterQueue } from './dead-letters.ts';
 import { missing } from './errors.ts';
 import { exchangeName, partitionsOf, queueName } from './names.ts';
 import { openPublisher } from './publisher.ts';
+import { readRecords, readUnlessWorn } from './records.ts';
 import type { Sender } from './sender.ts';
 import { openState, removeState } from './state.ts';
 import { QueueSubscription } from './subscription.ts';
 import {
   countBacklog,
+  madeGroup,
   missingQueues,
   provisionGroup,
   provisionLink,
@@ -53,6 +55,7 @@ export function createBinder(options: BinderOptions): Binder {
       if (absent.length > 0) throw missing('queue', absent);
       const subscription = new QueueSubscription(client, {
         sources,
+        read: (await madeGroup(client, group)) ? readRecords : readUnlessWorn,
         prefetch: group.rabbit?.prefetch,
         setAside: (message, error, partition) =>
           deadLetters(group).addUnreadable(message, {

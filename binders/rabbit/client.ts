@@ -16,6 +16,9 @@ export class Client {
   readonly writing: Connection;
   /** Closed with the client. */
   readonly opened = new Opened();
+  /** The holding queues that this client looks after. */
+  readonly patrolled = new Set<string>();
+  isClosed = false;
   readonly #troubles = new Map<unknown, string>();
   readonly #turns = new Map<string, Promise<unknown>>();
   #reported: string | undefined;
@@ -120,6 +123,7 @@ export class Client {
   }
 
   async close(): Promise<void> {
+    this.isClosed = true;
     await this.opened.close();
     await Promise.all([this.reading.close(), this.writing.close()]);
   }

@@ -4,13 +4,19 @@
 //
 // The inlet exists while no reader is known. The dotted binding catches the messages of other producers, and
 // goes once one of ours writes. Ours write to the inlet, and find out whether anyone has bound a queue by
-// offering the oldest held message to the destination: the broker returns it if nobody has.
+// offering the oldest held message to the destination: the broker returns it if nobody has. Until then, whoever
+// provisioned the link makes that offer, under the empty routing key, which the dotted binding does not match.
+import { setTimeout } from 'node:timers/promises';
+import type { GetMessage } from 'amqplib';
 import { DEFAULT_MAX_BACKLOG_BYTES, type Link } from '../../dsl/link.ts';
-import { browse, forward } from './browse.ts';
+
+import { browse, type Browser, forward } from './browse.ts';
 import type { Client } from './client.ts';
 import { createQueue } from './declare.ts';
 import { type Destination, exchangeName, internalName, partitionsOf, routingKey } from './names.ts';
 import { toForwardOptions } from './properties.ts';
+
+const PATROL_INTERVAL_MS = 3000;
 
 /** Binding keys that catch all that the link's producer sends, whatever the type of the exchange. */
 export function catchAllKeys(link: Link): string[] {
@@ -56,8 +62,43 @@ export class Holding {
     await this.#client.ask(async (channel) => {
       await channel.assertExchange(this.#catcher, 'fanout', { internal: true });
       await channel.bindExchange(this.inlet, this.#catcher, '');
-      for (const key of catchAllKeys(link)) await channel.bindExchange(this.#catcher, this.#exchange, key);
+      for (const key of catchAllKeys(link)) {
+        await channel.bindExchange(this.#catcher, this.#exchange, key === '#' ? '*.#' : key);
+      }
     });
+  }
+
+  /** Until the client closes or the dotted binding goes, looks for a reader that nobody tells us about. */
+  async patrol(): Promise<void> {
+    const client = this.#client;
+
+    const foundReader = () =>
+      browse(client, this.queue, async (browser) => this.#pass(browser, await browser.take(1), ''));
+    if (client.patrolled.has(this.queue)) return;
+    client.patrolled.add(this.queue);
+    while (!client.isClosed) {
+      await setTimeout(PATROL_INTERVAL_MS, undefined, { ref: false });
+      try {
+        if (!(await client.hasExchange(this.#catcher))) break;
+        if ((await this.depth()) && (await foundReader())) await this.release();
+      } catch {
+        // The broker is down, which those who need it report. The next round tries again.
+      }
+    }
+    client.patrolled.delete(this.queue);
+  }
+
+  /** False if the batch is empty or finds no reader. */
+  async #pass(browser: Browser, batch: GetMessage[], key?: string): Promise<boolean> {
+    const items = batch.map(({ fields, content, properties }) => ({
+      exchange: this.#exchange,
+      routingKey: key ?? fields.routingKey,
+      content,
+      options: toForwardOptions(properties),
+    }));
+    if (items.length === 0 || !(await forward(this.#client, items))) return false;
+    for (const message of batch) browser.remove(message);
+    return true;
   }
 
   get #catcher(): string {
@@ -73,14 +114,7 @@ export class Holding {
       // An empty queue is browsed too, since that waits for another process that is part-way through it.
       const passed = await browse(client, this.queue, async (browser) => {
         for (let batch = await browser.take(1); batch.length > 0; batch = await browser.take()) {
-          const items = batch.map(({ fields, content, properties }) => ({
-            exchange: this.#exchange,
-            routingKey: fields.routingKey,
-            content,
-            options: toForwardOptions(properties),
-          }));
-          if (!(await forward(client, items))) return false;
-          for (const message of batch) browser.remove(message);
+          if (!(await this.#pass(browser, batch))) return false;
         }
         return true;
       });

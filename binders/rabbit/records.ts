@@ -2,11 +2,13 @@
 import { gunzipSync, inflateRawSync, inflateSync, type ZlibOptions } from 'node:zlib';
 import type { Message as AmqpMessage } from 'amqplib';
 import { Message } from '../message.ts';
-import { BATCH_HEADER, headersOf, keyOf } from './properties.ts';
+import { BATCH_HEADER, DELIVERY_COUNT, headersOf, keyOf } from './properties.ts';
 
 export const MAX_INFLATED_BYTES = 64 * 1024 * 1024;
 export const MAX_BATCH_PARTS = 100_000;
 
+/** A quorum queue drops a message after 20 redeliveries, unless it was declared otherwise. */
+const MAX_REDELIVERIES = 18;
 const ZIP_SIGNATURE = 0x04034b50;
 const ZIP_HEADER_BYTES = 30;
 
@@ -54,4 +56,13 @@ export function readRecords({ content, properties }: Pick<AmqpMessage, 'content'
     }
   }
   return parts;
+}
+
+/** For a queue that is not ours: refuses a message that the broker may be about to drop. */
+export function readUnlessWorn(message: AmqpMessage): Message[] {
+  const count: unknown = message.properties.headers?.[DELIVERY_COUNT];
+  if (typeof count !== 'number' || count < MAX_REDELIVERIES) return readRecords(message);
+  throw new Error(
+    `The message came back ${count} times, and its quorum queue may drop it at 20. Replay it once the stage is steady.`,
+  );
 }

@@ -40,6 +40,8 @@ export class QueueSubscription implements Subscription {
   readonly #wakeup = new Wakeup();
   #turn = 0;
   #stopped = false;
+  #hungry = false;
+  readonly #demand = new Wakeup();
 
   constructor(client: Client, options: SubscriptionOptions) {
     this.#client = client;
@@ -54,9 +56,13 @@ export class QueueSubscription implements Subscription {
 
   async next(): Promise<Delivery | undefined> {
     const { sources } = this.#options;
+    this.#demand.notify();
     for (let empty = 0; !this.#stopped;) {
       if (empty === sources.length) {
+        this.#hungry = true;
+        this.#demand.notify();
         await this.#wakeup.wait();
+        this.#hungry = false;
         empty = 0;
         continue;
       }
@@ -84,6 +90,7 @@ export class QueueSubscription implements Subscription {
   async close(): Promise<void> {
     this.stop();
     this.#closing.abort();
+    this.#demand.notify();
     for (const consumer of this.#consumers) consumer?.finish();
     await Promise.allSettled(this.#sessions);
   }
@@ -127,6 +134,8 @@ export class QueueSubscription implements Subscription {
           this.#sessions.delete(reading);
           tried();
         });
+        // What was released goes to other readers, or waits, for as long as this one is stuck.
+        if (!this.#hungry && !signal.aborted) await this.#demand.wait();
       }
     });
   }

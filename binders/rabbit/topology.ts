@@ -35,12 +35,11 @@ export async function provisionLink(client: Client, link: Link): Promise<void> {
   const origin = await ensureExchange(client, link);
   if (link.owned || origin === 'adopted' || !client.options.provision) return;
   const holding = new Holding(client, link);
-  if (origin === 'ours') {
-    const settled = (await holding.depth()) !== undefined;
-    if (settled || (await isMarked(client, marks.hasGroup(exchangeName(link))))) return;
-  }
-  await holding.open(link.maxBacklogBytes);
+  const isUnread = async () =>
+    (await holding.depth()) === undefined && !(await isMarked(client, marks.hasGroup(exchangeName(link))));
+  if (origin === 'created' || (await isUnread())) await holding.open(link.maxBacklogBytes);
   if (origin === 'created') await holding.catchOthers(link);
+  if ((link.rabbit?.exchangeType ?? 'topic') === 'topic') void holding.patrol();
 }
 
 export async function removeLink(client: Client, link: Link): Promise<void> {
@@ -54,6 +53,10 @@ export async function removeLink(client: Client, link: Link): Promise<void> {
 
 function markOf(group: Group, partition: number | undefined): string {
   return (partition === undefined ? marks.madeQueue : marks.madePartition)(queueName(group, partition));
+}
+
+export function madeGroup(client: Client, group: Group): Promise<boolean> {
+  return isMarked(client, markOf(group, partitionsOf(group)[0]));
 }
 
 /** The queues that we made for the group so far, and those of them that it no longer needs. */
@@ -184,11 +187,11 @@ export async function provisionGroup(client: Client, group: Group): Promise<void
 }
 
 export async function removeGroup(client: Client, group: Group): Promise<void> {
+  if (!client.options.provision) return;
   const own: (number | undefined)[] = [];
   for (const partition of partitionsOf(group).reverse()) {
     if (!(await belongsToAnother(client, group, partition))) own.push(partition);
   }
-  if (!client.options.provision) return;
   await deleteQueues(client, group, [...(await formerLayout(client, group)).surplus, ...own]);
 
   const letters = deadLetterQueueName(group);

@@ -155,6 +155,18 @@ describe.each([
     expect(reader.texts.map((text) => text.trim())).toEqual(numbered(48));
   });
 
+  test('a stuck reader leaves its deliveries to others, and reads on when it is free', async () => {
+    const { group, queue, provision, open, depth } = await scene();
+    group.rabbit = { quorum };
+    await (await provision()).send(texts('a'));
+    const subscription = await (
+      await open({ url: `${rig.url}?consumer_timeout=500` })
+    ).subscribe(group, SOLE_READER);
+    await subscription.next();
+    await expect.poll(() => depth(queue)).toBe(1);
+    expect(textsOf((await subscription.next())!.records)).toEqual(['a']);
+  });
+
   test('deliveries are released before the consumer timeout, however often, and keep their order', async () => {
     const { group, provision, open, collect } = await scene();
     group.rabbit = { quorum };

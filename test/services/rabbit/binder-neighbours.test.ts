@@ -3,7 +3,7 @@ import { deflateSync, gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Message } from '../../../binders/message.ts';
 import { MAX_INFLATED_BYTES } from '../../../binders/rabbit/records.ts';
-import { numbered, texts, textsOf } from '../../contracts/binder-scene.ts';
+import { Collector, numbered, SOLE_READER, texts, textsOf } from '../../contracts/binder-scene.ts';
 import { letter } from '../../contracts/binder-storage.ts';
 import { type RabbitRig, startRabbit } from '../rigs/rabbit.ts';
 import { bodies, sceneWithNeighbour } from './binder-support.ts';
@@ -169,6 +169,17 @@ describe('adoption', () => {
     expect(textsOf((await letters.list(ALL)).map(({ message }) => message))).toEqual(['a', 'b', 'c']);
   });
 
+  test('a message is dead-lettered before such a queue drops it', async () => {
+    const { bare, queue, provision, binder, group, open } = await scene();
+    await bare.assertQueue(queue, { arguments: { 'x-queue-type': 'quorum' } });
+    await (await provision()).send(texts('a'));
+    const crashing = await open({ url: `${rig.url}?consumer_timeout=30` });
+    const reader = new Collector(await crashing.subscribe(group, SOLE_READER), false);
+    await expect.poll(() => binder.deadLetters(group).count()).toBeGreaterThan(0);
+    expect(reader.firstCopies).toEqual(['a']);
+    expect((await binder.deadLetters(group).list(ALL))[0].error).toContain('may drop it');
+  });
+
   test('groups that share a dead-letter queue see and replay only their own', async () => {
     const { id, group, anotherGroup, provision, binder, collect } = await scene();
     group.deadLetterName = `${id}.errors`;
@@ -230,6 +241,18 @@ describe('a named destination', () => {
     await expect.poll(() => bodies(seen)).toEqual(['a', 'b']);
     await publisher.send(texts('c'));
     await expect.poll(() => bodies(seen)).toEqual(['a', 'b', 'c']);
+    expect(await depth(holding)).toBe(0);
+  });
+
+  test('stops holding when neither its producer nor its reader is ours', async () => {
+    const { publish, bare, exchange, queue, consume, depth, holding } = await named();
+    await publish('a');
+    await publish('b');
+    await bare.assertQueue(queue);
+    await bare.bindQueue(queue, exchange, '#');
+    const seen = await consume(queue);
+    await expect.poll(() => bodies(seen)).toEqual(['a', 'b']);
+    await publish('c');
     expect(await depth(holding)).toBe(0);
   });
 

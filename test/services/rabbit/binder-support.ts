@@ -25,19 +25,19 @@ export async function sceneWithNeighbour(url: string) {
     bare,
     exchange,
     queue: `${exchange}.${scene.group.name}`,
-    async publish(content: string | Buffer, options?: Options.Publish) {
+    publish: async (content: string | Buffer, options?: Options.Publish) => {
       bare.publish(exchange, exchange, Buffer.from(content), options);
       await bare.waitForConfirms();
     },
     /** Fills with what arrives in the queue. */
-    async consume(queue: string) {
+    consume: async (queue: string) => {
       const messages: Message[] = [];
       await bare.consume(queue, (message) => message && messages.push(message), { noAck: true });
       return messages;
     },
     depth: async (queue: string) => (await bare.checkQueue(queue)).messageCount,
     /** Runs a request that may close its channel, and gives the broker's reply code, or 200. */
-    async replyTo(request: (channel: typeof bare) => Promise<unknown>) {
+    replyTo: async (request: (channel: typeof bare) => Promise<unknown>) => {
       const channel = await connection.createConfirmChannel();
       channel.on('error', () => {});
       return request(channel).then(
