@@ -31,7 +31,10 @@ export function fullName(manifest: AppManifest, key: string): string {
 
 const undotted = (name: string) => relax(name).replaceAll('.', '');
 
-/** The options that a name fits. A key or a full name beats the last part of another's name. */
+/** `a.b.c` is also `b.c` and `c`. */
+const endings = (name: string) => name.split('.').map((_, at, parts) => parts.slice(at).join('.'));
+
+/** The options that a name fits. A key or a full name beats the ending of another's name. */
 function optionsNamed(manifest: AppManifest, name: string): OptionMatch[] {
   const options = optionsOf(manifest).map(([key, schema]) => ({ key, schema }));
   const wanted = undotted(name);
@@ -41,7 +44,7 @@ function optionsNamed(manifest: AppManifest, name: string): OptionMatch[] {
       ...(schema.names ?? []),
       ...(manifest.prefixes ?? []).map((prefix) => prefix + key),
     ],
-    ({ key, schema }) => [key, ...(schema.names ?? [])].map(lastPart),
+    ({ key, schema }) => [key, ...(schema.names ?? [])].flatMap(endings),
   ];
   for (const spell of spellings) {
     const found = options.filter((option) => spell(option).some((each) => undotted(each) === wanted));

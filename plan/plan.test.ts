@@ -58,6 +58,10 @@ describe('options', () => {
     });
   });
 
+  test('any ending of a full name is a short name', () => {
+    expect(plan('http | jdbc --table-name=t --datasource.url=u').stages[1].options.url).toBe('u');
+  });
+
   test('the definition yields to the server, that to a wildcard, and that to a label', () => {
     const value = (properties, serverProperties) =>
       plan('http | transform --transformer.expression=1 | log', properties, { serverProperties }).stages[1]
