@@ -10,7 +10,7 @@ export const option = {
   /** `512KB`, `16MB`, as bytes. */
   size: () => z.number().min(0).meta({ syntax: 'size' }),
   /** `a=1 \n b=2`, as a map. */
-  pairs: () => z.record(z.string(), z.string()).meta({ syntax: 'pairs' }),
+  pairs: (values: z.ZodString = z.string()) => z.record(z.string(), values).meta({ syntax: 'pairs' }),
   /** SpEL, checked when the stream is created. Compile it with `messageExpression`. */
   expression: () => z.string().min(1).meta({ syntax: 'expression' }),
   /** Text that is masked wherever it is shown. */

@@ -19,7 +19,7 @@ export default defineProcessor({
   example: String.raw`http | header-enricher --headers="origin='web' \n length=payload.length()" | log --expression=headers`,
   options: z.object({
     headers: option
-      .pairs()
+      .pairs(option.expression())
       .default({})
       .describe('Pairs of header name and expression. A null result is skipped.'),
     overwrite: z.boolean().default(false).describe('Replace a header that the message already has.'),
