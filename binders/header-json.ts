@@ -3,7 +3,7 @@
 
 const RESERVED = /^\$+bytes$/;
 /** Matches where plain JSON holds a reserved key, a Buffer or a Uint8Array. */
-const NEEDS_CARE = /\$bytes"|"type":"Buffer"|\{"0":|:\{\}|[[,]\{\}/;
+const NEEDS_CARE = /\$bytes"|"type":"Buffer"|\{"0":|[:[,]\{\}|^\{\}/;
 
 function soleReservedKey(value: unknown): string | undefined {
   if (typeof value !== 'object' || value === null) return undefined;

@@ -28,11 +28,16 @@ export function isPacked(record: Message): boolean {
   return record.headers.contentType === PACKED_CONTENT_TYPE;
 }
 
+function startsLikeRecord(body: Buffer): boolean {
+  return body.length >= PREAMBLE_BYTES && body.toString('latin1', 0, 3) === MAGIC && body[3] !== 0;
+}
+
 /** How many messages a record of either form holds, without unpacking it. */
 export function messageCount(record: Message): number {
   if (!isPacked(record)) return 1;
   const body = record.bytes();
-  return body.length >= PREAMBLE_BYTES && body.toString('latin1', 0, 3) === MAGIC ? body.readUInt32LE(4) : 1;
+  const count = startsLikeRecord(body) ? body.readUInt32LE(4) : 1;
+  return 4 * count <= body.length ? count : 1;
 }
 
 function indexOf(messages: readonly Message[]): Index {
@@ -108,6 +113,10 @@ function corrupt(what: string, cause?: unknown): CorruptRecordError {
   });
 }
 
+function isHeaderSet(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
 function readIndex(text: string): Index {
   let index: Partial<Index> | null;
   try {
@@ -115,16 +124,20 @@ function readIndex(text: string): Index {
   } catch (error) {
     throw corrupt('its index is not JSON', error);
   }
-  if (!Array.isArray(index?.headers)) throw corrupt('its index lists no headers');
+  if (!Array.isArray(index?.headers) || !index.headers.every(isHeaderSet)) {
+    throw corrupt('its index lists no headers');
+  }
+  const { sets = [], keys = [] } = index;
+  if (!Array.isArray(sets) || !sets.every(Number.isInteger) || !Array.isArray(keys)) {
+    throw corrupt('its index is malformed');
+  }
   return index as Index;
 }
 
 /** Appends the record's messages, which share its bytes. A corrupt record appends nothing. */
 export function unpack(record: Message, into: Message[] = []): Message[] {
   const body = record.bytes();
-  if (body.length < PREAMBLE_BYTES || body.toString('latin1', 0, 3) !== MAGIC) {
-    throw corrupt('it does not start like one');
-  }
+  if (!startsLikeRecord(body)) throw corrupt('it does not start like one');
   if (body[3] !== VERSION) {
     throw new Error(
       `A packed record has format version ${body[3]}, and this Millrace reads version ${VERSION}. Upgrade this stage.`,
@@ -142,7 +155,7 @@ export function unpack(record: Message, into: Message[] = []): Message[] {
     const end = start + lengths.getUint32(4 * at, true);
     const set = headers[sets?.[at] ?? 0];
     const key = keys?.[at];
-    if (typeof set !== 'object' || set === null) break;
+    if (!set) break;
     into.push(new Message(body, set, typeof key === 'string' ? key : undefined, start, end));
     start = end;
   }

@@ -89,9 +89,14 @@ export class Destination {
 
   /** One bounded step of giving space back. Says whether there may be more to do. */
   tidy(): boolean {
-    const more = this.log.store.write(() => this.#freeAcknowledged() || this.log.shrink(SPARE_BYTES.idle));
-    if (!more) this.log.truncateWal(SPARE_BYTES.idle);
-    return more;
+    let more = false;
+    try {
+      more = this.log.store.write(() => this.#freeAcknowledged() || this.log.shrink(SPARE_BYTES.idle));
+      return more;
+    } finally {
+      // Also after a failure: on a full disk, the WAL's space is what the next step needs.
+      if (!more) this.log.truncateWal(SPARE_BYTES.idle);
+    }
   }
 
   backlog(group: string): Amount {

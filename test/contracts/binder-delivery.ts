@@ -194,7 +194,7 @@ export const deliveryCases = {
     const waiting = subscription.next();
     await binder.close();
     expect(await waiting).toBeUndefined();
-    await expect(publisher.send(texts('too late'))).rejects.toThrow();
+    await expect(publisher.send(texts('too late'))).rejects.toThrow(Error);
     await (await collect()).sees(['held']);
   },
 

@@ -36,7 +36,7 @@ export const outageCases = {
         binder.deadLetters(group).add([letter('dead')]),
         state.write(new Map([['position', '7']])),
       ]);
-      await expect(binder.check()).rejects.toThrow();
+      await expect(binder.check()).rejects.toThrow(Error);
       await expect.poll(() => troubles.at(-1)).toEqual(expect.any(String));
     });
     await waiting;

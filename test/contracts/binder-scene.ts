@@ -70,7 +70,9 @@ export class Collector {
 export async function openScene(fixture: BinderFixture) {
   const id = `c${randomUUID().slice(0, 8)}`;
   const binders: Binder[] = [];
-  onTestFinished(async () => void (await Promise.all(binders.map((binder) => binder.close()))));
+  onTestFinished(async () => {
+    await Promise.all(binders.map((binder) => binder.close()));
+  });
 
   async function open(options: Partial<BinderOptions> = {}): Promise<Binder> {
     const clientId = `${id}-${binders.length}`;

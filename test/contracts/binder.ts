@@ -16,14 +16,17 @@ export type Omissions = Partial<Record<keyof typeof CASES, string>>;
 export function binderContract(name: string, start: () => Promise<BinderFixture>, omitted: Omissions = {}) {
   describe(`${name} binder`, () => {
     let fixture: BinderFixture;
-    beforeAll(async () => void (fixture = await start()), 600_000);
+    beforeAll(async () => {
+      fixture = await start();
+    }, 600_000);
     afterAll(() => fixture?.stop?.());
 
     for (const [title, reason] of Object.entries(omitted)) {
       if (!(title in CASES) || !reason) throw new Error(`"${title}" is not a case, or is given no reason.`);
     }
-    for (const [title, run] of Object.entries(CASES)) {
-      if (!(title in omitted)) test(title, async () => run(await openScene(fixture)), 180_000);
-    }
+    const cases = Object.entries(CASES).filter(([title]) => !(title in omitted));
+    test.for(cases)('%s', { timeout: 180_000 }, async ([, expectBehaviour]) => {
+      await expectBehaviour(await openScene(fixture));
+    });
   });
 }
