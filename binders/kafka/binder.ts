@@ -62,7 +62,7 @@ export function createBinder(options: BinderOptions): Binder {
     async openPublisher(link) {
       const found = await topics.find(link.destination);
       const topic = found && found.partitions >= link.partitions ? found : await provisionLink(topics, link);
-      return createPublisher(cluster, topic, link, () => trimmer.touch(topic.name));
+      return createPublisher(cluster, topics, topic, link, () => trimmer.touch(topic.name));
     },
 
     async subscribe(group, reader) {

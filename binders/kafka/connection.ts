@@ -76,7 +76,8 @@ class Connection {
     this.#abandonOpening(failure);
     this.#inner.rejectRequests(failure);
     this.#inner.requestQueue.destroy();
-    this.#socket?.destroy();
+    // As an error, which also ends kafkajs's connection timer.
+    this.#socket?.destroy(failure);
   }
 
   #lose(cause: string): void {

@@ -42,7 +42,7 @@ export class KafkaError extends Error {
       `Kafka could not ${action}: ${detail || known?.message || 'unknown error'} (${known?.type ?? code})`,
     );
     this.code = code;
-    this.retriable = PASSING.has(code) || (known?.retriable ?? false);
+    this.retriable = PASSING.has(code) || (known?.retriable ?? true);
   }
 }
 

@@ -62,7 +62,7 @@ declare module 'kafkajs/src/protocol/decoder.js' {
     constructor(buffer: Buffer);
     readInt16(): number;
     readInt32(): number;
-    readInt64(): { toNumber(): number; toString(): string };
+    readInt64(): bigint;
     readString(): string;
     readBytes(): Buffer | null;
     readArray<T>(read: () => T): T[];

@@ -65,8 +65,11 @@ export class Membership {
     if (this.#leaving.signal.aborted) return;
     this.#leaving.abort();
     if (!this.#started) return;
-    const members = [{ memberId: this.#memberId, groupInstanceId: this.#groupInstanceId }];
-    const request = leaveGroup({ groupId: this.#groupId, members });
+    const request = leaveGroup({
+      groupId: this.#groupId,
+      memberId: this.#memberId,
+      groupInstanceId: this.#groupInstanceId,
+    });
     await this.#cluster
       .withCoordinator(this.#groupId, (coordinator) =>
         this.#cluster.control.send(coordinator, request, LEAVE_TIMEOUT_MS),

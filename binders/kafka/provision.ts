@@ -9,15 +9,21 @@ import { DEAD_LETTER_ROOM_BYTES, type Topic, type TopicRequest, type Topics } fr
 
 export async function provisionLink(topics: Topics, link: Link): Promise<Topic> {
   const { destination: name, partitions, owned, keyed } = link;
-  const request: TopicRequest = { ...link.kafka, name, partitions, role: owned ? 'link' : 'named' };
-  const topic = await topics.ensure(request);
-  // A group may have created it, which knows neither whose link it is nor the producer's settings.
-  if (topic.role && topics.mayProvision) {
-    await topics.configure({ ...request, role: owned ? 'link' : topic.role });
-  }
+  const request: TopicRequest = {
+    ...link.kafka,
+    name,
+    partitions,
+    role: owned ? 'link' : 'named',
+    width: owned ? partitions : undefined,
+  };
+  let topic = await topics.ensure(request);
   // More partitions would move the keys of someone else's topic, and an unkeyed link can do without them.
-  const needsThem = keyed || (topics.mayProvision && (owned || topic.role !== undefined));
-  return needsThem ? topics.grow(topic, partitions) : topic;
+  if (keyed || (topics.mayProvision && (owned || topic.role))) topic = await topics.grow(topic, partitions);
+  if (!topic.role || !topics.mayProvision) return topic;
+  // A group may have created it, which knows neither whose link it is nor the producer's settings.
+  const { role, width } = owned ? request : { ...topic, role: topic.role };
+  await topics.configure({ ...request, role, width });
+  return { ...topic, role, width };
 }
 
 export function ensureDestination(

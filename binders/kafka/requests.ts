@@ -134,11 +134,11 @@ function decodeFetch(payload: Buffer): Fetched {
       const partition = decoder.readInt32();
       const errorCode = decoder.readInt16();
       decoder.readInt64(); // High watermark.
-      const end = decoder.readInt64().toNumber();
+      const end = Number(decoder.readInt64());
       decoder.readInt64(); // Log start.
       const aborted = decoder.readArray(() => ({
         producerId: decoder.readInt64().toString(),
-        firstOffset: decoder.readInt64().toNumber(),
+        firstOffset: Number(decoder.readInt64()),
       }));
       decoder.readInt32(); // Preferred replica.
       return { topic, partition, errorCode, end, aborted, batches: decoder.readBytes() };

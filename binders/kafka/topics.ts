@@ -18,9 +18,10 @@ import {
 export type Role = 'link' | 'named' | 'store';
 
 // Topics have no labels, so ours are marked by a setting whose exact value does not matter: the time for which
-// compaction keeps tombstones, a day by default.
+// compaction keeps tombstones, about a day. Its first four digits tell the role, and its last four the width.
 const MARK = 'delete.retention.ms';
-const MARKS: Record<Role, string> = { link: '86407701', named: '86407702', store: '86407703' };
+const MARKS: Record<Role, string> = { link: '8771', named: '8772', store: '8773' };
+const MAX_WIDTH = 9999;
 const TOPIC_RESOURCE = 2;
 const SET_ON_TOPIC = 1;
 const KAFKA_DEFAULT_BATCH_BYTES = 1024 * 1024;
@@ -37,6 +38,8 @@ export interface Topic {
   partitions: number;
   /** Undefined for a topic that Millrace did not create. */
   role: Role | undefined;
+  /** Over how many partitions an unkeyed link spreads, where the topic tells. */
+  width?: number;
   maxBatchBytes: number;
 }
 
@@ -44,6 +47,16 @@ export interface TopicRequest extends KafkaOptions {
   name: string;
   role: Role;
   partitions: number;
+  width?: number;
+}
+
+function mark({ role, width = 0 }: TopicRequest): string {
+  return MARKS[role] + String(Math.min(width, MAX_WIDTH)).padStart(4, '0');
+}
+
+function readMark(text = ''): Pick<Topic, 'role' | 'width'> {
+  const role = (Object.keys(MARKS) as Role[]).find((each) => MARKS[each] === text.slice(0, -4));
+  return { role, width: (role && Number(text.slice(-4))) || undefined };
 }
 
 /** Creates, grows and deletes topics, as far as the settings allow. */
@@ -71,7 +84,7 @@ export class Topics {
       return {
         name,
         partitions: leaders.length,
-        role: (Object.keys(MARKS) as Role[]).find((role) => MARKS[role] === setting(MARK)),
+        ...readMark(setting(MARK)),
         maxBatchBytes: Number(setting('max.message.bytes') ?? KAFKA_DEFAULT_BATCH_BYTES),
       };
     });
@@ -89,7 +102,7 @@ export class Topics {
   async ensure(request: TopicRequest): Promise<Topic> {
     const found = await this.find(request.name);
     if (found) return found;
-    const { name, partitions, role } = request;
+    const { name, partitions } = request;
     const compacted = request.topicProperties?.['cleanup.policy'] === 'compact';
     this.#mustProvision(
       `Kafka has no topic "${name}"`,
@@ -108,7 +121,7 @@ export class Topics {
         'max.message.bytes': String(MAX_MESSAGE_BYTES),
         'min.insync.replicas': replicationFactor >= 3 ? '2' : '1',
         ...request.topicProperties,
-        [MARK]: MARKS[role],
+        [MARK]: mark(request),
       };
       const configEntries = Object.entries(config).map(([name, value]) => ({ name, value }));
       const topics = [{ topic: name, numPartitions: partitions, replicationFactor, configEntries }];
@@ -142,17 +155,21 @@ export class Topics {
   }
 
   /** Changes the role and settings of a topic of ours, and keeps its other settings. */
-  async configure({ name, role, topicProperties }: TopicRequest): Promise<void> {
-    const wanted = Object.entries({ ...topicProperties, [MARK]: MARKS[role] });
+  async configure(request: TopicRequest): Promise<void> {
+    const { name, role, width, topicProperties } = request;
+    const wanted = Object.entries({ ...topicProperties, [MARK]: mark(request) });
     await this.#cluster.briefly(async () => {
       const own = (await this.#config(name)).filter(({ configSource }) => configSource === SET_ON_TOPIC);
       const current = new Map(own.map(({ configName, configValue }) => [configName, configValue]));
       if (wanted.every(([key, value]) => current.get(key) === value)) return;
       const configEntries = [...new Map([...current, ...wanted])].map(([name, value]) => ({ name, value }));
-      const request = alterConfigs({ resources: [{ type: TOPIC_RESOURCE, name, configEntries }] });
-      expectSuccess((await this.#cluster.askAny(request)).resources, `configure topic "${name}"`);
+      const change = alterConfigs({ resources: [{ type: TOPIC_RESOURCE, name, configEntries }] });
+      expectSuccess((await this.#cluster.askAny(change)).resources, `configure topic "${name}"`);
     });
-    await this.#until(name, (topic) => topic?.role === role);
+    await this.#until(
+      name,
+      (topic) => topic?.role === role && topic.width === (width && Math.min(width, MAX_WIDTH)),
+    );
   }
 
   /** Leaves a topic that Millrace did not create. */

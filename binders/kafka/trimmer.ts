@@ -37,10 +37,12 @@ export async function readByAll(cluster: Cluster, topic: string): Promise<number
 export class Trimmer {
   readonly #cluster: Cluster;
   readonly #topics: Topics;
+  readonly #intervalMs: typeof INTERVAL_MS;
   /** The topics being looked after, and whether each was used since its last round. */
   readonly #used = new Map<string, boolean>();
 
-  constructor(cluster: Cluster, topics: Topics) {
+  constructor(cluster: Cluster, topics: Topics, intervalMs = INTERVAL_MS) {
+    this.#intervalMs = intervalMs;
     this.#cluster = cluster;
     this.#topics = topics;
   }
@@ -54,7 +56,7 @@ export class Trimmer {
   async #lookAfter(topic: string): Promise<void> {
     const { signal } = this.#cluster;
     let earlier: number[] = [];
-    let delayMs = INTERVAL_MS.link;
+    let delayMs = this.#intervalMs.link;
     for (await sleep(delayMs, signal); !signal.aborted; await sleep(delayMs, signal)) {
       this.#used.set(topic, false);
       try {
@@ -75,7 +77,7 @@ export class Trimmer {
         const ends = await offsetsAt(this.#cluster, topic, 'latest');
         const busy = this.#used.get(topic) || read.some((offset, partition) => offset !== earlier[partition]);
         if (!busy && ends.every((end, partition) => end === limits[partition])) break;
-        delayMs = busy ? INTERVAL_MS[role] : Math.min(2 * delayMs, MAX_INTERVAL_MS);
+        delayMs = busy ? this.#intervalMs[role] : Math.min(2 * delayMs, MAX_INTERVAL_MS);
         earlier = read;
       } catch {
         // Trimming can wait: those who read and write report an outage.

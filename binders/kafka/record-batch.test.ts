@@ -1,0 +1,109 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { Message } from '../message.ts';
+import { COMPRESSIONS, compress, inflate, MAX_INFLATED_BYTES } from './compression.ts';
+import { decodeHeaders } from './headers.ts';
+import { decodeBatches, encodeBatch, outgoingRecords } from './record-batch.ts';
+import { varint } from './varint.ts';
+
+const bytes = fc.uint8Array({ maxLength: 300 }).map((array) => Buffer.from(array));
+const text = fc.string({ unit: 'grapheme' });
+const name = fc.oneof(
+  text,
+  fc.constantFrom(
+    'id',
+    'millrace_id',
+    'millrace_x',
+    '__proto__',
+    'kafka_offset',
+    'scst_partition',
+    'spring_json_header_types',
+  ),
+);
+const value = fc.oneof(
+  text,
+  text.map((rest) => `"${rest}`),
+  bytes,
+  fc.maxSafeInteger(),
+  fc.double().filter((number) => !Object.is(number, -0)),
+  fc.constantFrom(true, null, [1, 'two'], { inner: Buffer.from([1]) }),
+);
+const message = fc
+  .tuple(
+    fc.oneof(bytes, text),
+    fc.array(fc.tuple(name, value), { maxLength: 4 }),
+    fc.option(text, { nil: undefined }),
+  )
+  .map(([body, headers, key]) => new Message(body, Object.fromEntries(headers), key));
+
+const encode = async (messages: Message[], compression = COMPRESSIONS[0]) =>
+  Buffer.concat(await encodeBatch(outgoingRecords(messages), compression));
+const decode = (batches: Buffer, from = 0) =>
+  decodeBatches({ topic: 'orders', partition: 0, errorCode: 0, end: 0, aborted: [], batches }, from);
+const contents = (each: Message) => [each.bytes(), each.key, Object.entries(each.headers)];
+
+test('a batch keeps payloads, keys and typed headers, from any offset', async () => {
+  const messages = fc.array(message, { minLength: 1, maxLength: 80, size: 'max' });
+  const property = fc.asyncProperty(
+    messages,
+    fc.constantFrom(...COMPRESSIONS),
+    fc.nat(),
+    async (sent, compression, at) => {
+      const from = at % sent.length;
+      const { records, next } = await decode(await encode(sent, compression), from);
+      expect(records.map(contents)).toEqual(sent.slice(from).map(contents));
+      expect(next).toBe(sent.length);
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: 60 });
+});
+
+test('a batch that is cut short waits, and a damaged one is named', async () => {
+  const batch = await encode([new Message('payload')]);
+  expect(await decode(batch.subarray(0, -1))).toEqual({ records: [], next: 0 });
+  batch[batch.length - 1] ^= 1;
+  expect(await decode(batch).catch(describeError)).toMatch(/offset 0 of "orders".*checksum/);
+});
+
+test.each(['gzip', 'zstd'] as const)(
+  '%s cannot inflate past the limit',
+  { timeout: 60_000 },
+  async (compression) => {
+    const member = await compress(compression, Buffer.alloc(MAX_INFLATED_BYTES / 32));
+    await expect(inflate(compression, Buffer.concat(Array(33).fill(member)))).rejects.toThrow(
+      'inflates to more',
+    );
+  },
+);
+
+function foreignHeaders(headers: Record<string, string>, types?: Record<string, string>) {
+  const entries = Object.entries({
+    ...headers,
+    ...(types && { spring_json_header_types: JSON.stringify(types) }),
+  });
+  const fields = entries.flat().flatMap((field) => [varint(Buffer.byteLength(field)), Buffer.from(field)]);
+  return decodeHeaders(Buffer.concat([varint(entries.length), ...fields]));
+}
+
+test.each([
+  ['text/plain', 'java.lang.String', 'text/plain'],
+  ['"text/plain"', 'java.lang.String', 'text/plain'],
+  ['"text/plain"', 'org.springframework.util.MimeType', 'text/plain'],
+  [
+    '{"type":"text","subtype":"plain","parameters":{"charset":"UTF-8"}}',
+    'org.springframework.util.MimeType',
+    'text/plain;charset=UTF-8',
+  ],
+])('the content type %s is read', (contentType, type, expected) => {
+  expect(foreignHeaders({ contentType }, { contentType: type })).toEqual({ contentType: expected });
+});
+
+test("other producers' headers lose nothing", () => {
+  expect(foreignHeaders({ trace: 'abc' })).toEqual({
+    contentType: 'application/json',
+    trace: Buffer.from('abc'),
+  });
+  const headers = { long: '9007199254740993', broken: '{' };
+  expect(foreignHeaders(headers, { long: 'java.lang.Long', broken: 'java.util.HashMap' })).toEqual(headers);
+});
