@@ -32,6 +32,8 @@ function queueProperties({ rabbit = {}, deadLetterName }: Group): Properties {
     autoBindDlq,
     deadLetterQueueName: deadLetterName,
     'quorum.enabled': quorum,
+    'dlqQuorum.enabled': quorum,
+    ...(quorum && { 'quorum.deliveryLimit': -1, 'dlqQuorum.deliveryLimit': -1 }),
     ttl: ttlMs,
   };
 }

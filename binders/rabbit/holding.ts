@@ -71,7 +71,6 @@ export class Holding {
   /** Until the client closes or the dotted binding goes, looks for a reader that nobody tells us about. */
   async patrol(): Promise<void> {
     const client = this.#client;
-
     const foundReader = () =>
       browse(client, this.queue, async (browser) => this.#pass(browser, await browser.take(1), ''));
     if (client.patrolled.has(this.queue)) return;
