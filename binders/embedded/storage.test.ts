@@ -97,7 +97,7 @@ test('backlog is exact with acknowledgements out of order and replays', async ()
 });
 
 test('acknowledgements undone by a power cut leave no backlog that never drains', async () => {
-  const { provision, subscribe, collect, drained, file, binder, link } = await embeddedScene();
+  const { provision, subscribe, collect, drained, file, binder, link, group } = await embeddedScene();
   const publisher = await provision();
   await publisher.send(texts('freed'));
   await publisher.close();
@@ -109,6 +109,7 @@ test('acknowledgements undone by a power cut leave no backlog that never drains'
   delivery.ack();
   await subscription.close();
   writeFileSync(file('groups.db'), beforeAck);
+  expect((await binder.backlog(group)).records).toBe(1);
 
   await (await binder.openPublisher(link)).send(texts('new'));
   await (await collect()).sees(['new']);
