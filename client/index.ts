@@ -3,6 +3,7 @@ import { auditClient, secretsClient, tokensClient } from './access.ts';
 import { appsClient } from './apps.ts';
 import { type ClientOptions, Http } from './http.ts';
 import type { About, Health } from './schemas/about.ts';
+import { deadLettersClient, streamsClient } from './streams.ts';
 
 export type { AuditQuery } from './access.ts';
 export type { AppId } from './apps.ts';
@@ -11,6 +12,8 @@ export { type ClientOptions, ResponseError } from './http.ts';
 export type { About, Health } from './schemas/about.ts';
 export type { AuditRecord, NewToken, Role, SecretInfo, TokenInfo } from './schemas/access.ts';
 export type { AppDetails, AppOption, AppRegistration } from './schemas/apps.ts';
+export type * from './schemas/runtime.ts';
+export type * from './schemas/streams.ts';
 
 export function createClient(options: ClientOptions) {
   const http = new Http(options);
@@ -20,6 +23,8 @@ export function createClient(options: ClientOptions) {
     apps: appsClient(http),
     audit: auditClient(http),
     secrets: secretsClient(http),
+    streams: streamsClient(http),
+    deadLetters: deadLettersClient(http),
     tokens: tokensClient(http),
   };
 }

@@ -102,7 +102,7 @@ export function secretValues(spec: Configured, manifest?: AppManifest, lookUp?: 
 }
 
 /** Spring scans a value for placeholders, but not across the end of one. */
-const forSpring = (value: string) => value.replaceAll('${', () => '${millrace.unset:$}{');
+export const forSpring = (value: string) => value.replaceAll('${', () => '${millrace.unset:$}{');
 
 /** Puts stored secrets in place of their references, each so that the app reads it unchanged. */
 export function substituteSecrets<Spec extends Configured>(spec: Spec, lookUp: SecretLookup): Spec {

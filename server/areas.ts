@@ -3,6 +3,7 @@ import type { Api } from './api/api.ts';
 import { appRoutes } from './api/apps.ts';
 import { auditRoutes } from './api/audit.ts';
 import { secretRoutes } from './api/secrets.ts';
+import { streamRoutes } from './api/streams.ts';
 import { tokenRoutes } from './api/tokens.ts';
 import type { ServerContext } from './context.ts';
 
@@ -12,5 +13,6 @@ export const AREAS: ((api: Api, context: ServerContext) => void | Promise<void>)
   appRoutes,
   auditRoutes,
   secretRoutes,
+  streamRoutes,
   tokenRoutes,
 ];

@@ -3,8 +3,9 @@ import type { Migrations } from './dialect.ts';
 import { type AccessTables, accessMigrations } from './schema/access.ts';
 import { type AppTables, appMigrations } from './schema/apps.ts';
 import { type ServerTables, serverMigrations } from './schema/server.ts';
+import { streamMigrations, type StreamTables } from './schema/streams.ts';
 
-export type Tables = ServerTables & AccessTables & AppTables;
+export type Tables = ServerTables & AccessTables & AppTables & StreamTables;
 
 /** The database, or a transaction in it. On SQLite, using the first inside the second waits for ever. */
 export type Database = Kysely<Tables>;
@@ -14,4 +15,5 @@ export const MIGRATIONS: Migrations = {
   ...serverMigrations,
   ...accessMigrations,
   ...appMigrations,
+  ...streamMigrations,
 };

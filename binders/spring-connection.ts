@@ -1,0 +1,71 @@
+// The server's broker settings, as the properties with which a Spring Cloud Stream app reaches the same broker.
+import type { BrokerSettings } from './binder.ts';
+import { connectionSettings } from './kafka/settings.ts';
+import { brokerKind } from './open.ts';
+import { parseAddress } from './rabbit/address.ts';
+
+export interface SpringConnection {
+  properties: Record<string, string>;
+  password?: string;
+}
+
+type Entries = [name: string, value: string | number | boolean | undefined][];
+
+const authority = (host: string, port: number) => `${host.includes(':') ? `[${host}]` : host}:${port}`;
+const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&')}"`;
+
+function under(prefix: string, entries: Entries): Record<string, string> {
+  const given = entries.filter(([, value]) => value !== undefined);
+  return Object.fromEntries(given.map(([name, value]) => [`${prefix}.${name}`, String(value)]));
+}
+
+function kafkaConnection(broker: BrokerSettings): SpringConnection {
+  const { seeds, tls, sasl } = connectionSettings({ ...broker, clientId: '' });
+  const module = sasl?.mechanism === 'plain' ? 'plain.PlainLoginModule' : 'scram.ScramLoginModule';
+  const login = sasl && `required username=${quoted(sasl.username)} password=${quoted(sasl.password)};`;
+  const properties = under('spring.cloud.stream.kafka.binder', [
+    ['brokers', seeds.map(({ host, port }) => authority(host, port)).join()],
+    ['autoCreateTopics', broker.provision],
+    ['replicationFactor', broker.replication],
+    ['configuration.security.protocol', `${sasl ? 'SASL_' : ''}${tls ? 'SSL' : 'PLAINTEXT'}`],
+    ['configuration.sasl.mechanism', sasl?.mechanism.toUpperCase()],
+    ['configuration.sasl.jaas.config', login && `org.apache.kafka.common.security.${module} ${login}`],
+    ['configuration.ssl.truststore.type', tls?.ca && 'PEM'],
+    ['configuration.ssl.truststore.certificates', tls?.ca],
+    ['configuration.ssl.keystore.type', tls?.cert && 'PEM'],
+    ['configuration.ssl.keystore.certificate.chain', tls?.cert],
+    ['configuration.ssl.keystore.key', tls?.key],
+  ]);
+  return { properties, password: sasl?.password };
+}
+
+function rabbitConnection({ url, tls }: BrokerSettings): SpringConnection {
+  const { protocol, hosts, username, password, vhost } = parseAddress(url);
+  const properties = {
+    ...under('spring.rabbitmq', [
+      ['addresses', hosts.map(({ hostname, port }) => authority(hostname, port)).join()],
+      ['username', username],
+      ['password', password],
+      ['virtual-host', vhost],
+      ['ssl.enabled', protocol === 'amqps'],
+      ['ssl.bundle', tls && 'millrace'],
+    ]),
+    ...under('spring.ssl.bundle.pem.millrace', [
+      ['truststore.certificate', tls?.ca],
+      ['keystore.certificate', tls?.cert],
+      ['keystore.private-key', tls?.key],
+    ]),
+  };
+  // RabbitMQ's well-known default is no secret, and hiding it would garble every log that says "guest".
+  return { properties, password: password === 'guest' ? undefined : password };
+}
+
+/** Empty for a broker that only Millrace's own apps can reach. */
+export function springConnection(broker: BrokerSettings): SpringConnection {
+  const kind = brokerKind(broker.url);
+  return kind === 'kafka'
+    ? kafkaConnection(broker)
+    : kind === 'rabbit'
+      ? rabbitConnection(broker)
+      : { properties: {} };
+}

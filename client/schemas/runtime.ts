@@ -1,0 +1,181 @@
+// What running streams show of themselves.
+import * as z from 'zod';
+import { links } from '../hal.ts';
+import { shownProperties, streamState } from './streams.ts';
+
+export const appInstanceStatus = z.object({
+  instanceId: z.string(),
+  state: streamState,
+  guid: z.string(),
+  attributes: z.record(z.string(), z.string()),
+  _links: links,
+});
+
+export const appStatus = z
+  .object({
+    deploymentId: z.string(),
+    name: z.string(),
+    state: streamState,
+    instances: z.object({
+      _embedded: z.object({ appInstanceStatusResourceList: z.array(appInstanceStatus) }),
+    }),
+    _links: links,
+  })
+  .meta({ id: 'AppStatus' });
+export type AppStatus = z.infer<typeof appStatus>;
+
+export const streamStatus = z.object({
+  name: z.string(),
+  version: z.string(),
+  applications: z.object({ _embedded: z.object({ appStatusResourceList: z.array(appStatus) }).optional() }),
+  _links: links,
+});
+
+const counters = z.object({
+  received: z.number(),
+  sent: z.number(),
+  dropped: z.number(),
+  failed: z.number(),
+  retries: z.number(),
+  handlingSeconds: z.number(),
+  recordsSent: z.number(),
+  bytesSent: z.number(),
+});
+
+const backlog = z.object({
+  records: z.number(),
+  messages: z.number().describe('Estimated from the records where the broker cannot count them.'),
+  bytes: z.number().optional(),
+});
+export type BacklogInfo = z.infer<typeof backlog>;
+
+const instanceInfo = z.object({
+  id: z.string(),
+  index: z.number(),
+  state: streamState,
+  phase: z.string().describe('Such as `starting`, `standby`, `running`, `paused`, `finished` or `crashed`.'),
+  reason: z.string().optional().describe('Why it failed, or what it waits for.'),
+  restarts: z.number(),
+  attributes: z.record(z.string(), z.string()),
+  counters: counters.optional().describe('Since its process started.'),
+  inFlight: z.number().optional(),
+  memoryBytes: z.number().optional(),
+  cpuSeconds: z.number().optional(),
+});
+export type InstanceInfo = z.infer<typeof instanceInfo>;
+
+const stageInfo = z.object({
+  label: z.string(),
+  deploymentId: z.string(),
+  app: z.object({ name: z.string(), type: z.string(), version: z.string() }),
+  state: streamState,
+  count: z.number(),
+  instances: z.array(instanceInfo),
+  counters: counters.describe('Summed over its instances, as are memory and restarts.'),
+  memoryBytes: z.number(),
+  restarts: z.number(),
+  input: z.object({ destination: z.string(), group: z.string(), tap: z.boolean() }).optional(),
+  output: z.string().optional(),
+  backlog: backlog.optional().describe('Of its input. Absent while the broker does not answer.'),
+  deadLetters: z.number().optional(),
+});
+export type StageInfo = z.infer<typeof stageInfo>;
+
+export const streamInfo = z
+  .object({
+    name: z.string(),
+    description: z.string(),
+    definition: z.string(),
+    properties: shownProperties,
+    status: streamState,
+    statusDescription: z.string(),
+    settled: z.boolean().describe('The last change has taken effect, or has failed.'),
+    paused: z.boolean(),
+    platform: z.string().optional(),
+    version: z.number().optional().describe('The release in force.'),
+    failure: z
+      .object({ version: z.number(), reason: z.string() })
+      .optional()
+      .describe('Set when the newest release failed, and an earlier one runs on.'),
+    stages: z.array(stageInfo),
+    links: z.array(
+      z.object({
+        destination: z.string(),
+        producer: z.string(),
+        wire: z.enum(['plain', 'packed']),
+        keyed: z.boolean(),
+        partitions: z.number(),
+        readers: z.array(z.object({ group: z.string(), backlog: backlog.optional() })),
+      }),
+    ),
+    warnings: z.array(z.string()),
+  })
+  .meta({ id: 'StreamInfo' });
+export type StreamInfo = z.infer<typeof streamInfo>;
+
+export const streamHoldings = z.object({
+  groups: z.array(
+    z.object({
+      label: z.string(),
+      destination: z.string(),
+      group: z.string(),
+      backlog,
+      deadLetters: z.number(),
+    }),
+  ),
+  destinations: z.array(z.string()),
+  states: z.array(z.string()),
+  kept: z.array(z.string()).describe('Destinations and groups that stay, because other streams read them.'),
+});
+export type StreamHoldings = z.infer<typeof streamHoldings>;
+
+export const streamLogs = z.object({ logs: z.record(z.string(), z.string()) });
+
+export interface LogEvent {
+  label: string;
+  instanceId: string;
+  /** One or more whole lines. */
+  text: string;
+}
+
+const shownMessage = z.object({
+  payload: z.string(),
+  encoding: z.enum(['text', 'base64']),
+  size: z.number().describe('Of the whole payload, in bytes.'),
+  truncated: z.boolean(),
+  headers: z.record(z.string(), z.unknown()),
+  key: z.string().optional(),
+});
+export type ShownMessage = z.infer<typeof shownMessage>;
+
+export interface TapEvent extends ShownMessage {
+  time: string;
+  /** Whether messages were passed over since the last event. */
+  sampled: boolean;
+}
+
+export const deadLetter = shownMessage
+  .extend({
+    id: z.string(),
+    label: z.string(),
+    stage: z.string(),
+    error: z.string(),
+    attempts: z.number(),
+    failedAt: z.string(),
+  })
+  .meta({ id: 'DeadLetter' });
+export type DeadLetter = z.infer<typeof deadLetter>;
+
+export const deadLetterSelection = z.strictObject({
+  label: z.string().optional().describe('All stages by default.'),
+  ids: z.array(z.string()).max(10_000).optional().describe('All letters by default.'),
+});
+export type DeadLetterSelection = z.infer<typeof deadLetterSelection>;
+
+export const testMessage = z.strictObject({
+  payload: z.string(),
+  encoding: z.enum(['text', 'base64']).optional(),
+  headers: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
+  key: z.string().optional(),
+});
+export type TestMessage = z.infer<typeof testMessage>;

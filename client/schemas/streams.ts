@@ -1,0 +1,146 @@
+// Stream definitions and the changes made to them.
+import * as z from 'zod';
+import { links } from '../hal.ts';
+
+export const MAX_TIMEOUT_SECONDS = 24 * 3600;
+
+export const streamState = z.enum([
+  'undeployed',
+  'deploying',
+  'deployed',
+  'partial',
+  'failed',
+  'error',
+  'unknown',
+]);
+export type StreamState = z.infer<typeof streamState>;
+
+export const properties = z
+  .record(z.string(), z.union([z.string(), z.number().transform(String), z.boolean().transform(String)]))
+  .describe('Deployment properties, such as `app.log.level` and `deployer.log.count`.');
+export const shownProperties = z.record(z.string(), z.string());
+export type Properties = z.infer<typeof shownProperties>;
+
+export const streamDefinition = z
+  .object({
+    name: z.string(),
+    dslText: z.string().describe('With the app properties in force.'),
+    originalDslText: z.string(),
+    description: z.string(),
+    status: streamState,
+    statusDescription: z.string(),
+    _links: links,
+  })
+  .meta({ id: 'StreamDefinition' });
+export type StreamDefinition = z.infer<typeof streamDefinition>;
+
+export const streamDeployment = z.object({
+  streamName: z.string(),
+  dslText: z.string(),
+  description: z.string(),
+  status: streamState,
+  statusDescription: z.string(),
+  deploymentProperties: z.string().describe('JSON text of the properties by label, or empty.'),
+  _links: links,
+});
+
+export const streamValidation = z.object({
+  appName: z.string(),
+  dsl: z.string(),
+  description: z.string(),
+  appStatuses: z.record(z.string(), z.enum(['valid', 'invalid'])),
+});
+export type StreamValidation = z.infer<typeof streamValidation>;
+
+export const platformInfo = z.object({
+  name: z.string(),
+  type: z.string(),
+  description: z.string(),
+  options: z.array(z.unknown()),
+});
+export type PlatformInfo = z.infer<typeof platformInfo>;
+
+export const streamRelease = z
+  .object({
+    name: z.string(),
+    version: z.number(),
+    platformName: z.string(),
+    manifest: z.object({ data: z.string() }),
+    info: z.object({
+      status: z.object({ statusCode: z.enum(['DEPLOYED', 'DELETED', 'FAILED', 'UNKNOWN']) }),
+      firstDeployed: z.string(),
+      lastDeployed: z.string(),
+      deleted: z.string().nullable(),
+      description: z.string(),
+    }),
+  })
+  .meta({ id: 'StreamRelease' });
+export type StreamRelease = z.infer<typeof streamRelease>;
+
+const timeoutSeconds = z
+  .number()
+  .positive()
+  .max(MAX_TIMEOUT_SECONDS)
+  .optional()
+  .describe('How long replacements may take to get ready, and links to drain. 120 by default.');
+
+export const streamUpdate = z.strictObject({
+  releaseName: z.string().nullish(),
+  packageIdentifier: z.unknown().optional().describe('Ignored.'),
+  updateProperties: properties.nullish(),
+  force: z.boolean().nullish().describe('Replaces stages that have not changed too.'),
+  appNames: z.array(z.string()).nullish().describe('The labels that `force` applies to. All by default.'),
+  definition: z.string().optional().describe('A new definition.'),
+  description: z.string().optional(),
+  removeProperties: z.array(z.string()).optional(),
+  replaceProperties: z.boolean().optional().describe('Keeps none of the properties in force.'),
+  abandonBacklog: z.boolean().optional().describe('Goes ahead if a removed link is not drained in time.'),
+  timeoutSeconds,
+});
+export type StreamUpdate = z.infer<typeof streamUpdate>;
+
+export const desiredStream = z.strictObject({
+  definition: z.string(),
+  description: z.string().optional(),
+  properties: properties.optional(),
+  deploy: z.boolean().optional().describe('Whether it should run. True by default.'),
+  timeoutSeconds,
+});
+export type DesiredStream = z.infer<typeof desiredStream>;
+
+export const streamChange = z
+  .object({
+    name: z.string(),
+    action: z.enum(['create', 'deploy', 'update', 'undeploy', 'none']),
+    version: z.number().optional().describe('The release that the change makes, if any.'),
+    stages: z.array(
+      z.object({
+        label: z.string(),
+        change: z.enum(['add', 'remove', 'replace', 'scale', 'keep']),
+        app: z.string(),
+        version: z.string(),
+        count: z.number(),
+        previousCount: z.number(),
+      }),
+    ),
+    drains: z
+      .array(z.string())
+      .describe('The destinations that are emptied first, with their producers paused.'),
+    warnings: z.array(z.string()),
+  })
+  .meta({ id: 'StreamChange' });
+export type StreamChange = z.infer<typeof streamChange>;
+
+export const streamExport = z.object({
+  streams: z.array(
+    z.object({
+      name: z.string(),
+      definition: z.string(),
+      description: z.string(),
+      properties: shownProperties,
+      deploy: z.boolean(),
+    }),
+  ),
+  secrets: z.array(z.string()).describe('The secrets that must be set before these can be applied.'),
+});
+export type StreamExport = z.infer<typeof streamExport>;

@@ -1,0 +1,123 @@
+import type { Page } from './hal.ts';
+import { type Http, path } from './http.ts';
+import type { AppRegistration } from './schemas/apps.ts';
+import type {
+  AppStatus,
+  DeadLetter,
+  DeadLetterSelection,
+  LogEvent,
+  StreamHoldings,
+  StreamInfo,
+  TapEvent,
+  TestMessage,
+} from './schemas/runtime.ts';
+import type {
+  DesiredStream,
+  PlatformInfo,
+  Properties,
+  StreamChange,
+  StreamDefinition,
+  StreamExport,
+  StreamRelease,
+  StreamUpdate,
+  StreamValidation,
+} from './schemas/streams.ts';
+
+type DryRun = { dryRun?: boolean };
+
+/** A change returns once it is stored. `info(name).settled` says when it has taken effect. */
+export function streamsClient(http: Http) {
+  const change = (to: string, query: DryRun & { reuse?: boolean }, json?: object) =>
+    http.json<StreamChange>('POST', to, { query: { ...query, report: true }, json });
+  return {
+    list: (query: { search?: string } = {}) =>
+      http.all<StreamDefinition>('/streams/definitions', 'streamDefinition', query),
+    get: (name: string) => http.json<StreamDefinition>('GET', path`/streams/definitions/${name}`),
+    create: (form: { name: string; definition: string; description?: string; deploy?: boolean }) =>
+      http.json<StreamDefinition>('POST', '/streams/definitions', { form }),
+    /** The stream and its taps. */
+    related: (name: string, query: { nested?: boolean } = {}) =>
+      http.all<StreamDefinition>(path`/streams/definitions/${name}/related`, 'streamDefinition', query),
+    applications: (name: string) =>
+      http.json<AppRegistration[]>('GET', path`/streams/definitions/${name}/applications`),
+    validate: (name: string) => http.json<StreamValidation>('GET', path`/streams/validation/${name}`),
+    platforms: () => http.json<PlatformInfo[]>('GET', '/streams/deployments/platform/list'),
+
+    /** With `reuse`, the properties are added to those of the last deployment. */
+    deploy: (name: string, properties: Properties = {}, options: DryRun & { reuse?: boolean } = {}) =>
+      change(path`/streams/deployments/${name}`, options, properties),
+    update: (name: string, update: StreamUpdate, options: DryRun = {}) =>
+      change(path`/streams/deployments/update/${name}`, options, update),
+    /** Version 0 is the release before the one in force. */
+    rollback: (name: string, version = 0, options: DryRun = {}) =>
+      change(path`/streams/deployments/rollback/${name}/${version}`, options),
+    scale: (name: string, label: string, count: number, properties: Properties = {}) =>
+      change(path`/streams/deployments/scale/${name}/${label}/instances/${count}`, {}, properties),
+    pause: (name: string) => http.send('POST', path`/streams/deployments/pause/${name}`),
+    resume: (name: string) => http.send('POST', path`/streams/deployments/resume/${name}`),
+    /** Like `destroy`, it waits up to 20 s for the stages to drain and stop, which they go on doing after that. */
+    undeploy: (name: string) => http.send('DELETE', path`/streams/deployments/${name}`),
+    undeployAll: () => http.send('DELETE', '/streams/deployments'),
+    /** What `destroy` with `removeData` would remove, with the backlog that would be lost. */
+    holdings: (name: string) => http.json<StreamHoldings>('GET', path`/streams/holdings/${name}`),
+    destroy: (name: string, query: { removeData?: boolean } = {}) =>
+      http.send('DELETE', path`/streams/definitions/${name}`, { query }),
+    destroyAll: (query: { removeData?: boolean } = {}) =>
+      http.send('DELETE', '/streams/definitions', { query }),
+
+    /** Creates, deploys, updates or undeploys the stream as needed to match. */
+    apply: (name: string, stream: DesiredStream, query: DryRun = {}) =>
+      http.json<StreamChange>('PUT', path`/streams/definitions/${name}`, { query, json: stream }),
+    export: (names?: string[]) => http.json<StreamExport>('GET', '/streams/export', { query: { names } }),
+
+    /** The newest first. */
+    history: (name: string) => http.json<StreamRelease[]>('GET', path`/streams/deployments/history/${name}`),
+    /** YAML. Version 0 is the release in force. */
+    manifest: (name: string, version = 0) =>
+      http.text('GET', path`/streams/deployments/manifest/${name}/${version}`),
+    info: (name: string) => http.json<StreamInfo>('GET', path`/streams/info/${name}`),
+    /** Of every deployed stream. */
+    overview: () => http.json<StreamInfo[]>('GET', '/streams/info'),
+    runtimeApps: () => http.all<AppStatus>('/runtime/apps', 'appStatus'),
+
+    /** By deployment id. */
+    async logs(name: string, { label, lines }: { label?: string; lines?: number } = {}) {
+      const from = label === undefined ? path`/streams/logs/${name}` : path`/streams/logs/${name}/${label}`;
+      return (await http.json<{ logs: Record<string, string> }>('GET', from, { query: { lines } })).logs;
+    },
+    /** Goes on through restarts and updates, until the signal aborts or the stream is destroyed. */
+    followLogs: (
+      name: string,
+      { signal, ...query }: { label?: string; lines?: number; signal?: AbortSignal } = {},
+    ) => http.events<LogEvent>(path`/streams/follow/${name}`, { query, signal }),
+    /** A sample of what the stage sends from now on. */
+    tap: (
+      name: string,
+      label: string,
+      { signal, ...query }: { filter?: string; limit?: number; signal?: AbortSignal } = {},
+    ) => http.events<TapEvent>(path`/streams/tap/${name}/${label}`, { query, signal }),
+    /** Writes a message to the stage's output, as if the stage had sent it. */
+    send: (name: string, label: string, message: TestMessage) =>
+      http.send('POST', path`/streams/messages/${name}/${label}`, { json: message }),
+  };
+}
+
+export function deadLettersClient(http: Http) {
+  const count = async (to: string, json: DeadLetterSelection) =>
+    (await http.json<{ count: number }>('POST', to, { json })).count;
+  return {
+    /** One page, by stage and then oldest first. Long payloads are cut short. */
+    async list(stream: string, query: { label?: string; page?: number; size?: number } = {}) {
+      const from = path`/streams/dead-letters/${stream}`;
+      const { _embedded, page } = await http.json<Page<'deadLetter', DeadLetter>>('GET', from, { query });
+      return { letters: _embedded?.deadLetterResourceList ?? [], total: page.totalElements };
+    },
+    get: (stream: string, id: string) =>
+      http.json<DeadLetter>('GET', path`/streams/dead-letters/${stream}/${id}`),
+    /** Returns how many were sent again. */
+    replay: (stream: string, selection: DeadLetterSelection = {}) =>
+      count(path`/streams/dead-letters/${stream}/replay`, selection),
+    purge: (stream: string, selection: DeadLetterSelection = {}) =>
+      count(path`/streams/dead-letters/${stream}/purge`, selection),
+  };
+}

@@ -1,0 +1,9 @@
+import * as z from 'zod';
+import { flag } from '../../client/hal.ts';
+
+export const view = { role: 'view' } as const;
+export const deploy = { role: 'deploy' } as const;
+
+export const byName = z.object({ name: z.string() });
+export const byLabel = byName.extend({ label: z.string() });
+export const dryRun = flag.describe('Change nothing, and answer with what would change.');

@@ -1,0 +1,113 @@
+// The reconciler's decision: from a stream's intent and what is observed, the next things to do. It is pure and
+// remembers nothing, so a server that starts at any point of a change carries on from there.
+import { isDeepStrictEqual } from 'node:util';
+import { decideStop } from './decide-stop.ts';
+import { decidePreparation, firstCrash, lateness, replacements } from './decide-update.ts';
+import type { Release, Stage } from './intent.ts';
+import { instancesOf, isActive, orderFor, proceed, removals } from './step.ts';
+import type { Action, Decision, Observation } from './step.ts';
+import { feederOf, instanceIds, leftBehind, stageOf, stagesToDrain } from './topology.ts';
+
+const SETTLED: Decision = { actions: [], settled: true };
+
+export function decide(seen: Observation): Decision {
+  const { record, instances } = seen;
+  const { stopping, purge, current, previous, next } = record.intent;
+
+  const toStop = stopping?.release ?? (seen.suspending ? current : undefined);
+  if (toStop && instances.length > 0) return proceed(...decideStop(toStop, seen));
+  if (seen.suspending) return SETTLED;
+  if (stopping) return proceed({ type: 'end-stop', taps: stopping.taps });
+  if (purge) return proceed({ type: 'purge', holdings: purge });
+  if (record.destroyed) return proceed({ type: 'forget' });
+  if (!current) return SETTLED;
+
+  const strays = instances.filter(
+    ({ id }) => ![previous, current, next].some((release) => stageOf(id, release)),
+  );
+  const { actions, settled } = previous
+    ? decideHandover(previous, current, seen)
+    : decideRunning(current, seen);
+  return { actions: [...removals(strays), ...actions], settled: settled && strays.length === 0 };
+}
+
+/** A foreign reader's group may exist only once no packed record can reach it. */
+function provisioning(release: Release, seen: Observation): Action {
+  for (const { spec } of release.stages) {
+    const destination = spec.app.foreign ? spec.input?.group.destination : undefined;
+    const stream = destination && seen.packerOf(destination);
+    if (destination && stream) return { type: 'make-plain', stream, destination };
+  }
+  return { type: 'provision', release };
+}
+
+function isPaused(stage: Stage, release: Release, seen: Observation): boolean {
+  return seen.record.intent.paused === true && !feederOf(stage, release);
+}
+
+/** Starts the stage's missing instances, and corrects the orders of the others. */
+function converge(stage: Stage, paused: boolean, seen: Observation): Action[] {
+  const own = instancesOf(stage, seen.instances);
+  if (stage.spec.app.foreign && paused) return removals(own);
+  const order = orderFor(stage, true, paused, seen);
+  return instanceIds(stage).flatMap((id): Action[] => {
+    const instance = own.find((each) => each.id.index === id.index);
+    if (!instance) return [{ type: 'start', id, stage, order }];
+    const isDue = instance.status && !isDeepStrictEqual(instance.order, order);
+    return isDue ? [{ type: 'order', instance, stage, order }] : [];
+  });
+}
+
+function decideRunning(current: Release, seen: Observation): Decision {
+  const { next, proven } = seen.record.intent;
+  const preparation = next && decidePreparation(current, next, seen);
+  const preparing = preparation?.actions ?? [];
+  // An update can mend a release that cannot be provisioned, so it does not wait for that.
+  if (preparing.some(({ type }) => type === 'commit' || type === 'abandon')) return proceed(...preparing);
+  if (!seen.provisioned) return proceed(provisioning(current, seen), ...preparing);
+
+  const actions = current.stages.flatMap((stage) =>
+    converge(stage, stage === preparation?.hold || isPaused(stage, current, seen), seen),
+  );
+  if (next || actions.length > 0) return proceed(...actions, ...preparing);
+
+  const inactive = seen.instances.filter((instance) => {
+    const stage = stageOf(instance.id, current);
+    return stage && !isActive(instance, stage);
+  });
+  if (inactive.length === 0 && !proven) return proceed({ type: 'prove' });
+  // The deployer restarts what has crashed, and says so.
+  return { actions: [], settled: inactive.every(({ phase }) => phase === 'crashed') };
+}
+
+function decideHandover(previous: Release, current: Release, seen: Observation): Decision {
+  const predecessors = seen.instances.filter(({ id }) => stageOf(id, previous) && !stageOf(id, current));
+  const successors = replacements(previous, current, seen.instances).filter(
+    ({ stage }) => !(stage.spec.app.foreign && isPaused(stage, current, seen)),
+  );
+  const waiting = successors.filter(({ instance, stage }) => !instance || !isActive(instance, stage));
+  const { reverting } = seen.record.intent;
+  if (!reverting) {
+    const crash = firstCrash(successors);
+    if (crash) return proceed({ type: 'revert', reason: crash });
+    if (waiting[0] && predecessors.length === 0 && seen.waitedMs >= current.timeoutMs) {
+      return proceed({ type: 'revert', reason: lateness(waiting[0], current) });
+    }
+  }
+
+  // Where links change shape, nothing new may move until all that is old has stopped.
+  if (predecessors.length > 0 && stagesToDrain(previous, current).length > 0)
+    return proceed(...removals(predecessors));
+  if (!seen.provisioned) {
+    if (reverting || seen.waitedMs < current.timeoutMs) return proceed(provisioning(current, seen));
+    const reason = seen.record.intent.obstacle?.reason ?? 'Its links were not provisioned in time.';
+    return proceed({ type: 'revert', reason });
+  }
+
+  const actions = current.stages
+    .filter(({ spec }) => !predecessors.some(({ id }) => id.label === spec.label))
+    .flatMap((stage) => converge(stage, isPaused(stage, current, seen), seen));
+  if (predecessors.length > 0 || actions.length > 0) return proceed(...removals(predecessors), ...actions);
+  if (waiting.length > 0 && !reverting) return proceed();
+  return proceed({ type: 'end-handover', leftBehind: leftBehind(previous, current) });
+}

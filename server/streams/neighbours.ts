@@ -1,0 +1,65 @@
+import type { Group } from '../../dsl/link.ts';
+import type { StreamRecord } from './intent.ts';
+import { linksOf, releasesOf, sameGroup } from './topology.ts';
+
+function add<T>(map: Map<string, T[]>, key: string, value: T): void {
+  if (!map.get(key)?.push(value)) map.set(key, [value]);
+}
+
+/** Who reads and writes each destination, across all streams. */
+export class Neighbours {
+  readonly #readers = new Map<string, { stream: string; group: Group }[]>();
+  readonly #writers = new Map<string, StreamRecord[]>();
+  readonly #foreignReaders = new Map<string, string[]>();
+
+  constructor(records: Iterable<StreamRecord>) {
+    for (const record of records) {
+      // An undeployed stream's groups keep their backlog, so they count towards a link's cap too.
+      for (const { group, removed } of record.intent.holdings.groups) {
+        if (!removed) add(this.#readers, group.destination, { stream: record.name, group });
+      }
+      const releases = releasesOf(record);
+      const written = new Set(releases.flatMap(linksOf).map((link) => link.destination));
+      for (const destination of written) add(this.#writers, destination, record);
+      for (const { spec } of releases.flatMap((release) => release.stages)) {
+        if (spec.app.foreign && spec.input)
+          add(this.#foreignReaders, spec.input.group.destination, record.name);
+      }
+    }
+  }
+
+  /** In a fixed order, so that equal sets make equal orders. */
+  readersOf(destination: string): Group[] {
+    const groups = new Map(this.#readers.get(destination)?.map(({ group }) => [group.name, group]));
+    return [...groups.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  /** The streams, other than this one, that have a group on the destination. */
+  othersReading(destination: string, stream: string): string[] {
+    return (this.#readers.get(destination) ?? [])
+      .map((each) => each.stream)
+      .filter((name) => name !== stream);
+  }
+
+  /** Whether another stream reads in the same group, as `--group` allows. */
+  isShared(group: Group, stream: string): boolean {
+    const readers = this.#readers.get(group.destination) ?? [];
+    return readers.some((reader) => reader.stream !== stream && sameGroup(reader.group, group));
+  }
+
+  writersOf(destination: string): StreamRecord[] {
+    return this.#writers.get(destination) ?? [];
+  }
+
+  hasForeignTap(destination: string, stream: string): boolean {
+    return this.#foreignReaders.get(destination)?.some((name) => name !== stream) ?? false;
+  }
+
+  packerOf(destination: string, reader: string): string | undefined {
+    const packs = (record: StreamRecord) =>
+      releasesOf(record)
+        .flatMap(linksOf)
+        .some((link) => link.destination === destination && link.wire === 'packed');
+    return this.writersOf(destination).find((record) => record.name !== reader && packs(record))?.name;
+  }
+}

@@ -1,0 +1,62 @@
+import type { Deployer, Workload, WorkloadId, WorkloadState } from '../../deploy/deployer.ts';
+import { Control } from './control.ts';
+import { instanceKey } from './topology.ts';
+
+const LISTING_MAX_AGE_MS = 1000;
+
+export type Listing = ReadonlyMap<string, WorkloadState[]>;
+
+/** A deployer's stage instances by stream, listed once for all who ask. */
+export class Platform {
+  readonly deployer: Deployer;
+  readonly control: Control;
+  readonly #removals = new Map<string, Promise<void>>();
+  #listing: { at: number; byStream: Promise<Listing> } | undefined;
+
+  constructor(deployer: Deployer, controlKey: string) {
+    this.deployer = deployer;
+    this.control = new Control(controlKey);
+    deployer.onChange(() => (this.#listing = undefined));
+  }
+
+  list(maxAgeMs = LISTING_MAX_AGE_MS): Promise<Listing> {
+    if (!this.#listing || Date.now() - this.#listing.at > maxAgeMs) {
+      this.#listing = { at: Date.now(), byStream: this.#listByStream() };
+    }
+    return this.#listing.byStream;
+  }
+
+  async instancesOf(stream: string, maxAgeMs?: number): Promise<WorkloadState[]> {
+    return (await this.list(maxAgeMs)).get(stream) ?? [];
+  }
+
+  async start(workload: Workload): Promise<void> {
+    await this.deployer.start(workload).finally(() => (this.#listing = undefined));
+  }
+
+  isRemoving(id: WorkloadId): boolean {
+    return this.#removals.has(instanceKey(id));
+  }
+
+  remove(id: WorkloadId, graceMs: number): Promise<void> {
+    const key = instanceKey(id);
+    const removal =
+      this.#removals.get(key) ??
+      this.deployer.remove(id, graceMs).finally(() => {
+        this.#removals.delete(key);
+        this.#listing = undefined;
+      });
+    this.#removals.set(key, removal);
+    return removal;
+  }
+
+  async #listByStream(): Promise<Listing> {
+    const stages = (await this.deployer.list()).filter(({ id }) => id.kind === 'stage');
+    this.control.keepOnly(stages);
+    const byStream = new Map<string, WorkloadState[]>();
+    for (const state of stages) {
+      if (!byStream.get(state.id.owner)?.push(state)) byStream.set(state.id.owner, [state]);
+    }
+    return byStream;
+  }
+}

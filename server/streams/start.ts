@@ -1,0 +1,54 @@
+import { randomBytes } from 'node:crypto';
+import type { Binder } from '../../binders/binder.ts';
+import { openBinder } from '../../binders/open.ts';
+import type { ServerContext } from '../context.ts';
+import { sharedValue } from '../store/queries.ts';
+import { autoscaleUntil } from './autoscaler.ts';
+import type { StreamContext } from './context.ts';
+import { Platform } from './platform.ts';
+import { Reconciler } from './reconciler.ts';
+import { StreamStore } from './store.ts';
+import { releasesOf } from './topology.ts';
+
+/** Loads the streams, and reconciles them whenever this server leads, until it stops. */
+export async function startStreams(server: ServerContext): Promise<StreamContext> {
+  const { db, leadership, registry, onStop } = server;
+  const store = new StreamStore(server.store, server.audit);
+  await store.open();
+  const controlKey = await sharedValue(db, 'stage-control-key', () => randomBytes(32).toString('base64url'));
+  let binder: Promise<Binder> | undefined;
+  const context: StreamContext = {
+    server,
+    store,
+    platforms: new Map(
+      [...server.platforms].map(([name, deployer]) => [name, new Platform(deployer, controlKey)]),
+    ),
+    binder: () => (binder ??= openBinder({ ...server.broker, clientId: 'millrace-server' })),
+  };
+  onStop(async () => (await binder)?.close());
+
+  registry.addUsers(async () => {
+    await store.refresh();
+    return store.visible.flatMap((record) =>
+      releasesOf(record)
+        .flatMap(({ stages }) => stages)
+        .map(({ spec: { app } }) => ({
+          type: app.type,
+          name: app.name,
+          version: app.version,
+          user: `stream "${record.name}"`,
+        })),
+    );
+  });
+
+  const reconciler = new Reconciler(context);
+  const follow = (isLeader: boolean) => {
+    if (!isLeader) void reconciler.resign();
+    else if (!server.closing.aborted)
+      reconciler.lead((term) => autoscaleUntil(AbortSignal.any([term, server.closing]), context));
+  };
+  leadership.onChange(follow);
+  follow(leadership.isLeader);
+  onStop(() => reconciler.stop());
+  return context;
+}

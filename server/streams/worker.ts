@@ -1,0 +1,123 @@
+import { setImmediate } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { sleep } from '../../binders/backoff.ts';
+import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import type { StreamContext } from './context.ts';
+import { decide } from './decide.ts';
+import { perform, Waiting } from './effects.ts';
+import type { Obstacle, StreamRecord } from './intent.ts';
+import { observe } from './observe.ts';
+import type { Action, Observation } from './step.ts';
+import { abandoned, amend } from './transitions.ts';
+import { stageOf } from './topology.ts';
+
+const MIN_POLL_MS = 20;
+const MAX_POLL_MS = 1000;
+
+/** Names the change in hand, so that its deadline starts anew with the next one. */
+function changeOf({ intent }: StreamRecord, suspending: boolean): string {
+  if (suspending || intent.stopping) return 'stop';
+  if (intent.previous) return `handover ${intent.current?.version}`;
+  return `run ${intent.current?.version} ${intent.next?.version}`;
+}
+
+/** Takes one stream's reconciling steps, one at a time, for one term of leadership. */
+export class Worker {
+  readonly #name: string;
+  readonly #context: StreamContext;
+  readonly #term: AbortSignal;
+  #running: Promise<void> | undefined;
+  #woken = new AbortController();
+  #suspending = false;
+  /** The release that this worker has provisioned. After a restart it is simply done again. */
+  #provisioned: number | undefined;
+  #change = { name: '', since: 0 };
+
+  constructor(name: string, context: StreamContext, term: AbortSignal) {
+    this.#name = name;
+    this.#context = context;
+    this.#term = term;
+  }
+
+  /** Resolves when the stream has settled or the term has ended. */
+  wake(): Promise<void> {
+    this.#woken.abort();
+    return (this.#running ??= this.#run());
+  }
+
+  /** Drains and stops the instances, and leaves the intent as it is. */
+  suspend(): Promise<void> {
+    this.#suspending = true;
+    return this.wake();
+  }
+
+  get isIdle(): boolean {
+    return this.#running === undefined;
+  }
+
+  async #run(): Promise<void> {
+    let wokenAt = Date.now();
+    for (;;) {
+      await setImmediate();
+      if (this.#term.aborted) break;
+      const { signal } = (this.#woken = new AbortController());
+      const settled = await this.#step().catch((error: unknown) => {
+        this.#context.server.log.warn({ stream: this.#name, err: error }, 'A reconciling step failed');
+        wokenAt = 0;
+        return false;
+      });
+      if (settled && !signal.aborted) break;
+      // Most waits are for a process to start, and a long one is unlikely to end in the next moment.
+      await sleep(Math.min(MAX_POLL_MS, Math.max(MIN_POLL_MS, (Date.now() - wokenAt) / 20)), signal);
+      if (signal.aborted) wokenAt = Date.now();
+    }
+    this.#running = undefined;
+  }
+
+  async #step(): Promise<boolean> {
+    const record = this.#context.store.records.get(this.#name);
+    if (!record) return true;
+    const { current, stopping, obstacle } = record.intent;
+    if (stopping || !current) this.#provisioned = undefined;
+    const change = changeOf(record, this.#suspending);
+    if (change !== this.#change.name) this.#change = { name: change, since: Date.now() };
+
+    const seen = await observe(record, this.#context, {
+      provisioned: this.#provisioned === current?.version,
+      suspending: this.#suspending,
+      waitedMs: Date.now() - this.#change.since,
+    });
+    if (this.#term.aborted || this.#context.store.records.get(this.#name) !== record) return false;
+    const { actions, settled } = decide(seen);
+    const [found] = (await Promise.all(actions.map((action) => this.#attempt(action, seen)))).filter(Boolean);
+    if (isDeepStrictEqual(found, obstacle) || this.#term.aborted) return settled;
+    if (found) this.#context.server.log.warn({ stream: this.#name }, found.reason);
+    await this.#context.store.save(record, { record: amend(record, { obstacle: found }) });
+    return false;
+  }
+
+  async #attempt(action: Action, seen: Observation): Promise<Obstacle | undefined> {
+    const wake = () => void this.wake();
+    try {
+      if (action.type === 'provision') this.#provisioned = undefined;
+      await perform(action, seen.record, this.#context, wake);
+      if (action.type === 'provision') this.#provisioned = action.release.version;
+      if (action.type === 'provision' || action.type === 'order') wake();
+      return undefined;
+    } catch (error) {
+      // The instance has just ended or is busy, and the next step sees which.
+      if (action.type === 'order') return undefined;
+      const cause = describeError(error);
+      if (error instanceof Waiting) return { reason: cause, failed: false };
+      if (action.type !== 'start') {
+        const failed = error instanceof DiagnosticError;
+        return { reason: failed ? cause : `Waiting for the broker: ${cause}`, failed };
+      }
+      const reason = `${action.id.label} cannot start: ${cause}`;
+      const { record } = seen;
+      if (stageOf(action.id, record.intent.current)) return { reason, failed: true };
+      await this.#context.store.save(record, abandoned(record, reason));
+      return undefined;
+    }
+  }
+}
