@@ -81,9 +81,10 @@ async function describeStage(
 ): Promise<StageInfo> {
   const { stage, deploymentId, state, instances } = view;
   const { label, app, count, input, output } = stage.spec;
+  const binder = await context.binder();
   const [backlog, deadLetters] = await Promise.all([
     input && backlogIn(input.group),
-    input && askBroker((await context.binder()).deadLetters(input.group).count()),
+    input && askBroker(binder.deadLetters(input.group).count()),
   ]);
   return {
     label,

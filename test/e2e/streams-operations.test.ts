@@ -1,0 +1,3 @@
+import { operationsContract } from '../contracts/operations.ts';
+
+operationsContract('the embedded broker');
