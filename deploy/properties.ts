@@ -51,3 +51,12 @@ export function memoryMiB(text: string | undefined): number | undefined {
   if (mebibytes >= MIN_MEMORY_MIB) return mebibytes;
   throw badProperty('memory', `is "${text}"`, `Give ${MIN_MEMORY_MIB}m or more, such as 512m or 2g.`);
 }
+
+/** `2`, `0.5`, or thousandths as in `500m`. */
+export function cpuCount(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  const [, amount, thousandths] = /^(\d*\.?\d+)(m)?$/.exec(text.trim()) ?? [];
+  const count = Number(amount) / (thousandths ? 1000 : 1);
+  if (count >= 0.01) return count;
+  throw badProperty('cpu', `is "${text}"`, 'Give a number of CPUs from 0.01, such as 2, 0.5 or 500m.');
+}

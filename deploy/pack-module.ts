@@ -1,0 +1,37 @@
+import { build, type Plugin } from 'esbuild';
+import { describeError, DiagnosticError } from '../dsl/diagnostic.ts';
+
+const OWN_RESOLUTION = Symbol('own resolution');
+
+/** The image supplies `millrace`, and `zod` to an app that has none. */
+const suppliedByImage: Plugin = {
+  name: 'supplied-by-image',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^millrace($|\/)/ }, () => ({ external: true }));
+    bundler.onResolve({ filter: /^zod($|\/)/ }, async ({ path, kind, resolveDir, pluginData }) => {
+      if (pluginData === OWN_RESOLUTION) return undefined;
+      const own = await bundler.resolve(path, { kind, resolveDir, pluginData: OWN_RESOLUTION });
+      return own.errors.length > 0 ? { external: true } : undefined;
+    });
+  },
+};
+
+/** A user's module and all that it imports as one text, for a container that cannot see the server's files. */
+export async function packModule(path: string): Promise<string> {
+  try {
+    const { outputFiles } = await build({
+      entryPoints: [path],
+      write: false,
+      bundle: true,
+      format: 'esm',
+      platform: 'node',
+      logLevel: 'silent',
+      plugins: [suppliedByImage],
+    });
+    return outputFiles.map((file) => file.text).join('');
+  } catch (cause) {
+    const message = `Cannot pack ${path} for a container: ${describeError(cause)}`;
+    const remedy = 'Mend the module. One that needs native packages must be built into an image.';
+    throw new DiagnosticError({ code: 'unloadable-module', message, remedy }, { cause });
+  }
+}
