@@ -1,13 +1,12 @@
 // Reads `deployer.<label>.*`, in the same way on every platform.
 import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
+import { relax } from '../plan/names.ts';
 import type { Deployer } from './deployer.ts';
 
 const COMMON = ['memory', 'cpu', 'disk'];
 /** Another platform's properties are let through, so that one definition can be deployed anywhere. */
 const PLATFORM = /^(local|docker|kubernetes|cloudfoundry)\./;
 const MIN_MEMORY_MIB = 64;
-
-const relaxed = (name: string) => name.toLowerCase().replace(/[-_]/g, '');
 
 export function badProperty(name: string, problem: string, remedy: string): DiagnosticError {
   const message = `The deployer property "${name}" ${problem}.`;
@@ -29,7 +28,7 @@ export function platformProperties(
     if ((PLATFORM.exec(typed)?.[1] ?? platform) !== platform) continue;
     const name = names.some((map) => map.endsWith('.') && typed.startsWith(map))
       ? typed
-      : names.find((candidate) => relaxed(candidate) === relaxed(typed));
+      : names.find((candidate) => relax(candidate) === relax(typed));
     if (name === undefined) {
       const choices = ['count', ...names.map((choice) => choice.replace(/\.$/, '.<NAME>'))];
       throw new DiagnosticError({

@@ -1,9 +1,11 @@
 // Writes docs/reference/ from the code. With --check, it writes nothing and fails if a page is out of date.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cliReference } from './docs/cli.ts';
 import { restReference } from './docs/rest.ts';
 import { settingsReference } from './docs/settings.ts';
 
 const PAGES: Record<string, () => string | Promise<string>> = {
+  cli: cliReference,
   rest: restReference,
   settings: settingsReference,
 };

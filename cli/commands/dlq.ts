@@ -1,0 +1,101 @@
+import type { DeadLetterSelection } from '../../client/schemas/runtime.ts';
+import { command, numberOption, option } from '../command.ts';
+import { counted, fields, note, paragraphs, table } from '../output.ts';
+import { confirm } from '../prompt.ts';
+import { describeHeaders, describePayload } from '../streams/describe.ts';
+import { targetOf } from '../streams/target.ts';
+
+type Selected = { name: string; rest: string[] };
+
+const TARGET = { name: 'STREAM, or STREAM.LABEL for one stage.' };
+const IDS: [string, string] = ['ids', 'By default, all of them.'];
+const PREVIEW_LENGTH = 58;
+
+const preview = (text: string) => (text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text);
+
+function selectionOf({ name, rest }: Selected): [stream: string, DeadLetterSelection] {
+  const { stream, label } = targetOf(name);
+  return [stream, { label, ids: rest.length > 0 ? rest : undefined }];
+}
+
+export const commands = [
+  command<{ name: string; limit: number; page: number }>({
+    path: 'dlq list',
+    summary: 'List the messages that failed, oldest first.',
+    operands: TARGET,
+    options: [
+      numberOption('--limit <count>', 'How many on a page.', 1).default(50),
+      numberOption('--page <number>', 'Which page.', 1).default(1),
+    ],
+    examples: ['millrace dlq list orders'],
+    async run({ name, limit, page }, { client, show }) {
+      const { stream, label } = targetOf(name);
+      const { letters, total } = await client.deadLetters.list(stream, {
+        label,
+        size: limit,
+        page: page - 1,
+      });
+      const text = table(
+        letters,
+        {
+          ID: (letter) => letter.id,
+          STAGE: (letter) => letter.label,
+          TIME: (letter) => letter.failedAt,
+          ATTEMPTS: (letter) => letter.attempts,
+          ERROR: (letter) => preview(letter.error),
+          PAYLOAD: (letter) => preview(describePayload(letter)),
+        },
+        'No dead letters.',
+      );
+      show(letters, text);
+      if (total > letters.length)
+        note(`This is ${letters.length} of ${total}. Use --page and --limit for others.`);
+    },
+  }),
+  command<{ name: string; id: string }>({
+    path: 'dlq show',
+    summary: 'Show one dead letter in full.',
+    operands: { ...TARGET, id: 'From `dlq list`.' },
+    examples: ['millrace dlq show orders ID'],
+    async run({ name, id }, { client, show }) {
+      const letter = await client.deadLetters.get(targetOf(name).stream, id);
+      const { stage, failedAt, attempts, error } = letter;
+      const heading = {
+        Stage: stage,
+        Time: failedAt,
+        Attempts: attempts,
+        Error: error,
+        Headers: describeHeaders(letter),
+      };
+      show(letter, paragraphs(fields(heading), describePayload(letter)));
+    },
+  }),
+  command<Selected>({
+    path: 'dlq replay',
+    summary: 'Send dead letters again, to the stage that failed and no other.',
+    operands: TARGET,
+    rest: IDS,
+    examples: ['millrace dlq replay orders.transform', 'millrace dlq replay orders ID'],
+    async run(options, { client, show }) {
+      const count = await client.deadLetters.replay(...selectionOf(options));
+      show({ count }, `Replayed ${counted(count, 'dead letter')}.`);
+    },
+  }),
+  command<Selected & { force?: boolean }>({
+    path: 'dlq purge',
+    summary: 'Delete dead letters for good.',
+    operands: TARGET,
+    rest: IDS,
+    options: [option('--force', 'Do not ask before deleting all of them.')],
+    examples: ['millrace dlq purge orders ID', 'millrace dlq purge orders --force'],
+    async run(options, { client, show }) {
+      const [stream, selection] = selectionOf(options);
+      if (!selection.ids) {
+        const { total } = await client.deadLetters.list(stream, { label: selection.label, size: 1 });
+        await confirm(`Delete ${counted(total, 'dead letter')} for good?`, options.force);
+      }
+      const count = await client.deadLetters.purge(stream, selection);
+      show({ count }, `Deleted ${counted(count, 'dead letter')}.`);
+    },
+  }),
+];

@@ -1,0 +1,5 @@
+import { changeCommands } from '../streams/change.ts';
+import { inspectCommands } from '../streams/inspect.ts';
+import { stopCommands } from '../streams/stop.ts';
+
+export const commands = [...changeCommands, ...inspectCommands, ...stopCommands];

@@ -1,0 +1,100 @@
+import { sleep } from '../../binders/backoff.ts';
+import type { InstanceInfo, StageInfo, StreamInfo } from '../../client/schemas/runtime.ts';
+import { command, numberOption, option } from '../command.ts';
+import { byteSize, printPaced, table, toJson } from '../output.ts';
+import { readyOf } from '../streams/describe.ts';
+
+const CLEAR_SCREEN = '\u001b[H\u001b[2J';
+
+export interface Sample {
+  streams: StreamInfo[];
+  seconds: number;
+}
+
+/** A row for each stage, with its rates between two samples. */
+export function ratesBetween(before: Sample, after: Sample) {
+  const stagesBefore = before.streams.flatMap(({ stages }) => stages);
+  const earlier = new Map(
+    stagesBefore.flatMap(({ instances }) => instances).map((found) => [found.id, found]),
+  );
+  function rate({ instances }: StageInfo, read: (instance: InstanceInfo) => number | undefined): number {
+    const gains = instances.map((instance) => {
+      const last = earlier.get(instance.id);
+      const now = read(instance) ?? 0;
+      // Counters start again with each process. An instance that did not answer last time gives no rate.
+      return last?.restarts === instance.restarts ? Math.max(0, now - (read(last) ?? now)) : now;
+    });
+    return gains.reduce((sum, gain) => sum + gain, 0) / (after.seconds - before.seconds);
+  }
+  return after.streams.flatMap(({ name, stages, paused }) =>
+    stages.map((stage) => {
+      const receivedPerSecond = rate(stage, ({ counters }) => counters?.received);
+      const handling = rate(stage, ({ counters }) => counters?.handlingSeconds);
+      return {
+        stage: `${name}.${stage.label}`,
+        state: paused ? 'paused' : stage.state,
+        ready: readyOf(stage),
+        receivedPerSecond,
+        sentPerSecond: rate(stage, ({ counters }) => counters?.sent),
+        dropped: stage.counters.dropped,
+        failed: stage.counters.failed,
+        backlog: stage.backlog?.messages,
+        handlingMicroseconds: receivedPerSecond > 0 ? (handling / receivedPerSecond) * 1e6 : undefined,
+        cpuPercent: rate(stage, ({ cpuSeconds }) => cpuSeconds) * 100,
+        memoryBytes: stage.memoryBytes,
+        restarts: stage.restarts,
+      };
+    }),
+  );
+}
+
+function describeRates(rows: ReturnType<typeof ratesBetween>): string {
+  return table(
+    rows,
+    {
+      STAGE: (row) => row.stage,
+      STATE: (row) => row.state,
+      READY: (row) => row.ready,
+      'IN/S': (row) => row.receivedPerSecond,
+      'OUT/S': (row) => row.sentPerSecond,
+      DROPPED: (row) => row.dropped,
+      FAILED: (row) => row.failed,
+      BACKLOG: (row) => row.backlog,
+      'µs/MSG': (row) => row.handlingMicroseconds,
+      'CPU%': (row) => row.cpuPercent,
+      MEMORY: (row) => byteSize(row.memoryBytes),
+      RESTARTS: (row) => row.restarts,
+    },
+    'No stream is deployed.',
+  );
+}
+
+export const commands = [
+  command<{ name?: string; interval: number; once?: boolean }>({
+    path: 'top',
+    summary: "Watch each stage's rates, backlog, handling time, memory and restarts.",
+    details: 'Unless its output is a terminal, it prints once.',
+    operands: { 'name?': 'Only this stream.' },
+    options: [
+      numberOption('--interval <seconds>', 'The time that rates are measured over.', 1).default(2),
+      option('--once', 'Print once, and exit.'),
+    ],
+    examples: ['millrace top', 'millrace top orders --once --json'],
+    async run({ name, interval, once, json }, { client }) {
+      const isLive = process.stdout.isTTY && !once;
+      const sample = async (): Promise<Sample> => ({
+        streams: name === undefined ? await client.streams.overview() : [await client.streams.info(name)],
+        seconds: performance.now() / 1000,
+      });
+      let before = await sample();
+      do {
+        await sleep(interval * 1000);
+        const after = await sample();
+        const rows = ratesBetween(before, after);
+        if (isLive && !json) process.stdout.write(CLEAR_SCREEN);
+        await printPaced(json ? toJson(rows) : describeRates(rows));
+        before = after;
+      } while (isLive);
+    },
+  }),
+];

@@ -1,0 +1,17 @@
+#!/usr/bin/env node
+import { reportFailure } from './exit.ts';
+import { createProgram } from './program.ts';
+
+// A reader such as `head` has seen enough.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
+});
+
+const words = process.argv.slice(2);
+try {
+  const program = await createProgram((group) => words.includes(group));
+  await program.parseAsync(words, { from: 'user' });
+} catch (error) {
+  process.exitCode = reportFailure(error, words.includes('--json'));
+}

@@ -1,0 +1,57 @@
+import { parseStream, type StreamDefinition } from '../../dsl/stream/parse.ts';
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
+
+/** A stream as a pipeline file declares it. */
+export interface DeclaredStream {
+  name: string;
+  definition: string;
+  description: string;
+  properties: Record<string, string>;
+  deploy: boolean;
+  /** The file and line, for messages. */
+  place?: string;
+}
+
+export const PIPELINE_FORMAT = '1';
+
+/** The same error, saying which stream and file it is about. */
+export function placed(error: unknown, { name, place }: Pick<DeclaredStream, 'name' | 'place'>): unknown {
+  if (!(error instanceof DiagnosticError) || ['server-unreachable', 'timeout'].includes(`${error.code}`))
+    return error;
+  const subject = [name && `stream "${name}"`, place].filter(Boolean).join(' at ');
+  return Object.assign(error, { subject });
+}
+
+export function parseDeclared(
+  stream: Pick<DeclaredStream, 'name' | 'definition' | 'place'>,
+): StreamDefinition {
+  try {
+    return parseStream(stream.definition);
+  } catch (error) {
+    throw placed(error, stream);
+  }
+}
+
+/** The name of the stream whose link this one would be reading, if there is such a stream. */
+export function tappedName({ from }: StreamDefinition): string | undefined {
+  return from?.includes('.') ? from.slice(0, from.indexOf('.')) : undefined;
+}
+
+/** Each tap after the stream that it reads, and otherwise in the given order. */
+export function tapsLast<Stream extends Pick<DeclaredStream, 'name' | 'definition' | 'place'>>(
+  streams: Stream[],
+): Stream[] {
+  const waiting = new Map(streams.map((stream) => [stream.name, stream]));
+  return streams.flatMap(({ name }) => {
+    const chain: Stream[] = [];
+    for (
+      let stream = waiting.get(name);
+      stream;
+      stream = waiting.get(tappedName(parseDeclared(stream)) ?? '')
+    ) {
+      waiting.delete(stream.name);
+      chain.push(stream);
+    }
+    return chain.reverse();
+  });
+}

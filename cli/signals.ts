@@ -1,0 +1,23 @@
+import { EXIT_CODES } from './exit.ts';
+import { note } from './output.ts';
+
+/** npm passes on the Ctrl-C that the terminal has already sent to both, so one press can arrive twice. */
+const SAME_PRESS_MS = 500;
+
+/** Resolves at the first request to stop. A second one ends the process at once. */
+export function stopRequested(): Promise<void> {
+  let firstAt: number | undefined;
+  return new Promise((resolve) => {
+    function onSignal() {
+      if (firstAt === undefined) {
+        firstAt = performance.now();
+        note('Stopping once the streams have drained. Press Ctrl-C again to exit at once.');
+        resolve();
+      } else if (performance.now() - firstAt > SAME_PRESS_MS) {
+        note('Stages that are still running will be adopted by the next server.');
+        process.exit(EXIT_CODES.interrupted.code);
+      }
+    }
+    process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+  });
+}

@@ -1,0 +1,100 @@
+// Streams and their changes, as people read them.
+import type { ShownMessage, StageInfo, StreamInfo } from '../../client/schemas/runtime.ts';
+import type { StreamChange } from '../../client/schemas/streams.ts';
+import { byteSize, fields, note, paragraphs, table, toJson } from '../output.ts';
+
+export const STREAM = { name: "The stream's name." };
+
+export function warn(warnings: string[]): void {
+  for (const warning of warnings) note(`Warning: ${warning}`);
+}
+
+export const urlsOf = ({ instances }: StageInfo) => [
+  ...new Set(instances.flatMap(({ attributes }) => attributes.url ?? [])),
+];
+
+export const readyOf = ({ instances, count }: StageInfo) =>
+  `${instances.filter(({ state }) => state === 'deployed').length}/${count}`;
+
+export function describeOutcome({ name, status, paused, version, stages }: StreamInfo): string {
+  const release = version === undefined || status === 'undeployed' ? '' : `, at release ${version}`;
+  return [
+    `Stream "${name}" is ${paused ? 'paused' : status}${release}.`,
+    ...stages.flatMap((stage) => urlsOf(stage).map((url) => `${name}.${stage.label} listens on ${url}`)),
+  ].join('\n');
+}
+
+export function describePlan({ stages, drains }: StreamChange): string {
+  const plan = table(
+    stages,
+    {
+      STAGE: ({ label }) => label,
+      CHANGE: ({ change }) => change,
+      APP: ({ app, version }) => `${app} ${version}`,
+      INSTANCES: ({ count, previousCount }) =>
+        count === previousCount ? `${count}` : `${previousCount} -> ${count}`,
+    },
+    '',
+  );
+  return paragraphs(
+    plan,
+    drains.length > 0 && `Drained first, with their producers paused: ${drains.join(', ')}.`,
+  );
+}
+
+export function describeStream(info: StreamInfo): string {
+  const summary = fields({
+    Stream: info.name,
+    Description: info.description,
+    Definition: info.definition,
+    Status: `${info.status}${info.paused ? ', paused' : ''}: ${info.statusDescription}`,
+    Release: info.version?.toString(),
+    Platform: info.platform,
+    'Last change': info.failure && `Release ${info.failure.version} failed: ${info.failure.reason}`,
+  });
+  const stages = table(
+    info.stages,
+    {
+      STAGE: ({ label }) => label,
+      APP: ({ app }) => `${app.name} ${app.version}`,
+      STATE: ({ state }) => state,
+      READY: readyOf,
+      IN: ({ counters }) => counters.received,
+      OUT: ({ counters }) => counters.sent,
+      BACKLOG: ({ backlog }) => backlog?.messages,
+      DEAD: ({ deadLetters }) => deadLetters,
+      RESTARTS: ({ restarts }) => restarts,
+      URL: (stage) => urlsOf(stage).join(' '),
+    },
+    '',
+  );
+  const links = table(
+    info.links,
+    {
+      LINK: ({ destination }) => destination,
+      WIRE: ({ wire }) => wire,
+      PARTITIONS: ({ keyed, partitions }) => (keyed ? `${partitions}` : 'unkeyed'),
+      READERS: ({ readers }) => readers.map(({ group }) => group).join(', '),
+    },
+    '',
+  );
+  const reasons = info.stages
+    .flatMap(({ instances }) => instances)
+    .flatMap(({ id, reason }) => (reason ? `${id}: ${reason}` : []));
+  const properties = Object.entries(info.properties).map((pair) => pair.join('='));
+  const warnings = info.warnings.map((warning) => `Warning: ${warning}`);
+  return paragraphs(
+    summary,
+    stages,
+    links,
+    ...[properties, reasons, warnings].map((lines) => lines.join('\n')),
+  );
+}
+
+export function describePayload({ payload, encoding, truncated, size }: ShownMessage): string {
+  return `${encoding === 'base64' ? '(base64) ' : ''}${payload}${truncated ? `… (${byteSize(size)} in all)` : ''}`;
+}
+
+export function describeHeaders({ key, headers }: ShownMessage): string {
+  return `${key === undefined ? '' : `key=${toJson(key)} `}${toJson(headers)}`;
+}

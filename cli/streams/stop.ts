@@ -1,0 +1,105 @@
+// The commands that stop and remove streams.
+import type { Client } from '../../client/index.ts';
+import { command, option } from '../command.ts';
+import { counted, note, table } from '../output.ts';
+import { confirm } from '../prompt.ts';
+import { describeOutcome, STREAM } from './describe.ts';
+import { settle, waitOptions, type WaitOptions } from './wait.ts';
+
+type DestroyOptions = { removeData?: boolean; force?: boolean; dryRun?: boolean };
+
+const FORCE = option('--force', 'Do not ask.');
+const DESTROY_OPTIONS = [
+  option('--remove-data', 'Also remove its topics, queues, dead letters and state from the broker.'),
+  option('--dry-run', 'Say what would be lost, and change nothing.'),
+  FORCE,
+];
+
+/** Says what removing the streams' data would lose. */
+async function tellLosses(client: Client, names: string[]) {
+  const holdings = await Promise.all(names.map((name) => client.streams.holdings(name)));
+  const groups = holdings.flatMap((held) => held.groups);
+  const listed = table(
+    groups,
+    {
+      DESTINATION: (held) => held.destination,
+      GROUP: (held) => held.group,
+      UNREAD: (held) => held.backlog.messages,
+      DEAD: (held) => held.deadLetters,
+    },
+    '',
+  );
+  note(listed);
+  for (const name of holdings.flatMap((held) => held.states))
+    note(`The stored state of ${name} would be lost.`);
+  for (const name of holdings.flatMap((held) => held.kept))
+    note(`${name} stays, since another stream reads it.`);
+  const unread = groups.reduce((sum, { backlog }) => sum + backlog.messages, 0);
+  const deadLetters = groups.reduce((sum, group) => sum + group.deadLetters, 0);
+  note(`${counted(unread, 'unread message')} and ${counted(deadLetters, 'dead letter')} would be lost.`);
+  return { unread, deadLetters };
+}
+
+const namesOf = async (client: Client) => (await client.streams.list()).map(({ name }) => name);
+
+export const stopCommands = [
+  command<WaitOptions & { name: string }>({
+    path: 'stream undeploy',
+    summary: 'Drain and stop a stream. Its definition and backlog stay.',
+    operands: STREAM,
+    options: waitOptions(),
+    examples: ['millrace stream undeploy orders'],
+    async run(options, { client, show }) {
+      await client.streams.undeploy(options.name);
+      const info = await (options.wait
+        ? settle(client, options, options)
+        : client.streams.info(options.name));
+      show(info, describeOutcome(info));
+    },
+  }),
+  command<DestroyOptions & { name: string }>({
+    path: 'stream destroy',
+    summary: 'Drain, stop and delete a stream.',
+    details:
+      'Its backlog stays on the broker, unless --remove-data is given. That says what would be lost, and asks.',
+    operands: STREAM,
+    options: DESTROY_OPTIONS,
+    examples: ['millrace stream destroy orders', 'millrace stream destroy orders --remove-data'],
+    async run({ name, removeData, force, dryRun }, { client, show }) {
+      await client.streams.get(name);
+      const lost = removeData ? await tellLosses(client, [name]) : undefined;
+      if (dryRun) return show({ name, lost }, `Would destroy stream "${name}".`);
+      if (removeData) await confirm(`Destroy stream "${name}" with its data?`, force);
+      await client.streams.destroy(name, { removeData });
+      show({ name, lost }, `Destroyed stream "${name}".`);
+    },
+  }),
+  command<WaitOptions & { force?: boolean }>({
+    path: 'stream all undeploy',
+    summary: 'Drain and stop every stream.',
+    options: [FORCE, ...waitOptions()],
+    examples: ['millrace stream all undeploy --force'],
+    async run(options, { client, show }) {
+      const names = await namesOf(client);
+      await confirm(`Undeploy ${counted(names.length, 'stream')}?`, options.force);
+      await client.streams.undeployAll();
+      if (options.wait) for (const name of names) await settle(client, { name }, options);
+      show({ names }, `Undeployed ${counted(names.length, 'stream')}.`);
+    },
+  }),
+  command<DestroyOptions>({
+    path: 'stream all destroy',
+    summary: 'Drain, stop and delete every stream.',
+    options: DESTROY_OPTIONS,
+    examples: ['millrace stream all destroy --force'],
+    async run({ removeData, force, dryRun }, { client, show }) {
+      const names = await namesOf(client);
+      const streams = counted(names.length, 'stream');
+      const lost = removeData ? await tellLosses(client, names) : undefined;
+      if (dryRun) return show({ names, lost }, `Would destroy ${streams}.`);
+      await confirm(`Destroy ${streams}${removeData ? ' with their data' : ''}?`, force);
+      await client.streams.destroyAll({ removeData });
+      show({ names, lost }, `Destroyed ${streams}.`);
+    },
+  }),
+];

@@ -1,0 +1,142 @@
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { CLI, cliFor, scratch, startProgram } from '../support/cli.ts';
+import { startTestServer } from '../support/server.ts';
+
+const offline = (args: string[], launch = {}) => startProgram(process.execPath, [CLI, ...args], launch).ended;
+const actions = (outcomes) => outcomes.map(({ name, action }) => `${action} ${name}`);
+
+test('apply checks first, orders taps, is idempotent, round-trips through export, and prunes', async () => {
+  const directory = scratch();
+  const server = await startTestServer();
+  const cli = cliFor(() => server);
+  const [file, path] = [join(directory, 'pipelines.yaml'), join(directory, 'out')];
+  const write = (streams) => writeFileSync(file, JSON.stringify({ streams }));
+  const awkward = `a"b\\c;d|e,f=`;
+  const expression = `'${awkward}' + payload + '\${secret:suffix}'`;
+  const copy = {
+    definition: ':main.transform > file',
+    properties: { 'app.file.path': path, 'app.file.suffix': '' },
+  };
+  const main = {
+    definition: 'http | transform | log',
+    properties: { 'app.transform.expression': expression },
+  };
+  write({ copy, main });
+  expect(await cli.run('apply -f', file)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('not set: suffix'),
+  });
+  await cli.start(['secret', 'set', 'suffix'], { input: 'marker\n' }).ended;
+  write({ main, copy, wrong: 'time | log --levle=1' });
+  expect(await cli.run('apply -f', file)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--level?'),
+  });
+  write({ copy, main });
+  expect(actions(await cli.json('apply --dry-run', file))).toEqual(['create main', 'create copy']);
+  expect(await server.client.streams.list()).toEqual([]);
+
+  await cli.ok('apply', file);
+  expect(actions(await cli.json('apply', file))).toEqual(['none main', 'none copy']);
+  await cli.ok('export -o', file);
+  const exported = readFileSync(file, 'utf8');
+  expect(exported).not.toContain('marker');
+  expect(actions(await cli.json('apply', file))).toEqual(['none main', 'none copy']);
+  await cli.ok('stream all destroy --force');
+  await cli.ok('apply', file);
+  expect(await cli.ok('export')).toBe(exported);
+  await cli.ok('http post main x');
+  await expect.poll(() => readFileSync(path, 'utf8')).toBe(`${awkward}xmarker\n`);
+
+  write({ late: { ...copy, definition: ':main.bridge > file' }, main: 'http | bridge | log' });
+  expect(actions(await cli.json('apply --prune', file))).toEqual([
+    'destroy copy',
+    'update main',
+    'create late',
+  ]);
+  expect((await server.client.streams.info('main')).properties).toEqual({});
+  await cli.ok('http post main y');
+  await expect.poll(() => readFileSync(path, 'utf8')).toMatch(/\ny\n$/);
+}, 180_000);
+
+test('validate needs no server, and reports every stream that cannot run', async () => {
+  const input = 'a = http | mine | log\nb = :a.htp > log\nc = time | log --levle=1\n';
+  const { code, stderr } = await offline(['validate', '-', '--app', 'processor:mine'], { input });
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/"b" at standard input:2[^]*Did you mean :a\.http\?[^]*--level\?[^]*2 of 3 streams/);
+});
+
+test("the manual's pipeline files are valid", async () => {
+  const examples = [...readFileSync('docs/cli.md', 'utf8').matchAll(/```(?:yaml|text)\n([^]*?)```/g)];
+  expect(examples).toHaveLength(2);
+  for (const [, input] of examples)
+    expect(await offline(['validate', '-'], { input })).toMatchObject({ code: 0 });
+});
+
+async function mockScdf(streams: Record<string, { dslText: string; uri?: string; properties?: object }>) {
+  const names = Object.keys(streams);
+  function answer({ pathname, searchParams }: URL) {
+    const [, , collection, name, part] = pathname.split('/');
+    const { uri = 'maven://org.springframework.cloud.stream.app:log-sink-kafka:5.0.0', properties } =
+      streams[name] ?? {};
+    if (part === 'applications') return [{ name: 'log', type: 'sink', label: 'log', uri }];
+    if (collection === 'deployments')
+      return { deploymentProperties: properties ? JSON.stringify(properties) : '' };
+    const number = Number(searchParams.get('page'));
+    const listed = names.slice(number * 2, number * 2 + 2);
+    return {
+      _embedded: {
+        streamDefinitionResourceList: listed.map((each) => ({
+          name: each,
+          dslText: streams[each].dslText,
+          description: null,
+          status: 'deployed',
+        })),
+      },
+      page: { size: 2, number, totalElements: names.length, totalPages: Math.ceil(names.length / 2) },
+    };
+  }
+  const server = createServer((request, response) => {
+    const isAllowed = request.method === 'GET' && request.headers.authorization === 'Bearer scdf-token';
+    if (!isAllowed) return response.writeHead(401).end();
+    return response.end(JSON.stringify(answer(new URL(request.url, 'http://scdf'))));
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+test('import reads every page of an SCDF server, and says what needs attention', async () => {
+  const deployed = {
+    resource: 'maven://x',
+    'spring.cloud.deployer.count': '2',
+    'spring.cloud.deployer.group': 'plain',
+  };
+  const url = await mockScdf({
+    plain: { dslText: 'time | log --log.consumer.level=WARN', properties: { log: deployed } },
+    masked: { dslText: "time | log --name='******'" },
+    exotic: { dslText: 'twitter-stream | log' },
+    custom: { dslText: 'time | log', uri: 'docker:acme/log:1' },
+    broken: { dslText: 'time | | log' },
+  });
+  const refused = await offline(['import', '--from-scdf', url], { env: { MILLRACE_TOKEN: 'scdf-token' } });
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('Set SCDF_TOKEN') });
+
+  const { code, stdout, stderr } = await offline(['import', '--from-scdf', url], {
+    env: { SCDF_TOKEN: 'scdf-token' },
+  });
+  expect(code).toBe(0);
+  expect(stdout).toContain('    properties:\n      deployer.log.count: "2"\n    deploy: false\n');
+  expect(stdout).toContain('${secret:masked.log.name}');
+  expect(stdout).not.toMatch(/\*{6}|broken/);
+  expect(stderr).toContain('plain: runs as it is');
+  expect(stderr).toMatch(/masked: needs attention\n.*millrace secret set masked\.log\.name/);
+  expect(stderr).toMatch(/exotic: needs attention\n.*"twitter-stream"/);
+  expect(stderr).toMatch(/custom: needs attention\n.*docker:acme\/log:1/);
+  expect(stderr).toMatch(/broken: needs attention\n.*left out/);
+  expect(stderr).toContain('Ready to run: 1 of 5 streams.');
+});
