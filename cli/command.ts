@@ -1,5 +1,5 @@
 // A command is declared as data, which gives it its parser, its help and its part of the reference page.
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { createClient, type Client } from '../client/index.ts';
 import { findServer } from '../client/local.ts';
 import { kebabCase } from '../plan/names.ts';
@@ -51,12 +51,12 @@ export function option(flags: string, description: string): Option {
 }
 
 export function repeated(flags: string, description: string): Option {
-  return option(flags, description).argParser((value, earlier: string[] = []) => [...earlier, value]);
+  return option(flags, description).argParser((value, earlier?: string[]) => [...(earlier ?? []), value]);
 }
 
 export function wholeNumber(text: string, least = 0): number {
   if (/^\d{1,15}$/.test(text) && Number(text) >= least) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from ${least}, not "${text}".`);
+  throw new UsageError(`"${text}" does not fit here.`, `Give a whole number from ${least}.`);
 }
 
 export function numberOption(flags: string, description: string, least = 0): Option {

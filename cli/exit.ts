@@ -28,13 +28,9 @@ function outcomeOf(error: unknown): keyof typeof EXIT_CODES {
 }
 
 /** Tells of the error on standard error, and returns the exit code. */
-export function reportFailure(thrown: unknown, asJson: boolean): number {
-  let error = thrown;
-  if (thrown instanceof CommanderError) {
-    // Commander has printed those that it threw itself.
-    if (thrown.name !== 'InvalidArgumentError') return thrown.exitCode === 0 ? 0 : EXIT_CODES.usage.code;
-    error = new UsageError(thrown.message, 'Add --help to see how it is used.');
-  }
+export function reportFailure(error: unknown, asJson: boolean): number {
+  // Commander has printed its own.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_CODES.usage.code;
   const message = describeError(error);
   note(asJson ? toJson({ error: error instanceof DiagnosticError ? error : { message } }) : message);
   return EXIT_CODES[outcomeOf(error)].code;

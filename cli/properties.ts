@@ -1,5 +1,6 @@
 // Deployment properties, from flags and from a file.
 import type { Option } from 'commander';
+import { parsePropertiesText, parsePropertyList } from '../plan/properties-text.ts';
 import { option, repeated } from './command.ts';
 import { UsageError } from './exit.ts';
 
@@ -8,9 +9,6 @@ export interface PropertyOptions {
   properties?: string[];
   propertiesFile?: string;
 }
-
-/** A comma splits only before another property, so that a value may hold commas. */
-const NEXT_PROPERTY = /,\s*(?=(?:app|deployer|version|spring\.cloud\.dataflow)\.[^\s=,]+\s*=)/;
 
 export function propertyOptions(): Option[] {
   return [
@@ -36,17 +34,14 @@ async function readPropertiesFile(path: string): Promise<[string, string][]> {
     const { propertiesOf, readYaml } = await import('./yaml.ts');
     return readYaml(text, fileLabel(path)).flatMap((root) => Object.entries(propertiesOf(root)));
   }
-  const { parseLines } = await import('dot-properties');
-  // Spaces at the end of a line cannot be seen, so they count only after a backslash.
-  const lines = parseLines(text.replace(/(?<![\\ \t])[ \t]+$/gm, ''));
-  return lines.filter((line) => Array.isArray(line)).map(([key = '', value = '']) => [key, value]);
+  return Object.entries(parsePropertiesText(text));
 }
 
 export async function readProperties(options: PropertyOptions): Promise<Record<string, string>> {
   const { property = [], properties = [], propertiesFile } = options;
   return Object.fromEntries([
     ...(propertiesFile === undefined ? [] : await readPropertiesFile(propertiesFile)),
-    ...properties.filter(Boolean).flatMap((list) => list.split(NEXT_PROPERTY).map(pairOf)),
+    ...properties.flatMap((list) => Object.entries(parsePropertyList(list))),
     ...property.map(pairOf),
   ]);
 }

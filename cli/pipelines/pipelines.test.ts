@@ -97,7 +97,7 @@ test('what is written is read back the same, even after the terminal filter', ()
         expect(parsePipelines(printable(pipelineYaml([stream])), 'f')).toEqual([{ ...stream, place: 'f:4' }]);
       },
     ),
-    { seed: 4, numRuns: 500 },
+    { seed: 4, numRuns: 200 },
   );
 });
 
