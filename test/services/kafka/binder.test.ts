@@ -210,7 +210,8 @@ describe('beside other clients', () => {
     link.kafka = { compression, topicProperties: { 'compression.type': stored } };
     const payloads = numbered(3000, 'x'.repeat(200));
     await (await provision()).send(texts(...payloads));
-    await (await collect()).sees(payloads);
+    const reader = await collect();
+    await expect.poll(() => reader.texts).toEqual(payloads);
   });
 
   test('an offset out of range fails with the remedy', async () => {
