@@ -1,6 +1,7 @@
 // The typed client of the REST API. It needs only `fetch`, so it runs in a browser too.
 import { auditClient, secretsClient, tokensClient } from './access.ts';
 import { appsClient } from './apps.ts';
+import { completionsClient } from './completions.ts';
 import { type ClientOptions, Http } from './http.ts';
 import type { About, Health } from './schemas/about.ts';
 import { deadLettersClient, streamsClient } from './streams.ts';
@@ -22,6 +23,7 @@ export function createClient(options: ClientOptions) {
     health: () => http.json<Health>('GET', '/health'),
     apps: appsClient(http),
     audit: auditClient(http),
+    completions: completionsClient(http),
     secrets: secretsClient(http),
     streams: streamsClient(http),
     deadLetters: deadLettersClient(http),

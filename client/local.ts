@@ -45,6 +45,6 @@ export function findServer(given: { url?: string; token?: string; dataDir?: stri
       remedy: `Write it like http://localhost:${DEFAULT_PORT}, and put the token in MILLRACE_TOKEN.`,
     });
   }
-  const token = given.token || env.MILLRACE_TOKEN;
+  const token = (given.token || env.MILLRACE_TOKEN)?.trim();
   return { url, token: token || (isLoopback(parsed.hostname) ? readLocalToken(given.dataDir) : undefined) };
 }

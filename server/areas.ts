@@ -2,6 +2,7 @@ import { aboutRoutes } from './api/about.ts';
 import type { Api } from './api/api.ts';
 import { appRoutes } from './api/apps.ts';
 import { auditRoutes } from './api/audit.ts';
+import { completionRoutes } from './api/completions.ts';
 import { secretRoutes } from './api/secrets.ts';
 import { streamRoutes } from './api/streams.ts';
 import { tokenRoutes } from './api/tokens.ts';
@@ -12,6 +13,7 @@ export const AREAS: ((api: Api, context: ServerContext) => void | Promise<void>)
   aboutRoutes,
   appRoutes,
   auditRoutes,
+  completionRoutes,
   secretRoutes,
   streamRoutes,
   tokenRoutes,

@@ -97,12 +97,14 @@ export const settingsSchema = z.object({
 
   token: z
     .string()
+    .trim()
     .regex(/^[!-~]+$/, 'expected ASCII characters without spaces')
     .optional()
     .meta({ variableOnly: true })
     .describe('The admin token, in place of the one that the first start writes to the data directory.'),
   secretKey: z
     .string()
+    .trim()
     .min(32)
     .optional()
     .meta({ variableOnly: true })

@@ -1,5 +1,6 @@
 import type { SecretInfo } from '../../client/schemas/access.ts';
 import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
+import { MASK } from '../../plan/secrets.ts';
 import type { Audit } from '../audit.ts';
 import { ApiError } from '../errors.ts';
 import { exclusively } from '../store/queries.ts';
@@ -45,7 +46,7 @@ export class Secrets {
   }
 
   async set(name: string, value: string, by: string): Promise<void> {
-    if (value === '******') {
+    if (value === MASK) {
       throw new DiagnosticError({
         code: 'masked-value',
         message: `The value for "${name}" is the mask that stands for a secret.`,

@@ -45,7 +45,8 @@ function refusalOf(error: unknown): ApiError | undefined {
 export function explain(error: unknown, request: FastifyRequest): ApiError {
   const refusal = refusalOf(error);
   if (!refusal) request.log.error({ req: request, err: error }, 'A request failed');
-  else if (refusal.status >= 500) request.log.warn({ req: request, err: error }, 'A request must be retried');
+  else if (refusal.status >= 500)
+    request.log.warn({ req: request, err: refusal.cause ?? error }, refusal.message);
   return (
     refusal ??
     new ApiError(500, 'InternalServer', {

@@ -1,3 +1,5 @@
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { MASK } from '../../plan/secrets.ts';
 import type { ResolvedApp } from '../../plan/spec.ts';
 import { ApiError } from '../errors.ts';
 import type { AppSource } from './readers.ts';
@@ -6,7 +8,14 @@ import { invalidUri, maskUri, parseAppUri, UNVERSIONED } from './uri.ts';
 const NAME = /^[\p{L}\p{N}_$][\p{L}\p{M}\p{N}_$.-]{0,254}$/u;
 const VERSION = /^[\w^~][\w.+-]{0,254}$/;
 
-export function checkNames({ name, version }: { name: string; version: string }): void {
+export function checkSource({ name, version, uri, metadataUri }: AppSource & { version: string }): void {
+  if (uri.includes(MASK) || metadataUri?.includes(MASK)) {
+    throw new DiagnosticError({
+      code: 'masked-value',
+      message: `The URI of "${name}" holds ${MASK}, which is the mask that stands for a secret.`,
+      remedy: 'Give the URI with its credentials.',
+    });
+  }
   if (NAME.test(name) && VERSION.test(version)) return;
   const [what, text] = NAME.test(name) ? ['version', version] : ['name', name];
   throw new ApiError(400, 'InvalidApplicationName', {

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { suggest } from '../../dsl/diagnostic.ts';
 import type { AppManifest, AppType } from '../../plan/manifest.ts';
+import { inspectModule } from '../../sdk/inspect.ts';
 import { builtinManifests, builtinUri } from './builtins.ts';
 import { type ArtifactKind, invalidUri, parseAppUri } from './uri.ts';
 
@@ -49,11 +50,7 @@ const readBuiltin: Reader = async (source) => {
   throw invalidUri(source.uri, 'is not a built-in app', suggest(source.uri, all.map(builtinUri)));
 };
 
-const readModule: Reader = async (source) => {
-  const file = existingFile(source.uri);
-  const { inspectModule } = await import('../../sdk/inspect.ts');
-  return choose(source, await inspectModule(file));
-};
+const readModule: Reader = async (source) => choose(source, await inspectModule(existingFile(source.uri)));
 
 /** Registers without reaching the artifact. Its options are unknown, so all are passed through. */
 const assumeForeign: Reader = async ({ name, type }) => ({ name, type, description: '', foreign: true });

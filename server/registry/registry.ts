@@ -6,7 +6,7 @@ import type { Audit } from '../audit.ts';
 import { ApiError } from '../errors.ts';
 import type { Database } from '../store/tables.ts';
 import { Catalog, type RegisteredApp } from './catalog.ts';
-import { checkNames, checkSameArtifact } from './checks.ts';
+import { checkSource, checkSameArtifact } from './checks.ts';
 import { type AppSource, readManifest } from './readers.ts';
 import { appsRevision, changeApps, rowOf, saveApp } from './rows.ts';
 import { maskUri, parseAppUri } from './uri.ts';
@@ -71,7 +71,7 @@ export class Registry {
       ...source,
       version: source.version ?? parseAppUri(source.uri).version,
     }));
-    versioned.forEach(checkNames);
+    versioned.forEach(checkSource);
     const wanted = <App extends AppId>(apps: App[], catalog: Catalog) =>
       apps.filter((app) => force || !catalog.exact(app));
 

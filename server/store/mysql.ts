@@ -9,8 +9,17 @@ const SESSION = [
   "set session sql_mode = 'STRICT_ALL_TABLES', time_zone = '+00:00'",
 ];
 
+/** The driver's own default accepts a trusted certificate of any host. */
+function verifyingHost(url: string): string {
+  const parsed = new URL(url);
+  const ssl = parsed.searchParams.get('ssl');
+  if (ssl !== 'true' && !ssl?.startsWith('{')) return url;
+  parsed.searchParams.set('ssl', JSON.stringify({ verifyIdentity: true, ...(JSON.parse(ssl) as object) }));
+  return parsed.href;
+}
+
 export function createDialect(url: string, silenceMs: number): StoreDialect {
-  const pool = createPool({ uri: url, connectTimeout: CONNECT_TIMEOUT_MS });
+  const pool = createPool({ uri: verifyingHost(url), connectTimeout: CONNECT_TIMEOUT_MS });
   pool.on('connection', (connection) => {
     if ('stream' in connection) dropWhenSilent(connection.stream as Socket, silenceMs);
   });

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 import { createClient } from '../../client/index.ts';
 import type { SettingsInput } from '../../server/settings.ts';
@@ -39,6 +40,8 @@ export async function launchTestServer(settings: SettingsInput = {}) {
     /** Stops it if it runs, and starts it on the same port and data. */
     restart: async (changes: SettingsInput = {}) => {
       await running.stop();
+      // Lets fetch notice that the connections which it keeps have closed.
+      await sleep(10);
       running = await start({ port: new URL(url).port, ...changes });
     },
     dispose: async () => {

@@ -1,0 +1,3 @@
+import { storeContract } from '../../test/contracts/store.ts';
+
+storeContract('SQLite', async () => undefined);
