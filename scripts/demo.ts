@@ -12,6 +12,7 @@ import { settle } from '../cli/streams/wait.ts';
 import { createClient, type Client } from '../client/index.ts';
 import { DEFAULT_PORT, resolvePath } from '../client/local.ts';
 import { asLiteral } from '../plan/placeholders.ts';
+import { distPath } from '../sdk/installation.ts';
 import { startServer } from '../server/start.ts';
 
 const MAIN = 'STREAM-1=http | header-enricher | log';
@@ -77,7 +78,7 @@ async function demo({ broker, port, dataDir: given }: { broker?: string; port: s
         '\nTry it, in another terminal',
         `  curl -H 'Content-Type: text/plain' -d 'hello again' ${url}`,
         `  tail ${quoted(file)}`,
-        `  npx millrace top --url ${server.url} --data-dir ${quoted(dataDir)}`,
+        `  node ${quoted(distPath('cli', 'main.js'))} top --url ${server.url} --data-dir ${quoted(dataDir)}`,
         ...(process.stdout.isTTY ? [`  ${server.url}/dashboard?token=${server.token}`] : []),
         '\nThe log follows. Press Ctrl-C to stop.',
       ].join('\n'),
