@@ -2,6 +2,7 @@
 import { Option, type Command } from 'commander';
 import { createClient, type Client } from '../client/index.ts';
 import { findServer } from '../client/local.ts';
+import { suggest } from '../dsl/diagnostic.ts';
 import { kebabCase } from '../plan/names.ts';
 import { UsageError } from './exit.ts';
 import { print, printJson } from './output.ts';
@@ -87,7 +88,14 @@ function optionsOf(declared: Command, { operands = {}, rest }: CommandSpec<never
   }
   if (rest) options.rest = unnamed;
   else if (unnamed.length > 0) {
-    throw new UsageError(`"${unnamed[0]}" is one argument too many.`, 'Give each value once.');
+    const [extra = ''] = unnamed;
+    const commands = declared
+      .createHelp()
+      .visibleCommands(declared)
+      .map((child) => child.name());
+    const remedy =
+      commands.length > 0 ? suggest(extra, commands) : 'Give each value once, and quote a definition.';
+    throw new UsageError(`"${extra}" is one argument too many.`, remedy);
   }
   return options;
 }
@@ -131,6 +139,7 @@ export function addCommand(program: Command, spec: CommandSpec<never>): void {
   declared
     .description([spec.summary, spec.details].filter(Boolean).join(' '))
     .usage([...usage, '[options]'].join(' '))
+    .allowExcessArguments()
     .addHelpText('after', `\nExamples:\n${spec.examples.map((example) => `  ${example}`).join('\n')}`)
     .action(async () => {
       const options = optionsOf(declared, spec);

@@ -3,7 +3,8 @@ import { isNode, LineCounter, parseAllDocuments, visit, type Document } from 'ya
 import { DiagnosticError } from '../dsl/diagnostic.ts';
 
 const MAX_DEPTH = 32;
-const QUOTE_IT = 'Indent with spaces, and quote a value that holds ": " or " #" or starts with punctuation.';
+const QUOTE_IT =
+  'Use plain spaces, not tabs or no-break ones, and quote a value that holds ": " or " #" or starts with punctuation.';
 
 export interface YamlNode {
   /** Text, an array, a `Map`, or null. */

@@ -4,8 +4,8 @@ const HEAP_SHARE = 0.75;
 
 /** The V8 flags of a Millrace stage, on every platform. */
 export function nodeFlags(memoryMiB?: number): string[] {
-  // Stated, because V8's own choice changes with the version of Node and the size of the machine.
-  if (memoryMiB === undefined) return [`--max-semi-space-size=${YOUNG_SPACE_MIB}`];
+  // None by default: any V8 flag makes Node compile its own modules afresh, which slows the start.
+  if (memoryMiB === undefined) return [];
   return [
     `--max-semi-space-size=${Math.min(YOUNG_SPACE_MIB, Math.floor(memoryMiB / 32))}`,
     `--max-old-space-size=${Math.floor(memoryMiB * HEAP_SHARE)}`,

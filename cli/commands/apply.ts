@@ -41,7 +41,8 @@ async function applyAll(client: Client, streams: DeclaredStream[], options: Opti
     const outcome = outcomes.get(name);
     if (!outcome || outcome.error || settled.has(name)) return;
     settled.add(name);
-    await attempt(name, () => settle(client, outcome, options));
+    const quiet = options.json || outcome.action === 'none';
+    await attempt(name, () => settle(client, outcome, { ...options, quiet }));
   }
 
   for (const stream of streams) {

@@ -29,6 +29,7 @@ test.each([
   ['as it is', YAML],
   ['with a BOM and CRLF', `\ufeff${YAML.replaceAll('\n', '\r\n')}`],
   ['as UTF-16', Buffer.from(`\ufeff${YAML}`, 'utf16le')],
+  ['in Markdown fences', `\`\`\`yaml\n${YAML}\`\`\`\n`],
   ['as a list', YAML.replace('  orders:', '  - name: orders')],
   ['among empty documents', `---\n${YAML}---\n`],
 ])('YAML %s keeps every value as typed', async (_form, content) => {

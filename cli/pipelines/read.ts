@@ -83,7 +83,9 @@ function lineStreams(text: string, file: string): DeclaredStream[] {
   });
 }
 
-export function parsePipelines(text: string, file: string): DeclaredStream[] {
+export function parsePipelines(pasted: string, file: string): DeclaredStream[] {
+  // The fences that come along when a block of Markdown is copied.
+  const text = pasted.replace(/^```\w*$/gm, '');
   const firstLine = /^[ \t]*([^#\s].*)/m.exec(text)?.[1] ?? '';
   const isYaml = /^(---|%YAML|\{|["']?[\w-]+["']? ?:(\s|$))/.test(firstLine);
   return isYaml ? readYaml(text, file).flatMap(yamlStreams) : lineStreams(text, file);

@@ -176,6 +176,6 @@ export const changeCommands = [
   }),
   command(scale),
   command({ ...scale, path: 'stream scale app instances', hidden: true }),
-  pauseCommand('pause', "Stop a stream's sources, drain it, and leave its stages waiting."),
+  pauseCommand('pause', "Stop a stream's input. Its stages stay up, and finish what is under way."),
   pauseCommand('resume', 'Let a paused stream flow again.'),
 ];

@@ -10,6 +10,8 @@ export interface WaitOptions {
   wait?: boolean;
   timeout?: number;
   json?: boolean;
+  /** Shows no progress. */
+  quiet?: boolean;
 }
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
@@ -34,16 +36,29 @@ function progressOf({ name, stages }: StreamInfo): Map<string, string> {
   );
 }
 
+/** A reason may end in a quoted log line, which would run into the remedy. */
+const asSentence = (reason: string) => reason.replace(/[^.?!]$/, '$&.');
+
 function failureOf(info: StreamInfo, release: number | undefined): DiagnosticError | undefined {
   const { name, failure, status, statusDescription, version } = info;
   const subject = `stream "${name}"`;
   if (failure && failure.version === release && version !== release) {
     const remedy = `Release ${version} is still in force.`;
-    return new DiagnosticError({ code: 'release-failed', subject, message: failure.reason, remedy });
+    return new DiagnosticError({
+      code: 'release-failed',
+      subject,
+      message: asSentence(failure.reason),
+      remedy,
+    });
   }
   if (!['failed', 'partial', 'error'].includes(status)) return undefined;
   const remedy = `See \`millrace stream logs ${name}\`. It is retried until you update or undeploy it.`;
-  return new DiagnosticError({ code: 'deploy-failed', subject, message: statusDescription, remedy });
+  return new DiagnosticError({
+    code: 'deploy-failed',
+    subject,
+    message: asSentence(statusDescription),
+    remedy,
+  });
 }
 
 /** Polls until the stream is as wanted, and tells of each instance as it changes. */
@@ -51,14 +66,14 @@ export async function waitUntil(
   client: Client,
   name: string,
   isDone: (info: StreamInfo) => boolean,
-  { timeout = DEFAULT_TIMEOUT_SECONDS, json }: WaitOptions,
+  { timeout = DEFAULT_TIMEOUT_SECONDS, json, quiet = json }: WaitOptions,
 ): Promise<StreamInfo> {
   const deadline = performance.now() + timeout * 1000;
   let told = new Map<string, string>();
   for (let delay = FIRST_DELAY_MS; ; delay = Math.min(MAX_DELAY_MS, delay * 1.2)) {
     const info = await client.streams.info(name);
     const progress = progressOf(info);
-    for (const [id, line] of progress) if (!json && told.get(id) !== line) note(line);
+    for (const [id, line] of progress) if (!quiet && told.get(id) !== line) note(line);
     told = progress;
     if (isDone(info)) return info;
     if (performance.now() > deadline) {

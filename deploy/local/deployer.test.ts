@@ -170,3 +170,23 @@ test('records from a newer version are refused untouched', () => {
   expect(local.open).toThrow('has format 2');
   expect(fs.readFileSync(files.workload, 'utf8')).toBe('{"format":2}');
 });
+
+test('a stage that passes its memory limit says so', async () => {
+  const local = fixture();
+  const platform = await deployerHarness(local);
+  const properties = { memory: '64m', 'local.working-directory': local.dataDir };
+  const id = await platform.start({}, { leaks: true }, { properties });
+  expect((await platform.until(id, ({ reason }) => reason)).reason).toContain('ran out of memory');
+});
+
+test('each instance has its own debug port', async () => {
+  const platform = await deployerHarness(fixture());
+  const free = createServer().listen(0, '127.0.0.1');
+  await once(free, 'listening');
+  const { port } = free.address();
+  await once(free.close(), 'close');
+  await platform.ready(
+    await platform.start({ index: 2 }, {}, { properties: { 'local.debugPort': `${port - 2}` } }),
+  );
+  expect(await askProbe(`http://127.0.0.1:${port}`, '/json/version')).toHaveProperty('Protocol-Version');
+});

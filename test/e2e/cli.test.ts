@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { identify } from '../../deploy/local/identity.ts';
 import { CLI, cliFor, scratch, startProgram } from '../support/cli.ts';
 import { launchTestServer, type TestServer } from '../support/server.ts';
 
@@ -32,6 +33,7 @@ test('the server takes flags over variables, keeps its token out of its log, and
 
 test.each([
   ['strem list', 2, 'Did you mean stream?'],
+  ['token lst', 2, 'Did you mean list?'],
   ['stream deploy', 2, 'The name is missing'],
   ['stream scale a b many', 2, 'Give a whole number'],
   ['stream info a --name b', 2, 'one argument too many'],
@@ -163,4 +165,30 @@ test('dead letters are listed, shown, replayed and purged, and destroy says what
   expect(await cli.json('stream destroy sums --remove-data --force')).toMatchObject({
     lost: { deadLetters: 1 },
   });
+}, 180_000);
+
+test('a second Ctrl-C leaves a draining stage running, and the next server takes it over', async () => {
+  const dataDir = scratch();
+  let url: string;
+  const ownCli = cliFor(() => ({ dataDir, url }));
+  async function startServer() {
+    const running = ownCli.start(['server', '--port', '0']);
+    await expect
+      .poll(() => (url = /http:\/\/127\.0\.0\.1:\d+/.exec(running.output.stdout)?.[0]))
+      .toBeDefined();
+    return running;
+  }
+  const first = await startServer();
+  const { stages } = await ownCli.json('stream create slow --deploy --definition', ':in > log');
+  const pid = Number(stages[0].instances[0].attributes.pid);
+  // Frozen, it cannot finish draining.
+  process.kill(pid, 'SIGSTOP');
+  await expect.poll(() => (first.child.kill('SIGINT'), first.child.exitCode)).toBe(130);
+  process.kill(pid, 'SIGCONT');
+
+  const second = await startServer();
+  await expect.poll(async () => (await ownCli.json('stream info slow')).status).toBe('deployed');
+  second.child.kill('SIGINT');
+  expect((await second.ended).code).toBe(0);
+  expect(identify(pid)).toBeUndefined();
 }, 180_000);

@@ -15,6 +15,7 @@ process.on('SIGTERM', () => launch.ignoreSigterm || process.exit(0));
 say(`started ${run} ${JSON.stringify(process.argv.slice(2))}`);
 if (launch.countRunsIn) appendFileSync(launch.countRunsIn, 'x');
 if (launch.throws) throw new Error(launch.throws);
+for (const hoard = []; launch.leaks;) hoard.push(Array.from({ length: 100_000 }, Math.random));
 if (launch.fails) {
   writeFileSync(join(env.MILLRACE_WORK_DIR, 'failure'), launch.fails);
   say(launch.fails);
