@@ -19,6 +19,13 @@ function escapeControl(character: string): string {
   return character === '\r' ? '\\r' : `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`;
 }
 
+export function redactor(secrets: readonly string[]): (text: string) => string {
+  const hidden = secrets
+    .filter(({ length }) => length >= MIN_SECRET_LENGTH)
+    .sort((a, b) => b.length - a.length);
+  return (text) => hidden.reduce((result, secret) => result.replaceAll(secret, '******'), text);
+}
+
 /** Keeps text on one line and from steering a terminal. */
 export function oneLine(text: string): string {
   return text.replace(CONTROL_CHARACTERS, escapeControl);
@@ -33,11 +40,7 @@ export function createLogger(
   secrets: readonly string[] = [],
   write: (text: string) => void = (text) => process.stderr.write(text),
 ): Logger {
-  const hidden = secrets
-    .filter(({ length }) => length >= MIN_SECRET_LENGTH)
-    .sort((a, b) => b.length - a.length);
-  const redact = (text: string) =>
-    hidden.reduce((result, secret) => result.replaceAll(secret, '******'), text);
+  const redact = redactor(secrets);
   const at = (level: LogLevel) => (text: string) =>
     write(`${linePrefix(level, name)}${redact(text).split('\n').map(oneLine).join('\n    ')}\n`);
   return { info: at('INFO'), warn: at('WARN'), error: at('ERROR'), redact };
