@@ -2,7 +2,9 @@
 import * as z from 'zod';
 import { links } from '../hal.ts';
 
-export const MAX_TIMEOUT_SECONDS = 24 * 3600;
+const MAX_TIMEOUT_SECONDS = 24 * 3600;
+
+export const description = z.string().max(4096);
 
 export const streamState = z.enum([
   'undeployed',
@@ -91,7 +93,7 @@ export const streamUpdate = z.strictObject({
   force: z.boolean().nullish().describe('Replaces stages that have not changed too.'),
   appNames: z.array(z.string()).nullish().describe('The labels that `force` applies to. All by default.'),
   definition: z.string().optional().describe('A new definition.'),
-  description: z.string().optional(),
+  description: description.optional(),
   removeProperties: z.array(z.string()).optional(),
   replaceProperties: z.boolean().optional().describe('Keeps none of the properties in force.'),
   abandonBacklog: z.boolean().optional().describe('Goes ahead if a removed link is not drained in time.'),
@@ -101,7 +103,7 @@ export type StreamUpdate = z.infer<typeof streamUpdate>;
 
 export const desiredStream = z.strictObject({
   definition: z.string(),
-  description: z.string().optional(),
+  description: description.optional(),
   properties: properties.optional(),
   deploy: z.boolean().optional().describe('Whether it should run. True by default.'),
   timeoutSeconds,

@@ -18,9 +18,8 @@ import { liveView } from '../streams/view.ts';
 import type { Api } from './api.ts';
 import { registrationResource } from './apps.ts';
 import { type Linking, page, selfLink, sortedBy, sortOf } from './hal.ts';
-import { byName, deploy, dryRun, view } from './streams-common.ts';
+import { byName, deploy, dryRun, refuseEmptyName, view } from './streams-common.ts';
 
-const MAX_DESCRIPTION_LENGTH = 4096;
 const SORTABLE = { name: 'name', definitionName: 'name', description: 'description' } as const;
 const definitions = pageOf('streamDefinition', schemas.streamDefinition);
 const removal = z.object({
@@ -113,7 +112,7 @@ export function definitionRoutes(api: Api, context: StreamContext): void {
         querystring: z.object({
           name: z.string(),
           definition: z.string(),
-          description: z.string().max(MAX_DESCRIPTION_LENGTH).default(''),
+          description: schemas.description.default(''),
           deploy: flag,
         }),
         body: schemas.properties.nullish(),
@@ -272,6 +271,7 @@ export function definitionRoutes(api: Api, context: StreamContext): void {
     '/streams/definitions',
     {
       config: deploy,
+      onRequest: refuseEmptyName,
       schema: {
         summary: 'Undeploys and deletes every stream.',
         querystring: removal,

@@ -3,10 +3,11 @@ import * as z from 'zod';
 import { empty, flag } from '../../client/hal.ts';
 import * as schemas from '../../client/schemas/streams.ts';
 import * as commands from '../streams/commands.ts';
+import type { Caller } from '../streams/commit.ts';
 import type { StreamContext } from '../streams/context.ts';
 import { findStreams } from '../streams/lookup.ts';
 import type { Api } from './api.ts';
-import { byLabel, byName, deploy as config, dryRun } from './streams-common.ts';
+import { byLabel, byName, deploy as config, dryRun, refuseEmptyName } from './streams-common.ts';
 
 const reporting = z.object({ dryRun, report: flag.describe('Answer 200 with what changes.') });
 const response = { 200: schemas.streamChange, 201: empty };
@@ -15,7 +16,7 @@ const wholeNumber = z.coerce.number().int().min(0);
 async function answer(
   { query, caller }: { query: z.infer<typeof reporting>; caller: { name: string } },
   reply: FastifyReply,
-  command: (caller: commands.Caller) => Promise<schemas.StreamChange>,
+  command: (caller: Caller) => Promise<schemas.StreamChange>,
 ) {
   const change = await command({ by: caller.name, dryRun: query.dryRun });
   return query.dryRun || query.report ? reply.send(change) : reply.code(201).send();
@@ -126,7 +127,11 @@ export function deploymentRoutes(api: Api, context: StreamContext): void {
 
   api.delete(
     '/streams/deployments',
-    { config, schema: { summary: 'Drains and stops every stream.', response: { 200: empty } } },
+    {
+      config,
+      onRequest: refuseEmptyName,
+      schema: { summary: 'Drains and stops every stream.', response: { 200: empty } },
+    },
     async ({ caller }, reply) => {
       await undeploy(
         (await findStreams(undefined, context)).map(({ name }) => name),

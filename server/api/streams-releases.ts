@@ -64,9 +64,18 @@ export function releaseRoutes(api: Api, context: StreamContext): void {
       },
     },
     async ({ params: { name } }) => {
-      await findStream(name, context);
+      const record = await findStream(name, context);
       const catalog = await server.registry.catalog();
-      return (await store.history(name)).map((stored) => historyEntry(stored, catalog));
+      const { status, statusDescription: reason } = await liveView(record, context);
+      // A first deployment that fails keeps trying, so nothing final is stored for it.
+      const failing =
+        ['failed', 'partial'].includes(status) && !record.intent.proven ? record.intent.current : undefined;
+      return (await store.history(name)).map((stored) =>
+        historyEntry(
+          stored.version === failing?.version ? { ...stored, status: 'FAILED', reason } : stored,
+          catalog,
+        ),
+      );
     },
   );
 

@@ -1,19 +1,19 @@
-// What users do to streams. Each command stores an intent with its audit records, and the reconciler does the rest.
+// What users do to streams. Each command stores an intent, and the reconciler does the rest.
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../../binders/backoff.ts';
 import type { AuditAction } from '../../client/schemas/access.ts';
-import type { DesiredStream, StreamChange, StreamUpdate } from '../../client/schemas/streams.ts';
+import type { DesiredStream, StreamUpdate } from '../../client/schemas/streams.ts';
 import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import { parseStream } from '../../dsl/stream/parse.ts';
 import { checkDefinition } from '../../plan/plan.ts';
 import { restoreSecrets, type Written } from '../../plan/secrets.ts';
 import { ApiError } from '../errors.ts';
+import { type Caller, commit, type Outcome } from './commit.ts';
 import type { StreamContext } from './context.ts';
-import type { Properties, Release, StreamRecord, Transition } from './intent.ts';
+import type { Properties, Release, StreamRecord } from './intent.ts';
 import { deployedRelease, findRelease, findStage, findStream, noSuchLabel } from './lookup.ts';
 import {
   checkRelease,
-  describeChange,
   isSameDefinition,
   isSameRelease,
   knownStreams,
@@ -21,73 +21,14 @@ import {
   reissue,
 } from './planning.ts';
 import type { ReleaseRequest } from './planning.ts';
-import { type Authored, catalogOf, shownDefinition, shownProperties } from './shown.ts';
+import { type Authored, catalogOf } from './shown.ts';
 import * as transitions from './transitions.ts';
 import { liveView } from './view.ts';
 
 /** A draining stream goes on stopping after this, but its caller's own timeout is near. */
 const STOP_PATIENCE_MS = 20_000;
 
-export interface Caller {
-  by: string;
-  dryRun?: boolean;
-}
-
-interface Outcome {
-  /** The stored record that the transition was made from. */
-  basis: StreamRecord | undefined;
-  action: StreamChange['action'];
-  transition?: Transition;
-  audits?: AuditAction[];
-  /** For the audit record of a change that makes no release. */
-  note?: string;
-  warnings?: string[];
-}
-
 type Draft = Pick<StreamRecord, 'name' | 'definition' | 'description' | 'properties'>;
-
-/** Decides anew whenever someone else has changed the stream first. */
-async function commit(
-  name: string,
-  { by, dryRun }: Caller,
-  context: StreamContext,
-  decide: () => Promise<Outcome>,
-): Promise<StreamChange> {
-  for (;;) {
-    const { basis, action, transition, audits = [], note, warnings = [] } = await decide();
-    const { release, cause = note } = transition?.added ?? {};
-    const change = describeChange(
-      basis?.intent.current,
-      release ?? (transition?.record ?? basis)?.intent.current,
-    );
-    const report = {
-      name,
-      action,
-      version: release?.version,
-      ...change,
-      warnings: [...new Set([...warnings, ...change.warnings])],
-    };
-    if (!transition || dryRun) return report;
-
-    const catalog = await context.server.registry.catalog();
-    const written = release ?? transition.record;
-    const data = {
-      streamDefinitionDslText: shownDefinition(written, catalog),
-      deploymentProperties: shownProperties(written, catalog),
-      release: release?.version,
-      change: cause,
-    };
-    const entry = { by, operation: 'STREAM', subject: name, data, platform: release?.platform } as const;
-    if (
-      await context.store.save(
-        basis,
-        transition,
-        audits.map((each) => ({ ...entry, action: each })),
-      )
-    )
-      return report;
-  }
-}
 
 /** The release that a further change builds on. */
 function latestRelease(record: StreamRecord): Release {

@@ -24,7 +24,8 @@ function isAnythingUpstream(stage: Stage, release: Release, seen: Observation): 
 function stopStage(stage: Stage, release: Release, seen: Observation): Action[] {
   const own = instancesOf(stage, seen.instances);
   // A named destination keeps its backlog and may never run dry, so its reader stops like a source.
-  if (!feederOf(stage, release) && !stage.spec.input?.tap) return removals(own);
+  const drainsTap = stage.spec.input?.tap && !(seen.suspending && seen.record.intent.paused);
+  if (!feederOf(stage, release) && !drainsTap) return removals(own);
 
   const canDrain = own.some((instance) =>
     instance.status ? instance.status.phase !== 'standby' : instance.phase !== 'crashed',

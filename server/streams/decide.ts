@@ -69,13 +69,14 @@ function decideRunning(current: Release, seen: Observation): Decision {
   const actions = current.stages.flatMap((stage) =>
     converge(stage, stage === preparation?.hold || isPaused(stage, current, seen), seen),
   );
-  if (next || actions.length > 0) return proceed(...actions, ...preparing);
+  if (actions.length > 0) return proceed(...actions, ...preparing);
 
   const inactive = seen.instances.filter((instance) => {
     const stage = stageOf(instance.id, current);
     return stage && !isActive(instance, stage);
   });
   if (inactive.length === 0 && !proven) return proceed({ type: 'prove' });
+  if (next) return proceed(...preparing);
   // The deployer restarts what has crashed, and says so.
   return { actions: [], settled: inactive.every(({ phase }) => phase === 'crashed') };
 }

@@ -1,17 +1,20 @@
 // Carries out what `decide` asks for. Each effect is harmless to repeat.
-import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { StreamContext } from './context.ts';
 import { purge, removeLeftBehind, removeTaps } from './holdings.ts';
-import type { Release, StreamRecord, Transition } from './intent.ts';
+import { NO_HOLDINGS, type Release, type StreamRecord, type Transition } from './intent.ts';
 import { workloadOf } from './launch.ts';
 import { reissue } from './planning.ts';
 import type { Platform } from './platform.ts';
-import type { Action } from './step.ts';
+import type { Action, Observation } from './step.ts';
 import { groupsOf, linksOf, platformOf } from './topology.ts';
 import * as transitions from './transitions.ts';
 
 /** From SIGTERM to SIGKILL. */
 export const STOP_GRACE_MS = 15_000;
+
+/** A broker that refuses to remove something for this long must not block the stream, or its name, for ever. */
+const CLEANUP_PATIENCE_MS = 10_000;
 
 /** Not a failure: something else must happen first. */
 export class Waiting extends Error {}
@@ -25,6 +28,18 @@ function platformFor(record: StreamRecord, { platforms }: StreamContext): Platfo
     message: `The stream was deployed on "${name}", which this server does not offer.`,
     remedy: `Start the server with --platform ${name}, or undeploy the stream and deploy it again.`,
   });
+}
+
+/** Tells a broker that is down, which is only waited for, from one that refuses. */
+async function onBroker<T>(work: Promise<T>, context: StreamContext): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    await (await context.binder()).check().catch((cause: unknown) => {
+      throw new Waiting(`Waiting for the broker: ${describeError(cause)}`);
+    });
+    throw error;
+  }
 }
 
 async function provision(release: Release, context: StreamContext): Promise<void> {
@@ -60,15 +75,24 @@ async function makePlain(stream: string, destination: string, context: StreamCon
 
 export async function perform(
   action: Action,
-  record: StreamRecord,
+  { record, waitedMs }: Observation,
   context: StreamContext,
   wake: () => void,
 ): Promise<unknown> {
   const { store, server } = context;
   const save = (transition: Transition) => store.save(record, transition);
+  const cleaning = <T>(work: Promise<T>) =>
+    onBroker(work, context).catch((error: unknown) => {
+      if (error instanceof Waiting || waitedMs < CLEANUP_PATIENCE_MS) throw error;
+      server.log.error(
+        { stream: record.name, err: error },
+        'The broker refused a removal. Remove it there by hand',
+      );
+    });
+  if ('reason' in action) server.log.warn({ stream: record.name }, `A release failed: ${action.reason}`);
   switch (action.type) {
     case 'provision':
-      return provision(action.release, context);
+      return onBroker(provision(action.release, context), context);
     case 'make-plain':
       return makePlain(action.stream, action.destination, context);
     case 'start': {
@@ -82,7 +106,8 @@ export async function perform(
         const { launch = {} } = await workloadOf({ id: instance.id, stage, order }, platform, server);
         await platform.deployer.updateLaunch(instance.id, launch);
       }
-      return platform.control.order(instance, order);
+      // If it has just ended or is busy, the next step sees that.
+      return platform.control.order(instance, order).then(wake, () => {});
     }
     case 'remove': {
       // Not awaited, so that a stage which is slow to stop does not delay the handover of the others.
@@ -103,15 +128,15 @@ export async function perform(
       return save(transitions.reverted(record, action.reason));
     case 'prove':
       return save(transitions.proven(record));
-    case 'end-handover':
-      return save(
-        transitions.handedOver(record, await removeLeftBehind(record.name, action.leftBehind, context)),
-      );
+    case 'end-handover': {
+      const removed = await cleaning(removeLeftBehind(record.name, action.leftBehind, context));
+      return save(transitions.handedOver(record, removed ?? NO_HOLDINGS));
+    }
     case 'end-stop':
-      await removeTaps(record.name, action.taps, context);
+      await cleaning(removeTaps(record.name, action.taps, context));
       return save({ record: transitions.amend(record, { stopping: undefined }) });
     case 'purge':
-      await purge(record.name, action.holdings, context);
+      await cleaning(purge(record.name, action.holdings, context));
       return save({ record: transitions.amend(record, { purge: undefined }) });
     case 'forget':
       return store.forget(record);

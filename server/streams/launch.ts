@@ -1,25 +1,19 @@
 // From a planned stage to the workload of one instance. Only here do stored secrets become values.
 import { springConnection } from '../../binders/spring-connection.ts';
 import type { Workload, WorkloadId } from '../../deploy/deployer.ts';
-import { forSpring, secretNames, secretValues, substituteSecrets } from '../../plan/secrets.ts';
+import { forSpring, secretNames, substituteSecrets } from '../../plan/secrets.ts';
 import type { StageSpec } from '../../plan/spec.ts';
 import type { StageLaunch, StageOrder } from '../../sdk/control.ts';
 import type { ServerContext } from '../context.ts';
 import type { Stage } from './intent.ts';
 import type { Platform } from './platform.ts';
+import { hiddenValues } from './redaction.ts';
 import { instanceIdOf } from './status.ts';
 
-/** The spec with its `${secret:NAME}` resolved, and every value that must be kept out of its logs. */
-export async function resolveSecrets(planned: StageSpec, { secrets, registry, broker }: ServerContext) {
+/** Throws if a `${secret:NAME}` is not stored. */
+export async function resolveSecrets(planned: StageSpec, { secrets }: ServerContext): Promise<StageSpec> {
   const stored = await secrets.values(secretNames(planned));
-  const lookUp = (name: string) => stored.get(name);
-  const { type, name, version } = planned.app;
-  const manifest = (await registry.find(type, name, version))?.manifest;
-  const hidden = [...secretValues(planned, manifest, lookUp), springConnection(broker).password];
-  return {
-    spec: substituteSecrets(planned, lookUp),
-    secrets: hidden.filter((value): value is string => !!value),
-  };
+  return substituteSecrets(planned, (name) => stored.get(name));
 }
 
 function springEnvironment(
@@ -42,7 +36,7 @@ export async function workloadOf(
   { control }: Platform,
   server: ServerContext,
 ): Promise<Workload> {
-  const { spec, secrets } = await resolveSecrets(stage.spec, server);
+  const spec = await resolveSecrets(stage.spec, server);
   const workload = { id, app: spec.app, port: spec.port, properties: spec.deployer };
   if (spec.app.foreign) return { ...workload, environment: springEnvironment(spec, id, server) };
   const { broker, settings } = server;
@@ -53,7 +47,7 @@ export async function workloadOf(
     broker,
     controlToken,
     order,
-    secrets,
+    secrets: await hiddenValues(stage.spec, server),
     otlpEndpoint: settings.otlpEndpoint,
   };
   return { ...workload, launch, environment: {} };

@@ -7,6 +7,7 @@ import { parseStream } from '../../dsl/stream/parse.ts';
 import type { StreamContext } from './context.ts';
 import type { StreamRecord } from './intent.ts';
 import { noSuchLabel } from './lookup.ts';
+import { redactorFor } from './redaction.ts';
 import { deploymentIdOf, instanceIdOf } from './status.ts';
 import { instanceKey, platformOf, releasesOf } from './topology.ts';
 
@@ -39,7 +40,11 @@ async function sourcesOf(record: StreamRecord, label: string | undefined, { plat
 export async function readLogs(record: StreamRecord, { label, lines }: LogQuery, context: StreamContext) {
   checkLabel(record, label);
   const sources = await sourcesOf(record, label, context);
-  const texts = await Promise.all(sources.map(({ id, deployer }) => deployer.logs(id, lines)));
+  const texts = await Promise.all(
+    sources.map(async ({ id, deployer }) =>
+      (await redactorFor(id, record, context.server))(await deployer.logs(id, lines)),
+    ),
+  );
   const scaled = new Set(sources.filter(({ id }) => id.index > 0).map(({ id }) => deploymentIdOf(id)));
   const logs = new Map<string, string>();
   for (const [at, { id }] of sources.entries()) {
@@ -74,10 +79,16 @@ export async function* followLogs(
   setMaxListeners(0, signal, merged);
   const followed = new Set<string>();
 
-  async function follow(deployer: Deployer, id: WorkloadId, from: number): Promise<void> {
+  async function follow(
+    deployer: Deployer,
+    id: WorkloadId,
+    from: number,
+    record: StreamRecord,
+  ): Promise<void> {
+    const redact = await redactorFor(id, record, context.server);
     for await (const text of wholeLines(deployer.followLogs(id, from, signal))) {
       if (!merged.writable) return;
-      const event: LogEvent = { label: id.label, instanceId: instanceIdOf(id), text };
+      const event: LogEvent = { label: id.label, instanceId: instanceIdOf(id), text: redact(text) };
       if (!merged.write(event)) await once(merged, 'drain', { signal });
     }
   }
@@ -87,10 +98,13 @@ export async function* followLogs(
       await context.store.refresh();
       const record = context.store.records.get(name);
       if (!record || (record.destroyed && !record.intent.stopping)) return;
-      for (const { id, deployer } of await sourcesOf(record, label, context)) {
+      const sources = await sourcesOf(record, label, context);
+      const listed = new Set(sources.map(({ id }) => instanceKey(id)));
+      for (const key of followed) if (!listed.has(key)) followed.delete(key);
+      for (const { id, deployer } of sources) {
         const key = instanceKey(id);
         // One that is not up yet is tried again.
-        if (!followed.has(key)) follow(deployer, id, from).catch(() => followed.delete(key));
+        if (!followed.has(key)) follow(deployer, id, from, record).catch(() => followed.delete(key));
         followed.add(key);
       }
       await sleep(DISCOVERY_INTERVAL_MS, signal);

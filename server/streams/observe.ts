@@ -2,6 +2,7 @@ import type { WorkloadState } from '../../deploy/deployer.ts';
 import type { StreamContext } from './context.ts';
 import type { Release, StreamRecord } from './intent.ts';
 import type { Platform } from './platform.ts';
+import { withRedactedReasons } from './redaction.ts';
 import type { Instance, Observation } from './step.ts';
 import { isInstanceOf, platformOf, stageOf, stagesToDrain } from './topology.ts';
 
@@ -26,7 +27,7 @@ async function ask(platform: Platform | undefined, states: WorkloadState[]): Pro
   );
 }
 
-/** The streams, other than the one observed, whose instances are on a platform that stops with the server. */
+/** The streams whose instances are on a platform that stops with the server. */
 async function stoppingStreams({ platforms }: StreamContext): Promise<Set<string>> {
   const stopping = [...platforms.values()].filter(({ deployer }) => deployer.stopsWithServer);
   const listings = await Promise.all(stopping.map((platform) => platform.list(LISTING_MAX_AGE_MS)));
@@ -40,7 +41,8 @@ export async function observe(
 ): Promise<Observation> {
   const { store, platforms } = context;
   const platform = platforms.get(platformOf(record) ?? '');
-  const states = (await platform?.instancesOf(record.name, LISTING_MAX_AGE_MS)) ?? [];
+  const listed = (await platform?.instancesOf(record.name, LISTING_MAX_AGE_MS)) ?? [];
+  const states = await withRedactedReasons(listed, record, context.server);
   const isOverdue = (record.intent.stopping ?? progress.suspending) && progress.waitedMs >= DRAIN_TIMEOUT_MS;
   const draining = states.length > 0 && !isOverdue ? drainingRelease(record, progress.suspending) : undefined;
 

@@ -10,7 +10,7 @@ export type Listing = ReadonlyMap<string, WorkloadState[]>;
 export class Platform {
   readonly deployer: Deployer;
   readonly control: Control;
-  readonly #removals = new Map<string, Promise<void>>();
+  readonly #removals = new Map<string, { id: WorkloadId; done: Promise<void> }>();
   #listing: { at: number; byStream: Promise<Listing> } | undefined;
 
   constructor(deployer: Deployer, controlKey: string) {
@@ -40,18 +40,23 @@ export class Platform {
 
   remove(id: WorkloadId, graceMs: number): Promise<void> {
     const key = instanceKey(id);
-    const removal =
-      this.#removals.get(key) ??
+    const done =
+      this.#removals.get(key)?.done ??
       this.deployer.remove(id, graceMs).finally(() => {
         this.#removals.delete(key);
         this.#listing = undefined;
       });
-    this.#removals.set(key, removal);
-    return removal;
+    this.#removals.set(key, { id, done });
+    return done;
   }
 
   async #listByStream(): Promise<Listing> {
     const stages = (await this.deployer.list()).filter(({ id }) => id.kind === 'stage');
+    // Until its removal has resolved, an instance may still be at work, whatever the platform lists.
+    const listed = new Set(stages.map(({ id }) => instanceKey(id)));
+    for (const [key, { id }] of this.#removals) {
+      if (!listed.has(key)) stages.push({ id, phase: 'running', restarts: 0, attributes: {} });
+    }
     this.control.keepOnly(stages);
     const byStream = new Map<string, WorkloadState[]>();
     for (const state of stages) {

@@ -60,12 +60,13 @@ function describeInstance(
   const status = phase === 'running' ? seen.status : undefined;
   const active = isActive(seen, stage);
   const hasFailed = !active && (phase === 'crashed' || restarts > 0);
-  const waiting = status?.waitingFor && `waiting for ${status.waitingFor}`;
+
   return {
     ...named,
     state: active ? 'deployed' : hasFailed ? 'failed' : 'deploying',
     phase: status?.phase ?? (active || phase === 'crashed' ? phase : 'starting'),
-    reason: active && silent ? 'does not answer' : (waiting ?? (active ? undefined : seen.reason)),
+    reason:
+      active && silent ? 'It does not answer.' : (status?.waitingFor ?? (active ? undefined : seen.reason)),
     restarts,
     attributes,
     counters: status?.counters,

@@ -71,10 +71,10 @@ export function isActive({ phase, status }: Instance, stage: Stage): boolean {
   return stage.spec.app.foreign === true || ['running', 'paused', 'finished'].includes(status?.phase ?? '');
 }
 
-/** Its input was empty, and after that its instances held nothing. */
+/** Its input was empty, and after that its instances held nothing. A foreign app cannot say. */
 export function isDrained(stage: Stage, { emptied, instances }: Observation): boolean {
-  const holdsNothing = ({ phase, status }: Instance) =>
-    phase === 'crashed' || stage.spec.app.foreign === true || status?.inFlight === 0;
+  const holdsNothing = ({ phase, controlUrl, status }: Instance) =>
+    phase === 'crashed' || !controlUrl || status?.inFlight === 0;
   return emptied.has(stage.spec.label) && instancesOf(stage, instances).every(holdsNothing);
 }
 

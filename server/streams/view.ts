@@ -5,6 +5,7 @@ import { describeError } from '../../dsl/diagnostic.ts';
 import type { StreamContext } from './context.ts';
 import type { Control } from './control.ts';
 import type { StreamRecord } from './intent.ts';
+import { withRedactedReasons } from './redaction.ts';
 import { type SeenInstance, type StreamView, viewStream } from './status.ts';
 import { platformOf } from './topology.ts';
 
@@ -52,7 +53,7 @@ export async function liveView(
     await Promise.race([Promise.all(renewals), sleep(PATIENCE_MS, answered.signal)]);
     answered.abort();
   }
-  const seen = states.map((state) => {
+  const seen = (await withRedactedReasons(states, record, context.server)).map((state) => {
     const { status, silent } = control.known(state);
     return { ...state, status, silent };
   });

@@ -1,14 +1,15 @@
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../../binders/backoff.ts';
-import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { isDatabaseDown } from '../store/outage.ts';
 import type { StreamContext } from './context.ts';
 import { decide } from './decide.ts';
 import { perform, Waiting } from './effects.ts';
 import type { Obstacle, StreamRecord } from './intent.ts';
 import { observe } from './observe.ts';
 import type { Action, Observation } from './step.ts';
-import { abandoned, amend } from './transitions.ts';
+import { amend } from './transitions.ts';
 import { stageOf } from './topology.ts';
 
 const MIN_POLL_MS = 20;
@@ -17,6 +18,7 @@ const MAX_POLL_MS = 1000;
 /** Names the change in hand, so that its deadline starts anew with the next one. */
 function changeOf({ intent }: StreamRecord, suspending: boolean): string {
   if (suspending || intent.stopping) return 'stop';
+  if (intent.purge) return 'purge';
   if (intent.previous) return `handover ${intent.current?.version}`;
   return `run ${intent.current?.version} ${intent.next?.version}`;
 }
@@ -87,12 +89,14 @@ export class Worker {
       suspending: this.#suspending,
       waitedMs: Date.now() - this.#change.since,
     });
-    if (this.#term.aborted || this.#context.store.records.get(this.#name) !== record) return false;
+    const { store, server } = this.#context;
+    if (this.#term.aborted || !server.leadership.isLeader || store.records.get(this.#name) !== record)
+      return false;
     const { actions, settled } = decide(seen);
     const [found] = (await Promise.all(actions.map((action) => this.#attempt(action, seen)))).filter(Boolean);
     if (isDeepStrictEqual(found, obstacle) || this.#term.aborted) return settled;
-    if (found) this.#context.server.log.warn({ stream: this.#name }, found.reason);
-    await this.#context.store.save(record, { record: amend(record, { obstacle: found }) });
+    if (found) server.log.warn({ stream: this.#name }, found.reason);
+    await store.save(record, { record: amend(record, { obstacle: found }) });
     return false;
   }
 
@@ -100,23 +104,18 @@ export class Worker {
     const wake = () => void this.wake();
     try {
       if (action.type === 'provision') this.#provisioned = undefined;
-      await perform(action, seen.record, this.#context, wake);
+      await perform(action, seen, this.#context, wake);
       if (action.type === 'provision') this.#provisioned = action.release.version;
-      if (action.type === 'provision' || action.type === 'order') wake();
+      if (action.type === 'provision') wake();
       return undefined;
     } catch (error) {
-      // The instance has just ended or is busy, and the next step sees which.
-      if (action.type === 'order') return undefined;
+      if (isDatabaseDown(error)) throw error;
       const cause = describeError(error);
       if (error instanceof Waiting) return { reason: cause, failed: false };
-      if (action.type !== 'start') {
-        const failed = error instanceof DiagnosticError;
-        return { reason: failed ? cause : `Waiting for the broker: ${cause}`, failed };
-      }
+      if (action.type !== 'start') return { reason: cause, failed: true };
       const reason = `${action.id.label} cannot start: ${cause}`;
-      const { record } = seen;
-      if (stageOf(action.id, record.intent.current)) return { reason, failed: true };
-      await this.#context.store.save(record, abandoned(record, reason));
+      if (stageOf(action.id, seen.record.intent.current)) return { reason, failed: true };
+      await perform({ type: 'abandon', reason }, seen, this.#context, wake);
       return undefined;
     }
   }
