@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { numbered } from '../support/apps.ts';
 import { form, refusal } from '../support/server.ts';
@@ -151,12 +153,10 @@ test('a stage that cannot start says why, and a new deployment mends it', async 
   const scene = streamScene(server);
   await streams.create({ name: scene.name, definition: `http | ${scene.recorder}` });
   await streams.deploy(scene.name, { 'app.recorder.fault': 'crash' });
-  await expect
-    .poll(scene.info)
-    .toMatchObject({
-      status: 'partial',
-      statusDescription: expect.stringContaining('recorder: The recorder broke'),
-    });
+  await expect.poll(scene.info).toMatchObject({
+    status: 'partial',
+    statusDescription: expect.stringContaining('recorder: The recorder broke'),
+  });
   expect((await streams.history(scene.name))[0].info.status.statusCode).toBe('FAILED');
   await scene.post('early');
   await streams.deploy(scene.name);
@@ -214,8 +214,9 @@ test('a lagging group holds its producer back by name, and a destroy says what i
 test('a stage with a backlog grows to its maximum, and applying the same file leaves it so', async () => {
   const { streams } = server.client;
   const scene = streamScene(server);
+  const hurry = join(server.dataDir, 'hurry');
   const desired = {
-    definition: `load-generator --message-count=5000 --message-size=10 | ${scene.recorder} --delay-ms=10`,
+    definition: `load-generator --message-count=5000 --message-size=10 | ${scene.recorder} --delay-ms=10 --hurry=${hurry}`,
     properties: { 'deployer.recorder.autoscale.max': '2', 'deployer.recorder.autoscale.backlog': '100' },
   };
   expect(await streams.apply(scene.name, desired, { dryRun: true })).toMatchObject({
@@ -226,5 +227,5 @@ test('a stage with a backlog grows to its maximum, and applying the same file le
   await streams.apply(scene.name, desired);
   await expect.poll(() => scene.stage('recorder')).toMatchObject({ count: 2, state: 'deployed' });
   expect(await streams.apply(scene.name, desired)).toMatchObject({ action: 'none' });
-  await scene.update({ 'app.recorder.delay-ms': '0' });
+  writeFileSync(hurry, '');
 });

@@ -13,12 +13,16 @@ export default defineSink({
     refuse: z.string().optional().describe('A payload to fail on.'),
     gate: z.string().optional().describe('Nothing is taken until this file exists.'),
     delayMs: z.number().default(0).describe('For each message.'),
+    hurry: z.string().optional().describe('There is no delay once this file exists.'),
     values: z.record(z.string(), z.string()).optional(),
     password: z.string().optional(),
     url: z.string().optional(),
   }),
   batch: { maxMessages: 50 },
-  async create({ path, fault, refuse, gate, delayMs, ...settings }, { onStart, instance, count, log }) {
+  async create(
+    { path, fault, refuse, gate, delayMs, hurry, ...settings },
+    { onStart, instance, count, log },
+  ) {
     log.info(`Created with ${settings.url} and ${settings.password}.`);
     if (fault === 'hang') await setTimeout(3_600_000);
     if (fault === 'crash') throw new Error(`The recorder broke, with ${settings.url}.`);
@@ -27,7 +31,7 @@ export default defineSink({
     });
     return async (messages, { reject }) => {
       if (gate && !existsSync(gate)) throw new UnavailableError('The gate is shut.');
-      if (delayMs) await setTimeout(delayMs * messages.length);
+      if (delayMs && !(hurry && existsSync(hurry))) await setTimeout(delayMs * messages.length);
       const lines = messages.map((message) => {
         const text = message.text();
         if (text !== refuse) return `${JSON.stringify({ text, index: instance.index, ...settings })}\n`;

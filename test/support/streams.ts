@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -14,12 +15,9 @@ export const RECORDER = {
   uri: new URL('recorder-app.mjs', import.meta.url).href,
 } as const;
 
+/** A process whose parent has died may stay a zombie, where nothing reaps orphans. */
 export function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
+  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).stdout);
 }
 
 /** A stream under a name that no other test uses, on any broker, with a file for its recorder. */
@@ -43,8 +41,7 @@ export function streamScene(
   }
 
   async function running() {
-    const { status, failure, statusDescription } = await settled();
-    expect({ status, failure }, statusDescription).toEqual({ status: 'deployed', failure: undefined });
+    expect((await settled()).statusDescription).toBe('The stream is running.');
   }
 
   return {

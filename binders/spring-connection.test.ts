@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { springConnection } from './spring-connection.ts';
+
+const KAFKA = 'spring.cloud.stream.kafka.binder';
+
+test('Kafka credentials become a JAAS entry that keeps their quotes', () => {
+  const url = 'kafkas://me:a%22b@one,two:9093';
+  expect(springConnection({ url, provision: true, saslMechanism: 'scram-sha-256' })).toEqual({
+    password: 'a"b',
+    properties: {
+      [`${KAFKA}.brokers`]: 'one:9092,two:9093',
+      [`${KAFKA}.autoCreateTopics`]: 'true',
+      [`${KAFKA}.configuration.security.protocol`]: 'SASL_SSL',
+      [`${KAFKA}.configuration.sasl.mechanism`]: 'SCRAM-SHA-256',
+      [`${KAFKA}.configuration.sasl.jaas.config`]:
+        'org.apache.kafka.common.security.scram.ScramLoginModule required username="me" password="a\\"b";',
+    },
+  });
+});
+
+test('a RabbitMQ URL is taken apart', () => {
+  expect(
+    springConnection({ url: 'amqp://me:p%40ss@host/sales?heartbeat=5', provision: true }).properties,
+  ).toEqual({
+    'spring.rabbitmq.addresses': 'host:5672',
+    'spring.rabbitmq.username': 'me',
+    'spring.rabbitmq.password': 'p@ss',
+    'spring.rabbitmq.virtual-host': 'sales',
+    'spring.rabbitmq.ssl.enabled': 'false',
+  });
+});
