@@ -61,6 +61,11 @@ export interface Deployer {
   list(): Promise<WorkloadState[]>;
   /** SIGTERM, then SIGKILL after the grace. Resolves once it has ended and is no longer listed. Idempotent. */
   remove(id: WorkloadId, graceMs: number): Promise<void>;
+  /**
+   * Called when a stream's change or stop has ended, with the instances that it is to have. Adapts or frees what
+   * outlives an instance, such as a stage's address. Idempotent.
+   */
+  settle?(owner: string, kept: WorkloadId[]): Promise<void>;
   /** The last lines, including those from before a restart. */
   logs(id: WorkloadId, lines: number): Promise<string>;
   /** Text as it is written, starting with the last lines, until the signal or the workload's removal. */

@@ -81,7 +81,10 @@ export interface AppMetric {
   value: number;
 }
 
-/** `GET /status`. `GET /health` needs no token, and answers 200 from standby on. */
+/**
+ * `GET /status`. Two paths need no token: `GET /health` answers 200 from standby on, and `GET /active` from the end
+ * of standby until the stage stops.
+ */
 export interface StageStatus {
   phase: StagePhase;
   /** What the stage is waiting for: the broker, a dependency, or a lagging group, by name. */

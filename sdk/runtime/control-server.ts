@@ -3,7 +3,9 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import type { StageOrder, StageStatus } from '../control.ts';
+import type { StageOrder, StagePhase, StageStatus } from '../control.ts';
+
+const ACTIVE: StagePhase[] = ['running', 'paused', 'finished'];
 
 export interface Controlled {
   status(): StageStatus;
@@ -23,6 +25,7 @@ async function answer(
 ): Promise<[number, unknown?]> {
   const route = `${request.method} ${request.url}`;
   if (route === 'GET /health') return [stage.status().phase === 'starting' ? 503 : 200];
+  if (route === 'GET /active') return [ACTIVE.includes(stage.status().phase) ? 200 : 503];
   if (!isAuthorized(request, token)) return [401];
   if (route === 'PUT /order') stage.obey((await json(request)) as StageOrder);
   else if (route !== 'GET /status') return [404];

@@ -7,7 +7,7 @@ import { workloadOf } from './launch.ts';
 import { reissue } from './planning.ts';
 import type { Platform } from './platform.ts';
 import type { Action, Observation } from './step.ts';
-import { groupsOf, linksOf, platformOf } from './topology.ts';
+import { groupsOf, instanceIds, linksOf, platformOf } from './topology.ts';
 import * as transitions from './transitions.ts';
 
 /** From SIGTERM to SIGKILL. */
@@ -40,6 +40,11 @@ async function onBroker<T>(work: Promise<T>, context: StreamContext): Promise<T>
     });
     throw error;
   }
+}
+
+async function settle(record: StreamRecord, kept: Release | undefined, { platforms }: StreamContext) {
+  const { deployer } = platforms.get(platformOf(record) ?? '') ?? {};
+  await deployer?.settle?.(record.name, kept?.stages.flatMap(instanceIds) ?? []);
 }
 
 async function provision(release: Release, context: StreamContext): Promise<void> {
@@ -123,6 +128,7 @@ export async function perform(
     case 'commit':
       return save(transitions.committed(record));
     case 'abandon':
+      await settle(record, record.intent.current, context);
       return save(transitions.abandoned(record, action.reason));
     case 'revert':
       return save(transitions.reverted(record, action.reason));

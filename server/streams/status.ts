@@ -57,7 +57,8 @@ function describeInstance(
     return { ...named, state: unseen, phase, restarts: 0, attributes: {} };
   }
   const { phase, restarts, attributes, silent } = seen;
-  const status = phase === 'running' ? seen.status : undefined;
+  // A stage may answer before its platform sends it traffic, and so while it is still starting.
+  const status = phase === 'crashed' ? undefined : seen.status;
   const active = isActive(seen, stage);
   const hasFailed = !active && (phase === 'crashed' || restarts > 0);
 
