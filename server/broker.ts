@@ -22,6 +22,7 @@ export function brokerSettings(settings: Settings): BrokerSettings {
   return {
     url,
     provision: !settings.noProvision,
+    maxDiskBytes: settings.brokerMaxDisk,
     replication: settings.replication,
     saslMechanism: settings.brokerSaslMechanism,
     tls: tls.ca || tls.cert ? tls : undefined,

@@ -22,6 +22,7 @@ test('the defaults keep to this machine and ask for a token', () => {
 test('variables are read as text, and empty ones are unset', () => {
   const env = {
     MILLRACE_PORT: '80',
+    MILLRACE_BROKER_MAX_DISK: '2 GB',
     MILLRACE_NO_PROVISION: 'TRUE',
     MILLRACE_NO_AUTH: 'false',
     MILLRACE_DATABASE: '',
@@ -35,6 +36,7 @@ test('variables are read as text, and empty ones are unset', () => {
     appProperty: { 'a.b': 'x=1,2', c: '' },
   });
   expect(settings.database).toBeUndefined();
+  expect(brokerSettings(settings).maxDiskBytes).toBe(2 * 1024 ** 3);
 });
 
 test('credentials have no flag, and every setting is described', () => {
@@ -54,6 +56,7 @@ test('credentials have no flag, and every setting is described', () => {
 
 test.each([
   [{ port: 'eighty' }, /--port \(MILLRACE_PORT\)/],
+  [{ brokerMaxDisk: 'lots' }, /a size such as/],
   [{ prot: 1 }, /Did you mean port\?/],
   [{ noAuth: true, host: '0.0.0.0' }, /could run code/],
   [{ noAuth: true, host: '127.0.0.1.example' }, /could run code/],

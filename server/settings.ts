@@ -1,8 +1,10 @@
 // Every setting of the server. Flags, `MILLRACE_*` variables and the reference page all come from this schema.
 import * as z from 'zod';
+import { DEFAULT_MAX_DISK_BYTES } from '../binders/embedded/disk.ts';
 import { DEFAULT_DATA_DIR, DEFAULT_PORT, isLoopback, resolvePath } from '../client/local.ts';
 import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
 import { kebabCase } from '../plan/names.ts';
+import { parseSize } from '../plan/quantities.ts';
 
 const toggle = z.union([z.boolean(), z.stringbool()], 'expected true or false').default(false);
 const file = z.string().min(1).transform(resolvePath).optional();
@@ -61,6 +63,14 @@ export const settingsSchema = z.object({
     .optional()
     .describe(
       'kafka[s]://[user:password@]host:port[,host:port] or amqp[s]://…, in place of the embedded broker.',
+    ),
+  brokerMaxDisk: z
+    .string()
+    .transform(parseSize)
+    .pipe(z.number('expected a size such as 50GB').min(1024 ** 2, 'expected at least 1MB'))
+    .optional()
+    .describe(
+      `The size, such as 50GB, at which the embedded broker holds producers back. ${DEFAULT_MAX_DISK_BYTES / 1024 ** 3}GB unless set.`,
     ),
   replication: z.coerce
     .number()

@@ -4,6 +4,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { findServer } from '../client/local.ts';
+import { run } from '../test/services/rigs/process.ts';
 import { startTestServer } from '../test/support/server.ts';
 
 test('the first start writes private credentials, which a restart keeps and a local client finds', async () => {
@@ -51,4 +52,13 @@ test('a crash releases the data directory', async () => {
   await once(other, 'exit');
   await server.restart();
   expect(await server.client.health()).toEqual({ status: 'UP' });
+});
+
+test("the manual's example of the client runs", async () => {
+  const { url, token } = await startTestServer();
+  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync('docs/server.md', 'utf8'))!;
+  const args = ['--input-type=module', '-e', example.replace('http://localhost:9393', url)];
+  expect(await run(process.execPath, args, { env: { MILLRACE_TOKEN: token } })).toContain(
+    "uri: 'docker:acme/archive:1.0'",
+  );
 });

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { createClient } from '../../../client/index.ts';
 import { storeContract } from '../../contracts/store.ts';
 import { refusal, startTestServer } from '../../support/server.ts';
+import { RECORDER, streamScene } from '../../support/streams.ts';
 import { DATABASE_PASSWORD, type DatabaseRig } from '../rigs/database.ts';
 import { startMariadb, startMysql } from '../rigs/mariadb.ts';
 import { startPostgres } from '../rigs/postgres.ts';
@@ -9,16 +10,12 @@ import { freePort, startProcess, temporaryDirectory } from '../rigs/process.ts';
 import { startProxy } from '../rigs/proxy.ts';
 
 const leads = async ({ client }) => (await client.about()).millrace.leader;
-const SERVE = `await (await import('./server/start.ts')).startServer(JSON.parse(process.env.SETTINGS))`;
 
-async function startServerProcess(settings: object) {
+async function startServerProcess(database: string) {
   const [port, token] = [await freePort(), 'token-of-the-other-process'];
-  const env = {
-    SETTINGS: JSON.stringify({ ...settings, port, token, dataDir: temporaryDirectory('server') }),
-  };
-  const server = startProcess(process.execPath, ['--import', 'tsx', '--input-type=module', '-e', SERVE], {
-    env,
-  });
+  const flags = [`--port=${port}`, `--data-dir=${temporaryDirectory('server')}`, '--lease-seconds=2'];
+  const env = { MILLRACE_DATABASE: database, MILLRACE_TOKEN: token };
+  const server = startProcess(process.execPath, ['dist/cli/main.js', 'server', ...flags], { env });
   onTestFinished(() => server.stop('SIGKILL'));
   const client = createClient({ url: `http://127.0.0.1:${port}`, token });
   await server.waitUntil(client.health);
@@ -35,6 +32,22 @@ describe.each([
   afterAll(() => rig?.stop());
 
   storeContract(name, () => rig.createDatabase());
+
+  test('a stream is deployed, updated and destroyed, apart from one that differs only in case', async () => {
+    const server = await startTestServer({ database: await rig.createDatabase() });
+    const { apps, streams } = server.client;
+    const stream = streamScene(server, 'orders');
+    await apps.register(RECORDER);
+    await stream.deploy(`http | ${stream.recorder}`);
+    await streams.create({ name: 'Orders', definition: 'time | log', description: 'ünï 😀' });
+    await expect(apps.unregister(RECORDER)).rejects.toMatchObject({ status: 409 });
+    await stream.update({ 'deployer.recorder.memory': '512m' });
+    await stream.post('one');
+    await expect.poll(stream.texts).toEqual(['one']);
+    expect((await streams.history('orders')).map(({ version }) => version)).toEqual([2, 1]);
+    await streams.destroy('orders');
+    expect(await streams.list({ search: 'ORD' })).toMatchObject([{ name: 'Orders', description: 'ünï 😀' }]);
+  });
 
   test('servers that first start together all serve, and one leads until it hands over', async () => {
     // The lease is so long that only a handover lets another lead within the test.
@@ -63,9 +76,9 @@ describe.each([
 
   test('another server takes over when the leader is killed', async () => {
     const database = await rig.createDatabase();
-    const leader = await startServerProcess({ database, leaseSeconds: 3 });
+    const leader = await startServerProcess(database);
     const follower = await startTestServer({ database, leaseSeconds: 1 });
-    expect(await leads(follower)).toBe(false);
+    expect([await leads(leader), await leads(follower)]).toEqual([true, false]);
     await leader.crash();
     await expect.poll(() => leads(follower)).toBe(true);
   });
