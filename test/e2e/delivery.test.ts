@@ -1,0 +1,3 @@
+import { deliveryContract } from '../contracts/delivery.ts';
+
+deliveryContract('the embedded broker', () => ({}));
