@@ -1,0 +1,49 @@
+// Which host ports a container gets. Docker binds them when the container starts, so a standby cannot have its
+// predecessor's: it runs without, and is made anew with them when the predecessor stops.
+import { createHash } from 'node:crypto';
+import type { WorkloadId } from '../deployer.ts';
+import type { Engine } from './engine.ts';
+import type { ContainerRecord, OwnContainer } from './record.ts';
+
+// Below the range that the kernel gives to outgoing connections, which could take a port between two runs.
+const FIRST_PORT = 20_000;
+const PORT_COUNT = 12_000;
+
+/** Every revision of an instance has the same slot. */
+const slotOf = ({ kind, owner, label, index }: WorkloadId) => JSON.stringify([kind, owner, label, index]);
+
+/** Whether the container has a port that the record's is to take over. */
+export function holdsPortOf({ id, ports }: ContainerRecord, { record, info }: OwnContainer): boolean {
+  const isOtherRevision = record.id.kind === id.kind && record.id.owner === id.owner && record.id.revision !== id.revision;
+  if (!isOtherRevision || record.awaitsPorts || info.State === 'exited') return false;
+  return record.ports.some((held) => ports.some(({ outside, protocol }) => outside === held.outside && protocol === held.protocol));
+}
+
+/** Follows from the slot, so that it is the same after a redeployment, with nothing stored. */
+function choosePort(engine: Engine, record: ContainerRecord, others: OwnContainer[], refused: Set<number>): number {
+  const slot = slotOf(record.id);
+  const revisions = [record, ...others.map((other) => other.record).filter(({ id }) => slotOf(id) === slot)];
+  const usual = revisions.flatMap(({ ports }) => ports).find(({ chosen, outside }) => chosen && outside && !refused.has(outside));
+  if (usual) return usual.outside;
+
+  const taken = new Set([...refused, ...others.flatMap((other) => other.record.ports.map(({ outside }) => outside))]);
+  const first = createHash('sha256').update(`${engine.installation} ${slot}`).digest().readUInt32BE();
+  for (let step = 0; step < PORT_COUNT; step++) {
+    const port = FIRST_PORT + ((first + step) % PORT_COUNT);
+    if (!taken.has(port)) return port;
+  }
+  throw new Error(`No port from ${FIRST_PORT} to ${FIRST_PORT + PORT_COUNT - 1} is free. Set the app's --port.`);
+}
+
+/** `refused` holds the ports that Docker found in use, which a server in a container cannot see for itself. */
+export function placePorts(engine: Engine, record: ContainerRecord, others: OwnContainer[], refused: Set<number>): ContainerRecord {
+  const ports = record.ports.map((port) => (port.chosen ? { ...port, outside: choosePort(engine, record, others, refused) } : port));
+  const placed = { ...record, ports };
+  return { ...placed, awaitsPorts: others.some((other) => holdsPortOf(placed, other)) };
+}
+
+/** The port that a failure to start names as being in use. */
+export function refusedPort({ ports }: ContainerRecord, message: string) {
+  if (!/already allocated|already in use|not available/i.test(message)) return undefined;
+  return ports.find(({ outside }) => new RegExp(`:${outside}\\b`).test(message));
+}
