@@ -10,10 +10,11 @@ import { removeDirectory, run, startProcess, temporaryDirectory } from './proces
 export const DOCKER_GATEWAY = '172.30.0.1';
 
 // The private /run hides a containerd that the machine may run, which the daemon would otherwise share.
+// It also holds the images, since on a disk each container that starts or ends waits for a sync of all of it.
 const DAEMON = `
   ip link set lo up
   mount -t tmpfs tmpfs /run
-  dockerd --config-file "$1/daemon.json" --data-root "$1/data" --exec-root /run/docker \\
+  dockerd --config-file "$1/daemon.json" --data-root /run/data --exec-root /run/docker \\
     --pidfile /run/docker.pid -H "unix://$1/docker.sock" --bip ${DOCKER_GATEWAY}/24 &
   wait`;
 
