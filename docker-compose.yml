@@ -42,7 +42,8 @@ services:
       broker: { condition: service_healthy }
       database: { condition: service_healthy }
     healthcheck:
-      test: [CMD, node, -e, "fetch('http://127.0.0.1:9393/health').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+      test:
+        [CMD, node, -e, "fetch('http://127.0.0.1:9393/health').then(({ ok }) => process.exit(ok ? 0 : 1))"]
       interval: 5s
       timeout: 10s
       start_period: 2m

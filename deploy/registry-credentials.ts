@@ -21,7 +21,9 @@ export interface RegistryCredentials {
 
 const text = z.string().optional();
 const configSchema = z.object({
-  auths: z.record(z.string(), z.object({ auth: text, username: text, password: text, identitytoken: text })).default({}),
+  auths: z
+    .record(z.string(), z.object({ auth: text, username: text, password: text, identitytoken: text }))
+    .default({}),
   credHelpers: z.record(z.string(), z.string()).default({}),
   credsStore: text,
 });
@@ -30,7 +32,8 @@ const hostOf = (address: string) =>
   address.replace(/^https?:\/\/|\/.*$/g, '').replace(/^(index|registry-1)\.docker\.io$/, HUB);
 
 /** The first part of an image's name is a registry only if it looks like a host. */
-export const registryOf = (image: string) => (/^([^/]*[.:][^/]*|localhost)\//.test(image) ? hostOf(image) : HUB);
+export const registryOf = (image: string) =>
+  /^([^/]*[.:][^/]*|localhost)\//.test(image) ? hostOf(image) : HUB;
 
 function readConfig(file: string) {
   try {
@@ -38,7 +41,11 @@ function readConfig(file: string) {
   } catch {
     // The parser's own message would quote the file, which holds passwords.
     const message = `${file} cannot be read as a Docker configuration.`;
-    throw new DiagnosticError({ code: 'bad-docker-config', message, remedy: 'Mend it, or run docker login again.' });
+    throw new DiagnosticError({
+      code: 'bad-docker-config',
+      message,
+      remedy: 'Mend it, or run docker login again.',
+    });
   }
 }
 
@@ -46,7 +53,9 @@ async function askHelper(helper: string, serveraddress: string): Promise<Registr
   const answer = promisify(execFile)(`docker-credential-${helper}`, ['get'], { timeout: HELPER_TIMEOUT_MS });
   answer.child.stdin?.on('error', () => {}).end(serveraddress);
   // A helper fails for a registry that it knows nothing of, and public images need no credentials.
-  const found = await answer.then(({ stdout }) => JSON.parse(stdout) as { Username: string; Secret: string }).catch(() => {});
+  const found = await answer
+    .then(({ stdout }) => JSON.parse(stdout) as { Username: string; Secret: string })
+    .catch(() => {});
   if (!found) return undefined;
   if (found.Username === '<token>') return { serveraddress, identitytoken: found.Secret };
   return { serveraddress, username: found.Username, password: found.Secret };

@@ -153,6 +153,19 @@ export const commands = [
       show(apps, paragraphs(appTable(apps, ''), `Registered ${counted(apps.length, 'app')}.`));
     },
   }),
+  command<{ module: string }>({
+    path: 'app label',
+    summary: "Print the label that describes a module's apps, for the image that holds it.",
+    operands: { module: 'Its path.' },
+    offline: true,
+    examples: ['docker build --label "$(millrace app label threshold.ts)" -t threshold:1.0.0 .'],
+    async run({ module }, { show }) {
+      const { inspectModule } = await import('../../sdk/inspect.ts');
+      const { APPS_LABEL, appsLabel } = await import('../../deploy/image-label.ts');
+      const label = appsLabel(await inspectModule(resolvePath(module)));
+      show({ [APPS_LABEL]: label }, `${APPS_LABEL}=${label}`);
+    },
+  }),
   command<{ id: string; version: string }>({
     path: 'app default',
     summary: 'Choose the version that streams get unless they name one.',

@@ -30,7 +30,8 @@ function checkBrokerHosts(url: string): void {
   throw new DiagnosticError({
     code: 'unreachable-broker',
     message: `In a container, the broker's address ${own} would be the container itself.`,
-    remedy: 'Start the server with --docker-broker, the URL by which containers on --docker-network reach the broker.',
+    remedy:
+      'Start the server with --docker-broker, the URL by which containers on --docker-network reach the broker.',
   });
 }
 
@@ -65,12 +66,17 @@ export async function createDockerDeployer(options: DockerOptions): Promise<Depl
   }
 
   /** For what Docker does not mend: a server died halfway through a change, or a container was stopped by hand. */
-  function remedyFor(own: OwnContainer, all: OwnContainer[]): [afterMs: number, mend: () => unknown] | undefined {
+  function remedyFor(
+    own: OwnContainer,
+    all: OwnContainer[],
+  ): [afterMs: number, mend: () => unknown] | undefined {
     const { info, record } = own;
     const container = engine.docker.getContainer(info.Id);
-    if (info.State === 'created') return [UNSTARTED_PATIENCE_MS, () => deleteContainer(container).catch(() => {})];
+    if (info.State === 'created')
+      return [UNSTARTED_PATIENCE_MS, () => deleteContainer(container).catch(() => {})];
     if (record.id.kind === 'task') return undefined;
-    if (info.State === 'exited') return [PATIENCE_MS, () => except(container.start(), UNCHANGED, NOT_FOUND).catch(() => remake(own))];
+    if (info.State === 'exited')
+      return [PATIENCE_MS, () => except(container.start(), UNCHANGED, NOT_FOUND).catch(() => remake(own))];
     const isDue = record.awaitsPorts && !all.some((other) => holdsPortOf(record, other));
     return isDue ? [PATIENCE_MS, () => remake(own)] : undefined;
   }
@@ -89,7 +95,8 @@ export async function createDockerDeployer(options: DockerOptions): Promise<Depl
 
   async function stateOf(own: OwnContainer): Promise<WorkloadState | undefined> {
     const state = await states.of(own);
-    const wasStopped = state?.phase === 'crashed' && own.info.State !== 'restarting' && removals.has(own.name);
+    const wasStopped =
+      state?.phase === 'crashed' && own.info.State !== 'restarting' && removals.has(own.name);
     return wasStopped ? { ...state, phase: 'running', reason: undefined } : state;
   }
 
@@ -100,7 +107,8 @@ export async function createDockerDeployer(options: DockerOptions): Promise<Depl
     if (!own) return;
     const container = engine.docker.getContainer(own.info.Id);
     const stopped = stopContainer(container, graceMs);
-    for (const heir of all) if (heir.record.awaitsPorts && holdsPortOf(heir.record, own)) remake(heir, stopped);
+    for (const heir of all)
+      if (heir.record.awaitsPorts && holdsPortOf(heir.record, own)) remake(heir, stopped);
     await stopped;
     await deleteContainer(container);
   }

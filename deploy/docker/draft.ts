@@ -31,26 +31,45 @@ function archiveOf(files: ContainerPlan['files']): Promise<Buffer> {
   // Open to all within the container, since an image may run as any user.
   archive.entry({ name: posix.basename(WORK_DIR), type: 'directory', mode: 0o777 });
   archive.entry({ name: launch, type: 'directory', mode: 0o755 });
-  for (const [name, text] of Object.entries(files)) archive.entry({ name: `${launch}/${name}`, mode: 0o444 }, text);
+  for (const [name, text] of Object.entries(files))
+    archive.entry({ name: `${launch}/${name}`, mode: 0o444 }, text);
   archive.finalize();
   return buffer(archive);
 }
 
-function portsOf({ id, port }: Workload, plan: ContainerPlan, settings: ContainerSettings, host: string): PublishedPort[] {
+function portsOf(
+  { id, port }: Workload,
+  plan: ContainerPlan,
+  settings: ContainerSettings,
+  host: string,
+): PublishedPort[] {
   const { app, debug } = plan.ports;
-  const ports = settings.ports.map((each): PublishedPort => ({ ...each, use: 'other', host, outside: each.outside + id.index }));
+  const ports = settings.ports.map((each): PublishedPort => ({
+    ...each,
+    use: 'other',
+    host,
+    outside: each.outside + id.index,
+  }));
   for (const protocol of plan.protocols) {
     if (app) ports.push({ use: 'app', protocol, inside: app, host, outside: port ?? 0, chosen: !port });
   }
   if (debug && settings.debugPort) {
-    ports.push({ use: 'debug', protocol: 'tcp', inside: debug, host: LOOPBACK, outside: settings.debugPort + id.index });
+    ports.push({
+      use: 'debug',
+      protocol: 'tcp',
+      inside: debug,
+      host: LOOPBACK,
+      outside: settings.debugPort + id.index,
+    });
   }
   return ports;
 }
 
 function mountsOf({ app }: Workload, { mounts }: ContainerSettings, { volume }: Engine): MountSettings[] {
   // The file apps use the temporary directory by default, and what they write must outlive the container.
-  const shared = (app.foreign ? [FILES_DIR] : [FILES_DIR, '/tmp']).filter((path) => !mounts.some(({ Target }) => Target === path));
+  const shared = (app.foreign ? [FILES_DIR] : [FILES_DIR, '/tmp']).filter(
+    (path) => !mounts.some(({ Target }) => Target === path),
+  );
   return [...shared.map((path) => mountOf(volume, path)), ...mounts, mountOf('', PRIVATE_DIR)];
 }
 
@@ -104,9 +123,19 @@ export async function draftLike({ docker }: Engine, { info, record }: OwnContain
   const container = docker.getContainer(info.Id);
   const { Config, HostConfig, Image } = await container.inspect();
   const { Entrypoint, Cmd, Env, User } = Config;
-  const isSameImage = (await docker.getImage(Config.Image).inspect().catch(() => {}))?.Id === Image;
+  const isSameImage =
+    (
+      await docker
+        .getImage(Config.Image)
+        .inspect()
+        .catch(() => {})
+    )?.Id === Image;
   const archive = await buffer(await container.getArchive({ path: `${PRIVATE_DIR}/.` }));
-  return { record, archive, options: { Image: isSameImage ? Config.Image : Image, Entrypoint, Cmd, Env, User, HostConfig } };
+  return {
+    record,
+    archive,
+    options: { Image: isSameImage ? Config.Image : Image, Entrypoint, Cmd, Env, User, HostConfig },
+  };
 }
 
 export function createOptions(engine: Engine, { record, options }: Draft): ContainerCreateOptions {
@@ -116,7 +145,8 @@ export function createOptions(engine: Engine, { record, options }: Draft): Conta
   for (const { inside, protocol, host, outside } of awaitsPorts ? [] : ports) {
     (PortBindings[`${inside}/${protocol}`] ??= []).push({ HostIp: host, HostPort: `${outside}` });
   }
-  if (controlPort && !engine.isOnNetwork) PortBindings[`${controlPort}/tcp`] = [{ HostIp: LOOPBACK, HostPort: '' }];
+  if (controlPort && !engine.isOnNetwork)
+    PortBindings[`${controlPort}/tcp`] = [{ HostIp: LOOPBACK, HostPort: '' }];
   const Aliases = awaitsPorts || network === DEFAULT_NETWORK ? undefined : [hostName(id)];
   return {
     ...options,

@@ -45,7 +45,9 @@ export function except<Result>(call: Promise<Result>, ...statuses: number[]): Pr
 
 /** The daemon's own words, without what the client puts before them. */
 export const daemonMessage = (error: unknown) =>
-  describeError(error).replace(/^\(HTTP code \d+\) .*? - /, '').trim();
+  describeError(error)
+    .replace(/^\(HTTP code \d+\) .*? - /, '')
+    .trim();
 
 export async function* jsonLines<Value>(input: NodeJS.ReadableStream): AsyncGenerator<Value> {
   const lines = createInterface({ input, crlfDelay: Infinity });
@@ -54,7 +56,12 @@ export async function* jsonLines<Value>(input: NodeJS.ReadableStream): AsyncGene
 
 /** Finds the daemon as the `docker` command does, by `DOCKER_HOST` or at the usual socket. */
 export async function connect(options: DockerOptions): Promise<Engine> {
-  const { installation, network = DEFAULT_NETWORK, host = '127.0.0.1', volume = `${installation}_files` } = options;
+  const {
+    installation,
+    network = DEFAULT_NETWORK,
+    host = '127.0.0.1',
+    volume = `${installation}_files`,
+  } = options;
   const docker = new Docker();
   const found = await except(docker.getNetwork(network).inspect(), NOT_FOUND).catch((cause: unknown) => {
     const message = `Docker cannot be reached: ${daemonMessage(cause)}.`;

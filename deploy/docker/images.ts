@@ -31,12 +31,18 @@ async function pull(docker: Docker, image: string, { progress, signal }: PullOpt
       sizes.set(id, progressDetail?.total ?? 0);
     } else if (status === 'Download complete') received.set(id, sizes.get(id) ?? 0);
     else continue;
-    progress?.(`Pulling ${image}: ${megabytes([...received.values()])} of ${megabytes([...sizes.values()])} MB.`);
+    progress?.(
+      `Pulling ${image}: ${megabytes([...received.values()])} of ${megabytes([...sizes.values()])} MB.`,
+    );
   }
 }
 
 /** Has the image on the machine, and gives its labels. */
-export async function obtainImage(engine: Engine, image: string, options: PullOptions): Promise<Record<string, string>> {
+export async function obtainImage(
+  engine: Engine,
+  image: string,
+  options: PullOptions,
+): Promise<Record<string, string>> {
   const inspect = () => engine.docker.getImage(image).inspect();
   const present = options.always ? undefined : await except(inspect(), NOT_FOUND);
   try {

@@ -22,7 +22,11 @@ type Prepare = (options: PullOptions) => Promise<Draft>;
 
 /** Also its private volume. Named volumes stay. */
 export async function deleteContainer(container: Container): Promise<void> {
-  const deleted = await except(container.remove({ force: true, v: true }).then(() => true), NOT_FOUND, CONFLICT);
+  const deleted = await except(
+    container.remove({ force: true, v: true }).then(() => true),
+    NOT_FOUND,
+    CONFLICT,
+  );
   if (!deleted) await except(container.wait({ condition: 'removed' }), NOT_FOUND);
 }
 
@@ -46,7 +50,10 @@ export class Launcher {
   launch(id: WorkloadId, prepare: Prepare): void {
     const name = containerName(this.#engine, id);
     if (this.launches.has(name)) return;
-    const launch: Launch = { state: { id, phase: 'starting', restarts: 0, attributes: {} }, halt: new AbortController() };
+    const launch: Launch = {
+      state: { id, phase: 'starting', restarts: 0, attributes: {} },
+      halt: new AbortController(),
+    };
     this.launches.set(name, launch);
     launch.done = this.#keepTrying(name, launch, prepare);
   }
@@ -69,7 +76,8 @@ export class Launcher {
     let draft: Draft | undefined;
     for (let failures = 1; !signal.aborted; failures++) {
       // A second try at a missing image stays a failure until something arrives.
-      const progress = (reason: string) => (failures === 1 || /MB\.$/.test(reason)) && report({ phase: 'starting', reason });
+      const progress = (reason: string) =>
+        (failures === 1 || /MB\.$/.test(reason)) && report({ phase: 'starting', reason });
       try {
         draft ??= await prepare({ signal, progress });
         if (!signal.aborted) await this.#run(draft);
@@ -77,7 +85,8 @@ export class Launcher {
         return this.#changed();
       } catch (error) {
         const reason = daemonMessage(error);
-        if (launch.state.id.kind === 'task') return report({ phase: 'exited', exitCode: EXIT_CODE_NOT_STARTED, reason });
+        if (launch.state.id.kind === 'task')
+          return report({ phase: 'exited', exitCode: EXIT_CODE_NOT_STARTED, reason });
         report({ phase: 'crashed', reason });
         await sleep(delayAfter(failures, RETRY), signal);
       }
@@ -89,7 +98,7 @@ export class Launcher {
     if (await hasStarted(container)) return;
     // One that was never started may lack its files.
     await deleteContainer(container);
-    for (const refused = new Set<number>(); ; ) {
+    for (const refused = new Set<number>(); ;) {
       const record = await this.#create(draft, refused);
       try {
         await container.putArchive(draft.archive, { path: PRIVATE_DIR });
@@ -100,7 +109,10 @@ export class Launcher {
         await deleteContainer(container);
         const port = refusedPort(record, daemonMessage(error));
         if (!port) throw error;
-        if (!port.chosen) throw new Error(`Port ${port.outside} is already in use on the Docker host. Free it, or choose another.`);
+        if (!port.chosen)
+          throw new Error(
+            `Port ${port.outside} is already in use on the Docker host. Free it, or choose another.`,
+          );
         refused.add(port.outside);
       }
     }
@@ -113,7 +125,10 @@ export class Launcher {
       const others = draft.record.ports.length > 0 ? await ownContainers(engine) : [];
       const record = placePorts(engine, draft.record, others, refused);
       // Given plainly, the options would also go into the URL, and the environment with them into logs.
-      const request = { _query: { name: containerName(engine, record.id) }, _body: createOptions(engine, { ...draft, record }) };
+      const request = {
+        _query: { name: containerName(engine, record.id) },
+        _body: createOptions(engine, { ...draft, record }),
+      };
       await engine.docker.createContainer(request as ContainerCreateOptions);
       return record;
     });

@@ -34,7 +34,12 @@ export async function tailLog(container: Container, lines: number, until?: strin
 }
 
 /** The daemon ends a log at each exit, so this takes it up again where it ended, for as long as the workload exists. */
-export async function* followLog(container: Container, lines: number, signal: AbortSignal, isComing: () => boolean) {
+export async function* followLog(
+  container: Container,
+  lines: number,
+  signal: AbortSignal,
+  isComing: () => boolean,
+) {
   const decoder = new StringDecoder();
   let range: { tail?: number; since?: string } = { tail: lines };
   while (!signal.aborted) {
@@ -51,7 +56,9 @@ export async function* followLog(container: Container, lines: number, signal: Ab
         rest = split.rest;
         if (!last) continue;
         range = { since: justAfter(last.toString('latin1', 0, last.indexOf(' '))) };
-        yield decoder.write(Buffer.concat(split.frames.map((frame) => frame.subarray(frame.indexOf(' ') + 1))));
+        yield decoder.write(
+          Buffer.concat(split.frames.map((frame) => frame.subarray(frame.indexOf(' ') + 1))),
+        );
       }
     } catch (error) {
       if (!signal.aborted) throw error;

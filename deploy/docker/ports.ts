@@ -14,30 +14,52 @@ const slotOf = ({ kind, owner, label, index }: WorkloadId) => JSON.stringify([ki
 
 /** Whether the container has a port that the record's is to take over. */
 export function holdsPortOf({ id, ports }: ContainerRecord, { record, info }: OwnContainer): boolean {
-  const isOtherRevision = record.id.kind === id.kind && record.id.owner === id.owner && record.id.revision !== id.revision;
+  const isOtherRevision =
+    record.id.kind === id.kind && record.id.owner === id.owner && record.id.revision !== id.revision;
   if (!isOtherRevision || record.awaitsPorts || info.State === 'exited') return false;
-  return record.ports.some((held) => ports.some(({ outside, protocol }) => outside === held.outside && protocol === held.protocol));
+  return record.ports.some((held) =>
+    ports.some(({ outside, protocol }) => outside === held.outside && protocol === held.protocol),
+  );
 }
 
 /** Follows from the slot, so that it is the same after a redeployment, with nothing stored. */
-function choosePort(engine: Engine, record: ContainerRecord, others: OwnContainer[], refused: Set<number>): number {
+function choosePort(
+  engine: Engine,
+  record: ContainerRecord,
+  others: OwnContainer[],
+  refused: Set<number>,
+): number {
   const slot = slotOf(record.id);
   const revisions = [record, ...others.map((other) => other.record).filter(({ id }) => slotOf(id) === slot)];
-  const usual = revisions.flatMap(({ ports }) => ports).find(({ chosen, outside }) => chosen && outside && !refused.has(outside));
+  const usual = revisions
+    .flatMap(({ ports }) => ports)
+    .find(({ chosen, outside }) => chosen && outside && !refused.has(outside));
   if (usual) return usual.outside;
 
-  const taken = new Set([...refused, ...others.flatMap((other) => other.record.ports.map(({ outside }) => outside))]);
+  const taken = new Set([
+    ...refused,
+    ...others.flatMap((other) => other.record.ports.map(({ outside }) => outside)),
+  ]);
   const first = createHash('sha256').update(`${engine.installation} ${slot}`).digest().readUInt32BE();
   for (let step = 0; step < PORT_COUNT; step++) {
     const port = FIRST_PORT + ((first + step) % PORT_COUNT);
     if (!taken.has(port)) return port;
   }
-  throw new Error(`No port from ${FIRST_PORT} to ${FIRST_PORT + PORT_COUNT - 1} is free. Set the app's --port.`);
+  throw new Error(
+    `No port from ${FIRST_PORT} to ${FIRST_PORT + PORT_COUNT - 1} is free. Set the app's --port.`,
+  );
 }
 
 /** `refused` holds the ports that Docker found in use, which a server in a container cannot see for itself. */
-export function placePorts(engine: Engine, record: ContainerRecord, others: OwnContainer[], refused: Set<number>): ContainerRecord {
-  const ports = record.ports.map((port) => (port.chosen ? { ...port, outside: choosePort(engine, record, others, refused) } : port));
+export function placePorts(
+  engine: Engine,
+  record: ContainerRecord,
+  others: OwnContainer[],
+  refused: Set<number>,
+): ContainerRecord {
+  const ports = record.ports.map((port) =>
+    port.chosen ? { ...port, outside: choosePort(engine, record, others, refused) } : port,
+  );
   const placed = { ...record, ports };
   return { ...placed, awaitsPorts: others.some((other) => holdsPortOf(placed, other)) };
 }

@@ -36,9 +36,11 @@ export interface OwnContainer {
   record: ContainerRecord;
 }
 
-export const containerName = ({ installation }: Engine, id: WorkloadId) => `${installation}_${resourceName(id)}`;
+export const containerName = ({ installation }: Engine, id: WorkloadId) =>
+  `${installation}_${resourceName(id)}`;
 
-export const containerOf = (engine: Engine, id: WorkloadId) => engine.docker.getContainer(containerName(engine, id));
+export const containerOf = (engine: Engine, id: WorkloadId) =>
+  engine.docker.getContainer(containerName(engine, id));
 
 /** How other containers on the network reach an instance, whatever its revision. */
 export const hostName = ({ owner, label, index }: WorkloadId) =>
@@ -60,9 +62,14 @@ export function labelsOf({ installation }: Engine, record: ContainerRecord): Rec
 
 export async function ownContainers(engine: Engine): Promise<OwnContainer[]> {
   const { label } = ownFilter(engine);
-  const listed = await engine.docker.listContainers({ all: true, filters: { label: [...label, RECORD_LABEL] } });
+  const listed = await engine.docker.listContainers({
+    all: true,
+    filters: { label: [...label, RECORD_LABEL] },
+  });
   return listed.map((info) => {
-    const { format, ...record } = JSON.parse(info.Labels[RECORD_LABEL] ?? '') as ContainerRecord & { format: number };
+    const { format, ...record } = JSON.parse(info.Labels[RECORD_LABEL] ?? '') as ContainerRecord & {
+      format: number;
+    };
     if (format === FORMAT) return { name: containerName(engine, record.id), info, record };
     throw new DiagnosticError({
       code: 'newer-data',

@@ -2,7 +2,14 @@ import { posix } from 'node:path';
 import type { MountSettings } from 'dockerode';
 import type { Protocol } from '../container.ts';
 import { badProperty, cpuCount, platformProperties } from '../properties.ts';
-import { booleanProperty, isPort, propertyChecker, RUNTIME_PROPERTIES, runtimeSettings, type RuntimeSettings } from '../runtime-settings.ts';
+import {
+  booleanProperty,
+  isPort,
+  propertyChecker,
+  RUNTIME_PROPERTIES,
+  runtimeSettings,
+  type RuntimeSettings,
+} from '../runtime-settings.ts';
 
 /** What `deployer.<label>.*` says about a container. */
 export interface ContainerSettings extends RuntimeSettings {
@@ -17,7 +24,11 @@ export interface ContainerSettings extends RuntimeSettings {
 // Nothing here may open the host to whoever deploys: hence no privileges, capabilities, devices or other networks.
 const KNOWN = [...RUNTIME_PROPERTIES, 'volumes', 'ports', 'user', 'read-only', 'pull'];
 
-const entries = (text = '') => text.split(',').map((entry) => entry.trim()).filter(Boolean);
+const entries = (text = '') =>
+  text
+    .split(',')
+    .map((entry) => entry.trim())
+    .filter(Boolean);
 const tidy = (path: string) => posix.normalize(path).replace(/(?<=.)\/$/, '');
 
 export function mountOf(Source: string, Target: string, ReadOnly = false): MountSettings {
@@ -28,7 +39,11 @@ export function mountOf(Source: string, Target: string, ReadOnly = false): Mount
 function allowedMount(entry: string, allowed: readonly string[]): MountSettings {
   const [, source, target, mode] = /^(.+?):(\/[^:]*)(?::(ro|rw))?$/.exec(entry) ?? [];
   if (!source || !target) {
-    throw badProperty('docker.volumes', `has "${entry}"`, 'Write SOURCE:/path or SOURCE:/path:ro, with commas between them.');
+    throw badProperty(
+      'docker.volumes',
+      `has "${entry}"`,
+      'Write SOURCE:/path or SOURCE:/path:ro, with commas between them.',
+    );
   }
   const grant = allowed.find((each) => tidy(each.replace(/:ro$/, '')) === tidy(source));
   if (grant === undefined) {
@@ -36,7 +51,11 @@ function allowedMount(entry: string, allowed: readonly string[]): MountSettings 
     throw badProperty('docker.volumes', `mounts ${source}, which the server does not allow`, remedy);
   }
   if (grant.endsWith(':ro') && mode !== 'ro') {
-    throw badProperty('docker.volumes', `mounts ${source} for writing`, `Write ${source}:${target}:ro, which the server allows.`);
+    throw badProperty(
+      'docker.volumes',
+      `mounts ${source} for writing`,
+      `Write ${source}:${target}:ro, which the server allows.`,
+    );
   }
   return mountOf(tidy(source), tidy(target), mode === 'ro');
 }
@@ -44,12 +63,19 @@ function allowedMount(entry: string, allowed: readonly string[]): MountSettings 
 function portOf(entry: string): ContainerSettings['ports'][number] {
   const [, outside = '', inside = outside, protocol] = /^(\d+)(?::(\d+))?(?:\/(tcp|udp))?$/.exec(entry) ?? [];
   if (!isPort(outside) || !isPort(inside)) {
-    throw badProperty('docker.ports', `has "${entry}"`, 'Write HOST_PORT:CONTAINER_PORT, with /udp after it if need be.');
+    throw badProperty(
+      'docker.ports',
+      `has "${entry}"`,
+      'Write HOST_PORT:CONTAINER_PORT, with /udp after it if need be.',
+    );
   }
   return { outside: Number(outside), inside: Number(inside), protocol: protocol === 'udp' ? 'udp' : 'tcp' };
 }
 
-export function containerSettings(properties: Record<string, string>, allowedMounts: readonly string[] = []): ContainerSettings {
+export function containerSettings(
+  properties: Record<string, string>,
+  allowedMounts: readonly string[] = [],
+): ContainerSettings {
   const found = platformProperties('docker', KNOWN, properties);
   const checked = propertyChecker(found);
   const pull = checked('docker.pull', (text) => /^(missing|always)$/i.test(text), 'Give missing or always.');
@@ -58,7 +84,11 @@ export function containerSettings(properties: Record<string, string>, allowedMou
     cpus: cpuCount(found.get('cpu')),
     mounts: entries(found.get('docker.volumes')).map((entry) => allowedMount(entry, allowedMounts)),
     ports: entries(found.get('docker.ports')).map(portOf),
-    user: checked('docker.user', (text) => /^[1-9]\d{0,8}:[1-9]\d{0,8}$/.test(text), 'Give UID:GID, neither of them 0, such as 1000:1000.'),
+    user: checked(
+      'docker.user',
+      (text) => /^[1-9]\d{0,8}:[1-9]\d{0,8}$/.test(text),
+      'Give UID:GID, neither of them 0, such as 1000:1000.',
+    ),
     readOnly: booleanProperty(found, 'docker.read-only'),
     alwaysPull: pull?.toLowerCase() === 'always',
   };

@@ -32,7 +32,11 @@ async function statedFailure(container: Container): Promise<string | undefined> 
   return undefined;
 }
 
-async function whyEnded(container: Container, { State }: ContainerInspectInfo, known: Known): Promise<string> {
+async function whyEnded(
+  container: Container,
+  { State }: ContainerInspectInfo,
+  known: Known,
+): Promise<string> {
   const runsAgain = State.Status === 'running';
   const ending = runsAgain ? known.ending : { code: State.ExitCode, outOfMemory: State.OOMKilled };
   if (ending?.outOfMemory) return OUT_OF_MEMORY;
@@ -51,12 +55,17 @@ function attributesOf({ name, record }: OwnContainer, { network }: Engine): Reco
     const address = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
     attributes.port = `${outside}`;
     attributes.url = `${record.scheme}://${isIPv6(address) ? `[${address}]` : address}:${outside}`;
-    if (network !== DEFAULT_NETWORK) attributes.networkUrl = `${record.scheme}://${hostName(record.id)}:${inside}`;
+    if (network !== DEFAULT_NETWORK)
+      attributes.networkUrl = `${record.scheme}://${hostName(record.id)}:${inside}`;
   }
   return attributes;
 }
 
-function controlUrlOf(port: number, { NetworkSettings }: ContainerInspectInfo, engine: Engine): string | undefined {
+function controlUrlOf(
+  port: number,
+  { NetworkSettings }: ContainerInspectInfo,
+  engine: Engine,
+): string | undefined {
   const address = NetworkSettings.Networks[engine.network]?.IPAddress;
   const published = NetworkSettings.Ports[`${port}/tcp`]?.[0];
   if (published && !engine.isOnNetwork) return `http://${published.HostIp}:${published.HostPort}`;
@@ -85,7 +94,11 @@ export class States {
 
   /** Starts with the recent events that the daemon keeps, which tell how runs ended while no server watched. */
   async watch(signal: AbortSignal, changed: () => void): Promise<void> {
-    const filters = { ...ownFilter(this.#engine), type: ['container' as const], event: ['start', 'oom', 'die', 'destroy'] };
+    const filters = {
+      ...ownFilter(this.#engine),
+      type: ['container' as const],
+      event: ['start', 'oom', 'die', 'destroy'],
+    };
     for (let failures = 1; !signal.aborted; failures++) {
       try {
         const events = await this.#engine.docker.getEvents({ filters, since: 1, abortSignal: signal });
@@ -112,7 +125,8 @@ export class States {
   #note({ Action, Actor }: DaemonEvent): void {
     const known = this.#knownOf(Actor.ID);
     known.seen = undefined;
-    if (Action === 'die') known.ending = { code: Number(Actor.Attributes.exitCode), outOfMemory: known.ranOutOfMemory === true };
+    if (Action === 'die')
+      known.ending = { code: Number(Actor.Attributes.exitCode), outOfMemory: known.ranOutOfMemory === true };
     if (Action === 'destroy') this.#known.delete(Actor.ID);
     known.ranOutOfMemory = Action === 'oom';
   }
@@ -126,10 +140,16 @@ export class States {
     const state = { id, restarts: found.RestartCount, attributes: attributesOf(own, this.#engine) };
     const why = () => whyEnded(container, found, known);
     if (Status === 'running' || Status === 'paused') {
-      const controlUrl = controlPort === undefined ? undefined : controlUrlOf(controlPort, found, this.#engine);
+      const controlUrl =
+        controlPort === undefined ? undefined : controlUrlOf(controlPort, found, this.#engine);
       return { ...state, phase: 'running', controlUrl, reason: state.restarts > 0 ? await why() : undefined };
     }
     if (id.kind === 'stage') return { ...state, phase: 'crashed', reason: await why() };
-    return { ...state, phase: 'exited', exitCode: ExitCode, reason: ExitCode === 0 ? undefined : await why() };
+    return {
+      ...state,
+      phase: 'exited',
+      exitCode: ExitCode,
+      reason: ExitCode === 0 ? undefined : await why(),
+    };
   }
 }

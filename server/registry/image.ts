@@ -6,7 +6,10 @@ import type { Deployer } from '../../deploy/deployer.ts';
 const SPRING_IMAGES = /^(docker\.io\/)?springcloud(stream|task)\//;
 
 /** Empty while the image cannot be had, since it may be pushed between its registration and its first use. */
-export async function labelsOfImage(uri: string, platforms: ReadonlyMap<string, Deployer>): Promise<Record<string, string>> {
+export async function labelsOfImage(
+  uri: string,
+  platforms: ReadonlyMap<string, Deployer>,
+): Promise<Record<string, string>> {
   const image = imageOf(uri);
   if (SPRING_IMAGES.test(image)) return {};
   for (const platform of platforms.values()) {

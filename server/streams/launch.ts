@@ -33,9 +33,10 @@ function springEnvironment(
 
 export async function workloadOf(
   { id, stage, order }: { id: WorkloadId; stage: Stage; order: StageOrder },
-  { control }: Platform,
-  server: ServerContext,
+  { control, deployer }: Platform,
+  context: ServerContext,
 ): Promise<Workload> {
+  const server = { ...context, broker: { ...context.broker, url: deployer.brokerUrl ?? context.broker.url } };
   const spec = await resolveSecrets(stage.spec, server);
   const workload = { id, app: spec.app, port: spec.port, properties: spec.deployer };
   if (spec.app.foreign) return { ...workload, environment: springEnvironment(spec, id, server) };

@@ -15,7 +15,8 @@ export interface DeployerFixture {
 }
 
 export async function askProbe(url: string | undefined, path = '/') {
-  return (await fetch(`${url}${path}`)).json();
+  // A process's first fetch never settles if the other side hangs up at once, as Docker's proxy may.
+  return (await fetch(`${url}${path}`, { signal: AbortSignal.timeout(5000) })).json();
 }
 
 /** Opens the fixture for one test, and removes its workloads afterwards. */

@@ -24,12 +24,18 @@ export async function startRegistry(base: string) {
   const layer = gzipSync(tar);
   const [{ Config, RootFS, Architecture }] = JSON.parse(await docker('image', 'inspect', base));
   const rootfs = { type: 'layers', diff_ids: [...RootFS.Layers, digestOf(tar)] };
-  const config = Buffer.from(JSON.stringify({ architecture: Architecture, os: 'linux', config: Config, rootfs }));
+  const config = Buffer.from(
+    JSON.stringify({ architecture: Architecture, os: 'linux', config: Config, rootfs }),
+  );
   await docker('save', '-o', join(directory, 'base.tar'), base);
   await run('tar', ['-xf', 'base.tar'], { cwd: directory });
   const [{ Layers }] = JSON.parse(readFileSync(join(directory, 'manifest.json'), 'utf8'));
   const layers: Buffer[] = [...Layers.map((file: string) => readFileSync(join(directory, file))), layer];
-  const described = (mediaType: string, bytes: Buffer) => ({ mediaType, size: bytes.length, digest: digestOf(bytes) });
+  const described = (mediaType: string, bytes: Buffer) => ({
+    mediaType,
+    size: bytes.length,
+    digest: digestOf(bytes),
+  });
   const manifest = Buffer.from(
     JSON.stringify({
       schemaVersion: 2,
@@ -49,12 +55,19 @@ export async function startRegistry(base: string) {
   const released = new Promise<void>((resolve) => (release = resolve));
   const server = createServer((request, response) => {
     const refuse = (status: number, code: string, message: string) =>
-      response.writeHead(status, { 'www-authenticate': 'Basic realm="rig"', 'content-type': 'application/json' }).end(JSON.stringify({ errors: [{ code, message }] }));
-    if (request.headers.authorization !== `Basic ${LOGIN}`) return refuse(401, 'UNAUTHORIZED', 'authentication required');
+      response
+        .writeHead(status, { 'www-authenticate': 'Basic realm="rig"', 'content-type': 'application/json' })
+        .end(JSON.stringify({ errors: [{ code, message }] }));
+    if (request.headers.authorization !== `Basic ${LOGIN}`)
+      return refuse(401, 'UNAUTHORIZED', 'authentication required');
     const body = paths.get(request.url!);
     if (!body) return refuse(404, 'MANIFEST_UNKNOWN', 'manifest unknown');
     const type = body === manifest ? MANIFEST_TYPE : 'application/octet-stream';
-    response.writeHead(200, { 'content-type': type, 'content-length': body.length, 'docker-content-digest': digestOf(body) });
+    response.writeHead(200, {
+      'content-type': type,
+      'content-length': body.length,
+      'docker-content-digest': digestOf(body),
+    });
     if (body !== layer) return response.end(body);
     response.write(body.subarray(0, body.length / 2));
     return released.then(() => response.end(body.subarray(body.length / 2)));

@@ -98,7 +98,10 @@ export async function saveImages(file: string, recipes: ImageRecipe[]): Promise<
     const description = {
       architecture: process.arch === 'x64' ? 'amd64' : process.arch,
       os: 'linux',
-      config: { ...config, Env: [PATH, ...(config.Env ?? [])] },
+      config: {
+        ...config,
+        Env: [...(config.Env?.some((each) => each.startsWith('PATH=')) ? [] : [PATH]), ...(config.Env ?? [])],
+      },
       rootfs: { type: 'layers', diff_ids: layers.map((layer) => `sha256:${digests.get(layer)}`) },
       history: layers.map(() => ({ created_by: 'rig' })),
     };
