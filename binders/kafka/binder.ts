@@ -75,7 +75,8 @@ export function createBinder(options: BinderOptions): Binder {
         companion: replays || topics.mayProvision ? replayTopic(group) : undefined,
         reader,
         // Outside a stream's own link, readers that we do not know of may be in the same group.
-        assignment: group.partitions !== undefined ? 'exclusive' : topic.role === 'link' ? 'fixed' : 'shared',
+        assignment:
+          group.partitions !== undefined ? 'exclusive' : topic.role === 'link' ? 'competing' : 'shared',
         onCommitted: reader.index === 0 ? (name) => trimmer.touch(name) : undefined,
       });
       subscriptions.add(subscription);

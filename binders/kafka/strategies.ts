@@ -18,30 +18,58 @@ export interface Strategy {
   /** What this member tells the leader. */
   userData: Buffer;
   /** Who gets a partition, among the members that read its topic. */
-  owner(partition: number, partitions: number, members: Candidate[]): Candidate | undefined;
+  owner(partition: number, members: Candidate[]): Candidate | undefined;
 }
 
-/** Equal runs of partitions. Spring apps in the same group offer a strategy of this name too. */
+/**
+ * For a group that Spring apps may be in: they offer a strategy of this name too. It deals in turn rather than in
+ * runs, so that work is shared even when only the first partitions are in use.
+ */
 export const RANGES: Strategy = {
   name: 'range',
   userData: NO_DATA,
-  owner: (partition, partitions, members) => members[Math.floor((partition * members.length) / partitions)],
+  owner: (partition, members) => members[partition % members.length],
 };
 
-/** Each reader claims `p % count === index`, and a partition goes to its longest-standing claimant. */
-export function claims({ index, count }: Reader): Strategy {
+type Claim = Reader & { since: number; member: Candidate };
+
+function amongReaders(
+  name: string,
+  { index, count }: Reader,
+  pick: (partition: number, oldestFirst: Claim[]) => Claim | undefined,
+): Strategy {
+  const claimOf = (member: Candidate): Claim => ({
+    ...(JSON.parse(member.userData.toString()) as Claim),
+    member,
+  });
   return {
-    name: 'millrace-claims-1',
+    name,
     userData: Buffer.from(JSON.stringify({ index, count, since: Date.now() })),
-    owner: (partition, _partitions, members) =>
-      members
-        .map((member) => ({
-          member,
-          ...(JSON.parse(member.userData.toString()) as Reader & { since: number }),
-        }))
-        .sort((a, b) => a.since - b.since)
-        .find((claim) => partition % claim.count === claim.index)?.member,
+    owner: (partition, members) =>
+      pick(
+        partition,
+        members.map(claimOf).sort((a, b) => a.since - b.since),
+      )?.member,
   };
+}
+
+/** Each reader claims `p % count === index`, and a partition goes to its longest-standing claimant. */
+export function claims(reader: Reader): Strategy {
+  return amongReaders('millrace-claims-1', reader, (partition, all) =>
+    all.find(({ index, count }) => partition % count === index),
+  );
+}
+
+/**
+ * In turn among the readers that are there, whatever `count` they were started with. Partition 0 is kept for
+ * reader 0, which reads it without joining until it notices that there are more.
+ */
+export function turns(reader: Reader): Strategy {
+  return amongReaders('millrace-turns-1', reader, (partition, all) =>
+    partition === 0
+      ? all.find(({ index }) => index === 0)
+      : all.sort((a, b) => a.index - b.index)[partition % all.length],
+  );
 }
 
 export function offer({ name, userData }: Strategy, topics: string[]): object {
@@ -65,7 +93,7 @@ export async function deal(
     const readers = candidates.filter(({ topics }) => topics.includes(topic));
     owners.set(
       topic,
-      leaders.map((_, partition) => strategy.owner(partition, leaders.length, readers)),
+      leaders.map((_, partition) => strategy.owner(partition, readers)),
     );
   }
   return candidates.map((candidate) => {

@@ -8,7 +8,7 @@ import { Fetcher } from './fetcher.ts';
 import { Membership } from './membership.ts';
 import { committedOffsets, offsetsAt } from './offsets.ts';
 import { ReadAhead, type Track } from './read-ahead.ts';
-import { claims, RANGES } from './strategies.ts';
+import { claims, RANGES, turns } from './strategies.ts';
 
 /** The first acknowledgement after a pause is committed at once, and those that follow are gathered. */
 const COMMIT_GAP_MS = 50;
@@ -24,10 +24,10 @@ export interface SubscriptionOptions {
   companion?: string;
   reader: Reader;
   /**
-   * `fixed` takes the partitions `p % count === index` at once. `exclusive` takes the same, each as soon as no
-   * other reader holds it. `shared` lets the group deal them out.
+   * `exclusive` takes the partitions `p % count === index`, each once no other reader holds it. `competing`
+   * divides them among a stage's readers. `shared` divides them among all members of the group, ours or not.
    */
-  assignment: 'fixed' | 'exclusive' | 'shared';
+  assignment: 'exclusive' | 'competing' | 'shared';
   onCommitted?: (topic: string) => void;
 }
 
@@ -94,7 +94,6 @@ export class KafkaSubscription implements Subscription {
 
   /** Waits a little for the group to deal out its partitions, so that readers started in turn do not overlap. */
   async settled(): Promise<void> {
-    if (this.#options.assignment === 'fixed') return;
     const waiting = childController(this.#reading.signal);
     const timeout = sleep(FIRST_ASSIGNMENT_MS, waiting.signal).then(() => waiting.abort());
     while (!this.#assigned && !this.#failure && !waiting.signal.aborted) {
@@ -165,10 +164,7 @@ export class KafkaSubscription implements Subscription {
   }
 
   #owns(partition: number): boolean {
-    const { assignment, reader } = this.#options;
-    return assignment === 'fixed'
-      ? partition % reader.count === reader.index
-      : !!this.#assigned?.includes(partition);
+    return this.#assigned?.includes(partition) ?? false;
   }
 
   #onAssigned(partitions: number[], continuous: boolean): void {
@@ -187,15 +183,22 @@ export class KafkaSubscription implements Subscription {
       '-',
     );
     if (assignment !== 'shared') this.#membership ??= new Membership(this.#cluster, group, id);
-    if (assignment === 'fixed' || partitionCount === this.#partitionCount) return;
+    if (partitionCount === this.#partitionCount) return;
     await this.#commit().catch(() => {}); // What is not committed comes again.
     await this.#dealer?.leave();
     if (this.#reading.signal.aborted) return;
     this.#partitionCount = partitionCount;
-    // Claims are settled in a group of their own, which other stages and Spring apps never see.
-    const [groupId, strategy] =
-      assignment === 'shared' ? [group, RANGES] : [`millrace.claims.${topic}.${group}`, claims(reader)];
-    this.#dealer = new Membership(this.#cluster, groupId, `${id}-${reader.count}-${partitionCount}`, {
+    if (assignment === 'competing' && partitionCount === 1) {
+      // There is nothing to deal, so no join to wait for.
+      this.#assigned = reader.index === 0 ? [0] : [];
+      return this.#changed.notify();
+    }
+    // A stage's readers settle this in a group of their own, which other stages and Spring apps never see.
+    const groupId = assignment === 'shared' ? group : `millrace.${assignment}.${topic}.${group}`;
+    const strategy = { shared: RANGES, exclusive: claims(reader), competing: turns(reader) }[assignment];
+    // Kafka hands a returning id its former share, so the id holds all that the share depends on.
+    const instanceId = `${id}-${assignment === 'exclusive' ? reader.count : 'any'}-${partitionCount}`;
+    this.#dealer = new Membership(this.#cluster, groupId, instanceId, {
       topic,
       strategy,
       onAssigned: (partitions, continuous) => this.#onAssigned(partitions, continuous),

@@ -265,25 +265,27 @@ describe('groups', () => {
     const successor = await (await openAs({ clientId: id })).subscribe(group, SOLE_READER);
     const { groups } = await (
       await bareAdmin()
-    ).describeGroups([`millrace.claims.${group.destination}.${id}`]);
+    ).describeGroups([`millrace.exclusive.${group.destination}.${id}`]);
     expect(groups[0]).toMatchObject({ state: 'Stable', members: [{ clientId: id }] });
     await new Collector(successor, true).sees(['held']);
   });
 
   test('a running producer and reader follow an unkeyed link as it is scaled up and down', async () => {
-    const { binder, link, provision, collect, drained } = await open();
+    const { binder, link, group, provision, collect, drained } = await open();
     const publisher = await provision();
-    const reader = await collect();
-    async function partitionsOfASend() {
-      const seen = reader.deliveries.length;
-      await publisher.send(texts('a', 'b', 'c'));
+    const readers = [await collect()];
+    async function partitionsRead() {
+      for (const { deliveries } of readers) deliveries.length = 0;
+      await publisher.send(texts('a', 'b'));
       await drained();
-      return new Set(reader.deliveries.slice(seen).map(({ partition }) => partition));
+      return readers.map(({ deliveries }) => deliveries.map(({ partition }) => partition));
     }
-    await binder.provisionLink({ ...link, partitions: 3 });
-    await expect.poll(partitionsOfASend).toEqual(new Set([0, 1, 2]));
+    await binder.provisionLink({ ...link, partitions: 2 });
+    readers.push(await collect(group, { reader: { index: 1, count: 2 } }));
+    await expect.poll(partitionsRead).toEqual([[0], [1]]);
+    await readers.pop().subscription.close();
     await binder.provisionLink(link);
-    await expect.poll(partitionsOfASend).toEqual(new Set([0]));
+    await expect.poll(partitionsRead).toEqual([[0]]);
   });
 
   test('only what every group has read is deleted', async () => {
