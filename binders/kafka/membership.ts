@@ -39,6 +39,8 @@ export class Membership {
   #member: Member | undefined;
   #started = false;
   #settled = false;
+  /** When we sent the last request whose answer showed us to be a member. */
+  #confirmedAt = -Infinity;
 
   constructor(cluster: Cluster, groupId: string, instanceId: string | null, share?: Share) {
     this.#cluster = cluster;
@@ -59,6 +61,12 @@ export class Membership {
       if (hasCode(error, Code.unknownMember)) this.#start();
       throw error;
     }
+  }
+
+  /** Throws a retriable error if the session may have run out, as when this process was frozen. */
+  expectSession(): void {
+    if (performance.now() - this.#confirmedAt < SESSION_TIMEOUT_MS) return;
+    throw new KafkaError(Code.rebalancing, `confirm our place in group "${this.#groupId}"`);
   }
 
   async leave(): Promise<void> {
@@ -95,6 +103,7 @@ export class Membership {
   }
 
   async #step(lane: Lane, coordinator: Address): Promise<void> {
+    const askedAt = performance.now();
     try {
       if (!this.#settled) return await this.#join(lane, coordinator);
       const request = heartbeat({
@@ -103,6 +112,7 @@ export class Membership {
         ...this.#member,
       });
       expectSuccess(await lane.send(coordinator, request), `keep us in group "${this.#groupId}"`);
+      this.#confirmedAt = askedAt;
     } catch (error) {
       // Another live process has our instance id, so this one goes on without.
       if (hasCode(error, Code.fencedInstance)) this.#groupInstanceId = null;
@@ -140,12 +150,14 @@ export class Membership {
     const groupAssignment =
       joined.leaderId === memberId ? await deal(this.#cluster, strategy, joined.members) : [];
     const sync = syncGroup({ ...group, memberId, generationId, groupAssignment });
+    const askedAt = performance.now();
     const synced = await lane.send(coordinator, sync, JOIN_TIMEOUT_MS);
     expectSuccess(synced, action);
 
     const continuous = this.#member !== undefined && generationId - this.#member.groupGenerationId <= 1;
     this.#member = { memberId, groupGenerationId: generationId };
     this.#settled = true;
+    this.#confirmedAt = askedAt;
     this.#share?.onAssigned(dealtPartitions(synced.memberAssignment), continuous);
   }
 }

@@ -73,6 +73,7 @@ export class KafkaSubscription implements Subscription {
         this.#changed.notify();
       },
       onOutOfRange: ({ topic, partition, offset }) => {
+        this.#dealer?.expectSession();
         throw new DiagnosticError({
           code: 'offset-out-of-range',
           message: `Group "${options.group}" is at offset ${offset} of "${topic}", partition ${partition}, which is out of range: records were deleted before it read them.`,
@@ -138,6 +139,8 @@ export class KafkaSubscription implements Subscription {
   async #commit(): Promise<void> {
     const due = this.#uncommitted().map((track) => ({ ...track, offset: track.finished, track }));
     if (due.length === 0) return;
+    // Another reader may have gone on since, and its offsets must not be set back.
+    this.#dealer?.expectSession();
     await this.#membership!.commit(due);
     for (const { track, offset } of due) {
       track.committed = offset;
