@@ -44,7 +44,11 @@ async function onBroker<T>(work: Promise<T>, context: StreamContext): Promise<T>
 
 async function settle(record: StreamRecord, kept: Release | undefined, { platforms }: StreamContext) {
   const { deployer } = platforms.get(platformOf(record) ?? '') ?? {};
-  await deployer?.settle?.(record.name, kept?.stages.flatMap(instanceIds) ?? []);
+  await deployer?.settle?.(record.name, kept?.stages.flatMap(instanceIds) ?? []).catch((error: unknown) => {
+    throw error instanceof DiagnosticError
+      ? error
+      : new Waiting(`Waiting for the platform: ${describeError(error)}`);
+  });
 }
 
 async function provision(release: Release, context: StreamContext): Promise<void> {
@@ -135,10 +139,12 @@ export async function perform(
     case 'prove':
       return save(transitions.proven(record));
     case 'end-handover': {
+      await settle(record, record.intent.current, context);
       const removed = await cleaning(removeLeftBehind(record.name, action.leftBehind, context));
       return save(transitions.handedOver(record, removed ?? NO_HOLDINGS));
     }
     case 'end-stop':
+      await settle(record, undefined, context);
       await cleaning(removeTaps(record.name, action.taps, context));
       return save({ record: transitions.amend(record, { stopping: undefined }) });
     case 'purge':

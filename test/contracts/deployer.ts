@@ -104,11 +104,14 @@ export function deployerContract(name: string, start: () => DeployerFixture | Pr
     test('restarts a stage that exits, at the same address, and keeps the earlier log', async () => {
       const platform = await setUp();
       const id = await platform.start({}, { listens: true });
-      const before = await platform.ready(id);
+      // A platform may take a moment to route an address to a stage that listens.
+      const reachable = () =>
+        platform.until(id, ({ controlUrl, attributes }) => controlUrl && askProbe(attributes.url));
+      const before = await reachable();
       const { run } = await askProbe(before.attributes.url, '/say?text=before');
       await askProbe(before.controlUrl, '/exit?code=0');
       await platform.until(id, (state) => state.restarts === 1);
-      const after = await platform.ready(id);
+      const after = await reachable();
       expect(after.attributes.url).toBe(before.attributes.url);
       expect((await askProbe(after.attributes.url, '/say?text=after')).run).not.toBe(run);
       await expect.poll(() => platform.deployer.logs(id, 3)).toMatch(/^before\nstarted .*\nafter\n$/);
@@ -119,7 +122,9 @@ export function deployerContract(name: string, start: () => DeployerFixture | Pr
       const stated = await platform.start({ label: 'stated' }, { fails: 'Table "orders" is missing.' });
       const thrown = await platform.start({ label: 'thrown' }, { throws: 'no such module' });
       const crashed = (state: WorkloadState) => state.phase === 'crashed';
-      expect((await platform.until(stated, crashed)).reason).toBe('Table "orders" is missing.');
+      expect((await platform.until(stated, crashed)).reason).toMatch(
+        /^(CrashLoopBackOff: )?Table "orders" is missing\.$/,
+      );
       expect((await platform.until(thrown, crashed)).reason).toContain('no such module');
     });
 
