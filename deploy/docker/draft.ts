@@ -112,7 +112,7 @@ export async function draftOf(engine: Engine, workload: Workload, pull: PullOpti
     id,
     ports: portsOf(workload, plan, settings, engine.host),
     awaitsPorts: false,
-    controlPort: workload.launch && plan.ports.control,
+    controlPort: id.kind === 'stage' ? plan.ports.control : undefined,
     scheme: app.listens?.split('+')[0] ?? 'http',
   };
   return { record, options, archive: await archiveOf(plan.files) };

@@ -46,8 +46,8 @@ export async function obtainImage(
   const inspect = () => engine.docker.getImage(image).inspect();
   const present = options.always ? undefined : await except(inspect(), NOT_FOUND);
   try {
-    const found = present ?? (await pull(engine.docker, image, options).then(inspect));
-    return found.Config.Labels ?? {};
+    if (!present) await pull(engine.docker, image, options);
+    return (present ?? (await inspect())).Config.Labels ?? {};
   } catch (error) {
     throw new DiagnosticError({
       code: 'missing-image',

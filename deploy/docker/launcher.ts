@@ -77,7 +77,7 @@ export class Launcher {
     for (let failures = 1; !signal.aborted; failures++) {
       // A second try at a missing image stays a failure until something arrives.
       const progress = (reason: string) =>
-        (failures === 1 || /MB\.$/.test(reason)) && report({ phase: 'starting', reason });
+        (failures === 1 || reason.endsWith('MB.')) && report({ phase: 'starting', reason });
       try {
         draft ??= await prepare({ signal, progress });
         if (!signal.aborted) await this.#run(draft);

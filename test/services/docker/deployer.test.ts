@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -139,6 +139,7 @@ inNamespace(
     test('keeps files in the shared volume and allowed mounts, and fails a write that would be lost', async () => {
       const directory = temporaryDirectory('mount');
       const platform = await deployerHarness(fixture({ allowedMounts: [`${directory}:ro`] }));
+      chmodSync(directory, 0o755);
       writeFileSync(join(directory, 'input'), 'from the host');
       const shell = ({ attributes }: WorkloadState, script: string) =>
         docker('exec', '-u', '1000', attributes.container, 'sh', '-ec', script);
@@ -180,7 +181,7 @@ inNamespace(
       release();
       await platform.ready(id);
       expect((await platform.until(await start('missing', 'app:2'), crashed)).reason).toMatch(
-        /app:2 cannot be pulled.*not found/,
+        /app:2 cannot be pulled: manifest unknown/,
       );
     });
   },

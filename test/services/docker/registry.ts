@@ -73,6 +73,6 @@ export async function startRegistry(base: string) {
     return released.then(() => response.end(body.subarray(body.length / 2)));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { host: `127.0.0.1:${(server.address() as AddressInfo).port}`, release };
 }

@@ -70,18 +70,8 @@ async function writeLayer({ copies = {}, texts = {}, links = {}, shared = [] }: 
     '--mode=a+rX',
     '--hard-dereference',
   ];
-  await run('tar', [
-    '-cf',
-    file,
-    ...fixed,
-    ...renames,
-    '-C',
-    root,
-    '.',
-    '-C',
-    '/',
-    ...sources.map((source) => source.slice(1)),
-  ]);
+  const copied = sources.flatMap((source) => ['-C', '/', source.slice(1)]);
+  await run('tar', ['-cf', file, ...fixed, ...renames, '-C', root, '.', ...copied]);
   removeDirectory(root);
 }
 
