@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { DiagnosticError } from '../dsl/diagnostic.ts';
 import type { StageEnvironment } from '../sdk/control.ts';
 import type { Workload } from './deployer.ts';
+import { debugAgent, jvmFlags } from './jvm-flags.ts';
 import { nodeFlags } from './node-flags.ts';
 import type { RuntimeSettings } from './runtime-settings.ts';
 
@@ -79,7 +80,13 @@ export async function planContainer(
     ports: { app: port, debug },
     protocols: app.listens === 'tcp+udp' ? ['tcp', 'udp'] : [app.listens === 'udp' ? 'udp' : 'tcp'],
   };
-  if (app.foreign) return plan;
+  if (app.foreign) {
+    const given = plan.environment.JAVA_TOOL_OPTIONS ?? [];
+    const agent = debug ? [debugAgent(`*:${debug}`, settings.debugSuspend)] : [];
+    // No heap size: a JVM in a container, or its buildpack, takes that from the memory limit.
+    const flags = [jvmFlags(), agent, settings.javaOptions, given].flat();
+    return { ...plan, environment: { ...plan.environment, JAVA_TOOL_OPTIONS: flags.join(' ') } };
+  }
 
   const control = besideApp(CONTROL_PORT);
   const stage: StageEnvironment = {

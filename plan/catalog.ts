@@ -1,6 +1,7 @@
 import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
 import type { StreamDefinition } from '../dsl/stream/parse.ts';
 import type { AppType } from './manifest.ts';
+import type { Setting } from './setting.ts';
 import type { ResolvedApp } from './spec.ts';
 
 export const APP_TYPES = ['source', 'processor', 'sink', 'app', 'task'] as const;
@@ -10,6 +11,22 @@ export interface Catalog {
   /** By name or alias, in its default version unless one is given. */
   find(type: AppType, name: string, version?: string): ResolvedApp | undefined;
   names(type: AppType): string[];
+}
+
+/** Asks whoever plans to fetch the app's manifest, and then to plan again. */
+export class UnreadManifest extends Error {
+  readonly app: ResolvedApp;
+
+  constructor(app: ResolvedApp) {
+    super(`The options of the ${app.type} "${app.name}" have not been read yet.`);
+    this.app = app;
+  }
+}
+
+/** A Spring app takes full names as they are, but would silently ignore a short one that was passed through. */
+export function requireManifest(app: ResolvedApp, settings: readonly Setting[]): void {
+  const { unread, foreign } = app.manifest;
+  if (unread && (!foreign || settings.some(({ name }) => !name.includes('.')))) throw new UnreadManifest(app);
 }
 
 /** An app's type follows from its place: destinations count as links. */

@@ -45,6 +45,8 @@ export interface AppManifest {
   stateful?: boolean;
   /** A Spring Cloud Stream app, which reads and writes only plain records. */
   foreign?: boolean;
+  /** Stands in for a manifest that is still in its artifact, which is fetched when a plan needs it. */
+  unread?: boolean;
   /** A stream or task definition that shows the app at work. */
   example?: string;
 }

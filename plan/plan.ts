@@ -4,7 +4,7 @@ import type { WireForm } from '../dsl/link.ts';
 import { parseStream, type ParsedStream } from '../dsl/stream/parse.ts';
 import { isDefinitionName, NAME_RULE, type Place } from '../dsl/syntax/options.ts';
 import { pick } from './broker-options.ts';
-import { requireApp, typeAt, type Catalog } from './catalog.ts';
+import { requireApp, requireManifest, typeAt, type Catalog } from './catalog.ts';
 import { requireOptions } from './check-options.ts';
 import { draftStage, strayOption, type Draft } from './draft.ts';
 import { planInput, type Upstream } from './input.ts';
@@ -72,6 +72,7 @@ function draftStages(input: PlanInput, stream: ParsedStream, warnings: string[])
       ...(index === labels.length - 1 ? toSettings : []),
       ...properties.settings,
     ].map((setting) => withOwnNames(setting, input.name, label));
+    requireManifest(app, settings);
     return draftStage(label, app, place, { ...properties, settings });
   });
   refuseUnusedWildcards(drafts);

@@ -90,6 +90,8 @@ export function springProperties(spec: StageSpec, draft: Draft, reader?: Group):
   const hasOwnConfirms = Object.keys(draft.passed).some((name) => relax(name).includes('publisherconfirm'));
   const defaults: Entries = [
     ['management.endpoints.web.exposure.include', 'health,info,bindings'],
+    // Otherwise an app whose binding fails says that it has started, and tries again every half minute.
+    [`${STREAM}.bindingRetryInterval`, 0],
     ...(output ? CONFIRMED_SENDS : []),
     ...(output && !hasOwnConfirms ? TRANSACTED_SENDS : []),
   ];

@@ -1,10 +1,12 @@
 // From an app's URI to the command that runs it: one function for each scheme.
-import { existsSync } from 'node:fs';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { pathToFileURL } from 'node:url';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { builtinModule, distPath } from '../../sdk/installation.ts';
+import type { ArtifactSettings } from '../artifacts/context.ts';
+import { existingPath } from '../artifacts/file.ts';
 import type { Workload } from '../deployer.ts';
 import { nodeFlags } from '../node-flags.ts';
+import { jarCommand } from './java.ts';
 import type { ProcessSettings } from './settings.ts';
 
 export interface Command {
@@ -18,7 +20,9 @@ export interface Command {
 export interface CommandContext {
   workload: Workload;
   settings: ProcessSettings;
-  dataDir: string;
+  artifacts: ArtifactSettings;
+  /** The instance's own. */
+  directory: string;
   stageMain: string;
   /** Where an app that listens should do so. */
   host: string;
@@ -54,15 +58,23 @@ function builtinCommand(context: CommandContext): Command {
 }
 
 function fileCommand(context: CommandContext): Command {
-  const module = fileURLToPath(context.workload.app.uri);
-  if (existsSync(module)) return moduleCommand(module, context);
-  throw new Error(`The app's file ${module} does not exist. Put it back, or register the app again.`);
+  return moduleCommand(existingPath(context.workload.app.uri), context);
 }
+
+async function npmCommand(context: CommandContext): Promise<Command> {
+  const { workload, artifacts, progress, signal } = context;
+  const { packageModule } = await import('../artifacts/npm.ts');
+  return moduleCommand(await packageModule(workload.app.uri, { settings: artifacts, progress, signal }), context);
+}
+
+export const JAR_URI = /^(maven:|(file|https?):[^?]*\.jar(\?|$))/;
 
 /** The first match wins. */
 const SCHEMES: [RegExp, Scheme][] = [
   [/^builtin:/, builtinCommand],
   [/^file:.*\.[cm]?[jt]s$/i, fileCommand],
+  [/^npm:/, npmCommand],
+  [JAR_URI, jarCommand],
 ];
 
 export function schemeOf({ name, uri }: Workload['app']): Scheme {
@@ -73,6 +85,6 @@ export function schemeOf({ name, uri }: Workload['app']): Scheme {
     message: `The local platform cannot run app "${name}" from its ${uri.split(':', 1)[0]}: URI.`,
     remedy: uri.startsWith('docker:')
       ? 'Start the server with --platform docker or --platform kubernetes.'
-      : 'Register it with the file: URI of a JavaScript module.',
+      : 'Register it with the URI of a JavaScript module, an npm package or a jar.',
   });
 }

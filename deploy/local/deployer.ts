@@ -2,16 +2,18 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { distPath } from '../../sdk/installation.ts';
+import type { ArtifactSettings } from '../artifacts/context.ts';
 import type { Deployer, WorkloadId } from '../deployer.ts';
 import { resourceName } from '../names.ts';
-import { schemeOf } from './command.ts';
+import { JAR_URI, schemeOf } from './command.ts';
 import { instanceFiles, readRecord, writePrivately } from './files.ts';
 import { Instance, storeWorkload, type InstanceContext, type StoredWorkload } from './instance.ts';
+import { checkSpringBroker, findJava } from './java.ts';
 import { follow, tail } from './logs.ts';
 import { PortBook } from './ports.ts';
 import { processSettings } from './settings.ts';
 
-export interface LocalDeployerOptions {
+export interface LocalDeployerOptions extends ArtifactSettings {
   /** Only one deployer at a time may use it. */
   dataDir: string;
   /** Where stages listen, unless their `local.host` says otherwise. Loopback by default. */
@@ -47,7 +49,7 @@ export function createLocalDeployer(options: LocalDeployerOptions): Deployer {
   const find = (id: WorkloadId) => entries.get(resourceName(id));
   const filesOf = (name: string) => instanceFiles(join(root, name));
   const context: InstanceContext = {
-    dataDir,
+    artifacts: { ...options, dataDir },
     stageMain: options.stageMain ?? distPath('sdk', 'stage-main.js'),
     host: options.host ?? '127.0.0.1',
     maxLogBytes: options.maxLogBytes ?? DEFAULT_MAX_LOG_BYTES,
@@ -87,9 +89,12 @@ export function createLocalDeployer(options: LocalDeployerOptions): Deployer {
   return {
     type: 'local',
     stopsWithServer: true,
-    validate(app, properties) {
+    validate(app, properties, brokerUrl) {
       schemeOf(app);
-      processSettings(properties);
+      const settings = processSettings(properties);
+      if (!JAR_URI.test(app.uri)) return;
+      checkSpringBroker(app, brokerUrl);
+      findJava(settings);
     },
     async start(workload) {
       const name = resourceName(workload.id);

@@ -1,8 +1,9 @@
 // Supervises one workload, from its directory.
-import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { delayAfter, sleep, type Backoff } from '../../binders/backoff.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
+import type { ArtifactSettings } from '../artifacts/context.ts';
 import type { Workload, WorkloadState } from '../deployer.ts';
 import { schemeOf, type CommandContext } from './command.ts';
 import { readIfPresent, readRecord, writePrivately, writeRecord, type InstanceFiles } from './files.ts';
@@ -13,6 +14,7 @@ import { adoptProcess, startProcess, type Ending, type SupervisedProcess } from 
 import { reasonFor } from './reason.ts';
 import { afterChange, keepLogBounded, rotateIfLarge } from './rotation.ts';
 import { processSettings } from './settings.ts';
+import { untilSpringIsReady } from './spring-readiness.ts';
 
 const RESTART: Backoff = { initialDelayMs: 200, multiplier: 2, maxDelayMs: 30_000 };
 /** A process that lasted this long was not part of a crash loop. */
@@ -21,7 +23,7 @@ const CONTROL_PORT_DELAY_MS = 5;
 const EXIT_CODE_UNKNOWN = 255;
 
 export interface InstanceContext {
-  dataDir: string;
+  artifacts: ArtifactSettings;
   stageMain: string;
   host: string;
   maxLogBytes: number;
@@ -41,6 +43,8 @@ interface Run {
   host: string;
   port?: number;
   keepsOwnLog: boolean;
+  /** Until a Spring stage is ready: where its own output starts in the log. */
+  startingAt?: number;
   restarts: number;
   reason?: string;
 }
@@ -174,14 +178,17 @@ export class Instance {
 
   async #launch(): Promise<SupervisedProcess> {
     const { workload, files } = this;
-    const { dataDir, stageMain, maxLogBytes, ports } = this.#context;
+    const { artifacts, stageMain, maxLogBytes, ports } = this.#context;
     const { signal } = this.#halted;
     const { reason } = this.#status;
     const settings = processSettings(workload.properties);
     const host = settings.host ?? this.#context.host;
-    const port = workload.port ?? (workload.app.listens && (await ports.portFor(workload, host)));
+    const isSpringStage = workload.app.foreign && workload.id.kind === 'stage';
+    const mayListen = workload.app.listens ?? isSpringStage;
+    const port = workload.port ?? (mayListen ? await ports.portFor(workload, host) : undefined);
     const progress = (text: string) => this.#report({ phase: 'starting', reason: text });
-    const context: CommandContext = { workload, settings, dataDir, stageMain, host, port, progress, signal };
+    const { directory } = files;
+    const context: CommandContext = { workload, settings, artifacts, directory, stageMain, host, port, progress, signal };
     const command = await schemeOf(workload.app)(context);
     signal.throwIfAborted();
 
@@ -193,7 +200,8 @@ export class Instance {
     rotateIfLarge(files.log, maxLogBytes);
     const started = await startProcess(invocation, (identity) => {
       const restarts = this.#run && !invocation.runsOnce ? this.#run.restarts + 1 : 0;
-      this.#run = { identity, host, port, keepsOwnLog: command.keepsOwnLog, restarts, reason };
+      const startingAt = isSpringStage ? statSync(files.log).size : undefined;
+      this.#run = { identity, host, port, keepsOwnLog: command.keepsOwnLog, startingAt, restarts, reason };
       writeRecord(files.run, this.#run);
     });
     this.#attach(started);
@@ -204,8 +212,24 @@ export class Instance {
     this.#process = running;
     if (!this.#run?.keepsOwnLog)
       this.#stopRotating = keepLogBounded(this.files.log, this.#context.maxLogBytes);
+    if (this.#run?.startingAt !== undefined) return this.#watchForSpring(this.#run, this.#run.startingAt);
     this.#report({ phase: 'running', reason: this.#run?.reason });
     if (this.workload.launch) this.#watchForControlPort();
+  }
+
+  #watchForSpring(run: Run, offset: number): void {
+    const watching = new AbortController();
+    this.#stopWatching = () => watching.abort();
+    this.#report({ phase: 'starting', reason: run.reason ?? 'Waiting for the Spring app to start' });
+    const url = run.port === undefined ? undefined : urlOf('http', run.host, run.port);
+    untilSpringIsReady({ log: this.files.log, offset, url }, watching.signal)
+      .then(() => {
+        if (watching.signal.aborted) return;
+        run.startingAt = undefined;
+        writeRecord(this.files.run, run);
+        this.#report({ phase: 'running', reason: run.reason });
+      })
+      .catch((error) => this.#report({ phase: 'starting', reason: describeError(error) }));
   }
 
   #watchForControlPort(): void {

@@ -28,7 +28,7 @@ async function canBind(protocol: string, host: string, port: number): Promise<bo
 }
 
 async function isFree({ app }: Workload, host: string, port: number): Promise<boolean> {
-  for (const protocol of app.listens?.split('+') ?? []) {
+  for (const protocol of (app.listens ?? 'tcp').split('+')) {
     if (!(await canBind(protocol, host, port))) return false;
   }
   return true;

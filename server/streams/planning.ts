@@ -138,15 +138,18 @@ export async function checkRelease(
   return { ...release, warnings: [...new Set([...release.warnings, ...orphaned])] };
 }
 
-export async function planRelease(
+export function planRelease(record: StreamRecord, request: ReleaseRequest, context: StreamContext): Promise<Release> {
+  return context.server.registry.withManifests((catalog) => planWith(catalog, record, request, context));
+}
+
+async function planWith(catalog: Catalog,
   record: StreamRecord,
   request: ReleaseRequest,
   context: StreamContext,
 ): Promise<Release> {
   const { name, intent } = record;
   const { base, definition, properties } = request;
-  const { registry, settings } = context.server;
-  const catalog = await registry.catalog();
+  const { settings } = context.server;
   const last =
     intent.current ?? (await context.store.history(name)).find(({ status }) => status !== 'FAILED')?.release;
   const streams = knownStreams(context);

@@ -1,0 +1,67 @@
+// Reads the manifests that registration left unread, each when it is first needed.
+import { sleep } from '../../binders/backoff.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import type { Settings } from '../settings.ts';
+import type { Database } from '../store/tables.ts';
+import type { RegisteredApp } from './catalog.ts';
+import { readManifest } from './readers.ts';
+import { changeApps, rowOf } from './rows.ts';
+
+const PATIENCE_MS = 20_000;
+
+interface Reading {
+  /** Why it failed, if it did. */
+  outcome: Promise<string | undefined>;
+  progress: string;
+}
+
+export class LateReading {
+  readonly #db: Database;
+  readonly #settings: Settings;
+  readonly #closing: AbortSignal;
+  readonly #readings = new Map<string, Reading>();
+
+  constructor(db: Database, settings: Settings, closing: AbortSignal) {
+    this.#db = db;
+    this.#settings = settings;
+    this.#closing = closing;
+  }
+
+  /** Stores the app's manifest, or says why it is not there yet. A slow download goes on afterwards. */
+  async read(app: RegisteredApp): Promise<string | undefined> {
+    const key = JSON.stringify([app.type, app.name, app.version, app.uri, app.metadataUri]);
+    const reading = this.#readings.get(key) ?? this.#start(app, key);
+    const done = new AbortController();
+    const slow = sleep(PATIENCE_MS, done.signal).then(() => `${reading.progress}.`);
+    return Promise.race([reading.outcome, slow]).finally(() => done.abort());
+  }
+
+  #start(app: RegisteredApp, key: string): Reading {
+    const reading: Reading = {
+      progress: 'Reading it',
+      outcome: this.#store(app, (text) => (reading.progress = text))
+        .then(() => undefined, describeError)
+        .finally(() => this.#readings.delete(key)),
+    };
+    this.#readings.set(key, reading);
+    return reading;
+  }
+
+  async #store(app: RegisteredApp, progress: (text: string) => void): Promise<void> {
+    const { uri, metadataUri } = app;
+    const context = { settings: this.#settings, signal: this.#closing, progress };
+    // Waits a turn, so that `#start` has returned before there is any progress.
+    await Promise.resolve();
+    const manifest = await readManifest({ ...app, metadataUri: metadataUri ?? undefined }, context);
+    // It may have been registered anew meanwhile.
+    await changeApps(this.#db, (trx) =>
+      trx
+        .updateTable('apps')
+        .set({ manifest: JSON.stringify(manifest) })
+        .where(rowOf(app))
+        .where('uri', '=', uri)
+        .where('metadataUri', metadataUri === null ? 'is' : '=', metadataUri)
+        .execute(),
+    );
+  }
+}
