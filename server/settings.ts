@@ -57,6 +57,17 @@ export const settingsSchema = z.object({
     .min(1)
     .default('127.0.0.1')
     .describe('Address that local stages, such as `http`, listen on.'),
+  mavenRepository: texts(/\s+/)
+    .pipe(z.array(z.url({ protocol: /^https?$/, error: 'expected https://[user:password@]host/path' })))
+    .prefault('https://repo.maven.apache.org/maven2')
+    .meta({ repeats: true })
+    .describe('https://[user:password@]host/path, where `maven://` apps are looked for. Repeat the flag to ask several in order; in the variable, put spaces between them.'),
+  mavenLocalRepository: z
+    .string()
+    .min(1)
+    .transform(resolvePath)
+    .prefault('~/.m2/repository')
+    .describe("Maven's own folder on this machine, which is asked first and never written to."),
 
   broker: z
     .string()

@@ -63,7 +63,7 @@ export async function startServer(
     const token = settings.token ?? credentialFile(dataDir, TOKEN_FILE);
     const audit = createAudit(db);
     const cipher = new Cipher(settings.secretKey ?? credentialFile(dataDir, 'secret-key'));
-    const registry = new Registry(db, audit);
+    const registry = new Registry(db, audit, { settings, signal: closing.signal });
     await registerBuiltins(db);
 
     const leadership = new Leadership(store, settings.leaseSeconds * 1000, log);

@@ -1,12 +1,13 @@
 import { unescape } from 'node:querystring';
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { MASK } from '../../plan/secrets.ts';
 import { unavailable } from './context.ts';
 
 const SILENCE_SECONDS = 30;
 
 /** A URL may carry a password, or a signature in its query. */
 export function maskUri(uri: string): string {
-  return uri.replace(/^(https?:\/\/)[^/]*@/i, '$1******@').replace(/\?.*/s, '?******');
+  return uri.replace(/^(https?:\/\/)[^/]*@/i, `$1${MASK}@`).replace(/\?.*/s, `?${MASK}`);
 }
 
 const OUTAGE = 'artifact-unreachable';
@@ -99,7 +100,7 @@ export async function readText(from: AsyncIterable<Uint8Array>, maxBytes: number
   let bytes = 0;
   for await (const chunk of from) {
     bytes += chunk.length;
-    if (bytes > maxBytes) throw unavailable(`${name} is larger than ${maxBytes} bytes.`, 'Check its URI.');
+    if (bytes > maxBytes) throw unavailable(`${name} is larger than ${maxBytes / 1024 ** 2} MiB.`, 'Check its URI.');
     chunks.push(chunk);
   }
   return new TextDecoder().decode(Buffer.concat(chunks));

@@ -143,7 +143,7 @@ test('a list comes as text, a file or a URL, and skips what exists unless forced
   expect(await apps.import({ uri: `http://me:p%40ss@${host}/apps` })).toEqual([]);
   expect(await apps.import({ uri: `http://me:p%40ss@${host}/apps`, force: true })).toHaveLength(1);
   await expect(apps.import({ uri: `http://me:wrong@${host}/apps` })).rejects.toThrow(
-    `http://******@${host}/apps cannot be read: it answered 401`,
+    `http://******@${host}/apps answered 401`,
   );
   writeFileSync(file, '#'.repeat(2 * 1024 ** 2));
   await expect(apps.import({ uri: pathToFileURL(file).href })).rejects.toThrow('larger than 1 MiB');
@@ -170,7 +170,7 @@ test('pages are sorted, filtered and linked', async () => {
 
 test('what is unregistered stays away after a restart, built-in apps included', async () => {
   const { client, restart } = await startTestServer();
-  await client.apps.register({ type: 'sink', name: 'extra', uri: 'npm:@acme/extra@1.2.3' });
+  await client.apps.register({ type: 'sink', name: 'extra', uri: 'maven://org.acme:extra:1.2.3' });
   await client.apps.unregisterAll();
   await restart();
   expect(await client.apps.list()).toEqual([]);

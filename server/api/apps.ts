@@ -146,7 +146,7 @@ export function appRoutes(api: Api, { registry }: ServerContext): void {
         config: view,
         schema: { summary: `Describes ${which}, with its options.`, params, response: { 200: appDetails } },
       },
-      async (request) => detailsResource(request, (await registry.catalog()).get(request.params)),
+      async (request) => detailsResource(request, await registry.describe(request.params)),
     );
 
     const summary =

@@ -1,9 +1,10 @@
 // Lists of apps to register, as lines of `type.name=uri`.
-import { createReadStream } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
 import { appType } from '../../client/schemas/apps.ts';
-import { describeError, DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
+import { getText, readText, refused } from '../../deploy/artifacts/http.ts';
+import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import { type AppSource, existingFile } from './readers.ts';
-import { invalidUri, maskUri, parseAppUri } from './uri.ts';
+import { invalidUri, parseAppUri } from './uri.ts';
 
 const MAX_LIST_BYTES = 1024 ** 2;
 const MAX_APPS = 2000;
@@ -66,35 +67,16 @@ function versionOf(uri: string, line: number): string {
   }
 }
 
-async function open(uri: string): Promise<AsyncIterable<Uint8Array>> {
-  if (uri.startsWith('file:')) return createReadStream(existingFile(uri));
-  const url = /^https?:\/\//.test(uri) && URL.parse(uri);
-  if (!url) throw invalidUri(uri, 'is not the URI of a list', 'Start it with file:// or https://.');
-  const credentials = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64');
-  const headers = new Headers(url.username ? { authorization: `Basic ${credentials}` } : {});
-  url.username = url.password = '';
-  const response = await fetch(url, { headers, signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
-  if (response.ok && response.body) return response.body;
-  throw new Error(`it answered ${response.status}`);
-}
-
 async function download(uri: string): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  try {
-    for await (const chunk of await open(uri)) {
-      if ((bytes += chunk.length) > MAX_LIST_BYTES)
-        throw new Error(`it is larger than ${MAX_LIST_BYTES / 1024 ** 2} MiB`);
-      chunks.push(chunk);
-    }
-  } catch (error) {
-    if (error instanceof DiagnosticError) throw error;
-    throw invalidList(
-      `${maskUri(uri)} cannot be read: ${describeError(error)}.`,
-      "Check the URI, or send the list's text.",
-    );
+  if (uri.startsWith('file:')) {
+    const file = existingFile(uri);
+    if (statSync(file).isFile()) return readText(createReadStream(file), MAX_LIST_BYTES, uri);
+  } else if (/^https?:\/\//.test(uri) && URL.canParse(uri)) {
+    const text = await getText(uri, MAX_LIST_BYTES, AbortSignal.timeout(FETCH_TIMEOUT_MS));
+    if (text === undefined) throw refused(uri, 404);
+    return text;
   }
-  return Buffer.concat(chunks).toString();
+  throw invalidUri(uri, 'is not the URI of a list', 'Give the file:// or https:// URI of a file.');
 }
 
 export async function loadAppList({ uri, apps }: { uri?: string; apps?: string }): Promise<AppSource[]> {

@@ -1,7 +1,7 @@
 // Reads the manifests that registration left unread, each when it is first needed.
 import { sleep } from '../../binders/backoff.ts';
+import type { FetchContext } from '../../deploy/artifacts/context.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
-import type { Settings } from '../settings.ts';
 import type { Database } from '../store/tables.ts';
 import type { RegisteredApp } from './catalog.ts';
 import { readManifest } from './readers.ts';
@@ -17,14 +17,12 @@ interface Reading {
 
 export class LateReading {
   readonly #db: Database;
-  readonly #settings: Settings;
-  readonly #closing: AbortSignal;
+  readonly #context: FetchContext;
   readonly #readings = new Map<string, Reading>();
 
-  constructor(db: Database, settings: Settings, closing: AbortSignal) {
+  constructor(db: Database, context: FetchContext) {
     this.#db = db;
-    this.#settings = settings;
-    this.#closing = closing;
+    this.#context = context;
   }
 
   /** Stores the app's manifest, or says why it is not there yet. A slow download goes on afterwards. */
@@ -49,7 +47,7 @@ export class LateReading {
 
   async #store(app: RegisteredApp, progress: (text: string) => void): Promise<void> {
     const { uri, metadataUri } = app;
-    const context = { settings: this.#settings, signal: this.#closing, progress };
+    const context = { ...this.#context, progress };
     // Waits a turn, so that `#start` has returned before there is any progress.
     await Promise.resolve();
     const manifest = await readManifest({ ...app, metadataUri: metadataUri ?? undefined }, context);

@@ -1,11 +1,15 @@
 // How the manifest of each kind of artifact is read.
 import { existsSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
+import type { FetchContext } from '../../deploy/artifacts/context.ts';
+import { pathOf } from '../../deploy/artifacts/file.ts';
+import { fetchJar } from '../../deploy/artifacts/jar.ts';
+import { installPackage } from '../../deploy/artifacts/npm.ts';
 import { suggest } from '../../dsl/diagnostic.ts';
 import type { AppManifest, AppType } from '../../plan/manifest.ts';
 import { inspectModule } from '../../sdk/inspect.ts';
 import { builtinManifests, builtinUri } from './builtins.ts';
-import { type ArtifactKind, invalidUri, parseAppUri } from './uri.ts';
+import { manifestFromJar } from './spring-metadata.ts';
+import { type ArtifactKind, invalidUri, maskUri, parseAppUri } from './uri.ts';
 
 export interface AppSource {
   type: AppType;
@@ -16,13 +20,13 @@ export interface AppSource {
   metadataUri?: string;
 }
 
-type Reader = (source: AppSource) => Promise<AppManifest>;
+type Reader = (source: AppSource, context: FetchContext) => Promise<AppManifest>;
 
 /** The path of a `file:` URI, which must exist on the server's machine. */
 export function existingFile(uri: string): string {
   const url = URL.parse(uri);
   const file =
-    url?.host === '' && !/%2f/i.test(uri) && fileURLToPath(uri.replace(/%(?![\da-f]{2})/gi, '%25'));
+    url?.host === '' && !/%2f/i.test(uri) && pathOf(uri);
   if (file && existsSync(file)) return file;
   throw invalidUri(
     uri,
@@ -55,13 +59,42 @@ const readModule: Reader = async (source) => choose(source, await inspectModule(
 /** Registers without reaching the artifact. Its options are unknown, so all are passed through. */
 const assumeForeign: Reader = async ({ name, type }) => ({ name, type, description: '', foreign: true });
 
+const readPackage: Reader = async (source, context) =>
+  choose(source, await inspectModule(await installPackage(source.uri, context)));
+
+const readJar: Reader = async (source, context) => {
+  const uri = source.metadataUri || source.uri;
+  const jar = uri.startsWith('file:') ? existingFile(uri) : await fetchJar(uri, context);
+  return manifestFromJar(source, jar, maskUri(uri));
+};
+
 const READERS: Record<ArtifactKind, Reader> = {
   builtin: readBuiltin,
   module: readModule,
-  jar: assumeForeign,
-  maven: assumeForeign,
+  jar: readJar,
+  maven: readJar,
   docker: assumeForeign,
-  npm: assumeForeign,
+  npm: readPackage,
 };
 
-export const readManifest: Reader = (source) => READERS[parseAppUri(source.uri).kind](source);
+const isJar = (kind: ArtifactKind) => kind === 'jar' || kind === 'maven';
+
+/** A Spring image's `metadata-uri` spares reading the image. */
+function readerKind({ uri, metadataUri }: AppSource): ArtifactKind {
+  const { kind } = parseAppUri(uri);
+  if (!metadataUri) return kind;
+  if (isJar(parseAppUri(metadataUri).kind)) return kind === 'docker' ? 'jar' : kind;
+  throw invalidUri(metadataUri, 'is no jar of metadata', 'Give a maven://, https: or file: URI of a jar.');
+}
+
+export const readManifest: Reader = (source, context) => READERS[readerKind(source)](source, context);
+
+/** Registration waits for no jar to be downloaded, and a list not for npm either. */
+export async function readOrPutOff(source: AppSource, context: FetchContext, inList: boolean): Promise<AppManifest> {
+  const { name, type, uri, metadataUri } = source;
+  const kind = readerKind(source);
+  if (uri.startsWith('file:')) existingFile(uri);
+  const isPutOff = isJar(kind) ? !(metadataUri || uri).startsWith('file:') : kind === 'npm' && inList;
+  if (isPutOff) return { name, type, description: '', foreign: isJar(kind), unread: true };
+  return readManifest(source, context);
+}

@@ -1,5 +1,8 @@
 import type { AppId } from '../../client/apps.ts';
 import type { AuditAction } from '../../client/schemas/access.ts';
+import type { FetchContext } from '../../deploy/artifacts/context.ts';
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { UnreadManifest } from '../../plan/catalog.ts';
 import type { AppType } from '../../plan/manifest.ts';
 import type { ResolvedApp } from '../../plan/spec.ts';
 import type { Audit } from '../audit.ts';
@@ -7,9 +10,12 @@ import { ApiError } from '../errors.ts';
 import type { Database } from '../store/tables.ts';
 import { Catalog, type RegisteredApp } from './catalog.ts';
 import { checkSource, checkSameArtifact } from './checks.ts';
-import { type AppSource, readManifest } from './readers.ts';
+import { LateReading } from './late-reading.ts';
+import { type AppSource, readOrPutOff } from './readers.ts';
 import { appsRevision, changeApps, rowOf, saveApp } from './rows.ts';
 import { maskUri, parseAppUri } from './uri.ts';
+
+export const UNREAD_OPTIONS = 'unread-options';
 
 export interface AppUse extends Required<AppId> {
   /** Such as `stream "orders"`. */
@@ -29,12 +35,16 @@ function usersOf(app: RegisteredApp, uses: AppUse[]): string[] {
 export class Registry {
   readonly #db: Database;
   readonly #audit: Audit;
+  readonly #fetching: FetchContext;
+  readonly #late: LateReading;
   readonly #users: (() => Promise<AppUse[]>)[] = [];
   #cached: { revision: string; catalog: Catalog } | undefined;
 
-  constructor(db: Database, audit: Audit) {
+  constructor(db: Database, audit: Audit, fetching: Omit<FetchContext, 'progress'>) {
     this.#db = db;
     this.#audit = audit;
+    this.#fetching = { ...fetching, progress: () => {} };
+    this.#late = new LateReading(db, this.#fetching);
   }
 
   /** Costs one small query while nothing has changed. Not for use in a transaction. */
@@ -48,6 +58,34 @@ export class Registry {
 
   async find(type: AppType, name: string, version?: string): Promise<RegisteredApp | undefined> {
     return (await this.catalog()).find(type, name, version);
+  }
+
+  /** The app with its manifest read, or else with a description that says why it is not. */
+  async describe(id: AppId): Promise<RegisteredApp> {
+    const app = (await this.catalog()).get(id);
+    if (!app.manifest.unread) return app;
+    const obstacle = await this.#late.read(app);
+    if (obstacle === undefined) return (await this.catalog()).get(id);
+    return { ...app, manifest: { ...app.manifest, description: `Its options are not known. ${obstacle}` } };
+  }
+
+  /** Runs `plan`, and again after fetching each manifest that it asks for with `UnreadManifest`. */
+  async withManifests<Result>(plan: (catalog: Catalog) => Result | Promise<Result>): Promise<Result> {
+    for (;;) {
+      const catalog = await this.catalog();
+      try {
+        return await plan(catalog);
+      } catch (error) {
+        if (!(error instanceof UnreadManifest)) throw error;
+        const obstacle = await this.#late.read(catalog.get(error.app));
+        if (obstacle === undefined) continue;
+        throw new DiagnosticError({
+          code: UNREAD_OPTIONS,
+          message: `${error.message} ${obstacle}`,
+          remedy: `Try again once it can be read${error.app.manifest.foreign ? ', or give its options by their full names' : ''}.`,
+        });
+      }
+    }
   }
 
   /** What the function lists cannot be unregistered. */
@@ -78,7 +116,7 @@ export class Registry {
     // Reading may take seconds, so it happens before other changes are held up.
     const read: (AppSource & ResolvedApp)[] = [];
     for (const source of wanted(versioned, await this.catalog()))
-      read.push({ ...source, manifest: await readManifest(source) });
+      read.push({ ...source, manifest: await readOrPutOff(source, this.#fetching, sources.length > 1) });
 
     return changeApps(this.#db, async (trx) => {
       const before = await Catalog.read(trx);

@@ -1,6 +1,6 @@
+import { maskUri } from '../../deploy/artifacts/http.ts';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import packageJson from '../../package.json' with { type: 'json' };
-import { MASK } from '../../plan/secrets.ts';
 
 export type ArtifactKind = 'builtin' | 'module' | 'jar' | 'maven' | 'docker' | 'npm';
 
@@ -52,7 +52,4 @@ export function parseAppUri(uri: string): { kind: ArtifactKind; version: string 
   );
 }
 
-/** A URL may carry a password, or a signature in its query. */
-export function maskUri(uri: string): string {
-  return uri.replace(/^(https?:\/\/)[^/]*@/i, `$1${MASK}@`).replace(/\?.*/s, `?${MASK}`);
-}
+export { maskUri };

@@ -9,6 +9,7 @@ import { checkDefinition } from '../../plan/plan.ts';
 import { restoreSecrets, type Written } from '../../plan/secrets.ts';
 import { ApiError } from '../errors.ts';
 import { type Caller, commit, type Outcome } from './commit.ts';
+import { UNREAD_OPTIONS } from '../registry/registry.ts';
 import type { StreamContext } from './context.ts';
 import type { Properties, Release, StreamRecord } from './intent.ts';
 import { deployedRelease, findRelease, findStage, findStream, noSuchLabel } from './lookup.ts';
@@ -36,10 +37,11 @@ function latestRelease(record: StreamRecord): Release {
 }
 
 async function checked(name: string, definition: string, context: StreamContext): Promise<string[]> {
-  const catalog = await context.server.registry.catalog();
   try {
-    return checkDefinition({ name, definition, catalog, streams: knownStreams(context) });
+    return await context.server.registry.withManifests((catalog) => checkDefinition({ name, definition, catalog, streams: knownStreams(context) }));
   } catch (error) {
+    // Deploying checks again, and by then the app may be within reach.
+    if (error instanceof DiagnosticError && error.code === UNREAD_OPTIONS) return [error.message];
     throw error instanceof DiagnosticError
       ? new ApiError(400, 'InvalidStreamDefinition', error.toJSON())
       : error;

@@ -14,7 +14,7 @@ export async function launchTestServer(settings: SettingsInput = {}) {
   const logs: string[] = [];
   const start = (more: SettingsInput) =>
     startServer(
-      { port: 0, logLevel: 'debug', ...settings, dataDir, ...more },
+      { port: 0, logLevel: 'debug', mavenRepository: [], ...settings, dataDir, ...more },
       { logTo: { write: (line) => logs.push(line) } },
     );
   const removeData = () => settings.dataDir ?? rmSync(dataDir, { recursive: true, force: true });
