@@ -61,7 +61,9 @@ export const settingsSchema = z.object({
     .pipe(z.array(z.url({ protocol: /^https?$/, error: 'expected https://[user:password@]host/path' })))
     .prefault('https://repo.maven.apache.org/maven2')
     .meta({ repeats: true })
-    .describe('https://[user:password@]host/path, where `maven://` apps are looked for. Repeat the flag to ask several in order; in the variable, put spaces between them.'),
+    .describe(
+      'https://[user:password@]host/path, where `maven://` apps are looked for. Repeat the flag to ask several in order; in the variable, put spaces between them.',
+    ),
   mavenLocalRepository: z
     .string()
     .min(1)

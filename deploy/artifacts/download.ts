@@ -22,7 +22,10 @@ async function save(reply: Reply, path: string, uri: string, { progress }: Fetch
     for await (const chunk of reply.body) {
       bytes += chunk.length;
       if (Math.max(bytes, total) > MAX_JAR_BYTES) {
-        throw unavailable(`${maskUri(uri)} is over ${MAX_JAR_BYTES / MIB} MiB.`, 'Register it as a file: URI.');
+        throw unavailable(
+          `${maskUri(uri)} is over ${MAX_JAR_BYTES / MIB} MiB.`,
+          'Register it as a file: URI.',
+        );
       }
       if (performance.now() - toldAt > PROGRESS_EVERY_MS) {
         toldAt = performance.now();
@@ -59,7 +62,11 @@ async function verify(url: string, digests: Digests, signal: AbortSignal): Promi
  * Puts the jar at `url` into the cache as that of `uri`, unless it is there and has not changed. Gives its
  * path, or undefined if the server does not have it.
  */
-export async function downloadJar(uri: string, url: string, context: FetchContext): Promise<string | undefined> {
+export async function downloadJar(
+  uri: string,
+  url: string,
+  context: FetchContext,
+): Promise<string | undefined> {
   const cache = new ArtifactCache(context.settings);
   const source = digestOf(url);
   const cached = cache.find(uri);

@@ -13,7 +13,11 @@ export function maskUri(uri: string): string {
 const OUTAGE = 'artifact-unreachable';
 
 const outage = (message: string) =>
-  new DiagnosticError({ code: OUTAGE, message, remedy: 'Check the URL and the network, or try again later.' });
+  new DiagnosticError({
+    code: OUTAGE,
+    message,
+    remedy: 'Check the URL and the network, or try again later.',
+  });
 
 /** The server is down or out of reach, which says nothing against what it served before. */
 export const isOutage = (error: unknown) => error instanceof DiagnosticError && error.code === OUTAGE;
@@ -30,7 +34,11 @@ export interface Reply {
  * A GET that gives up when the server falls silent. The URL's user and password go as Basic authentication,
  * which `fetch` drops when it is redirected to another origin.
  */
-export async function get(uri: string, signal: AbortSignal, more: Record<string, string> = {}): Promise<Reply> {
+export async function get(
+  uri: string,
+  signal: AbortSignal,
+  more: Record<string, string> = {},
+): Promise<Reply> {
   const own = new AbortController();
   const silence = new Error(`it sent nothing for ${SILENCE_SECONDS} s`);
   const watchdog = setTimeout(() => own.abort(silence), SILENCE_SECONDS * 1000);
@@ -39,8 +47,7 @@ export async function get(uri: string, signal: AbortSignal, more: Record<string,
     own.abort();
   };
   signal.addEventListener('abort', discard, { signal: own.signal });
-  const failure = (error: unknown) =>
-    outage(`Cannot fetch ${maskUri(uri)}: ${describeError(error)}.`);
+  const failure = (error: unknown) => outage(`Cannot fetch ${maskUri(uri)}: ${describeError(error)}.`);
 
   async function* chunksOf({ body }: Response) {
     try {
@@ -87,7 +94,11 @@ export function refused(uri: string, status: number): Error {
 }
 
 /** A small document, or undefined if the server does not have it. */
-export async function getText(uri: string, maxBytes: number, signal: AbortSignal): Promise<string | undefined> {
+export async function getText(
+  uri: string,
+  maxBytes: number,
+  signal: AbortSignal,
+): Promise<string | undefined> {
   const reply = await get(uri, signal);
   if (reply.status === 200) return readText(reply.body, maxBytes, maskUri(uri));
   reply.discard();
@@ -95,12 +106,17 @@ export async function getText(uri: string, maxBytes: number, signal: AbortSignal
   throw refused(uri, reply.status);
 }
 
-export async function readText(from: AsyncIterable<Uint8Array>, maxBytes: number, name: string): Promise<string> {
+export async function readText(
+  from: AsyncIterable<Uint8Array>,
+  maxBytes: number,
+  name: string,
+): Promise<string> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of from) {
     bytes += chunk.length;
-    if (bytes > maxBytes) throw unavailable(`${name} is larger than ${maxBytes / 1024 ** 2} MiB.`, 'Check its URI.');
+    if (bytes > maxBytes)
+      throw unavailable(`${name} is larger than ${maxBytes / 1024 ** 2} MiB.`, 'Check its URI.');
     chunks.push(chunk);
   }
   return new TextDecoder().decode(Buffer.concat(chunks));

@@ -54,7 +54,10 @@ test('credentials go to their own repository alone, and into no error', async ()
   const { fetch } = machine([own.url.replace('//', '//me:p%40ss%word@'), next.url]);
   expect(await fetch('maven://org.acme:app:1.0')).toEqual(FIRST);
   await expect(fetch('maven://org.acme:app:2.0')).rejects.toThrow(/^(?!.*word).*\*{6}@/);
-  expect([...storage.requests, ...next.requests].map(({ authorization }) => authorization)).toEqual([undefined, undefined]);
+  expect([...storage.requests, ...next.requests].map(({ authorization }) => authorization)).toEqual([
+    undefined,
+    undefined,
+  ]);
 
   const locked = machine([own.url.replace('//', '//me:hunter2@'), next.url]);
   await expect(locked.fetch('maven://org.acme:app:1.0')).rejects.toThrow(/^(?!.*hunter2).*answered 401/);
@@ -62,15 +65,26 @@ test('credentials go to their own repository alone, and into no error', async ()
 });
 
 test.each<[string, Parameters<typeof serveFiles>[0], string]>([
-  ['a wrong checksum', { '/a.jar': FIRST, '/a.jar.sha256': checksum('sha256', SECOND) }, 'is published beside it'],
+  [
+    'a wrong checksum',
+    { '/a.jar': FIRST, '/a.jar.sha256': checksum('sha256', SECOND) },
+    'is published beside it',
+  ],
   ['a login page', { '/a.jar': '<html>Sign in</html>' }, 'cannot be read as a jar'],
   ['a missing file', {}, 'answered 404'],
   [
     'a broken connection',
-    { '/a.jar': (_, response) => response.writeHead(200, { 'content-length': 999 }).write(FIRST, () => response.destroy()) },
+    {
+      '/a.jar': (_, response) =>
+        response.writeHead(200, { 'content-length': 999 }).write(FIRST, () => response.destroy()),
+    },
     'Cannot fetch',
   ],
-  ['a huge file', { '/a.jar': (_, response) => response.writeHead(200, { 'content-length': 2 ** 32 }).write(FIRST) }, 'is over 2048 MiB'],
+  [
+    'a huge file',
+    { '/a.jar': (_, response) => response.writeHead(200, { 'content-length': 2 ** 32 }).write(FIRST) },
+    'is over 2048 MiB',
+  ],
 ])('%s is named, and leaves nothing in the cache', async (_, files, message) => {
   const { fetch, cached } = machine();
   await expect(fetch(`${(await serveFiles(files)).url}/a.jar`)).rejects.toThrow(message);
@@ -97,9 +111,14 @@ test('a SNAPSHOT is its newest build, published or installed here', async () => 
   const uri = 'maven://org.acme:app:1.0-SNAPSHOT';
   const publish = (build: string, jar: Buffer, versioning: string) => {
     server.files[`${SNAPSHOTS}/app-1.0-${build}.jar`] = jar;
-    server.files[`${SNAPSHOTS}/maven-metadata.xml`] = `\uFEFF<?xml version="1.0"?>\r\n<metadata><versioning>${versioning}</versioning></metadata>`;
+    server.files[`${SNAPSHOTS}/maven-metadata.xml`] =
+      `\uFEFF<?xml version="1.0"?>\r\n<metadata><versioning>${versioning}</versioning></metadata>`;
   };
-  publish('20250101.120000-1', FIRST, '<snapshot><timestamp>20250101.120000</timestamp><buildNumber>1</buildNumber></snapshot>');
+  publish(
+    '20250101.120000-1',
+    FIRST,
+    '<snapshot><timestamp>20250101.120000</timestamp><buildNumber>1</buildNumber></snapshot>',
+  );
   expect(await fetch(uri)).toEqual(FIRST);
   install(`${SNAPSHOTS}/app-1.0-SNAPSHOT.jar`, SECOND, '2025-01-02T00:00:00Z');
   expect(await fetch(uri)).toEqual(SECOND);

@@ -63,7 +63,8 @@ export async function fetchFromMaven(uri: string, context: FetchContext): Promis
   const isSnapshot = SNAPSHOT.test(wanted.version);
   const cache = new ArtifactCache(context.settings);
   const cached = cache.find(uri);
-  const localPath = mavenLocalRepository && join(mavenLocalRepository, wanted.folder, wanted.fileName(wanted.version));
+  const localPath =
+    mavenLocalRepository && join(mavenLocalRepository, wanted.folder, wanted.fileName(wanted.version));
   const installedAt = localPath ? statSync(localPath, { throwIfNoEntry: false })?.mtimeMs : undefined;
   const atHand = installedAt === undefined ? cached && cache.path(cached.name) : localPath;
   if (atHand && !isSnapshot) return atHand;

@@ -1,6 +1,14 @@
 // Installs the package of an `npm:` URI with npm itself, so that the user's .npmrc and its credentials apply.
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -25,7 +33,8 @@ async function runIn(cwd: string, command: string, args: string[], signal: Abort
 
 function explain(uri: string, error: unknown): Error {
   const { code, killed, stderr = '' } = error as { code?: unknown; killed?: boolean; stderr?: string };
-  if (code === 'ENOENT') return unavailable(`${uri} needs npm, which was not found.`, "Put it on the server's PATH.");
+  if (code === 'ENOENT')
+    return unavailable(`${uri} needs npm, which was not found.`, "Put it on the server's PATH.");
   const lines = stderr.split('\n').filter((line) => /^npm (error|ERR!) +\S|^Error/.test(line));
   const cause = killed ? `it took over ${TIMEOUT_MINUTES} minutes` : lines.slice(0, LINES_QUOTED).join(' ');
   return unavailable(

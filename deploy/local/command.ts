@@ -64,7 +64,10 @@ function fileCommand(context: CommandContext): Command {
 async function npmCommand(context: CommandContext): Promise<Command> {
   const { workload, artifacts, progress, signal } = context;
   const { packageModule } = await import('../artifacts/npm.ts');
-  return moduleCommand(await packageModule(workload.app.uri, { settings: artifacts, progress, signal }), context);
+  return moduleCommand(
+    await packageModule(workload.app.uri, { settings: artifacts, progress, signal }),
+    context,
+  );
 }
 
 export const JAR_URI = /^(maven:|(file|https?):[^?]*\.jar(\?|$))/;

@@ -188,7 +188,17 @@ export class Instance {
     const port = workload.port ?? (mayListen ? await ports.portFor(workload, host) : undefined);
     const progress = (text: string) => this.#report({ phase: 'starting', reason: text });
     const { directory } = files;
-    const context: CommandContext = { workload, settings, artifacts, directory, stageMain, host, port, progress, signal };
+    const context: CommandContext = {
+      workload,
+      settings,
+      artifacts,
+      directory,
+      stageMain,
+      host,
+      port,
+      progress,
+      signal,
+    };
     const command = await schemeOf(workload.app)(context);
     signal.throwIfAborted();
 

@@ -24,14 +24,18 @@ const onPath = (name: string) => (process.env.PATH ?? '').split(delimiter).map((
 /** The app's own choice, or else the Java of JAVA_HOME or the PATH. */
 export function findJava({ javaCommand }: ProcessSettings): string {
   if (javaCommand !== undefined) {
-    const paths = javaCommand.includes('/') ? [resolve(javaCommand), resolve(javaCommand, 'bin', 'java')] : onPath(javaCommand);
+    const paths = javaCommand.includes('/')
+      ? [resolve(javaCommand), resolve(javaCommand, 'bin', 'java')]
+      : onPath(javaCommand);
     const chosen = paths.find(isExecutable);
     if (chosen) return chosen;
     const remedy = "Give the path of `java`, or of a JDK's folder, on the server's machine.";
     throw badProperty('local.java-cmd', `is "${javaCommand}", which is no Java that can be run`, remedy);
   }
   const { JAVA_HOME } = process.env;
-  const usual = [...(JAVA_HOME ? [join(JAVA_HOME, 'bin', 'java')] : []), ...onPath('java')].find(isExecutable);
+  const usual = [...(JAVA_HOME ? [join(JAVA_HOME, 'bin', 'java')] : []), ...onPath('java')].find(
+    isExecutable,
+  );
   if (usual) return usual;
   throw new DiagnosticError({
     code: 'missing-java',
@@ -69,7 +73,9 @@ export async function jarCommand(context: CommandContext): Promise<Command> {
     executable: findJava(settings),
     arguments: [
       ...jvmFlags(memoryMiB),
-      ...(debugPort === undefined ? [] : [debugAgent(`127.0.0.1:${debugPort + workload.id.index}`, debugSuspend)]),
+      ...(debugPort === undefined
+        ? []
+        : [debugAgent(`127.0.0.1:${debugPort + workload.id.index}`, debugSuspend)]),
       ...javaOptions,
       '-jar',
       await jarOf(context),

@@ -25,8 +25,7 @@ type Reader = (source: AppSource, context: FetchContext) => Promise<AppManifest>
 /** The path of a `file:` URI, which must exist on the server's machine. */
 export function existingFile(uri: string): string {
   const url = URL.parse(uri);
-  const file =
-    url?.host === '' && !/%2f/i.test(uri) && pathOf(uri);
+  const file = url?.host === '' && !/%2f/i.test(uri) && pathOf(uri);
   if (file && existsSync(file)) return file;
   throw invalidUri(
     uri,
@@ -90,7 +89,11 @@ function readerKind({ uri, metadataUri }: AppSource): ArtifactKind {
 export const readManifest: Reader = (source, context) => READERS[readerKind(source)](source, context);
 
 /** Registration waits for no jar to be downloaded, and a list not for npm either. */
-export async function readOrPutOff(source: AppSource, context: FetchContext, inList: boolean): Promise<AppManifest> {
+export async function readOrPutOff(
+  source: AppSource,
+  context: FetchContext,
+  inList: boolean,
+): Promise<AppManifest> {
   const { name, type, uri, metadataUri } = source;
   const kind = readerKind(source);
   if (uri.startsWith('file:')) existingFile(uri);

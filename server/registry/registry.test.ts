@@ -15,7 +15,10 @@ async function openRegistry() {
   const dataDir = mkdtempSync(join(tmpdir(), 'millrace-registry-'));
   const { db } = await openStore({ dataDir, leaseSeconds: 15 });
   onTestFinished(() => db.destroy().then(() => rmSync(dataDir, { recursive: true })));
-  const registry = new Registry(db, createAudit(db), { settings: { dataDir }, signal: new AbortController().signal });
+  const registry = new Registry(db, createAudit(db), {
+    settings: { dataDir },
+    signal: new AbortController().signal,
+  });
   const listed = async () =>
     (await registry.catalog()).all.map((app) => `${app.name} ${app.version}${app.isDefault ? '*' : ''}`);
   return { db, registry, listed };

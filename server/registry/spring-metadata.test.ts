@@ -12,13 +12,20 @@ const describing = (...properties: object[]) => JSON.stringify({ groups: [], pro
 
 const LIBRARY = zip({
   [METADATA]: describing(
-    { name: 'log.level', type: 'org.acme.Level', sourceType: 'a.Log', description: 'How loud.', defaultValue: 'info' },
+    {
+      name: 'log.level',
+      type: 'org.acme.Level',
+      sourceType: 'a.Log',
+      description: 'How loud.',
+      defaultValue: 'info',
+    },
     { name: 'log.tags', type: 'java.util.Map<java.lang.String,java.lang.String>', sourceType: 'a.Log$Tags' },
     { name: 'server.port', type: 'java.lang.Integer', sourceType: 'a.Server' },
     { name: 'server.address', sourceType: 'a.Server' },
   ),
 });
-const LIST = 'configuration-properties.classes=a.Log, \\\n  a.Log$Tags\nconfiguration-properties.names = server.port\n';
+const LIST =
+  'configuration-properties.classes=a.Log, \\\n  a.Log$Tags\nconfiguration-properties.names = server.port\n';
 
 function optionsIn(files: Parameters<typeof zip>[0]) {
   const jar = join(scratchDirectory(), 'app.jar');
@@ -40,12 +47,16 @@ test.each([
 
 test("without a list the app's own properties count, and without those its options are unknown", async () => {
   const own = { [METADATA]: describing({ name: 'my.hosts', type: 'java.lang.String[]' }) };
-  expect(await optionsIn({ ...own, 'BOOT-INF/lib/log.jar': LIBRARY })).toEqual({ 'my.hosts': { type: 'array' } });
+  expect(await optionsIn({ ...own, 'BOOT-INF/lib/log.jar': LIBRARY })).toEqual({
+    'my.hosts': { type: 'array' },
+  });
   expect(await optionsIn({ 'BOOT-INF/lib/log.jar': LIBRARY })).toBeUndefined();
 });
 
 test('damaged metadata is named', async () => {
-  await expect(optionsIn({ [METADATA]: '{"properties": 3}' })).rejects.toThrow(`${METADATA} in app.jar is not`);
+  await expect(optionsIn({ [METADATA]: '{"properties": 3}' })).rejects.toThrow(
+    `${METADATA} in app.jar is not`,
+  );
   expect(() => manifestFromLabel(APP, '{\\"properties\\"')).toThrow("The image's label");
 });
 
@@ -54,7 +65,9 @@ test('a label reads the same, escaped or not', () => {
     fc.property(fc.string({ unit: 'grapheme' }), fc.boolean(), (description, isPretty) => {
       const json = JSON.stringify({ properties: [{ name: 'a.b', description }] }, null, isPretty ? 2 : 0);
       for (const label of [json, JSON.stringify(json).slice(1, -1).replaceAll('/', '\\/')]) {
-        expect(manifestFromLabel(APP, label).options?.properties).toEqual({ 'a.b': { type: 'string', description } });
+        expect(manifestFromLabel(APP, label).options?.properties).toEqual({
+          'a.b': { type: 'string', description },
+        });
       }
     }),
     { seed: 1 },

@@ -76,7 +76,9 @@ function unescaped(label: string): string {
 export async function manifestFromJar(app: Identity, jar: string, shownAs: string): Promise<AppManifest> {
   const { textsInJar } = await import('../../deploy/artifacts/zip.ts');
   const files = await textsInJar(jar, shownAs, METADATA_FILES);
-  const lists = files.filter(({ path }) => path.endsWith('.properties')).map((file) => parsePropertiesText(file.text));
+  const lists = files
+    .filter(({ path }) => path.endsWith('.properties'))
+    .map((file) => parsePropertiesText(file.text));
   const listed = (key: string) =>
     new Set(lists.flatMap((list) => list[`configuration-properties.${key}`]?.match(/[^\s,]+/g) ?? []));
   const [classes, names] = [listed('classes'), listed('names')];

@@ -38,7 +38,9 @@ function latestRelease(record: StreamRecord): Release {
 
 async function checked(name: string, definition: string, context: StreamContext): Promise<string[]> {
   try {
-    return await context.server.registry.withManifests((catalog) => checkDefinition({ name, definition, catalog, streams: knownStreams(context) }));
+    return await context.server.registry.withManifests((catalog) =>
+      checkDefinition({ name, definition, catalog, streams: knownStreams(context) }),
+    );
   } catch (error) {
     // Deploying checks again, and by then the app may be within reach.
     if (error instanceof DiagnosticError && error.code === UNREAD_OPTIONS) return [error.message];

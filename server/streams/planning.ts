@@ -138,11 +138,16 @@ export async function checkRelease(
   return { ...release, warnings: [...new Set([...release.warnings, ...orphaned])] };
 }
 
-export function planRelease(record: StreamRecord, request: ReleaseRequest, context: StreamContext): Promise<Release> {
+export function planRelease(
+  record: StreamRecord,
+  request: ReleaseRequest,
+  context: StreamContext,
+): Promise<Release> {
   return context.server.registry.withManifests((catalog) => planWith(catalog, record, request, context));
 }
 
-async function planWith(catalog: Catalog,
+async function planWith(
+  catalog: Catalog,
   record: StreamRecord,
   request: ReleaseRequest,
   context: StreamContext,

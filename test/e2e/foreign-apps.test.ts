@@ -13,7 +13,9 @@ afterEach(() => vi.unstubAllEnvs());
 const GROUP = 'org.springframework.cloud.stream.app';
 const METADATA_PATH = `/${GROUP.replaceAll('.', '/')}/log-sink-kafka/5.0.0/log-sink-kafka-5.0.0-metadata.jar`;
 const METADATA = zip({
-  'META-INF/spring-configuration-metadata.json': JSON.stringify({ properties: [{ name: 'log.consumer.level' }] }),
+  'META-INF/spring-configuration-metadata.json': JSON.stringify({
+    properties: [{ name: 'log.consumer.level' }],
+  }),
 });
 
 const standardApp = (type: string, name: string) =>
@@ -25,8 +27,15 @@ const standardApp = (type: string, name: string) =>
 
 test("SCDF's list adds versions to the built-in apps, and nothing is fetched until it is needed", async () => {
   const repository = await serveFiles({ [METADATA_PATH]: METADATA });
-  const { client } = await startTestServer({ mavenRepository: repository.url, mavenLocalRepository: scratch() });
-  const apps = [standardApp('source', 'http'), standardApp('sink', 'log'), standardApp('sink', 'exotic')].join('\n');
+  const { client } = await startTestServer({
+    mavenRepository: repository.url,
+    mavenLocalRepository: scratch(),
+  });
+  const apps = [
+    standardApp('source', 'http'),
+    standardApp('sink', 'log'),
+    standardApp('sink', 'exotic'),
+  ].join('\n');
   expect(await client.apps.import({ apps })).toMatchObject([
     { name: 'http', version: '5.0.0', defaultVersion: false },
     { name: 'log', version: '5.0.0', defaultVersion: false },
@@ -36,25 +45,35 @@ test("SCDF's list adds versions to the built-in apps, and nothing is fetched unt
   expect(repository.requests).toEqual([]);
 
   const spring = { 'version.log': '5.0.0' };
-  await expect(client.streams.deploy('logged', { ...spring, 'app.log.levle': 'WARN' })).rejects.toMatchObject({
-    code: 'unknown-option',
-  });
+  await expect(client.streams.deploy('logged', { ...spring, 'app.log.levle': 'WARN' })).rejects.toMatchObject(
+    {
+      code: 'unknown-option',
+    },
+  );
   expect(await client.apps.get({ type: 'sink', name: 'log', version: '5.0.0' })).toMatchObject({
     options: [{ id: 'log.consumer.level', name: 'level' }],
   });
-  expect(repository.requests.filter(({ path }) => path.endsWith('.jar'))).toMatchObject([{ path: METADATA_PATH }]);
-  await expect(client.streams.deploy('logged', { ...spring, 'app.log.level': 'WARN' })).rejects.toMatchObject({
-    message: expect.stringContaining('cannot reach the embedded broker'),
-    remedy: expect.stringContaining('--broker kafka://'),
-  });
+  expect(repository.requests.filter(({ path }) => path.endsWith('.jar'))).toMatchObject([
+    { path: METADATA_PATH },
+  ]);
+  await expect(client.streams.deploy('logged', { ...spring, 'app.log.level': 'WARN' })).rejects.toMatchObject(
+    {
+      message: expect.stringContaining('cannot reach the embedded broker'),
+      remedy: expect.stringContaining('--broker kafka://'),
+    },
+  );
 });
 
 test('a short option is never passed to an app whose options could not be read', async () => {
   const { client } = await startTestServer({ mavenLocalRepository: scratch() });
   await client.apps.import({ apps: standardApp('sink', 'exotic') });
   await client.streams.create({ name: 'short', definition: 'time | exotic --level=WARN' });
-  await expect(client.streams.deploy('short')).rejects.toThrow(/have not been read.*in none of the Maven repos/);
-  expect((await client.apps.get({ type: 'sink', name: 'exotic' })).shortDescription).toContain('in none of the');
+  await expect(client.streams.deploy('short')).rejects.toThrow(
+    /have not been read.*in none of the Maven repos/,
+  );
+  expect((await client.apps.get({ type: 'sink', name: 'exotic' })).shortDescription).toContain(
+    'in none of the',
+  );
 });
 
 test('a missing Java is named at deploy, with what to install', async () => {
@@ -96,7 +115,12 @@ async function publishShout() {
   registry.files['/@acme/shout'] = JSON.stringify({
     name: manifest.name,
     'dist-tags': { latest: '1.2.0' },
-    versions: { '1.2.0': { ...manifest, dist: { tarball: `${registry.url}/shout.tgz`, shasum: checksum('sha1', tarball) } } },
+    versions: {
+      '1.2.0': {
+        ...manifest,
+        dist: { tarball: `${registry.url}/shout.tgz`, shasum: checksum('sha1', tarball) },
+      },
+    },
   });
   return registry;
 }
@@ -110,7 +134,9 @@ test('an npm package is installed, checked and run like a built-in app', async (
     /Cannot install npm:@acme\/shout@9.0.0: .*No matching version/,
   );
   await apps.import({ apps: `processor.shout=npm:@acme/shout@1.2.0\nsink.recorder=${RECORDER.uri}` });
-  await expect(streams.create({ name: 'typo', definition: 'http | shout --endng=! | log' })).rejects.toMatchObject({
+  await expect(
+    streams.create({ name: 'typo', definition: 'http | shout --endng=! | log' }),
+  ).rejects.toMatchObject({
     remedy: 'Did you mean --ending?',
   });
   registry.stop();

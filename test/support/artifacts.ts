@@ -10,7 +10,8 @@ export function zip(files: Record<string, string | Uint8Array>): Buffer {
   return Buffer.from(zipSync(Object.fromEntries(entries)));
 }
 
-export const checksum = (algorithm: string, content: Uint8Array) => createHash(algorithm).update(content).digest('hex');
+export const checksum = (algorithm: string, content: Uint8Array) =>
+  createHash(algorithm).update(content).digest('hex');
 
 export type Served = Record<string, string | Buffer | RequestListener>;
 

@@ -27,7 +27,11 @@ test("a jar's options are its own and the listed ones of its libraries", async (
   const app = { type: 'processor', name: 'probe' } as const;
   await client.apps.register({ ...app, uri: pathToFileURL(withWeb).href });
   const { options } = await client.apps.get(app);
-  expect(options.map(({ id }) => id).sort()).toEqual(['probe.fail-on', 'probe.stamp', 'spring.main.banner-mode']);
+  expect(options.map(({ id }) => id).sort()).toEqual([
+    'probe.fail-on',
+    'probe.stamp',
+    'spring.main.banner-mode',
+  ]);
   expect(options.find(({ name }) => name === 'stamp')?.description).toContain('Written to the header');
 });
 

@@ -11,7 +11,10 @@ const QUICK_START = { 'deployer.probe.local.javaOpts': '-XX:TieredStopAtLevel=1 
 const TYPED = String.raw`myText='grüß' \n myInt=7 \n myLong=5000000000L \n myDouble=1.5 \n myBoolean=true \n myList={1,2}`;
 const KEYS = ['a', 'b', 'c', 'order-17', 'customer/4711', 'polygenelubricants', 'zzzzzzzzzz', 'Zürich', '😀'];
 
-export function springScenarios(binder: 'kafka' | 'rabbit', start: () => Promise<{ url: string; stop(): Promise<void> }>) {
+export function springScenarios(
+  binder: 'kafka' | 'rabbit',
+  start: () => Promise<{ url: string; stop(): Promise<void> }>,
+) {
   let broker: Awaited<ReturnType<typeof start>>;
   let uri: string;
   beforeAll(async () => {
@@ -32,7 +35,8 @@ export function springScenarios(binder: 'kafka' | 'rabbit', start: () => Promise
     const { name } = stream;
     await server.client.streams.create({ name, definition: definition(stream.recorder) });
     await server.client.streams.deploy(name, properties);
-    const logs = async (label: string) => Object.values(await server.client.streams.logs(name, { label, lines: 500 })).join('');
+    const logs = async (label: string) =>
+      Object.values(await server.client.streams.logs(name, { label, lines: 500 })).join('');
     const status = async () => (await stream.info()).status;
     await expect.poll(async () => (await stream.info()).settled, { timeout: 150_000 }).toBe(true);
     expect(await status(), (await stream.info()).statusDescription).toBe('deployed');
@@ -98,13 +102,16 @@ export function springScenarios(binder: 'kafka' | 'rabbit', start: () => Promise
   }, 300_000);
 
   test('Millrace and Spring put each key in the same partition', async () => {
-    const stream = await deploy((recorder) => `http | header-enricher --headers=myKey=payload | probe | ${recorder}`, {
-      ...QUICK_START,
-      'app.header-enricher.producer.partitionKeyExpression': "headers['myKey']",
-      'app.probe.producer.partitionKeyExpression': "headers['myKey']",
-      'deployer.probe.count': '3',
-      'deployer.recorder.count': '3',
-    });
+    const stream = await deploy(
+      (recorder) => `http | header-enricher --headers=myKey=payload | probe | ${recorder}`,
+      {
+        ...QUICK_START,
+        'app.header-enricher.producer.partitionKeyExpression': "headers['myKey']",
+        'app.probe.producer.partitionKeyExpression': "headers['myKey']",
+        'deployer.probe.count': '3',
+        'deployer.recorder.count': '3',
+      },
+    );
     await stream.post(...KEYS);
     await expect.poll(() => new Set(stream.texts()).size).toBe(KEYS.length);
     const received = stream.received();
