@@ -55,8 +55,8 @@ export interface Deployer {
   updateLaunch?(id: WorkloadId, launch: object): Promise<void>;
   /** The broker as workloads reach it, where that differs from how the server does. */
   readonly brokerUrl?: string;
-  /** The labels of an image, on a platform that runs images. Undefined while the image cannot be had. */
-  imageLabels?(image: string): Promise<Record<string, string> | undefined>;
+  /** The labels of an image, on a platform that runs images. Undefined if it cannot tell. Throws `MISSING_IMAGE`. */
+  imageLabels?(image: string, progress?: (text: string) => void): Promise<Record<string, string> | undefined>;
   /** Cheap enough to call every second. */
   list(): Promise<WorkloadState[]>;
   /** SIGTERM, then SIGKILL after the grace. Resolves once it has ended and is no longer listed. Idempotent. */

@@ -4,6 +4,8 @@ import { DiagnosticError } from '../dsl/diagnostic.ts';
 import type { AppManifest } from '../plan/manifest.ts';
 
 export const APPS_LABEL = 'io.millrace.apps';
+/** The code of the error for an image that cannot be pulled. */
+export const MISSING_IMAGE = 'missing-image';
 const FORMAT = 1;
 
 const manifestSchema = z.looseObject({

@@ -1,10 +1,17 @@
+import { randomBytes } from 'node:crypto';
 import type { Deployer } from '../deploy/deployer.ts';
 import type { Settings } from './settings.ts';
+import { sharedValue } from './store/queries.ts';
+import type { Database } from './store/tables.ts';
 
 type Platform = Settings['platform'][number];
 
+/** Tells our containers from others. It is in the database, so that the servers which share one agree on it. */
+const installationOf = (db: Database) =>
+  sharedValue(db, 'installation', () => `millrace-${randomBytes(4).toString('hex')}`);
+
 // Loaded on demand, so that a server pays only for the platforms that it offers.
-const PLATFORMS: Record<Platform, (settings: Settings) => Promise<Deployer>> = {
+const PLATFORMS: Record<Platform, (settings: Settings, db: Database) => Promise<Deployer>> = {
   local: async ({ dataDir, stageHost, mavenRepository, mavenLocalRepository }) =>
     (await import('../deploy/local/deployer.ts')).createLocalDeployer({
       dataDir,
@@ -12,8 +19,19 @@ const PLATFORMS: Record<Platform, (settings: Settings) => Promise<Deployer>> = {
       mavenRepository,
       mavenLocalRepository,
     }),
+  docker: async (settings, db) =>
+    (await import('../deploy/docker/deployer.ts')).createDockerDeployer({
+      installation: settings.dockerInstallation ?? (await installationOf(db)),
+      image: settings.image,
+      network: settings.dockerNetwork,
+      host: settings.stageHost,
+      volume: settings.dockerVolume,
+      allowedMounts: settings.dockerMounts,
+      brokerUrl: settings.dockerBroker,
+      stopsWithServer: settings.dockerOnStop === 'drain',
+    }),
 };
 
-export function openPlatform(name: Platform, settings: Settings): Promise<Deployer> {
-  return PLATFORMS[name](settings);
+export function openPlatform(name: Platform, settings: Settings, db: Database): Promise<Deployer> {
+  return PLATFORMS[name](settings, db);
 }

@@ -49,14 +49,44 @@ export const settingsSchema = z.object({
     .default(15)
     .describe('How long servers that share a database wait for a silent leader before one takes over.'),
   platform: texts(/,/)
-    .pipe(z.array(z.enum(['local'])).min(1))
+    .pipe(z.array(z.enum(['local', 'docker'])).min(1))
     .prefault('local')
     .describe('Where stages run. Of several, separated by commas, the first is the default.'),
   stageHost: z
     .string()
     .min(1)
     .default('127.0.0.1')
-    .describe('Address that local stages, such as `http`, listen on.'),
+    .describe('Address that stages such as `http` listen on, or that Docker publishes them on.'),
+  image: z
+    .string()
+    .min(1)
+    .default('millrace')
+    .describe('The image that runs built-in apps and `file:` modules in containers.'),
+  dockerNetwork: z.string().min(1).default('bridge').describe('The Docker network that stages join.'),
+  dockerBroker: z
+    .string()
+    .regex(/^(kafka|amqp)s?:\/\//i, 'expected a URL starting with kafka:// or amqp://')
+    .optional()
+    .describe("The broker's URL as Docker's stages reach it, where that differs from --broker."),
+  dockerVolume: z
+    .string()
+    .min(2)
+    .optional()
+    .describe("The volume, or absolute host path, that holds stages' files. By default INSTALLATION_files."),
+  dockerMounts: texts(/,/)
+    .prefault([])
+    .describe(
+      'The volumes and host paths that streams may mount, separated by commas. Add :ro to keep one read-only.',
+    ),
+  dockerInstallation: z
+    .string()
+    .regex(/^[a-z\d][\w.-]*$/i, 'expected letters, digits, dots, dashes and underscores')
+    .optional()
+    .describe("Marks the server's containers as its own. By default a random name, kept in the database."),
+  dockerOnStop: z
+    .enum(['keep', 'drain'])
+    .default('keep')
+    .describe("Whether Docker's stages run on when the server is stopped, or stop until it is back."),
   mavenRepository: texts(/\s+/)
     .pipe(z.array(z.url({ protocol: /^https?$/, error: 'expected https://[user:password@]host/path' })))
     .prefault('https://repo.maven.apache.org/maven2')

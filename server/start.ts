@@ -63,16 +63,16 @@ export async function startServer(
     const token = settings.token ?? credentialFile(dataDir, TOKEN_FILE);
     const audit = createAudit(db);
     const cipher = new Cipher(settings.secretKey ?? credentialFile(dataDir, 'secret-key'));
-    const registry = new Registry(db, audit, { settings, signal: closing.signal });
+    const platforms = new Map<string, Deployer>();
+    const registry = new Registry(db, audit, { settings, platforms, signal: closing.signal });
     await registerBuiltins(db);
 
     const leadership = new Leadership(store, settings.leaseSeconds * 1000, log);
     onStop(() => leadership.stop());
     await leadership.start();
 
-    const platforms = new Map<string, Deployer>();
     for (const name of new Set(settings.platform)) {
-      const deployer = await openPlatform(name, settings);
+      const deployer = await openPlatform(name, settings, db);
       platforms.set(name, deployer);
       onStop(() => deployer.close());
     }

@@ -122,7 +122,7 @@ export async function createDockerDeployer(options: DockerOptions): Promise<Depl
       checkBrokerHosts(options.brokerUrl ?? brokerUrl);
       containerSettings(properties, options.allowedMounts);
     },
-    imageLabels: (image) => obtainImage(engine, image, { signal: closing.signal }).catch(() => undefined),
+    imageLabels: (image, progress) => obtainImage(engine, image, { progress, signal: closing.signal }),
     async start(workload) {
       await removals.get(containerName(engine, workload.id));
       if (await hasStarted(containerOf(engine, workload.id))) return;

@@ -1,5 +1,6 @@
 import type Docker from 'dockerode';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { MISSING_IMAGE } from '../image-label.ts';
 import { credentialsFor } from '../registry-credentials.ts';
 import { daemonMessage, type Engine, except, jsonLines, NOT_FOUND } from './engine.ts';
 
@@ -50,7 +51,7 @@ export async function obtainImage(
     return (present ?? (await inspect())).Config.Labels ?? {};
   } catch (error) {
     throw new DiagnosticError({
-      code: 'missing-image',
+      code: MISSING_IMAGE,
       message: `The image ${image} cannot be pulled: ${daemonMessage(error).replace(/\.$/, '')}.`,
       remedy:
         image === engine.image

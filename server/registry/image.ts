@@ -1,19 +1,20 @@
 // Reads what an image says of itself, through a platform that runs images.
+import type { FetchContext } from '../../deploy/artifacts/context.ts';
 import { imageOf } from '../../deploy/container.ts';
 import type { Deployer } from '../../deploy/deployer.ts';
 
-/** These are known to be Spring's. Importing their list should not pull gigabytes. */
-const SPRING_IMAGES = /^(docker\.io\/)?springcloud(stream|task)\//;
+export interface ReadContext extends FetchContext {
+  platforms?: ReadonlyMap<string, Deployer>;
+}
 
-/** Empty while the image cannot be had, since it may be pushed between its registration and its first use. */
-export async function labelsOfImage(
-  uri: string,
-  platforms: ReadonlyMap<string, Deployer>,
-): Promise<Record<string, string>> {
-  const image = imageOf(uri);
-  if (SPRING_IMAGES.test(image)) return {};
-  for (const platform of platforms.values()) {
-    const labels = await platform.imageLabels?.(image);
+/** Importing the list of these should not pull gigabytes. */
+export const isStandardSpringImage = (uri: string) =>
+  /^(docker\.io\/)?springcloud(stream|task)\//.test(imageOf(uri));
+
+/** Empty on a server that has no way to read images. */
+export async function labelsOfImage(uri: string, context: ReadContext): Promise<Record<string, string>> {
+  for (const platform of context.platforms?.values() ?? []) {
+    const labels = await platform.imageLabels?.(imageOf(uri), (text) => context.progress(text));
     if (labels) return labels;
   }
   return {};

@@ -1,9 +1,9 @@
 // Reads the manifests that registration left unread, each when it is first needed.
 import { sleep } from '../../binders/backoff.ts';
-import type { FetchContext } from '../../deploy/artifacts/context.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
 import type { Database } from '../store/tables.ts';
 import type { RegisteredApp } from './catalog.ts';
+import type { ReadContext } from './image.ts';
 import { readManifest } from './readers.ts';
 import { changeApps, rowOf } from './rows.ts';
 
@@ -17,10 +17,10 @@ interface Reading {
 
 export class LateReading {
   readonly #db: Database;
-  readonly #context: FetchContext;
+  readonly #context: ReadContext;
   readonly #readings = new Map<string, Reading>();
 
-  constructor(db: Database, context: FetchContext) {
+  constructor(db: Database, context: ReadContext) {
     this.#db = db;
     this.#context = context;
   }

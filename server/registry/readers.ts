@@ -1,14 +1,15 @@
 // How the manifest of each kind of artifact is read.
 import { existsSync } from 'node:fs';
-import type { FetchContext } from '../../deploy/artifacts/context.ts';
 import { pathOf } from '../../deploy/artifacts/file.ts';
 import { fetchJar } from '../../deploy/artifacts/jar.ts';
 import { installPackage } from '../../deploy/artifacts/npm.ts';
-import { suggest } from '../../dsl/diagnostic.ts';
+import { APPS_LABEL, appsOfLabel, MISSING_IMAGE } from '../../deploy/image-label.ts';
+import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import type { AppManifest, AppType } from '../../plan/manifest.ts';
 import { inspectModule } from '../../sdk/inspect.ts';
 import { builtinManifests, builtinUri } from './builtins.ts';
-import { manifestFromJar } from './spring-metadata.ts';
+import { isStandardSpringImage, labelsOfImage, type ReadContext } from './image.ts';
+import { manifestFromJar, manifestFromLabel, SPRING_LABEL } from './spring-metadata.ts';
 import { type ArtifactKind, invalidUri, maskUri, parseAppUri } from './uri.ts';
 
 export interface AppSource {
@@ -20,7 +21,7 @@ export interface AppSource {
   metadataUri?: string;
 }
 
-type Reader = (source: AppSource, context: FetchContext) => Promise<AppManifest>;
+type Reader = (source: AppSource, context: ReadContext) => Promise<AppManifest>;
 
 /** The path of a `file:` URI, which must exist on the server's machine. */
 export function existingFile(uri: string): string {
@@ -55,8 +56,11 @@ const readBuiltin: Reader = async (source) => {
 
 const readModule: Reader = async (source) => choose(source, await inspectModule(existingFile(source.uri)));
 
-/** Registers without reaching the artifact. Its options are unknown, so all are passed through. */
-const assumeForeign: Reader = async ({ name, type }) => ({ name, type, description: '', foreign: true });
+const readImage: Reader = async (source, context) => {
+  const labels = await labelsOfImage(source.uri, context);
+  const own = labels[APPS_LABEL];
+  return own ? choose(source, appsOfLabel(source.uri, own)) : manifestFromLabel(source, labels[SPRING_LABEL]);
+};
 
 const readPackage: Reader = async (source, context) =>
   choose(source, await inspectModule(await installPackage(source.uri, context)));
@@ -72,7 +76,7 @@ const READERS: Record<ArtifactKind, Reader> = {
   module: readModule,
   jar: readJar,
   maven: readJar,
-  docker: assumeForeign,
+  docker: readImage,
   npm: readPackage,
 };
 
@@ -91,13 +95,18 @@ export const readManifest: Reader = (source, context) => READERS[readerKind(sour
 /** Registration waits for no jar to be downloaded, and a list not for npm either. */
 export async function readOrPutOff(
   source: AppSource,
-  context: FetchContext,
+  context: ReadContext,
   inList: boolean,
 ): Promise<AppManifest> {
   const { name, type, uri, metadataUri } = source;
   const kind = readerKind(source);
   if (uri.startsWith('file:')) existingFile(uri);
   const isPutOff = isJar(kind) ? !(metadataUri || uri).startsWith('file:') : kind === 'npm' && inList;
-  if (isPutOff) return { name, type, description: '', foreign: isJar(kind), unread: true };
-  return readManifest(source, context);
+  const unread = { name, type, description: '', foreign: kind !== 'npm', unread: true };
+  if (isPutOff || (kind === 'docker' && isStandardSpringImage(uri))) return unread;
+  return readManifest(source, context).catch((error: unknown) => {
+    // An image may be pushed between its registration and its first use.
+    if (error instanceof DiagnosticError && error.code === MISSING_IMAGE) return unread;
+    throw error;
+  });
 }

@@ -1,6 +1,5 @@
 import type { AppId } from '../../client/apps.ts';
 import type { AuditAction } from '../../client/schemas/access.ts';
-import type { FetchContext } from '../../deploy/artifacts/context.ts';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { UnreadManifest } from '../../plan/catalog.ts';
 import type { AppType } from '../../plan/manifest.ts';
@@ -10,6 +9,7 @@ import { ApiError } from '../errors.ts';
 import type { Database } from '../store/tables.ts';
 import { Catalog, type RegisteredApp } from './catalog.ts';
 import { checkSource, checkSameArtifact } from './checks.ts';
+import type { ReadContext } from './image.ts';
 import { LateReading } from './late-reading.ts';
 import { type AppSource, readOrPutOff } from './readers.ts';
 import { appsRevision, changeApps, rowOf, saveApp } from './rows.ts';
@@ -35,12 +35,12 @@ function usersOf(app: RegisteredApp, uses: AppUse[]): string[] {
 export class Registry {
   readonly #db: Database;
   readonly #audit: Audit;
-  readonly #fetching: FetchContext;
+  readonly #fetching: ReadContext;
   readonly #late: LateReading;
   readonly #users: (() => Promise<AppUse[]>)[] = [];
   #cached: { revision: string; catalog: Catalog } | undefined;
 
-  constructor(db: Database, audit: Audit, fetching: Omit<FetchContext, 'progress'>) {
+  constructor(db: Database, audit: Audit, fetching: Omit<ReadContext, 'progress'>) {
     this.#db = db;
     this.#audit = audit;
     this.#fetching = { ...fetching, progress: () => {} };
