@@ -5,6 +5,7 @@ import { completionsClient } from './completions.ts';
 import { type ClientOptions, Http } from './http.ts';
 import type { About, Health } from './schemas/about.ts';
 import { deadLettersClient, streamsClient } from './streams.ts';
+import { schedulesClient, tasksClient } from './tasks.ts';
 
 export type { AuditQuery } from './access.ts';
 export type { AppId } from './apps.ts';
@@ -15,6 +16,7 @@ export type { AuditRecord, NewToken, Role, SecretInfo, TokenInfo } from './schem
 export type { AppDetails, AppOption, AppRegistration } from './schemas/apps.ts';
 export type * from './schemas/runtime.ts';
 export type * from './schemas/streams.ts';
+export type * from './schemas/tasks.ts';
 
 export function createClient(options: ClientOptions) {
   const http = new Http(options);
@@ -27,6 +29,8 @@ export function createClient(options: ClientOptions) {
     secrets: secretsClient(http),
     streams: streamsClient(http),
     deadLetters: deadLettersClient(http),
+    tasks: tasksClient(http),
+    schedules: schedulesClient(http),
     tokens: tokensClient(http),
   };
 }

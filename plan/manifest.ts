@@ -26,7 +26,20 @@ export interface OptionSchema {
   names?: string[];
   /** Masked wherever it is shown. */
   secret?: boolean;
+  /** A task's option that is a program, such as a command or SQL. Passed values are bound to it, never pasted in. */
+  code?: boolean;
 }
+
+/** The functions of a task's module that are told of its step, and of the whole run. */
+export const CALLBACK_NAMES = [
+  'onSuccess',
+  'onFailure',
+  'onRetry',
+  'onRunSuccess',
+  'onRunFailure',
+  'onRunRetry',
+] as const;
+export type CallbackName = (typeof CALLBACK_NAMES)[number];
 
 /** All that the server knows of an app without running it. */
 export interface AppManifest {
@@ -47,6 +60,12 @@ export interface AppManifest {
   foreign?: boolean;
   /** Stands in for a manifest that is still in its artifact, which is fetched when a plan needs it. */
   unread?: boolean;
+  /** The stage is given the server's URL, and a credential that can only launch tasks. */
+  launchesTasks?: boolean;
+  /** The task is given the broker's settings. */
+  usesBroker?: boolean;
+  /** Those that a task's module has. */
+  callbacks?: CallbackName[];
   /** A stream or task definition that shows the app at work. */
   example?: string;
 }

@@ -5,3 +5,4 @@ export { PermanentError, UnavailableError } from './errors.ts';
 export { messageCondition, messageExpression, messageText } from './expression.ts';
 export type { Logger } from './logger.ts';
 export { option } from './option.ts';
+export * from './task.ts';

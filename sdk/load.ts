@@ -6,7 +6,9 @@ import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
 import type { StageSpec } from '../plan/spec.ts';
 import type { StreamApp } from './define.ts';
 import { builtinModule, distPath } from './installation.ts';
+import type { TaskApp } from './task.ts';
 
+type AnyApp = StreamApp | TaskApp;
 type Exports = Record<string, unknown>;
 
 /** Imports a user's TypeScript or JavaScript file. */
@@ -27,13 +29,17 @@ export async function importUserModule(path: string): Promise<Exports> {
   }
 }
 
-function isApp(value: unknown): value is StreamApp {
-  const app = value as Partial<StreamApp> | null | undefined;
-  return typeof app?.name === 'string' && typeof app.type === 'string' && typeof app.create === 'function';
+function isApp(value: unknown): value is AnyApp {
+  const app = value as Record<string, unknown> | null | undefined;
+  return (
+    typeof app?.name === 'string' &&
+    typeof app.type === 'string' &&
+    typeof (app.create ?? app.run) === 'function'
+  );
 }
 
 /** The apps that a module exports, the default export first. */
-export async function appsIn(path: string): Promise<StreamApp[]> {
+export async function appsIn(path: string): Promise<AnyApp[]> {
   const isBuiltIn = path.startsWith(distPath('apps') + sep);
   const exports = isBuiltIn
     ? ((await import(pathToFileURL(path).href)) as Exports)
@@ -43,16 +49,19 @@ export async function appsIn(path: string): Promise<StreamApp[]> {
   throw new DiagnosticError({
     code: 'not-an-app',
     message: `${path} exports no app.`,
-    remedy: 'Export the result of defineSource, defineProcessor or defineSink.',
+    remedy: 'Export the result of defineSource, defineProcessor, defineSink or defineTask.',
   });
 }
 
 /** A module with one app of the type may be registered under any name. */
-export async function loadApp({ name, type, uri }: StageSpec['app'], module?: string): Promise<StreamApp> {
+export async function loadApp<App extends AnyApp = StreamApp>(
+  { name, type, uri }: StageSpec['app'],
+  module?: string,
+): Promise<App> {
   const path = module ?? (uri.startsWith('builtin:') ? builtinModule(uri) : fileURLToPath(uri));
   const apps = (await appsIn(path)).filter((app) => type === 'app' || app.type === type);
   const app = apps.length === 1 ? apps[0] : apps.find((candidate) => candidate.name === name);
-  if (app) return app;
+  if (app) return app as App;
   const names = apps.map((candidate) => candidate.name);
   throw new DiagnosticError({
     code: 'unknown-app',

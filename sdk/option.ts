@@ -15,5 +15,7 @@ export const option = {
   expression: () => z.string().min(1).meta({ syntax: 'expression' }),
   /** Text that is masked wherever it is shown. */
   secret: () => z.string().meta({ secret: true }),
+  /** A task's command or query. It arrives as typed: put passed values in with the context's `bind`. */
+  code: () => z.string().min(1).meta({ code: true }),
   port: () => z.number().int().min(0).max(65535),
 };

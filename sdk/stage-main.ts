@@ -1,10 +1,10 @@
 // The entry point of every Millrace workload. See `StageEnvironment`.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeError, DiagnosticError } from '../dsl/diagnostic.ts';
 import { FAILURE_FILE, type StageEnvironment, type StageLaunch } from './control.ts';
 import { createLogger } from './logger.ts';
-import { runStageProcess } from './stage-process.ts';
+import type { TaskLaunch } from './task-launch.ts';
 
 const env = { ...process.env } as unknown as StageEnvironment;
 const launchText = env.MILLRACE_LAUNCH_FILE
@@ -17,7 +17,9 @@ if (!launchText || !env.MILLRACE_WORK_DIR) {
 // It holds secrets, which neither the app's placeholders nor its child processes should see.
 delete process.env.MILLRACE_LAUNCH;
 
-const launch = JSON.parse(launchText) as StageLaunch;
+const given = JSON.parse(launchText) as StageLaunch | TaskLaunch;
+const launch =
+  'identity' in given ? await (await import('./task-process.ts')).runTaskProcess(given, env) : given;
 const log = createLogger(`${launch.spec.stream}.${launch.spec.label}`, launch.secrets);
 const failurePath = join(env.MILLRACE_WORK_DIR, FAILURE_FILE);
 
@@ -34,5 +36,7 @@ function giveUp(error: unknown): never {
 
 process.on('uncaughtException', giveUp);
 mkdirSync(env.MILLRACE_WORK_DIR, { recursive: true });
-rmSync(failurePath, { force: true });
+// Emptied rather than removed, since Kubernetes mounts it as the termination message.
+writeFileSync(failurePath, '');
+const { runStageProcess } = await import('./stage-process.ts');
 runStageProcess(launch, env, log).then(() => process.exit(0), giveUp);

@@ -5,7 +5,6 @@ import type { Message } from '../binders/message.ts';
 import { openBinder } from '../binders/open.ts';
 import { toMessages, toRecords } from '../binders/wire.ts';
 import { type Group, type Link, namedLink } from '../dsl/link.ts';
-import type { RawOptions } from '../plan/manifest.ts';
 import type { InputSpec, OutputSpec, StageSpec } from '../plan/spec.ts';
 import type { StageStatus } from './control.ts';
 import type { Output, StreamApp } from './define.ts';
@@ -14,9 +13,9 @@ import { parseOptions } from './options.ts';
 import { NO_INPUT, Outputs } from './runtime/outputs.ts';
 import { Stage } from './runtime/stage.ts';
 import { Vitals } from './runtime/vitals.ts';
+import { rawOptions, type TestOptions } from './task-testing.ts';
 
-/** As in a stream definition: `{ 'max-size': '1MB' }`. */
-export type TestOptions = Record<string, RawOptions[string] | number | boolean>;
+export { runTask, type TaskTestSettings, type TestOptions } from './task-testing.ts';
 
 export interface TestSettings {
   input?: Partial<Pick<InputSpec, 'concurrency' | 'retry' | 'deadLetters'>>;
@@ -105,11 +104,7 @@ export async function startApp(
   given: TestOptions = {},
   settings: TestSettings = {},
 ): Promise<RunningApp> {
-  const raw = Object.entries(given).map(([name, value]) => [
-    name,
-    typeof value === 'object' ? value : String(value),
-  ]);
-  const options = parseOptions(app, Object.fromEntries(raw) as RawOptions);
+  const options = parseOptions(app, rawOptions(given));
   const spec = specOf(app, settings);
   const binder = await openBinder({
     url: `memory:${crypto.randomUUID()}`,

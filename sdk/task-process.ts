@@ -1,0 +1,28 @@
+// A task as a process of its own: its signals, its report and its exit code.
+import type { StageEnvironment } from './control.ts';
+import { loadApp } from './load.ts';
+import { createLogger } from './logger.ts';
+import type { TaskLaunch } from './task-launch.ts';
+import { failedWith, runAttempt, type TaskOutcome } from './task-run.ts';
+import type { TaskApp } from './task.ts';
+
+export async function runTaskProcess(launch: TaskLaunch, env: StageEnvironment): Promise<never> {
+  const log = createLogger(launch.identity.step, launch.secrets);
+  const stopping = new AbortController();
+  const stop = () => stopping.abort();
+  process.on('SIGTERM', stop).on('SIGINT', stop);
+
+  const { exitCode, ...report } = await new Promise<TaskOutcome>((resolve, reject) => {
+    process.on('uncaughtException', reject);
+    process.once('beforeExit', () => reject(new Error('The task awaits a promise that nothing can settle.')));
+    loadApp<TaskApp>(launch.app, env.MILLRACE_APP_MODULE)
+      .then((app) => runAttempt(app, launch, log, stopping.signal))
+      .then(resolve, reject);
+  }).catch((error: unknown) => failedWith(error, log));
+
+  await new Promise((resolve) => process.stderr.write('', resolve));
+  await new Promise((resolve) =>
+    process.stdout.write(`${launch.marker} ${JSON.stringify(report)}\n`, resolve),
+  );
+  process.exit(exitCode);
+}
