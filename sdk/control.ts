@@ -74,6 +74,19 @@ export interface StageCounters {
   bytesSent: number;
 }
 
+export function zeroCounters(): StageCounters {
+  return {
+    received: 0,
+    sent: 0,
+    dropped: 0,
+    failed: 0,
+    retries: 0,
+    handlingSeconds: 0,
+    recordsSent: 0,
+    bytesSent: 0,
+  };
+}
+
 export interface AppMetric {
   name: string;
   kind: 'counter' | 'gauge';

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { delayAfter, sleep } from '../../binders/backoff.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
-import type { AppMetric, StageCounters } from '../control.ts';
+import { type AppMetric, zeroCounters } from '../control.ts';
 import type { Logger } from '../logger.ts';
 
 /** Tags come from messages, so their number must be bounded. */
@@ -14,16 +14,7 @@ export class Interrupted extends Error {}
 /** What a stage counts and what it waits for: the same for every app. */
 export class Vitals {
   readonly log: Logger;
-  readonly counters: StageCounters = {
-    received: 0,
-    sent: 0,
-    dropped: 0,
-    failed: 0,
-    retries: 0,
-    handlingSeconds: 0,
-    recordsSent: 0,
-    bytesSent: 0,
-  };
+  readonly counters = zeroCounters();
   inFlight = 0;
   readonly #metrics = new Map<string, AppMetric>();
   readonly #waits = new Map<string, string>();

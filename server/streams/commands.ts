@@ -266,8 +266,9 @@ export function destroy(name: string, removeData: boolean, caller: Caller, conte
 
 export async function waitForStop(names: string[], { store, server }: StreamContext): Promise<void> {
   const isStopping = (name: string) => {
-    const { stopping, purge } = store.records.get(name)?.intent ?? {};
-    return Boolean(stopping ?? purge);
+    const { stopping, purge, obstacle } = store.records.get(name)?.intent ?? {};
+    // With an obstacle, the instances have gone and only the broker is waited for.
+    return Boolean(stopping ?? purge) && !obstacle;
   };
   const deadline = Date.now() + STOP_PATIENCE_MS;
   while (names.some(isStopping) && Date.now() < deadline && !server.closing.aborted) {

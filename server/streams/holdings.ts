@@ -14,7 +14,12 @@ function unshared(stream: string, holdings: Holdings, { store: { neighbours } }:
 
 export async function removeTaps(stream: string, taps: Group[], context: StreamContext): Promise<void> {
   for (const group of taps) {
-    if (!context.store.neighbours.isShared(group, stream)) await (await context.binder()).removeGroup(group);
+    if (context.store.neighbours.isShared(group, stream)) continue;
+    const binder = await context.binder();
+    const unread = await binder.backlog(group);
+    await binder.removeGroup(group);
+    if (unread.records > 0)
+      context.server.log.warn({ stream, unread }, 'A tap was removed before it had drained');
   }
 }
 

@@ -4,7 +4,7 @@ import type { Backlog } from '../../binders/binder.ts';
 import type { BacklogInfo, StageInfo, StreamInfo } from '../../client/schemas/runtime.ts';
 import type { Group } from '../../dsl/link.ts';
 import type { Catalog } from '../../plan/catalog.ts';
-import type { StageCounters } from '../../sdk/control.ts';
+import { type StageCounters, zeroCounters } from '../../sdk/control.ts';
 import type { StreamContext } from './context.ts';
 import type { StreamRecord } from './intent.ts';
 import { shownDefinition, shownProperties } from './shown.ts';
@@ -14,21 +14,10 @@ import { type LiveView, liveView } from './view.ts';
 /** With the broker down, the rest is still worth showing. */
 const BROKER_PATIENCE_MS = 2000;
 
-const NO_COUNTS: StageCounters = {
-  received: 0,
-  sent: 0,
-  dropped: 0,
-  failed: 0,
-  retries: 0,
-  handlingSeconds: 0,
-  recordsSent: 0,
-  bytesSent: 0,
-};
-
 const sum = (values: (number | undefined)[]) => values.reduce((total: number, value = 0) => total + value, 0);
 
 function totalCounters({ instances }: StageView): StageCounters {
-  const total = { ...NO_COUNTS };
+  const total = zeroCounters();
   for (const name of Object.keys(total) as (keyof StageCounters)[]) {
     total[name] = sum(instances.map(({ counters }) => counters?.[name]));
   }

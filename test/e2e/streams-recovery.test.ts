@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { numbered } from '../support/apps.ts';
@@ -86,4 +87,24 @@ test('a server that is killed in the middle of an update and a destroy leaves bo
     { text: 'held', tag: 'none' },
     { text: 'fresh', tag: 'new' },
   ]);
+});
+
+test('with the broker down, a stream says so, and can still be destroyed and created again', async () => {
+  const hangsUp = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  onTestFinished(() => void hangsUp.close());
+  await once(hangsUp, 'listening');
+  const { client } = await startTestServer({
+    broker: `amqp://me:hush-hush@127.0.0.1:${hangsUp.address().port}`,
+  });
+  for (const definition of ['http | log', 'time | log']) {
+    await client.streams.create({ name: 'patient', definition, deploy: true });
+    await expect
+      .poll(() => client.streams.get('patient'))
+      .toMatchObject({
+        status: 'deploying',
+        statusDescription: expect.stringMatching(/^(?!.*hush).*Waiting for the broker/),
+      });
+    await client.streams.destroy('patient', { removeData: true });
+    expect(await client.streams.list()).toEqual([]);
+  }
 });
