@@ -2,8 +2,9 @@
 // and binder, and a user's app meets the same classes as the runtime.
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import packageJson from '../package.json' with { type: 'json' };
 import type { AppManifest } from '../plan/manifest.ts';
 import { manifestOf } from '../sdk/manifest.ts';
@@ -16,7 +17,6 @@ const BUNDLED = new Set([
   'fastest-levenshtein',
   'commander',
   'croner',
-  'date-fns',
 ]);
 const ENTRIES = [
   'cli/main',
@@ -36,23 +36,43 @@ const apps = APP_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder)
     .map((file) => `${folder}/${file}`),
 );
 
+/** Exporting all of zod would keep all of it in every stage, so the `z` of users' apps is a copy of its own. */
+const separateZod: Plugin = {
+  name: 'separate-zod',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^zod$/ }, ({ importer }) =>
+      importer === resolve('sdk/index.ts') ? { path: './zod.js', external: true } : undefined,
+    );
+  },
+};
+
+// Names stay, for stack traces. V8 keeps source text in memory, so the rest goes.
+const output = {
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  minifySyntax: true,
+  minifyWhitespace: true,
+  lineLimit: 200,
+  logLevel: 'warning',
+} as const;
+
 rmSync('dist', { recursive: true, force: true });
+await build({ ...output, entryPoints: ['zod'], outfile: 'dist/sdk/zod.js' });
 await build({
+  ...output,
   entryPoints: [...ENTRIES.map((entry) => `${entry}.ts`).filter((entry) => existsSync(entry)), ...apps],
   outbase: '.',
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
-  bundle: true,
   splitting: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20.19',
+  plugins: [separateZod],
   external: Object.keys(packageJson.dependencies).filter((name) => !BUNDLED.has(name)),
   // Bundled CommonJS libraries still call require() for Node's own modules.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
-  logLevel: 'warning',
 });
 
 // The server registers the built-in apps from this list, without loading their code.
