@@ -30,6 +30,14 @@ const PLATFORMS: Record<Platform, (settings: Settings, db: Database) => Promise<
       brokerUrl: settings.dockerBroker,
       stopsWithServer: settings.dockerOnStop === 'drain',
     }),
+  kubernetes: async (settings, db) =>
+    (await import('../deploy/kubernetes/deployer.ts')).createKubernetesDeployer({
+      installation: await installationOf(db),
+      image: settings.image,
+      namespace: settings.kubernetesNamespace,
+      allowed: settings.kubernetesAllow,
+      defaults: settings.kubernetesProperty,
+    }),
 };
 
 export function openPlatform(name: Platform, settings: Settings, db: Database): Promise<Deployer> {

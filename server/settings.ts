@@ -17,6 +17,15 @@ const pair = z
   .string()
   .regex(/^[^=]+=/, 'expected key=value')
   .transform((text) => [text.slice(0, text.indexOf('=')).trim(), text.slice(text.indexOf('=') + 1)] as const);
+const properties = z
+  .union([
+    texts(/\r?\n/),
+    z.record(z.string(), z.string()).transform((map) => Object.entries(map).map((entry) => entry.join('='))),
+  ])
+  .pipe(z.array(pair))
+  .transform((pairs) => Object.fromEntries(pairs))
+  .prefault([])
+  .meta({ repeats: true });
 
 export const settingsSchema = z.object({
   port: z.coerce
@@ -49,7 +58,7 @@ export const settingsSchema = z.object({
     .default(15)
     .describe('How long servers that share a database wait for a silent leader before one takes over.'),
   platform: texts(/,/)
-    .pipe(z.array(z.enum(['local', 'docker'])).min(1))
+    .pipe(z.array(z.enum(['local', 'docker', 'kubernetes'])).min(1))
     .prefault('local')
     .describe('Where stages run. Of several, separated by commas, the first is the default.'),
   stageHost: z
@@ -87,6 +96,29 @@ export const settingsSchema = z.object({
     .enum(['keep', 'drain'])
     .default('keep')
     .describe("Whether Docker's stages run on when the server is stopped, or stop until it is back."),
+  kubernetesNamespace: z
+    .string()
+    .regex(/^[a-z\d-]{1,63}$/, 'expected small letters, digits and dashes')
+    .optional()
+    .describe(
+      "The namespace that stages run in. By default that of the server's pod, or of the current context.",
+    ),
+  kubernetesAllow: texts(/,/)
+    .pipe(
+      z.array(
+        z
+          .string()
+          .regex(
+            /^(secret|configmap|pvc|serviceaccount)\/(?=.)[a-z\d.-]*\*?$/,
+            'expected secret/NAME, configmap/NAME, pvc/NAME or serviceaccount/NAME',
+          ),
+      ),
+    )
+    .prefault([])
+    .describe('What streams may mount or refer to, such as `secret/db-login,pvc/archive-*`.'),
+  kubernetesProperty: properties.describe(
+    'A deployer property for every pod, such as `image-pull-secret=registry`. Repeat the flag; in the variable, write one a line.',
+  ),
   mavenRepository: texts(/\s+/)
     .pipe(z.array(z.url({ protocol: /^https?$/, error: 'expected https://[user:password@]host/path' })))
     .prefault('https://repo.maven.apache.org/maven2')
@@ -133,20 +165,9 @@ export const settingsSchema = z.object({
     .enum(['packed', 'plain'])
     .default('packed')
     .describe("Form of a stream's own links: many messages to a broker record, or one."),
-  appProperty: z
-    .union([
-      texts(/\r?\n/),
-      z
-        .record(z.string(), z.string())
-        .transform((map) => Object.entries(map).map((entry) => entry.join('='))),
-    ])
-    .pipe(z.array(pair))
-    .transform((pairs) => Object.fromEntries(pairs))
-    .prefault([])
-    .meta({ repeats: true })
-    .describe(
-      'A key=value for every app of every stream. Repeat the flag; in the variable, write one a line.',
-    ),
+  appProperty: properties.describe(
+    'A key=value for every app of every stream. Repeat the flag; in the variable, write one a line.',
+  ),
 
   token: z
     .string()

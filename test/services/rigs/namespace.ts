@@ -18,37 +18,42 @@ export interface Namespace {
   stop(): Promise<void>;
 }
 
+async function runInside(namespace: Namespace, file: string, namePattern: string): Promise<number | null> {
+  const vitest = join(dirname(createRequire(import.meta.url).resolve('vitest/package.json')), 'vitest.mjs');
+  const config = fileURLToPath(new URL('../vitest.config.ts', import.meta.url));
+  const flags = ['--reporter=verbose', '--hideSkippedTests', '--config', config, '-t', namePattern];
+  const command = [process.execPath, vitest, 'run', ...flags, file];
+  const inherited = Object.entries(process.env).filter(([name]) => !/^VITEST|_proxy$/i.test(name));
+  const child = spawn('nsenter', ['-t', `${namespace.pid}`, '-n', ...command], {
+    env: { ...Object.fromEntries(inherited), ...namespace.env, [INSIDE]: '1' },
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
+  onTestFinished(() => void child.kill());
+  const [code] = await once(child, 'exit');
+  return code;
+}
+
 /**
  * Declares tests that run in the namespace which `open` makes. Nothing can be downloaded there, so `open` must
- * also install what they need. `MILLRACE_TEST_NAME` picks tests by name, as `-t` does.
+ * also install what they need. `MILLRACE_TEST_NAME` picks tests by name, as `-t` does. The suites named in `apart`
+ * each run in a process of their own, at the same time as the rest.
  */
-export function inNamespace(testFileUrl: string, open: () => Promise<Namespace>, declare: () => void): void {
+export function inNamespace(
+  testFileUrl: string,
+  open: () => Promise<Namespace>,
+  declare: () => void,
+  apart: string[] = [],
+): void {
   if (process.env[INSIDE]) return declare();
 
   test('passes in a network namespace', { timeout: TIMEOUT_MS }, async () => {
     const namespace = await open();
     onTestFinished(() => namespace.stop(), TIMEOUT_MS);
-    const vitest = join(dirname(createRequire(import.meta.url).resolve('vitest/package.json')), 'vitest.mjs');
-    const config = fileURLToPath(new URL('../vitest.config.ts', import.meta.url));
     const file = relative(process.cwd(), fileURLToPath(testFileUrl));
-    const chosen = process.env.MILLRACE_TEST_NAME ? ['-t', process.env.MILLRACE_TEST_NAME] : [];
-    const command = [
-      process.execPath,
-      vitest,
-      'run',
-      '--reporter=verbose',
-      '--config',
-      config,
-      file,
-      ...chosen,
-    ];
-    const inherited = Object.entries(process.env).filter(([name]) => !/^VITEST|_proxy$/i.test(name));
-    const child = spawn('nsenter', ['-t', `${namespace.pid}`, '-n', ...command], {
-      env: { ...Object.fromEntries(inherited), ...namespace.env, [INSIDE]: '1' },
-      stdio: ['ignore', 'inherit', 'inherit'],
-    });
-    onTestFinished(() => void child.kill());
-    const [code] = await once(child, 'exit');
-    expect(code, 'the exit code of the tests above').toBe(0);
+    const rest = `^${apart.map((suite) => `(?!${suite})`).join('')}`;
+    const chosen = process.env.MILLRACE_TEST_NAME;
+    const patterns = chosen ? [chosen] : [...apart.map((suite) => `^${suite}`), rest];
+    const codes = await Promise.all(patterns.map((pattern) => runInside(namespace, file, pattern)));
+    expect(codes, 'the exit codes of the tests above').toEqual(patterns.map(() => 0));
   });
 }
