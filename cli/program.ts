@@ -8,6 +8,8 @@ type Loader = () => Promise<{ commands: CommandSpec<never>[] }>;
 /** Each first word, with its line in the help and the module that defines it. */
 const GROUPS: [name: string, summary: string, load: Loader][] = [
   ['server', 'Run the server.', () => import('./commands/server.ts')],
+  ['run', 'Run a definition in this process, with no server.', () => import('./commands/run.ts')],
+  ['test', 'Run YAML test cases against a definition.', () => import('./commands/test.ts')],
   ['stream', 'Define, deploy and operate streams.', () => import('./commands/stream.ts')],
   ['app', 'List and register apps.', () => import('./commands/app.ts')],
   ['runtime', 'Show what is running.', () => import('./commands/runtime.ts')],

@@ -5,7 +5,9 @@ import { note } from './output.ts';
 const SAME_PRESS_MS = 500;
 
 /** Resolves at the first request to stop. A second one ends the process at once. */
-export function stopRequested(): Promise<void> {
+export function stopRequested(
+  ifCutShort = 'Stages that are still running will be adopted by the next server.',
+): Promise<void> {
   let firstAt: number | undefined;
   return new Promise((resolve) => {
     function onSignal() {
@@ -14,7 +16,7 @@ export function stopRequested(): Promise<void> {
         note('Stopping once the streams have drained. Press Ctrl-C again to exit at once.');
         resolve();
       } else if (performance.now() - firstAt > SAME_PRESS_MS) {
-        note('Stages that are still running will be adopted by the next server.');
+        note(ifCutShort);
         process.exit(EXIT_CODES.interrupted.code);
       }
     }

@@ -10,16 +10,10 @@ import type { AppManifest } from '../plan/manifest.ts';
 import { manifestOf } from '../sdk/manifest.ts';
 
 /** On every stage's start-up path, where one file loads faster and smaller than hundreds. */
-const BUNDLED = new Set([
-  'zod',
-  'kafkajs',
-  'amqplib',
-  'fastest-levenshtein',
-  'commander',
-  'croner',
-]);
+const BUNDLED = new Set(['zod', 'kafkajs', 'amqplib', 'fastest-levenshtein', 'commander', 'croner']);
 const ENTRIES = [
   'cli/main',
+  'apps/run/index',
   'sdk/index',
   'sdk/testing',
   'sdk/stage-main',

@@ -43,6 +43,10 @@ export interface AppContext {
   state: State;
   /** Where an app that `listens` binds, unless its own options say otherwise. */
   address: { host: string; port: number };
+  /** True in `millrace run` and `pipe`, where no server is there and state ends with the process. */
+  inProcess: boolean;
+  /** The largest message that the stage's output takes. Known from `onStart` on. */
+  maxMessageBytes: () => number;
   /** Adds to a counter of the app's own, which is reported beside the runtime's. */
   count: (name: string, amount?: number, tags?: Record<string, string>) => void;
   gauge: (name: string, value: number, tags?: Record<string, string>) => void;
@@ -60,6 +64,8 @@ export interface HandlerContext extends AppContext {
   every: (intervalMs: number, hook: () => Awaitable<Result>) => void;
   /** Runs when a finite input has ended, to flush. It does not run when the instance merely stops. */
   onEnd: (hook: () => Awaitable<Result>) => void;
+  /** Dead-letters a message that the app held back or made, such as one row of a file. For the handler and hooks. */
+  reject: (message: Message, error: unknown) => void;
 }
 
 export interface SourceRun {
@@ -80,6 +86,13 @@ export interface SinkBatch {
 /** Returning ends a finite source. After a throw it is called again, with backoff, unless the error is permanent. */
 export type SourceHandler = (run: SourceRun) => Promise<void>;
 export type ProcessorHandler = (message: Message) => Awaitable<Result>;
+/**
+ * For a processor that pays by the call. It gives one entry for each message, in order, and an `Error` fails that
+ * message alone. After a throw, the batch is tried again in halves.
+ */
+export interface BatchProcessor {
+  batch: (messages: Message[]) => Promise<(Result | Error)[]>;
+}
 /** After a throw, the batch is tried again in halves, so make the handler safe to repeat. */
 export type SinkHandler = (messages: Message[], batch: SinkBatch) => Awaitable<unknown>;
 
@@ -103,7 +116,7 @@ export interface SourceApp<Schema extends z.ZodObject = z.ZodObject> extends App
 export interface ProcessorApp<Schema extends z.ZodObject = z.ZodObject> extends AppDeclaration<
   Schema,
   HandlerContext,
-  ProcessorHandler
+  ProcessorHandler | BatchProcessor
 > {
   type: 'processor';
 }

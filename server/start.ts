@@ -14,6 +14,7 @@ import { credentialFile, lockDataDir } from './data-dir.ts';
 import { createLog } from './log.ts';
 import { openPlatform } from './platforms.ts';
 import { registerBuiltins } from './registry/builtins.ts';
+import { registerPlugins } from './registry/plugins.ts';
 import { Registry } from './registry/registry.ts';
 import { parseSettings, type SettingsInput } from './settings.ts';
 import { Leadership } from './store/leadership.ts';
@@ -66,6 +67,7 @@ export async function startServer(
     const platforms = new Map<string, Deployer>();
     const registry = new Registry(db, audit, { settings, platforms, signal: closing.signal });
     await registerBuiltins(db);
+    await registerPlugins(db, log);
 
     const leadership = new Leadership(store, settings.leaseSeconds * 1000, log);
     onStop(() => leadership.stop());

@@ -7,6 +7,7 @@ import { defineSink } from '../../sdk/define.ts';
 import { PermanentError, UnavailableError } from '../../sdk/errors.ts';
 import { messageText } from '../../sdk/expression.ts';
 import { option } from '../../sdk/option.ts';
+import { contentOf } from '../shared/content-of.ts';
 import { appendDurably, writeDurably } from '../shared/durable-files.ts';
 import { groupBy } from '../shared/group-by.ts';
 import { directoryExpression, fileWithin } from '../shared/safe-path.ts';
@@ -61,18 +62,6 @@ function pathChooser(given: z.output<typeof options>): string | ((message: Messa
     : () => directory;
   const nameOf = given.nameExpression ? messageText(given.nameExpression) : () => name;
   return (message) => fileWithin(directoryOf(message), nameOf(message) + suffix);
-}
-
-function contentOf(messages: Message[], lines: boolean): Buffer {
-  const content = Buffer.allocUnsafe(
-    messages.reduce((size, message) => size + message.size + Number(lines), 0),
-  );
-  let offset = 0;
-  for (const { body, start, end } of messages) {
-    offset += typeof body === 'string' ? content.write(body, offset) : body.copy(content, offset, start, end);
-    if (lines) content[offset++] = 0x0a;
-  }
-  return content;
 }
 
 /** Faults of a path, as opposed to those of the disk or of permissions. */

@@ -3,7 +3,7 @@ import packageJson from '../../package.json' with { type: 'json' };
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { AppManifest } from '../../plan/manifest.ts';
 import { checkDefinition, planStream, type Catalog } from '../../plan/plan.ts';
-import { builtinManifests, builtinUri } from '../../server/registry/builtins.ts';
+import { builtinManifests, builtinUri } from '../../sdk/installation.ts';
 import { splitAutoscale } from '../../server/streams/autoscale.ts';
 import { placed, type DeclaredStream } from './pipeline.ts';
 

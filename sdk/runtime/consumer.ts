@@ -4,6 +4,7 @@ import type { InputSpec } from '../../plan/spec.ts';
 import type { BatchLimits, Result } from '../define.ts';
 import type { Attempts } from './attempts.ts';
 import type { CrashWatch } from './crash-watch.ts';
+import type { Failure } from './dispatcher.ts';
 import { type BatchHandler, Outcome } from './handlers.ts';
 import { type Batch, Intake } from './intake.ts';
 import { NO_INPUT } from './outputs.ts';
@@ -23,6 +24,8 @@ export interface ConsumerParts {
   limits: BatchLimits | undefined;
   timers: { intervalMs: number; hook: Hook }[];
   endHooks: Hook[];
+  /** What the app has passed to `reject` and is not yet settled. */
+  rejected: Failure[];
   attempts: Attempts;
   settlement: Settlement;
   crashWatch: CrashWatch | undefined;
@@ -90,7 +93,7 @@ export class Consumer {
     if (!('value' in attempted)) throw attempted.error;
     const outcome = new Outcome();
     outcome.outputs.add(attempted.value, NO_INPUT);
-    settlement.send(outcome);
+    this.#send(outcome);
     settlement.commit();
   }
 
@@ -136,14 +139,19 @@ export class Consumer {
 
   /** Returns the milliseconds that the handler took. */
   async #handle(messages: Message[], batch: Batch): Promise<number> {
-    const { handle, settlement, crashWatch, vitals } = this.#parts;
+    const { handle, crashWatch, vitals } = this.#parts;
     const outcome = new Outcome();
     const started = performance.now();
     await handle(messages, outcome);
     const ms = performance.now() - started;
     crashWatch?.suspend();
     vitals.counters.handlingSeconds += ms / 1000;
-    settlement.send(outcome, batch);
+    this.#send(outcome, batch);
     return ms;
+  }
+
+  #send(outcome: Outcome, batch?: Batch): void {
+    for (const failure of this.#parts.rejected.splice(0)) outcome.failures.push(failure);
+    this.#parts.settlement.send(outcome, batch);
   }
 }

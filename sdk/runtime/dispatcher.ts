@@ -77,6 +77,10 @@ export class Dispatcher {
     this.#vitals.waitOf(LAGGING_READER) ??
     (this.heldBytes > PRESSURE_BYTES ? 'The broker takes messages more slowly than they arrive.' : undefined);
 
+  get maxMessageBytes(): number {
+    return this.#main?.maxMessageBytes ?? Infinity;
+  }
+
   get heldBytes(): number {
     return this.#main?.heldBytes ?? 0;
   }

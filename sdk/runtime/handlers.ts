@@ -1,7 +1,8 @@
 // Runs an app's handler over a batch, so that one bad message never takes the others with it.
 import type { Message } from '../../binders/message.ts';
 import { javaHash } from '../../dsl/expression/hash.ts';
-import type { Emit, ProcessorHandler, Result, SinkHandler } from '../define.ts';
+import type { BatchProcessor, Emit, ProcessorHandler, Result, SinkHandler } from '../define.ts';
+import { PermanentError } from '../errors.ts';
 import type { Attempted, Attempts } from './attempts.ts';
 import type { Failure } from './dispatcher.ts';
 import { Outputs } from './outputs.ts';
@@ -94,7 +95,41 @@ function concurrently(
   };
 }
 
-export function processorBatches(handler: ProcessorHandler, handling: Handling): BatchHandler {
+function together({ batch }: BatchProcessor, { attempts }: Handling): BatchHandler {
+  const call = async (messages: Message[]) => {
+    const results = await batch(messages);
+    if (results.length === messages.length) return results;
+    throw new PermanentError(`The app gave ${results.length} results for ${messages.length} messages.`);
+  };
+  const alone = async (message: Message) => {
+    const [result] = await call([message]);
+    if (result instanceof Error) throw result;
+    return result;
+  };
+
+  const handle: BatchHandler = async (messages, outcome) => {
+    const results = await call(messages).catch((error: unknown) => ({ error }));
+    if (!Array.isArray(results) && messages.length > 1) {
+      await handle(messages.slice(0, messages.length >> 1), outcome);
+      return handle(messages.slice(messages.length >> 1), outcome);
+    }
+    for (const [at, message] of messages.entries()) {
+      const result = Array.isArray(results) ? results[at] : results.error;
+      const isGood = Array.isArray(results) && !(result instanceof Error);
+      const attempted = isGood
+        ? { value: result as Result }
+        : await attempts.recover(result, () => alone(message));
+      collect(message, attempted, outcome);
+    }
+  };
+  return handle;
+}
+
+export function processorBatches(
+  handler: ProcessorHandler | BatchProcessor,
+  handling: Handling,
+): BatchHandler {
+  if (typeof handler !== 'function') return together(handler, handling);
   return handling.concurrency > 1 ? concurrently(handler, handling) : inTurn(handler, handling);
 }
 

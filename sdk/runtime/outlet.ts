@@ -42,6 +42,10 @@ export class Outlet {
     this.#gate = gate;
   }
 
+  get maxMessageBytes(): number {
+    return this.#publisher.maxRecordBytes;
+  }
+
   /** Resolves once the broker durably holds all that it did not refuse. */
   async send(messages: readonly Message[]): Promise<Refusal[]> {
     if (!this.#next) {

@@ -26,6 +26,7 @@ export interface StageSetup {
   vitals: Vitals;
   order: StageOrder;
   address: { host: string; port: number };
+  inProcess?: boolean;
   crashWatch?: CrashWatch;
   tracer?: Tracer;
   onPhase?: (phase: StagePhase) => void;
@@ -47,6 +48,7 @@ export class Stage {
     timers: [] as ConsumerParts['timers'],
     end: [] as ConsumerParts['endHooks'],
   };
+  readonly #rejected: ConsumerParts['rejected'] = [];
   #order: StageOrder;
   #phase: StagePhase = 'starting';
   #working: AbortController | undefined;
@@ -161,7 +163,8 @@ export class Stage {
     };
     if (app.type === 'processor') {
       const handler = await this.#createApp((context) => app.create(options, context));
-      const handle = processorBatches(tracer?.processor(handler) ?? handler, handling);
+      const traced = typeof handler === 'function' ? tracer?.processor(handler) : undefined;
+      const handle = processorBatches(traced ?? handler, handling);
       return this.#consume({ input, attempts, handle, limits: undefined });
     }
     const handler = await this.#createApp((context) => app.create(options, context));
@@ -183,7 +186,15 @@ export class Stage {
       onFailure: (error) => this.#fail(error),
     });
     const { timers, end: endHooks } = this.#hooks;
-    const consumer = new Consumer({ ...parts, timers, endHooks, settlement, crashWatch, vitals });
+    const consumer = new Consumer({
+      ...parts,
+      timers,
+      endHooks,
+      rejected: this.#rejected,
+      settlement,
+      crashWatch,
+      vitals,
+    });
     return async (signal, begun) => {
       const subscribe = () => binder.subscribe(group, { index, count: spec.count });
       const subscription = await vitals.persist('its input', this.#stopping.signal, subscribe);
@@ -201,6 +212,9 @@ export class Stage {
       log: vitals.log,
       state: this.#state,
       address,
+      inProcess: this.#setup.inProcess ?? false,
+      maxMessageBytes: () => this.#dispatcher.maxMessageBytes,
+      reject: (message, error) => this.#rejected.push({ message, error, attempts: 1 }),
       count: (name, amount = 1, tags) => void (vitals.metric('counter', name, tags).value += amount),
       gauge: (name, value, tags) => void (vitals.metric('gauge', name, tags).value = value),
       onStart: (hook) => this.#hooks.start.push(hook),

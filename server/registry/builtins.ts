@@ -1,16 +1,8 @@
-import { readFileSync } from 'node:fs';
 import packageJson from '../../package.json' with { type: 'json' };
-import type { AppManifest } from '../../plan/manifest.ts';
-import { distPath } from '../../sdk/installation.ts';
+import { builtinManifests, builtinUri } from '../../sdk/installation.ts';
 import type { Database } from '../store/tables.ts';
 import { Catalog } from './catalog.ts';
 import { changeApps, rowOf, saveApp } from './rows.ts';
-
-export const builtinUri = ({ type, name }: AppManifest) => `builtin:${type}/${name}`;
-
-export function builtinManifests(): AppManifest[] {
-  return JSON.parse(readFileSync(distPath('apps', 'manifests.json'), 'utf8')) as AppManifest[];
-}
 
 /** Offers each built-in app once, and keeps those that are still registered in step with this installation. */
 export function registerBuiltins(

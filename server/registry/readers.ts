@@ -7,7 +7,7 @@ import { APPS_LABEL, appsOfLabel, MISSING_IMAGE } from '../../deploy/image-label
 import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import type { AppManifest, AppType } from '../../plan/manifest.ts';
 import { inspectModule } from '../../sdk/inspect.ts';
-import { builtinManifests, builtinUri } from './builtins.ts';
+import { builtinManifests, builtinUri } from '../../sdk/installation.ts';
 import { isStandardSpringImage, labelsOfImage, type ReadContext } from './image.ts';
 import { manifestFromJar, manifestFromLabel, SPRING_LABEL } from './spring-metadata.ts';
 import { type ArtifactKind, invalidUri, maskUri, parseAppUri } from './uri.ts';

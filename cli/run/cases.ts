@@ -1,0 +1,170 @@
+// Test cases in YAML: what goes into a definition, and what must come out.
+import { isDeepStrictEqual } from 'node:util';
+import { runDefinition } from '../../apps/run/index.ts';
+import type { DeadLetter } from '../../binders/binder.ts';
+import { type Headers, Message } from '../../binders/message.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { parseStream } from '../../dsl/stream/parse.ts';
+import { parseJson } from '../../dsl/expression/json.ts';
+import { toPlain, toText } from '../../dsl/expression/text.ts';
+import { ifParsed } from '../../plan/setting.ts';
+import { entriesOf, misread, propertiesOf, textOf, type YamlNode } from '../yaml.ts';
+import { fieldsOf, itemsOf, type Pipeline, PIPELINE_KEYS, pipelineOf, readDocument } from './config.ts';
+
+const CASE_KEYS = ['name', 'properties', 'input', 'output', 'failed', 'destinations'];
+const TIMEOUT_SECONDS = 60;
+
+interface Written {
+  payload: string;
+  headers: Record<string, string>;
+  key?: string;
+}
+
+export interface TestCase extends Pipeline {
+  definition: string;
+  title: string;
+  place: string;
+  /** Which end stays real. */
+  keep?: string;
+  input: Written[];
+  output: Written[];
+  /** Text that each failed message's error must contain. */
+  failed: string[];
+  destinations: Map<string, Written[]>;
+}
+
+function messageOf(node: YamlNode): Written {
+  if (typeof node.value === 'string') return { payload: node.value, headers: {} };
+  const keys =
+    node.value instanceof Map ? [...node.value.keys()].map((key) => String(key).toLowerCase()) : [];
+  const quoteIt = () =>
+    misread(node.place, 'A message is text, or a map with "payload".', `Put JSON in quotes: '{"a":1}'.`);
+  if (!keys.includes('payload')) throw quoteIt();
+  const { payload, headers, key } = fieldsOf(node, 'A message', ['payload', 'headers', 'key']);
+  if (typeof payload?.value !== 'string') throw quoteIt();
+  const pairs = (headers ? entriesOf(headers, 'The headers') : []).map(([name, value]) => [
+    name,
+    textOf(value, name),
+  ]);
+  return { payload: payload.value, headers: Object.fromEntries(pairs), key: key && textOf(key, 'The key') };
+}
+
+const messagesOf = (node: YamlNode | undefined) => itemsOf(node).map(messageOf);
+
+export async function readCases(path: string): Promise<TestCase[]> {
+  const root = await readDocument(path);
+  const fields = fieldsOf(root, 'A test file', [...PIPELINE_KEYS, 'keep', 'cases']);
+  const { definition, ...pipeline } = pipelineOf(fields, path);
+  const nodes = itemsOf(fields.cases);
+  if (!definition || nodes.length === 0)
+    throw misread(
+      root.place,
+      'A test file needs a definition and cases.',
+      'Add "definition:" and a list "cases:".',
+    );
+  const keep = fields.keep && textOf(fields.keep, 'keep').toLowerCase();
+  if (keep !== undefined && !['source', 'sink'].includes(keep))
+    throw misread(fields.keep!.place, `"${keep}" is no end of a stream.`, 'Write source or sink.');
+
+  return nodes.map((node, at) => {
+    const { name, properties, input, output, failed, destinations } = fieldsOf(node, 'A case', CASE_KEYS);
+    if (!(output ?? failed ?? destinations))
+      throw misread(node.place, 'This case expects nothing.', 'Add "output:", which may be an empty list.');
+    if (keep === 'source' && input)
+      throw misread(input.place, 'The source is kept, so there is no input.', 'Remove one.');
+    return {
+      ...pipeline,
+      definition,
+      keep,
+      title: name ? textOf(name, 'The name') : `case ${at + 1}`,
+      place: node.place,
+      properties: { ...pipeline.properties, ...(properties && propertiesOf(properties)) },
+      input: messagesOf(input),
+      output: messagesOf(output),
+      failed: itemsOf(failed).map((item) => textOf(item, 'Part of an error')),
+      destinations: new Map(
+        (destinations ? entriesOf(destinations, 'The destinations') : []).map(([to, list]) => [
+          to,
+          messagesOf(list),
+        ]),
+      ),
+    };
+  });
+}
+
+/** Two JSON objects or lists are the same whatever their spacing and order of keys. */
+function isSamePayload(expected: string, actual: string): boolean {
+  if (expected === actual) return true;
+  const value = /^\s*[[{]/.test(expected) ? parseJson(expected) : undefined;
+  return value !== undefined && isDeepStrictEqual(toPlain(value), toPlain(parseJson(actual)));
+}
+
+function differences(where: string, expected: Written[], actual: Message[]): string[] {
+  const show = (text: string | undefined) => (text === undefined ? 'nothing' : JSON.stringify(text));
+  return Array.from({ length: Math.max(expected.length, actual.length) }).flatMap((_, at) => {
+    const [wanted, message] = [expected[at], actual[at]];
+    const differ = (part: string, a?: string, b?: string) =>
+      a === b ? [] : `${where} ${at + 1}${part}: expected ${show(a)}, got ${show(b)}`;
+    if (!wanted || !message || !isSamePayload(wanted.payload, message.text()))
+      return differ('', wanted?.payload, message?.text());
+    const header = (name: string) =>
+      Object.hasOwn(message.headers, name) ? toText(message.headers[name]) : undefined;
+    return [
+      ...Object.entries(wanted.headers).map(([name, value]) =>
+        differ(`, header ${name}`, value, header(name)),
+      ),
+      differ(', key', wanted.key ?? message.key, message.key),
+    ].flat();
+  });
+}
+
+function failureDifferences(expected: string[], letters: DeadLetter[]): string[] {
+  const unexpected = [...letters];
+  const missing = expected.filter((part) => {
+    const at = unexpected.findIndex(({ error }) => error.includes(part));
+    return at < 0 || !unexpected.splice(at, 1);
+  });
+  return [
+    ...missing.map((part) => `no message failed with ${JSON.stringify(part)}`),
+    ...unexpected.map(
+      ({ message, stage, error }) => `${JSON.stringify(message.text())} failed in ${stage}: ${error}`,
+    ),
+  ];
+}
+
+/** Returns what went otherwise than the case says. */
+export async function runCase(test: TestCase): Promise<string[]> {
+  const output: Message[] = [];
+  const letters: DeadLetter[] = [];
+  const named = new Map([...test.destinations.keys()].map((name) => [name, [] as Message[]]));
+  const collect = (into: Message[], messages: Message[]) => messages.forEach((message) => into.push(message));
+  const headersOf = ({ headers }: Written): Headers => ({ contentType: 'application/json', ...headers });
+  // Waiting between attempts proves nothing here.
+  const readers = ifParsed(() => parseStream(test.definition).apps.slice(1)) ?? [];
+  const quick = readers.map(({ label }) => [`app.${label}.consumer.back-off-initial-interval`, '1']);
+  try {
+    const report = await runDefinition({
+      ...test,
+      properties: { ...Object.fromEntries(quick), ...test.properties },
+      input:
+        test.keep === 'source'
+          ? undefined
+          : test.input.map((each) => new Message(each.payload, headersOf(each), each.key)),
+      output: test.keep === 'sink' ? undefined : (messages) => collect(output, messages),
+      onNamed: (name, messages) => collect(named.get(name) ?? named.set(name, []).get(name)!, messages),
+      onFailed: (some) => some.forEach((letter) => letters.push(letter)),
+      signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000),
+      writeLog: (text) => void (/^\S+ WARN /.test(text) && process.stderr.write(text)),
+    });
+    return [
+      ...(report.interrupted ? [`it had not ended after ${TIMEOUT_SECONDS} s`] : []),
+      ...differences('output', test.output, output),
+      ...[...named].flatMap(([name, messages]) =>
+        differences(`:${name}`, test.destinations.get(name) ?? [], messages),
+      ),
+      ...failureDifferences(test.failed, letters),
+    ];
+  } catch (error) {
+    return [describeError(error)];
+  }
+}
