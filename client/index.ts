@@ -6,6 +6,7 @@ import { type ClientOptions, Http } from './http.ts';
 import type { About, Health } from './schemas/about.ts';
 import { deadLettersClient, streamsClient } from './streams.ts';
 import { schedulesClient, tasksClient } from './tasks.ts';
+import { workflowsClient } from './workflows.ts';
 
 export type { AuditQuery } from './access.ts';
 export type { AppId } from './apps.ts';
@@ -17,6 +18,7 @@ export type { AppDetails, AppOption, AppRegistration } from './schemas/apps.ts';
 export type * from './schemas/runtime.ts';
 export type * from './schemas/streams.ts';
 export type * from './schemas/tasks.ts';
+export type * from './schemas/workflows.ts';
 
 export function createClient(options: ClientOptions) {
   const http = new Http(options);
@@ -32,6 +34,7 @@ export function createClient(options: ClientOptions) {
     tasks: tasksClient(http),
     schedules: schedulesClient(http),
     tokens: tokensClient(http),
+    workflows: workflowsClient(http),
   };
 }
 
