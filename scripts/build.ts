@@ -2,12 +2,12 @@
 // and binder, and a user's app meets the same classes as the runtime.
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { build, type Plugin } from 'esbuild';
+import { build } from 'esbuild';
 import packageJson from '../package.json' with { type: 'json' };
 import type { AppManifest } from '../plan/manifest.ts';
 import { manifestOf } from '../sdk/manifest.ts';
+import { oneChunkOf, separateZod } from './build/plugins.ts';
 
 /** On every stage's start-up path, where one file loads faster and smaller than hundreds. */
 const BUNDLED = new Set(['zod', 'kafkajs', 'amqplib', 'fastest-levenshtein', 'commander', 'croner']);
@@ -18,10 +18,11 @@ const ENTRIES = [
   'sdk/testing',
   'sdk/stage-main',
   'sdk/inspect-main',
-  'client/index',
-  'dsl/index',
-  'deploy/local/log-keeper',
 ];
+/** These load nothing of the runtime, and the first two also run in a browser. */
+const STANDALONE = ['client/index.ts', 'dsl/index.ts', 'deploy/local/log-keeper.ts'];
+/** What every stage loads. */
+const RUNTIME = ['sdk/stage-process.ts', 'sdk/define.ts', 'sdk/option.ts'];
 const APP_FOLDERS = ['apps/sources', 'apps/processors', 'apps/sinks', 'apps/tasks'];
 
 const apps = APP_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder) =>
@@ -29,16 +30,6 @@ const apps = APP_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder)
     .filter((file) => /(?<!\.test)\.ts$/.test(file))
     .map((file) => `${folder}/${file}`),
 );
-
-/** Exporting all of zod would keep all of it in every stage, so the `z` of users' apps is a copy of its own. */
-const separateZod: Plugin = {
-  name: 'separate-zod',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^zod$/ }, ({ importer }) =>
-      importer === resolve('sdk/index.ts') ? { path: './zod.js', external: true } : undefined,
-    );
-  },
-};
 
 // Names stay, for stack traces. V8 keeps source text in memory, so the rest goes.
 const output = {
@@ -56,12 +47,20 @@ rmSync('dist', { recursive: true, force: true });
 await build({ ...output, entryPoints: ['zod'], outfile: 'dist/sdk/zod.js' });
 await build({
   ...output,
-  entryPoints: [...ENTRIES.map((entry) => `${entry}.ts`).filter((entry) => existsSync(entry)), ...apps],
+  entryPoints: STANDALONE,
   outbase: '.',
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
   splitting: true,
-  plugins: [separateZod],
+});
+await build({
+  ...output,
+  entryPoints: [...ENTRIES.map((entry) => `${entry}.ts`), ...apps],
+  outbase: '.',
+  outdir: 'dist',
+  chunkNames: 'chunks/[name]-[hash]',
+  splitting: true,
+  plugins: [separateZod, await oneChunkOf(RUNTIME)],
   external: Object.keys(packageJson.dependencies).filter((name) => !BUNDLED.has(name)),
   // Bundled CommonJS libraries still call require() for Node's own modules.
   banner: {
