@@ -5,6 +5,7 @@ import { checkContainerApp, LAUNCH_FILE } from '../container.ts';
 import type { Deployer, Workload, WorkloadId } from '../deployer.ts';
 import { connect, explained, REQUEST_TIMEOUT_MS } from './cluster.ts';
 import { labelsFromRegistry } from './image-labels.ts';
+import { labelsFromPod } from './inspection.ts';
 import { Inventory } from './inventory.ts';
 import { followLog, tailLog } from './logs.ts';
 import { type Installation, objectsOf } from './objects.ts';
@@ -100,7 +101,9 @@ export async function createKubernetesDeployer(options: KubernetesOptions): Prom
       checkBrokerHosts(brokerUrl, 'Start the server with a --broker address that pods can reach.');
       checkFileSink(app, podSettings(properties, options, app.foreign));
     },
-    imageLabels: (image) => labelsFromRegistry(image, forOneRequest()),
+    imageLabels: async (image) =>
+      (await labelsFromRegistry(image, forOneRequest())) ??
+      labelsFromPod(cluster, options, image, closing.signal).catch(rethrow),
     start: (workload) => inTurn(workload.id, (name) => start(name, workload)),
     updateLaunch: (id, launch) =>
       patchSecret(cluster, nameOf(id), {

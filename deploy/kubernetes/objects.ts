@@ -73,12 +73,18 @@ function serviceOf(
   };
 }
 
-export async function objectsOf(workload: Workload, options: Installation): Promise<WorkloadObjects> {
+/** `command` replaces what the container would run. */
+export async function objectsOf(
+  workload: Workload,
+  options: Installation,
+  command?: string[],
+): Promise<WorkloadObjects> {
   const { id, app } = workload;
   const { installation } = options;
   const settings = podSettings(workload.properties, options, app.foreign);
   const { given } = settings;
   const plan = await planContainer(workload, settings.runtime, options.image);
+  if (command) plan.command = command;
   const name = workloadName(installation, id);
   const labels = { ...given['deployment-labels'], ...stageLabels(installation, id), [WORKLOAD_LABEL]: name };
   const service =

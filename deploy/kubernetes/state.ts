@@ -43,7 +43,9 @@ function endReason(end: V1ContainerStateTerminated): string {
 function waitingProgress({ pod, warning }: Found): Progress {
   const waiting = containerOf(pod)?.state?.waiting;
   const remedy = STUCK.get(waiting?.reason ?? '');
-  if (waiting && remedy) return { phase: 'crashed', reason: `${stated(waiting)} ${remedy}` };
+  // A busy kubelet gives the same reason as for a missing Secret, and then tries again.
+  const isPassing = waiting?.message?.startsWith('failed to sync');
+  if (waiting && remedy && !isPassing) return { phase: 'crashed', reason: `${stated(waiting)} ${remedy}` };
   const scheduling = pod && conditionOf(pod, 'PodScheduled');
   if (scheduling?.status === 'False') return { phase: 'starting', reason: stated(scheduling) };
   if (warning && warning.reason !== 'FailedScheduling') return { phase: 'starting', reason: stated(warning) };

@@ -7,6 +7,7 @@ import { streamScene } from '../../support/streams.ts';
 import { kubectl, NODE_ADDRESS } from '../rigs/kubernetes.ts';
 import { startRabbit } from '../rigs/rabbit.ts';
 import { apply, get, install, provideVolume, uniqueName } from './cluster.ts';
+import { CUSTOM_IMAGE } from './images.ts';
 
 async function installServer() {
   const namespace = uniqueName('millrace');
@@ -71,13 +72,19 @@ export function installedServerTests() {
         );
         const onArchive = onVolume('persistentVolumeClaim: {claimName: archive}');
         await client.streams.deploy(orders.name, onArchive);
-        await Promise.all([
-          orders.running(),
-          audit.deploy(`:${orders.name}.http > file --path=/archive/tapped.txt`, onArchive),
-        ]);
+        await client.apps.register({
+          type: 'processor',
+          name: 'threshold',
+          version: '1',
+          uri: `docker:${CUSTOM_IMAGE}`,
+        });
+        const tap = (option: string) =>
+          `:${orders.name}.http > threshold --${option}=order | file --path=/archive/tapped.txt`;
+        await expect(audit.deploy(tap('feild'))).rejects.toThrow('--feild');
+        await Promise.all([orders.running(), audit.deploy(tap('field'), onArchive)]);
 
         const url = await orders.url();
-        const traffic = await orders.traffic((count) => `order-${count}`);
+        const traffic = await orders.traffic((order) => JSON.stringify({ order }));
         await traffic.flows();
 
         // The sink's replacement cannot be scheduled, which holds the source's in standby.

@@ -9,7 +9,7 @@ import { kubectl, NODE_ADDRESS } from '../rigs/kubernetes.ts';
 import { temporaryDirectory } from '../rigs/process.ts';
 import { startProxy } from '../rigs/proxy.ts';
 import { type Account, apply, fixtureFor, get } from './cluster.ts';
-import { FOREIGN_IMAGE } from './images.ts';
+import { FOREIGN_IMAGE, NO_REGISTRY } from './images.ts';
 
 const kubernetes = (properties: Record<string, string>) => ({
   properties: Object.fromEntries(
@@ -114,8 +114,7 @@ export function podTests(account: () => Account) {
 
     test('say why they do not run', async () => {
       const platform = await setUp({ allowed: ['secret/absent'] });
-      // Nothing listens on this port of the namespace's own loopback.
-      const absent = foreign({}, '127.0.0.1:1/absent:1');
+      const absent = foreign({}, `${NO_REGISTRY}/absent:1`);
       const cases: [string, Partial<Workload>, WorkloadState['phase'], RegExp][] = [
         ['unpullable', absent, 'crashed', /^ImagePullBackOff: .*absent:1.*image-pull-secret/s],
         [
@@ -196,6 +195,19 @@ export function podTests(account: () => Account) {
       await expect(intruder).rejects.toMatchObject({ code: 'service-taken' });
       await platform.deployer.settle!('STREAM-1', []);
       expect((await get(namespace, 'services')).map(({ metadata }) => metadata.name)).toEqual(['millrace']);
+    });
+
+    test('tell an image that holds no Millrace app from one that cannot be had, and are cleared away', async () => {
+      const { deployer } = await setUp();
+      const [labels, missing] = await Promise.all([
+        deployer.imageLabels!(FOREIGN_IMAGE),
+        deployer.imageLabels!(`${NO_REGISTRY}/absent:1`).catch((error) => error),
+      ]);
+      expect(labels).toEqual({});
+      expect(missing).toMatchObject({ code: 'missing-image', message: expect.stringContaining('ImagePull') });
+      await expect
+        .poll(() => get(account().namespace, 'pods,jobs,secrets', '-l', 'millrace.io/workload'))
+        .toEqual([]);
     });
 
     test('are not reported from memory while the API is away, and are found again after', async () => {
