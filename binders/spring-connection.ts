@@ -1,5 +1,7 @@
 // The server's broker settings, as the properties with which a Spring Cloud Stream app reaches the same broker.
+import type { Group } from '../dsl/link.ts';
 import type { BrokerSettings } from './binder.ts';
+import { deadLetterTopic, replayTopic } from './kafka/names.ts';
 import { connectionSettings } from './kafka/settings.ts';
 import { brokerKind } from './open.ts';
 import { parseAddress } from './rabbit/address.ts';
@@ -68,4 +70,14 @@ export function springConnection(broker: BrokerSettings): SpringConnection {
     : kind === 'rabbit'
       ? rabbitConnection(broker)
       : { properties: {} };
+}
+
+/** On Kafka, replayed dead letters come through a topic of the group's own, which a Spring app must read too. */
+export function springReplays(broker: BrokerSettings, group: Group): Record<string, string> {
+  if (brokerKind(broker.url) !== 'kafka' || broker.provision === false) return {};
+  return under('spring.cloud.stream', [
+    ['bindings.input.destination', `${group.destination},${replayTopic(group)}`],
+    ['bindings.input.consumer.multiplex', true],
+    ['kafka.bindings.input.consumer.dlqName', deadLetterTopic(group)],
+  ]);
 }

@@ -69,6 +69,9 @@ export function isOurs({ rules, path }: BindingProperty): boolean {
   return typeof rule === 'object' && 'ours' in rule;
 }
 
+const DECLARED_BY_SPRING =
+  /^(maxlength(bytes)?|maxpriority|lazy|expires|overflowbehavior|singleactiveconsumer|delayedexchange|deadletter(exchange|routingkey)|dlq(ttl|expires|lazy|max.*|deadletter.*)|(queuebindingarguments|alternateexchange)\..*)$/;
+
 /** What a property asks for. A Spring app sees to whatever the plan has no part in. */
 export function readBinding(
   { rules, path }: BindingProperty,
@@ -90,6 +93,13 @@ export function readBinding(
     }
     if (rule.schema.syntax === 'expression' && !foreign) checkExpression(name, value, setting);
     return { [rule.field]: readScalar(name, rule.schema, value) };
+  }
+  if (foreign && DECLARED_BY_SPRING.test(relax(path))) {
+    refuse(
+      'unsupported-option',
+      `--${name} would have no effect, since the server declares a Spring app's queues.`,
+      'Remove it, and set a RabbitMQ policy instead. A queue that exists keeps its arguments.',
+    );
   }
   if (foreign) return {};
   if (rule === 'tuning') return rule;

@@ -86,10 +86,9 @@ export function planInput(
     upstream?.link ?? written.find(({ owned }) => owned) ?? written.find(({ keyed }) => keyed) ?? written[0];
   const inherited = link ? inheritedFrom(link) : {};
   refuseDisagreement(destination, inherited, input);
-  const hasSpring = isForeign(consumer) || isForeign(upstream?.producer);
   const binding = mergeBindings(
     inherited,
-    hasSpring ? { autoBindDlq: input.deadLetters !== false } : {},
+    isForeign(consumer) ? { autoBindDlq: input.deadLetters !== false } : {},
     upstream ? queueOptions(upstream.producer.output) : {},
     input,
   );

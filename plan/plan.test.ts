@@ -354,20 +354,25 @@ describe('Spring apps', () => {
       [`${SCS}.bindings.input.destination`]: 's.http',
       [`${SCS}.bindings.input.group`]: 's',
       [`${SCS}.bindings.input.consumer.batchMode`]: 'true',
-      [`${SCS}.bindings.output.producer.requiredGroups`]: 's',
       [`${SCS}.bindings.output.producer.partitionCount`]: '2',
       [`${SCS}.kafka.bindings.input.consumer.enableDlq`]: 'true',
       [`${SCS}.kafka.bindings.output.producer.sync`]: 'true',
-      [`${SCS}.rabbit.bindings.input.consumer.autoBindDlq`]: 'true',
-      [`${SCS}.rabbit.bindings.output.producer.autoBindDlq`]: 'true',
+      [`${SCS}.rabbit.bindings.input.consumer.republishToDlq`]: 'true',
+      [`${SCS}.rabbit.bindings.input.consumer.bindQueue`]: 'false',
+      [`${SCS}.rabbit.bindings.output.producer.bindQueue`]: 'false',
       [`${SCS}.rabbit.bindings.output.producer.transacted`]: 'true',
     });
-    expect([spring, transform, log].map(({ input }) => input.group.rabbit.autoBindDlq)).toEqual([
+    expect([spring, transform, log].map(({ input }) => input.group.rabbit?.autoBindDlq)).toEqual([
       true,
-      true,
+      undefined,
       true,
     ]);
     expect(log.springProperties['log.consumer.level']).toBe('x');
+  });
+
+  test('is refused a queue argument that nothing would declare', () => {
+    const properties = { [`app.log.${SCS}.rabbit.bindings.input.consumer.max-length`]: '5' };
+    expect(explain('http | log: spring-log', properties)).toContain('set a RabbitMQ policy');
   });
 
   test('a Spring reader must have one instance for each partition', () => {

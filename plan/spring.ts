@@ -23,23 +23,11 @@ function optionEntries({ app, options }: Draft): Entries {
   });
 }
 
-/** Whoever declares a queue must give the same arguments, or RabbitMQ refuses. */
-function queueProperties({ rabbit = {}, deadLetterName }: Group): Properties {
-  const { bindingRoutingKey, queueNameGroupOnly, autoBindDlq, quorum, ttlMs } = rabbit;
-  return {
-    bindingRoutingKey,
-    queueNameGroupOnly,
-    autoBindDlq,
-    deadLetterQueueName: deadLetterName,
-    'quorum.enabled': quorum,
-    'dlqQuorum.enabled': quorum,
-    ...(quorum && { 'quorum.deliveryLimit': -1, 'dlqQuorum.deliveryLimit': -1 }),
-    ttl: ttlMs,
-  };
-}
+/** The server provisions. RabbitMQ would refuse a second declaration that differs in any argument. */
+const DECLARES_NOTHING = { declareExchange: false, bindQueue: false, autoBindDlq: false };
 
 function inputEntries({ group, deadLetters }: InputSpec): Entries {
-  const { prefix, exchangeType } = group.rabbit ?? {};
+  const { prefix, queueNameGroupOnly } = group.rabbit ?? {};
   return [
     ...under(`${STREAM}.bindings.input`, {
       destination: group.destination,
@@ -49,29 +37,35 @@ function inputEntries({ group, deadLetters }: InputSpec): Entries {
     ...under(`${STREAM}.kafka.bindings.input.consumer`, {
       enableDlq: deadLetters,
       dlqName: group.deadLetterName,
-      startOffset: group.start,
+      // The group has had its start since it was provisioned. Anywhere else, nothing may be skipped.
+      startOffset: 'earliest',
     }),
-    ...under(`${STREAM}.rabbit.bindings.input.consumer`, { prefix, exchangeType, ...queueProperties(group) }),
+    ...under(`${STREAM}.rabbit.bindings.input.consumer`, {
+      ...DECLARES_NOTHING,
+      prefix,
+      queueNameGroupOnly,
+      republishToDlq: deadLetters,
+    }),
   ];
 }
 
 function outputEntries(
   { link, partitionKeyExpression, partitionSelectorExpression }: OutputSpec,
-  reader?: Group,
+  otherGroups: string[],
 ): Entries {
   const { prefix, exchangeType } = link.rabbit ?? {};
   return [
     ...under(`${STREAM}.bindings.output`, {
       destination: link.destination,
-      'producer.requiredGroups': reader?.name,
+      'producer.requiredGroups': otherGroups.join(),
       'producer.partitionKeyExpression': partitionKeyExpression,
       'producer.partitionSelectorExpression': partitionSelectorExpression,
       'producer.partitionCount': link.keyed ? link.partitions : undefined,
     }),
     ...under(`${STREAM}.rabbit.bindings.output.producer`, {
+      ...(otherGroups.length === 0 && DECLARES_NOTHING),
       prefix,
       exchangeType,
-      ...(reader && queueProperties(reader)),
     }),
   ];
 }
@@ -82,6 +76,7 @@ const CONFIRMED_SENDS: Entries = [
   [`${STREAM}.kafka.binder.requiredAcks`, 'all'],
 ];
 const TRANSACTED_SENDS: Entries = [[`${STREAM}.rabbit.bindings.output.producer.transacted`, true]];
+const TRANSACTED_DEAD_LETTERS: Entries = [[`${STREAM}.rabbit.bindings.input.consumer.transacted`, true]];
 
 /** `reader` is the group of the next stage, on a link that both share. */
 export function springProperties(spec: StageSpec, draft: Draft, reader?: Group): Record<string, string> {
@@ -94,14 +89,18 @@ export function springProperties(spec: StageSpec, draft: Draft, reader?: Group):
     [`${STREAM}.bindingRetryInterval`, 0],
     ...(output ? CONFIRMED_SENDS : []),
     ...(output && !hasOwnConfirms ? TRANSACTED_SENDS : []),
+    ...(input?.deadLetters && !hasOwnConfirms ? TRANSACTED_DEAD_LETTERS : []),
   ];
+  const otherGroups = (draft.output.requiredGroups?.match(/[^\s,]+/g) ?? []).filter(
+    (name) => name !== reader?.name,
+  );
   const planned: Entries = [
     ...under('spring.cloud.dataflow.stream', { name: stream, 'app.label': label, 'app.type': app.type }),
     ['spring.cloud.application.group', stream],
     [`${STREAM}.instanceCount`, spec.count],
     ['server.port', spec.port],
     ...(input ? inputEntries(input) : []),
-    ...(output ? outputEntries(output, draft.output.requiredGroups ? undefined : reader) : []),
+    ...(output ? outputEntries(output, otherGroups) : []),
   ];
   // Spring reads two spellings of a name as one, so only the last of them may be sent.
   const byName = new Map<string, [string, string]>();

@@ -3,6 +3,7 @@ import type { Group } from '../../dsl/link.ts';
 import type { DeadLetter, StoredDeadLetter } from '../binder.ts';
 import { type HeaderValue, Message } from '../message.ts';
 import { encodeHeaders } from './headers.ts';
+import { replayTopic } from './names.ts';
 import { KafkaRecord, keyOf, outgoing, type OutgoingRecord } from './record-batch.ts';
 
 const MAX_ERROR_LENGTH = 8192;
@@ -65,7 +66,10 @@ function detailsOf({ headers, timestamp }: KafkaRecord, group: Group): Details {
 export function belongsTo(record: KafkaRecord, group: Group): boolean {
   if (!group.deadLetterName) return true;
   const destination = textOf(record.headers['x-original-topic']) ?? group.destination;
-  return destination === group.destination && detailsOf(record, group).group === group.name;
+  return (
+    [group.destination, replayTopic(group)].includes(destination) &&
+    detailsOf(record, group).group === group.name
+  );
 }
 
 export type ReadLetter = StoredDeadLetter & { order: number };

@@ -44,6 +44,8 @@ export function queueName({ destination, name, rabbit }: Group, partition?: numb
   return partitioned((rabbit?.prefix ?? '') + base, partition);
 }
 
+export const deadLetterExchangeName = ({ rabbit }: Group) => `${rabbit?.prefix ?? ''}DLX`;
+
 export function deadLetterQueueName(group: Group): string {
   return legal(group.deadLetterName ?? `${queueName(group)}.dlq`);
 }

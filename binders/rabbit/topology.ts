@@ -8,6 +8,7 @@ import { missing } from './errors.ts';
 import { Holding } from './holding.ts';
 import {
   bindingKey,
+  deadLetterExchangeName,
   deadLetterQueueName,
   type Destination,
   exchangeName,
@@ -114,10 +115,10 @@ export async function provisionDeadLetters(client: Client, group: Group): Promis
 }
 
 async function provisionQueue(client: Client, group: Group, partition: number | undefined, adopted: boolean) {
-  const { prefix = '', quorum, ttlMs, autoBindDlq, bindingRoutingKey } = group.rabbit ?? {};
+  const { quorum, ttlMs, autoBindDlq, bindingRoutingKey } = group.rabbit ?? {};
   const exchange = exchangeName(group);
   const queue = queueName(group, partition);
-  const deadLetterExchange = `${prefix}DLX`;
+  const deadLetterExchange = deadLetterExchangeName(group);
   if (autoBindDlq) {
     const exists = await client.hasExchange(deadLetterExchange);
     await client.ask(async (channel) => {
@@ -164,6 +165,10 @@ export async function provisionGroup(client: Client, group: Group): Promise<void
   if (!client.options.provision) {
     const absent = await missingQueues(client, [...queues, deadLetterQueueName(group)]);
     if (absent.length > 0) throw missing('queue', absent);
+    // Without it, a Spring app would drop its failures.
+    const exchange = deadLetterExchangeName(group);
+    if (group.rabbit?.autoBindDlq && !(await client.hasExchange(exchange)))
+      throw missing('exchange', [exchange]);
     return;
   }
   for (const partition of partitions) {

@@ -1,5 +1,5 @@
 // From a planned stage to the workload of one instance. Only here do stored secrets become values.
-import { springConnection } from '../../binders/spring-connection.ts';
+import { springConnection, springReplays } from '../../binders/spring-connection.ts';
 import type { Workload, WorkloadId } from '../../deploy/deployer.ts';
 import { forSpring, secretNames, substituteSecrets } from '../../plan/secrets.ts';
 import type { StageSpec } from '../../plan/spec.ts';
@@ -25,6 +25,7 @@ function springEnvironment(
   const properties = {
     ...Object.fromEntries(connection.map(([name, value]) => [name, forSpring(value)])),
     ...spec.springProperties,
+    ...(spec.input && springReplays(broker, spec.input.group)),
     'spring.cloud.stream.instanceIndex': String(id.index),
     'spring.cloud.application.guid': instanceIdOf(id),
   };

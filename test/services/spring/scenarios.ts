@@ -101,6 +101,31 @@ export function springScenarios(
     expect(tapped).toContain('after 1');
   }, 300_000);
 
+  test('a Spring app takes the place of a built-in one and gives it back, and nothing is lost', async () => {
+    const named = `out-${binder}`;
+    const around = (app: string) => `http | probe: ${app} > :${named}`;
+    const stream = await deploy(() => around('bridge'), QUICK_START);
+    const traffic = await stream.traffic();
+    async function change(app: string) {
+      await server.client.streams.update(stream.name, { definition: around(app) });
+      await expect.poll(stream.info, { timeout: 150_000 }).toMatchObject({ settled: true });
+      expect((await stream.info()).failure).toBeUndefined();
+    }
+    await traffic.flows();
+    await change('probe --stamp=spring --fail-on=poison --consumer.maxAttempts=1');
+    await stream.post('poison');
+    await expect.poll(async () => (await server.client.deadLetters.list(stream.name)).total).toBe(1);
+    await change('bridge');
+    await traffic.flows();
+    const sent = await traffic.stop();
+
+    const reader = await deploy((recorder) => `:${named} > ${recorder}`);
+    await reader.expectReceived(sent);
+    expect(new Set(reader.received().map(({ headers }) => headers.stamp))).toEqual(
+      new Set([undefined, 'spring']),
+    );
+  }, 400_000);
+
   test('Millrace and Spring put each key in the same partition', async () => {
     const stream = await deploy(
       (recorder) => `http | header-enricher --headers=myKey=payload | probe | ${recorder}`,
