@@ -65,11 +65,10 @@ function rabbitConnection({ url, tls }: BrokerSettings): SpringConnection {
 /** Empty for a broker that only Millrace's own apps can reach. */
 export function springConnection(broker: BrokerSettings): SpringConnection {
   const kind = brokerKind(broker.url);
-  return kind === 'kafka'
-    ? kafkaConnection(broker)
-    : kind === 'rabbit'
-      ? rabbitConnection(broker)
-      : { properties: {} };
+  if (kind !== 'kafka' && kind !== 'rabbit') return { properties: {} };
+  const { properties, password } = (kind === 'kafka' ? kafkaConnection : rabbitConnection)(broker);
+  // An app that was built for the other broker then fails, and does not wait for that one on localhost.
+  return { properties: { 'spring.cloud.stream.default-binder': kind, ...properties }, password };
 }
 
 /** On Kafka, replayed dead letters come through a topic of the group's own, which a Spring app must read too. */

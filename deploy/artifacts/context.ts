@@ -11,7 +11,7 @@ export interface ArtifactSettings {
 export interface FetchContext {
   settings: ArtifactSettings;
   /** Told what is being done, in words for a user. */
-  progress(text: string): void;
+  progress: (text: string) => void;
   signal: AbortSignal;
 }
 

@@ -23,7 +23,7 @@ function machine(mavenRepository: string[] = []) {
     locate,
     fetch: async (uri: string) => readFileSync(await locate(uri)),
     cached: () => (existsSync(directory) ? readdirSync(directory) : []),
-    install(path: string, content: Buffer, at: string) {
+    install: (path: string, content: Buffer, at: string) => {
       const file = join(settings.mavenLocalRepository, path);
       mkdirSync(join(file, '..'), { recursive: true });
       writeFileSync(file, content);

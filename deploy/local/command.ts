@@ -28,7 +28,7 @@ export interface CommandContext {
   host: string;
   port?: number;
   /** Shows what a slow step, such as a download, is doing. */
-  progress(text: string): void;
+  progress: (text: string) => void;
   /** Aborted when the workload is removed or the deployer is closed. */
   signal: AbortSignal;
 }

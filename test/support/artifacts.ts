@@ -32,7 +32,7 @@ export async function serveFiles(files: Served, credentials?: string) {
     response.writeHead(200, { etag, 'content-length': Buffer.byteLength(file) }).end(file);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const stop = () => void server.close().closeAllConnections();
+  const stop = () => server.close().closeAllConnections();
   onTestFinished(stop);
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, files, requests, stop };
 }

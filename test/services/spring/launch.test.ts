@@ -92,8 +92,10 @@ test('a jar runs as a task, with its arguments, and reports how it ended', async
     await deployer.close();
   });
   for (const each of tasks) await deployer.start(each);
-  await expect.poll(deployer.list).toMatchObject([
-    { phase: 'exited', exitCode: 0 },
-    { phase: 'exited', exitCode: 1, reason: expect.stringContaining('banner-mode') },
-  ]);
+  await expect
+    .poll(() => deployer.list())
+    .toMatchObject([
+      { phase: 'exited', exitCode: 0 },
+      { phase: 'exited', exitCode: 1, reason: expect.stringContaining('banner-mode') },
+    ]);
 });

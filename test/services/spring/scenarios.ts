@@ -145,4 +145,6 @@ export function springScenarios(
     expect(ours).toEqual(springs);
     expect(new Set(received.map(({ index }) => index))).toEqual(new Set([0, 1, 2]));
   }, 300_000);
+
+  return server;
 }
