@@ -8,6 +8,7 @@ test('Kafka credentials become a JAAS entry that keeps their quotes', () => {
   expect(springConnection({ url, provision: true, saslMechanism: 'scram-sha-256' })).toEqual({
     password: 'a"b',
     properties: {
+      'spring.cloud.stream.default-binder': 'kafka',
       [`${KAFKA}.brokers`]: 'one:9092,two:9093',
       [`${KAFKA}.autoCreateTopics`]: 'true',
       [`${KAFKA}.configuration.security.protocol`]: 'SASL_SSL',
@@ -22,6 +23,7 @@ test('a RabbitMQ URL is taken apart', () => {
   expect(
     springConnection({ url: 'amqp://me:p%40ss@host/sales?heartbeat=5', provision: true }).properties,
   ).toEqual({
+    'spring.cloud.stream.default-binder': 'rabbit',
     'spring.rabbitmq.addresses': 'host:5672',
     'spring.rabbitmq.username': 'me',
     'spring.rabbitmq.password': 'p@ss',
