@@ -80,7 +80,7 @@ export async function manifestFromJar(app: Identity, jar: string, shownAs: strin
     .filter(({ path }) => path.endsWith('.properties'))
     .map((file) => parsePropertiesText(file.text));
   const listed = (key: string) =>
-    new Set(lists.flatMap((list) => list[`configuration-properties.${key}`]?.match(/[^\s,]+/g) ?? []));
+    new Set(lists.flatMap((list) => list[`configuration-properties.${key}`]?.match(/[^\s,"']+/g) ?? []));
   const [classes, names] = [listed('classes'), listed('names')];
   const hasList = classes.size + names.size > 0;
   const properties = files
