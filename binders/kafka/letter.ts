@@ -72,6 +72,13 @@ export function belongsTo(record: KafkaRecord, group: Group): boolean {
   );
 }
 
+/** Spring's message starts with its own wrappers' words. The app's are those of the innermost cause. */
+function errorOf({ headers }: KafkaRecord): string {
+  const trace = headers[OURS] ? undefined : textOf(headers['x-exception-stacktrace']);
+  const cause = trace?.match(/(?<=^Caused by: ).*/gm)?.at(-1);
+  return cause?.replace(/^([a-z]\w*\.)+/, '') ?? textOf(headers['x-exception-message']) ?? '';
+}
+
 export type ReadLetter = StoredDeadLetter & { order: number };
 
 export function readLetter(record: KafkaRecord, id: string, group: Group): ReadLetter {
@@ -80,7 +87,7 @@ export function readLetter(record: KafkaRecord, id: string, group: Group): ReadL
   return {
     id,
     message: new Message(Buffer.from(record.bytes()), headers, record.key),
-    error: textOf(record.headers['x-exception-message']) ?? '',
+    error: errorOf(record),
     stage,
     attempts,
     failedAt,
