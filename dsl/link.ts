@@ -8,6 +8,8 @@ export interface Link {
   destination: string;
   /** A stream's own link, whose groups are all provisioned before its producer starts. */
   owned: boolean;
+  /** A Spring stage writes to this named destination, and does not notice when nobody reads it. */
+  foreignWriter?: true;
   /** What the plan allows. A topic or exchange that Millrace did not create is written plain anyway. */
   wire: WireForm;
   /** Whether a message's key picks its partition. */

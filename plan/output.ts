@@ -169,6 +169,7 @@ export function planOutput(
     link: {
       destination,
       owned,
+      foreignWriter: (!owned && isForeign(producer)) || undefined,
       wire: mayPack ? (binding.wire ?? context.wire) : 'plain',
       keyed: !!key,
       partitions: key

@@ -10,6 +10,8 @@ export const marks = {
   madeExchange: (exchange: string) => internalName('made-exchange', exchange),
   madeQueue: (queue: string) => internalName('made-queue', queue),
   madePartition: (queue: string) => internalName('made-partition', queue),
+  /** A Spring stage has been deployed to write to the exchange. */
+  hasForeignWriter: (exchange: string) => internalName('has-foreign-writer', exchange),
   /** Bound to the queues of all groups on the exchange. */
   hasGroup: (exchange: string) => internalName('has-group', exchange),
   /** Bound to those of them that someone else created. */

@@ -6,20 +6,23 @@
 // goes once one of ours writes. Ours write to the inlet, and find out whether anyone has bound a queue by
 // offering the oldest held message to the destination: the broker returns it if nobody has. Until then, whoever
 // provisioned the link makes that offer, under the empty routing key, which the dotted binding does not match.
+// Where a Spring stage writes, the dotted binding stays until there is a reader, and ours offer in that way too.
 import { setTimeout } from 'node:timers/promises';
 import type { GetMessage } from 'amqplib';
-import { DEFAULT_MAX_BACKLOG_BYTES, type Link } from '../../dsl/link.ts';
+import { DEFAULT_MAX_BACKLOG_BYTES } from '../../dsl/link.ts';
 
 import { browse, type Browser, forward } from './browse.ts';
 import type { Client } from './client.ts';
-import { createQueue } from './declare.ts';
+import { createQueue, isMarked, marks } from './declare.ts';
 import { type Destination, exchangeName, internalName, partitionsOf, routingKey } from './names.ts';
 import { toForwardOptions } from './properties.ts';
 
 const PATROL_INTERVAL_MS = 3000;
 
+type Routing = Destination & { keyed: boolean; partitions?: number };
+
 /** Binding keys that catch all that the link's producer sends, whatever the type of the exchange. */
-export function catchAllKeys(link: Link): string[] {
+export function catchAllKeys(link: Routing): string[] {
   if (link.rabbit?.exchangeType !== 'direct') return ['#'];
   return partitionsOf(link.keyed ? link : {}).map((partition) => routingKey(link, partition));
 }
@@ -30,11 +33,13 @@ export class Holding {
   readonly #client: Client;
   readonly #exchange: string;
   readonly #quorum: boolean | undefined;
+  readonly #isTopic: boolean;
 
   constructor(client: Client, destination: Destination) {
     this.#client = client;
     this.#exchange = exchangeName(destination);
     this.#quorum = destination.rabbit?.quorum;
+    this.#isTopic = (destination.rabbit?.exchangeType ?? 'topic') === 'topic';
     this.queue = this.inlet = internalName('holding', this.#exchange);
   }
 
@@ -58,7 +63,7 @@ export class Holding {
   }
 
   /** Goes through an exchange of its own, so that it can be undone without knowing the keys. */
-  async catchOthers(link: Link): Promise<void> {
+  async catchOthers(link: Routing): Promise<void> {
     await this.#client.ask(async (channel) => {
       await channel.assertExchange(this.#catcher, 'fanout', { internal: true });
       await channel.bindExchange(this.inlet, this.#catcher, '');
@@ -71,20 +76,24 @@ export class Holding {
   /** Until the client closes or the dotted binding goes, looks for a reader that nobody tells us about. */
   async patrol(): Promise<void> {
     const client = this.#client;
-    const foundReader = () =>
-      browse(client, this.queue, async (browser) => this.#pass(browser, await browser.take(1), ''));
     if (client.patrolled.has(this.queue)) return;
     client.patrolled.add(this.queue);
     while (!client.isClosed) {
       await setTimeout(PATROL_INTERVAL_MS, undefined, { ref: false });
       try {
         if (!(await client.hasExchange(this.#catcher))) break;
-        if ((await this.depth()) && (await foundReader())) await this.release();
+        if ((await this.depth()) && (await this.#offerPastCatcher())) await this.#passAll();
       } catch {
         // The broker is down, which those who need it report. The next round tries again.
       }
     }
     client.patrolled.delete(this.queue);
+  }
+
+  #offerPastCatcher(): Promise<boolean> {
+    return browse(this.#client, this.queue, async (browser) =>
+      this.#pass(browser, await browser.take(1), ''),
+    );
   }
 
   /** False if the batch is empty or finds no reader. */
@@ -106,6 +115,16 @@ export class Holding {
 
   /** Passes what is held to the destination, in order, and closes the inlet. False if there is no reader yet. */
   async release(): Promise<boolean> {
+    const client = this.#client;
+    const mustCatch =
+      (await isMarked(client, marks.hasForeignWriter(this.#exchange))) &&
+      (await client.hasExchange(this.#catcher)) &&
+      !(await isMarked(client, marks.hasGroup(this.#exchange)));
+    if (mustCatch && !(this.#isTopic && (await this.#offerPastCatcher()))) return false;
+    return this.#passAll();
+  }
+
+  async #passAll(): Promise<boolean> {
     const client = this.#client;
     await client.ask((channel) => channel.deleteExchange(this.#catcher));
     let depth = await this.depth();

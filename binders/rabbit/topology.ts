@@ -39,7 +39,10 @@ export async function provisionLink(client: Client, link: Link): Promise<void> {
   const isUnread = async () =>
     (await holding.depth()) === undefined && !(await isMarked(client, marks.hasGroup(exchangeName(link))));
   if (origin === 'created' || (await isUnread())) await holding.open(link.maxBacklogBytes);
-  if (origin === 'created') await holding.catchOthers(link);
+  const exchange = exchangeName(link);
+  if (link.foreignWriter) await mark(client, marks.hasForeignWriter(exchange), { exchange });
+  if (origin === 'created' || (link.foreignWriter && (await holding.isOpen())))
+    await holding.catchOthers(link);
   if ((link.rabbit?.exchangeType ?? 'topic') === 'topic') void holding.patrol();
 }
 
@@ -208,5 +211,9 @@ export async function removeGroup(client: Client, group: Group): Promise<void> {
   }
   const holding = new Holding(client, group);
   const isNamed = (await holding.depth()) !== undefined;
-  if (isNamed && !(await isMarked(client, marks.hasGroup(exchangeName(group))))) await holding.open();
+  if (!isNamed || (await isMarked(client, marks.hasGroup(exchangeName(group))))) return;
+  await holding.open();
+  if (await isMarked(client, marks.hasForeignWriter(exchangeName(group)))) {
+    await holding.catchOthers({ ...group, keyed: group.partitions !== undefined });
+  }
 }
