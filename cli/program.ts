@@ -11,6 +11,7 @@ const GROUPS: [name: string, summary: string, load: Loader][] = [
   ['run', 'Run a definition in this process, with no server.', () => import('./commands/run.ts')],
   ['test', 'Run YAML test cases against a definition.', () => import('./commands/test.ts')],
   ['stream', 'Define, deploy and operate streams.', () => import('./commands/stream.ts')],
+  ['task', 'Define, launch and schedule batch tasks.', () => import('./commands/task.ts')],
   ['app', 'List and register apps.', () => import('./commands/app.ts')],
   ['runtime', 'Show what is running.', () => import('./commands/runtime.ts')],
   ['http', 'Send a request to a stream or a URL.', () => import('./commands/http.ts')],

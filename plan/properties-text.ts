@@ -3,7 +3,7 @@ import { parseLines } from 'dot-properties';
 import { refuse } from './setting.ts';
 
 const NEXT_PAIR =
-  /[,\n](?=[ \t\r]*(?:(?:app|deployer|version|scheduler|spring\.cloud\.dataflow)\.[^\s=,]+|platformName)[ \t]*=)/;
+  /[,\n](?=[ \t\r]*(?:(?:app|deployer|version|step|run|scheduler|spring\.cloud\.(?:dataflow|deployer|scheduler))\.[^\s=,]+|platformName)[ \t]*=)/;
 
 /** SCDF's `k=v,k=v`. A comma or a line break splits only before another property, so values may hold them. */
 export function parsePropertyList(text: string): Record<string, string> {

@@ -39,3 +39,16 @@ export function oversizeResult(json: string): string | undefined {
   if (bytes <= MAX_RESULT_BYTES) return undefined;
   return `The result is ${bytes} bytes of JSON, and the limit is ${MAX_RESULT_BYTES}. Store the data, and return where it is.`;
 }
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** JSON, in which a whole number that would be rounded becomes text. Undefined if it is not JSON. */
+export function parseResult(text: string): unknown {
+  try {
+    JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+  const isRounded = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isRounded(token) ? `"${token}"` : token)));
+}

@@ -5,6 +5,7 @@ import { auditRoutes } from './api/audit.ts';
 import { completionRoutes } from './api/completions.ts';
 import { secretRoutes } from './api/secrets.ts';
 import { streamRoutes } from './api/streams.ts';
+import { taskRoutes } from './api/tasks.ts';
 import { tokenRoutes } from './api/tokens.ts';
 import type { ServerContext } from './context.ts';
 
@@ -16,5 +17,6 @@ export const AREAS: ((api: Api, context: ServerContext) => void | Promise<void>)
   completionRoutes,
   secretRoutes,
   streamRoutes,
+  taskRoutes,
   tokenRoutes,
 ];

@@ -24,6 +24,8 @@ export interface ServerContext {
   tokens: Tokens;
   leadership: Leadership;
   audit: Audit;
+  /** Resolves once the API listens, or with nothing if the server stops first. */
+  url: Promise<string | undefined>;
   /** Aborts as soon as the server is asked to stop. */
   closing: AbortSignal;
   /** Hooks run last to first, once the API has closed, and while the platforms and the store are still open. */

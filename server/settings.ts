@@ -169,6 +169,25 @@ export const settingsSchema = z.object({
     'A key=value for every app of every stream. Repeat the flag; in the variable, write one a line.',
   ),
 
+  maxTasks: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(1000)
+    .default(20)
+    .describe('Task runs at once on each platform. Further launches wait in a queue.'),
+  taskHistoryDays: z.coerce
+    .number()
+    .positive()
+    .max(100_000)
+    .default(30)
+    .describe('How long task executions and their logs are kept after they end.'),
+  smtpUrl: z
+    .url({ protocol: /^smtps?$/, error: 'expected an smtp:// or smtps:// URL' })
+    .optional()
+    .describe("smtp[s]://[user:password@]host[:port] of the mail server for tasks' callbacks."),
+  mailFrom: z.string().includes('@').optional().describe('The sender of that mail.'),
+
   token: z
     .string()
     .trim()
@@ -254,6 +273,7 @@ export function invalidSetting(key: string, message: string, remedy: string): Di
 }
 
 const PAIRED = [
+  ['smtpUrl', 'mailFrom'],
   ['tlsCert', 'tlsKey'],
   ['brokerTlsCert', 'brokerTlsKey'],
   ['oidcIssuer', 'oidcAudience'],

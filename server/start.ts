@@ -79,7 +79,10 @@ export async function startServer(
       onStop(() => deployer.close());
     }
 
+    let announce: (url?: string) => void = () => {};
+    closing.signal.addEventListener('abort', () => announce());
     const context: ServerContext = {
+      url: new Promise((resolve) => (announce = resolve)),
       settings,
       log,
       store,
@@ -97,7 +100,9 @@ export async function startServer(
     const api = await createApi(context);
     for (const area of AREAS) await area(api, context);
     onStop(() => api.close());
-    return { url: await listen(api, settings), token, stop };
+    const url = await listen(api, settings);
+    announce(url);
+    return { url, token, stop };
   } catch (error) {
     await stop();
     throw error;

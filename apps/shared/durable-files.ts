@@ -1,6 +1,6 @@
 // Writes that are on disk, directory entry included, when they resolve.
 import { randomUUID } from 'node:crypto';
-import { link, mkdir, open, rename, rm } from 'node:fs/promises';
+import { link, mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
 const NEWLINE = 0x0a;
@@ -34,14 +34,17 @@ export async function appendDurably(path: string, data: Buffer, lines: boolean):
 }
 
 /** The file appears whole or not at all. Returns false if it exists and may not be replaced. */
-export async function writeDurably(path: string, data: Buffer, replace: boolean): Promise<boolean> {
+export async function writeDurably(
+  path: string,
+  data: Buffer | AsyncIterable<Uint8Array>,
+  replace: boolean,
+): Promise<boolean> {
   const directory = dirname(path);
   const draft = join(directory, `.${randomUUID()}.writing`);
   await mkdir(directory, { recursive: true });
   try {
     const file = await open(draft, 'wx');
-    await file
-      .writeFile(data)
+    await writeFile(file, data)
       .then(() => file.datasync())
       .finally(() => file.close());
     await (replace ? rename(draft, path) : link(draft, path));

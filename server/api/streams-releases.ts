@@ -17,6 +17,14 @@ const PLATFORMS = {
   kubernetes: 'Kubernetes pods.',
 };
 
+export const describePlatforms = (server: StreamContext['server']) =>
+  [...server.platforms].map(([name, { type }]) => ({
+    name,
+    type,
+    description: PLATFORMS[type],
+    options: [],
+  }));
+
 export function releaseRoutes(api: Api, context: StreamContext): void {
   const { store, server } = context;
 
@@ -109,12 +117,6 @@ export function releaseRoutes(api: Api, context: StreamContext): void {
         response: { 200: z.array(platformInfo) },
       },
     },
-    async () =>
-      [...server.platforms].map(([name, { type }]) => ({
-        name,
-        type,
-        description: PLATFORMS[type],
-        options: [],
-      })),
+    async () => describePlatforms(server),
   );
 }

@@ -4,8 +4,9 @@ import { type AccessTables, accessMigrations } from './schema/access.ts';
 import { type AppTables, appMigrations } from './schema/apps.ts';
 import { type ServerTables, serverMigrations } from './schema/server.ts';
 import { streamMigrations, type StreamTables } from './schema/streams.ts';
+import { taskMigrations, type TaskTables } from './schema/tasks.ts';
 
-export type Tables = ServerTables & AccessTables & AppTables & StreamTables;
+export type Tables = ServerTables & AccessTables & AppTables & StreamTables & TaskTables;
 
 /** The database, or a transaction in it. On SQLite, using the first inside the second waits for ever. */
 export type Database = Kysely<Tables>;
@@ -16,4 +17,5 @@ export const MIGRATIONS: Migrations = {
   ...accessMigrations,
   ...appMigrations,
   ...streamMigrations,
+  ...taskMigrations,
 };

@@ -5,6 +5,7 @@ import { forSpring, secretNames, substituteSecrets } from '../../plan/secrets.ts
 import type { StageSpec } from '../../plan/spec.ts';
 import type { StageLaunch, StageOrder } from '../../sdk/control.ts';
 import type { ServerContext } from '../context.ts';
+import { triggerEnvironment } from '../tasks/trigger-token.ts';
 import type { Stage } from './intent.ts';
 import type { Platform } from './platform.ts';
 import { hiddenValues } from './redaction.ts';
@@ -52,5 +53,5 @@ export async function workloadOf(
     secrets: await hiddenValues(stage.spec, server),
     otlpEndpoint: settings.otlpEndpoint,
   };
-  return { ...workload, launch, environment: {} };
+  return { ...workload, launch, environment: await triggerEnvironment(spec, server) };
 }

@@ -1,6 +1,6 @@
 // A stage hides its secrets from its own logger. A foreign app or a library that prints does not, so the server does.
 import type { WorkloadId, WorkloadState } from '../../deploy/deployer.ts';
-import { secretNames, secretValues } from '../../plan/secrets.ts';
+import { type Configured, secretNames, secretValues } from '../../plan/secrets.ts';
 import type { StageSpec } from '../../plan/spec.ts';
 import { springConnection } from '../../binders/spring-connection.ts';
 import { redactor } from '../../sdk/logger.ts';
@@ -10,7 +10,7 @@ import { releasesOf, stageOf } from './topology.ts';
 
 /** Every value that must be kept out of the stage's logs. A stored secret that has been deleted is not known. */
 export async function hiddenValues(
-  spec: StageSpec,
+  spec: Configured & Pick<StageSpec, 'app'>,
   { secrets, registry, broker }: ServerContext,
 ): Promise<string[]> {
   const found = await Promise.allSettled(secretNames(spec).map((name) => secrets.values([name])));

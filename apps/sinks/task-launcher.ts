@@ -1,0 +1,95 @@
+import * as z from 'zod';
+import { Http, ResponseError } from '../../client/http.ts';
+import { tasksClient } from '../../client/tasks.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import type { Message } from '../../binders/message.ts';
+import { defineSink } from '../../sdk/define.ts';
+import { PermanentError, UnavailableError } from '../../sdk/errors.ts';
+import { messageText } from '../../sdk/expression.ts';
+import { option } from '../../sdk/option.ts';
+
+/** The message that SCDF's launcher takes. */
+const launchRequest = z.object({
+  name: z.string().min(1),
+  args: z.array(z.string()).nullish(),
+  deploymentProps: z.record(z.string(), z.unknown()).nullish(),
+});
+
+function requestIn(message: Message): { task: string; given: string[] } {
+  const { data } = launchRequest.safeParse(message.json());
+  if (!data)
+    throw new PermanentError('The message is no {"name": TASK, "args": […]}. Or give the sink --task.');
+  if (Object.keys(data.deploymentProps ?? {}).length > 0)
+    throw new PermanentError("A message cannot give deploymentProps. Store them with the task's definition.");
+  return { task: data.name, given: data.args ?? [] };
+}
+
+export default defineSink({
+  name: 'task-launcher',
+  aliases: ['tasklauncher-dataflow'],
+  description: 'Launches a task for each message. What the message gives stays data: it sets no option.',
+  example: 'http | task-launcher --task=import --arguments.file=payload.path',
+  launchesTasks: true,
+  options: z
+    .object({
+      task: z
+        .string()
+        .min(1)
+        .optional()
+        .describe('The task. Without it, each message is {"name": TASK, "args": […]}.'),
+      arguments: z
+        .record(z.string(), option.expression())
+        .optional()
+        .describe(
+          'What ${args.NAME} gives in the task, as --arguments.NAME=expression. By default ${args.payload} is the payload.',
+        ),
+      keyExpression: option
+        .expression()
+        .optional()
+        .describe('Messages with the same key launch the task once, even if one comes twice.'),
+      serverUrl: z
+        .url()
+        .optional()
+        .describe('Where the stage reaches the server. By default its --public-url, or where it listens.'),
+    })
+    .refine(({ task, arguments: given }) => task !== undefined || !given, '--arguments needs --task'),
+  batch: { maxMessages: 20 },
+  create({ task: fixed, arguments: expressions, keyExpression, serverUrl }, { count }) {
+    const { MILLRACE_TRIGGER_URL: ownUrl, MILLRACE_TRIGGER_TOKEN: token } = process.env;
+    const url = serverUrl ?? ownUrl;
+    if (!url || !token)
+      throw new PermanentError('task-launcher works only in a stream that a server deploys.');
+    const { trigger } = tasksClient(new Http({ url, token }));
+    const named = Object.entries(expressions ?? {}).map(([name, text]) => [name, messageText(text)] as const);
+    const argumentsOf = (message: Message) =>
+      expressions
+        ? named.map(([name, evaluate]) => `--${name}=${evaluate(message)}`)
+        : [`--payload=${message.text()}`];
+    // A batch that is tried again, or a call whose answer was lost, launches nothing twice.
+    const keys = new WeakMap<Message, string>();
+    const keyOf = keyExpression ? messageText(keyExpression) : () => crypto.randomUUID();
+
+    async function launch(message: Message): Promise<void> {
+      const { task, given } =
+        fixed === undefined ? requestIn(message) : { task: fixed, given: argumentsOf(message) };
+      if (!keys.has(message)) keys.set(message, keyOf(message));
+      await trigger(task, { arguments: given, key: keys.get(message) }).catch((error: unknown) => {
+        const status = error instanceof ResponseError ? error.status : undefined;
+        const isAboutMessage = status === 400 || status === 413 || (status === 404 && fixed === undefined);
+        if (isAboutMessage || (error as { code?: string }).code === 'invalid-name') throw error;
+        const remedy = status === undefined ? ' From a container, give the sink --server-url.' : '';
+        throw new UnavailableError(`Task "${task}" cannot be launched now. ${describeError(error)}${remedy}`);
+      });
+      count('tasks_launched');
+    }
+
+    return async (messages, { reject }) => {
+      for (const message of messages) {
+        await launch(message).catch((error: unknown) => {
+          if (error instanceof UnavailableError) throw error;
+          reject(message, error);
+        });
+      }
+    };
+  },
+});

@@ -1,0 +1,94 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { sleep } from '../../binders/backoff.ts';
+import { PermanentError } from '../../sdk/errors.ts';
+import { option } from '../../sdk/option.ts';
+import { defineTask, ExitError } from '../../sdk/task.ts';
+import { MAX_RESULT_BYTES, oversizeResult, parseResult } from '../../sdk/task-launch.ts';
+import { expansionOf } from '../shared/shell-words.ts';
+
+/** The command may hold a password, so it travels in a variable and not on the shell's own command line. */
+const RUN_COMMAND = 'millrace_command=$MILLRACE_COMMAND; unset MILLRACE_COMMAND; eval "$millrace_command"';
+/** A process that the command left behind may keep its output open. */
+const OUTPUT_WAIT_MS = 1000;
+const OF_THE_RUNTIME = /^MILLRACE_(?:LAUNCH|APP_MODULE|STAGE_|CONTROL_|LOG_)/;
+
+/** Copies a stream of the command's, and remembers its last line that is not blank. */
+function passOn(from: NodeJS.ReadableStream, to: NodeJS.WritableStream): () => string {
+  let tail = Buffer.alloc(0);
+  from.on('data', (chunk: Buffer) => (tail = Buffer.concat([tail, chunk]).subarray(-2 * MAX_RESULT_BYTES)));
+  from.pipe(to, { end: false });
+  return () => tail.toString().trimEnd().split('\n').at(-1)!;
+}
+
+export default defineTask({
+  name: 'shell',
+  description: 'Runs a command with sh. The last line that it prints is the result.',
+  example: "shell --command='echo hello'",
+  options: z.object({
+    command: option.code().describe("What to run. The launch's arguments are $1, $2 and so on."),
+    env: z.record(z.string(), z.string()).default({}).describe('Further variables, as --env.NAME=value.'),
+    directory: z.string().min(1).optional().describe('Where it runs.'),
+  }),
+  async run({ command, env, directory }, { arguments: given, bind, log, setExitMessage, signal }) {
+    if (directory && !existsSync(directory))
+      throw new PermanentError(`There is no directory ${directory}. Create it, or change --directory.`);
+    const values: Record<string, string> = {};
+    const script = bind(command, (value, offset) => {
+      const variable = `MILLRACE_VALUE_${offset}`;
+      values[variable] = value;
+      return expansionOf(
+        variable,
+        value,
+        bind(command.slice(0, offset), () => 'value'),
+      );
+    });
+    const scratch = mkdtempSync(join(process.env.MILLRACE_WORK_DIR ?? tmpdir(), 'shell-'));
+    const messageFile = join(scratch, 'exit-message');
+    try {
+      const inherited = Object.entries(process.env).filter(([name]) => !OF_THE_RUNTIME.test(name));
+      const child = spawn('/bin/sh', ['-c', RUN_COMMAND, 'sh', ...given], {
+        cwd: directory,
+        env: {
+          ...Object.fromEntries(inherited),
+          ...env,
+          ...values,
+          MILLRACE_COMMAND: script,
+          MILLRACE_EXIT_MESSAGE: messageFile,
+        },
+        stdio: ['ignore', 'pipe', 'pipe'],
+      });
+      const [lastLine, lastError] = [
+        passOn(child.stdout, process.stdout),
+        passOn(child.stderr, process.stderr),
+      ];
+      const closed = new AbortController();
+      child.once('close', () => closed.abort());
+      signal.addEventListener('abort', () => child.kill(), { signal: closed.signal });
+      if (signal.aborted) child.kill();
+      const [code, killer] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
+      await sleep(OUTPUT_WAIT_MS, closed.signal);
+
+      if (existsSync(messageFile)) setExitMessage(readFileSync(messageFile, 'utf8').trim());
+      if (code === null)
+        throw new ExitError(128 + constants.signals[killer], `The command was killed by ${killer}.`);
+      if (code !== 0)
+        throw new ExitError(
+          code,
+          `The command exited with code ${code}${lastError() ? `: ${lastError()}` : '.'}`,
+        );
+      const line = lastLine();
+      const result = (/^\s*[{[]/.test(line) ? parseResult(line) : undefined) ?? (line || null);
+      const problem = oversizeResult(JSON.stringify(result));
+      if (!problem) return result;
+      log.warn(`The last line is longer than ${MAX_RESULT_BYTES} bytes, so the step has no result.`);
+      return null;
+    } finally {
+      rmSync(scratch, { recursive: true, force: true });
+    }
+  },
+});

@@ -1,0 +1,53 @@
+import * as z from 'zod';
+import { PermanentError } from '../../sdk/errors.ts';
+import { option } from '../../sdk/option.ts';
+import { defineTask } from '../../sdk/task.ts';
+import { oversizeResult, parseResult } from '../../sdk/task-launch.ts';
+import { sense, sensorOptions } from '../shared/sensor.ts';
+import { rowWriter, type SqlValue } from '../shared/sql/connection.ts';
+import { Database, datasourceOptions } from '../shared/sql/database.ts';
+import { namedStatement } from '../shared/sql/parameters.ts';
+
+/** Drivers give numbers and truth as text, too. */
+const isTrue = (value: SqlValue) => value !== null && !/^(?:|-?0+(?:\.0*)?|f|false)$/i.test(String(value));
+
+export default defineTask({
+  name: 'sql-sensor',
+  description: "Waits until a query's first value is not null, zero, false or empty. The result is that row.",
+  example:
+    'sql-sensor --url=postgres://db/shop --query="select count(*) n from orders where day = ${run.date}"',
+  options: z.object({
+    ...datasourceOptions,
+    query: option.code().describe('A passed value in it is bound as a parameter.'),
+    ...sensorOptions,
+  }),
+  async run({ query, interval, timeout, ...source }, context) {
+    const database = new Database(source);
+    const values = new Map<string, string>();
+    const marked = context.bind(query, (value, offset) => {
+      values.set(`millrace_value_${offset}`, value);
+      return `:millrace_value_${offset}`;
+    });
+    const { names, bind } = namedStatement(database.kind, marked.replace(/'(:millrace_value_\d+)'/g, '$1'));
+    if (names.length !== values.size || names.some((name) => !values.has(name))) {
+      throw new PermanentError(
+        'A passed value stands inside a quoted text of --query, or it has a :name. Write the reference alone, as in day = ${run.date}.',
+      );
+    }
+    const statement = bind((name) => [values.get(name)!]);
+    try {
+      return await sense({ interval, timeout }, context, async () => {
+        const {
+          columns,
+          rows: [row],
+        } = await database.query(statement, 1);
+        if (!row) return { missing: 'The query gives no row.' };
+        if (!isTrue(row[0] ?? null)) return { missing: `The query gives ${JSON.stringify(String(row[0]))}.` };
+        const json = rowWriter(columns)(row);
+        return { found: oversizeResult(json) ? null : parseResult(json) };
+      });
+    } finally {
+      await database.close();
+    }
+  },
+});

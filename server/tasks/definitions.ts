@@ -1,0 +1,146 @@
+import { suggest } from '../../dsl/diagnostic.ts';
+import { parseTask } from '../../dsl/task/parse.ts';
+import { printTask } from '../../dsl/task/print.ts';
+import { restoreSecrets } from '../../plan/secrets.ts';
+import { ifParsed, refuse } from '../../plan/setting.ts';
+import { MAX_TASK_NAME_LENGTH } from '../../plan/task-plan.ts';
+import { labelOf } from '../../plan/task-spec.ts';
+import { ApiError } from '../errors.ts';
+import type { Database, Tables } from '../store/tables.ts';
+import { inChunks, type TaskContext } from './context.ts';
+import { removeRuns, sweepHistory } from './history.ts';
+import { checkDefinition } from './planning.ts';
+import { stopRuns } from './runs.ts';
+
+export type DefinitionRow = Tables['taskDefinitions'];
+
+export interface Draft {
+  name: string;
+  definition: string;
+  description: string;
+  properties: Record<string, string>;
+}
+
+const lookUp = (db: Database, name: string) =>
+  db.selectFrom('taskDefinitions').selectAll().where('name', '=', name).executeTakeFirst();
+
+export const propertiesOf = (row: DefinitionRow) => JSON.parse(row.properties) as Record<string, string>;
+
+export async function findDefinition(db: Database, name: string): Promise<DefinitionRow> {
+  const row = await lookUp(db, name);
+  if (row) return row;
+  const known = await db.selectFrom('taskDefinitions').select('name').where('parent', 'is', null).execute();
+  throw new ApiError(404, 'NoSuchTaskDefinition', {
+    message: `There is no task "${name}".`,
+    remedy:
+      known.length > 0
+        ? suggest(
+            name,
+            known.map((each) => each.name),
+          )
+        : 'Create it with `millrace task create`.',
+  });
+}
+
+function refuseIfStep({ name, parent }: DefinitionRow): void {
+  if (parent === null) return;
+  throw new ApiError(409, 'DuplicateTask', {
+    message: `"${name}" is a step of the task "${parent}".`,
+    remedy: `Change or destroy "${parent}", or choose another name.`,
+  });
+}
+
+/** The task's own row and, as in SCDF, one for each step of a composed one. */
+function rowsOf({ name, definition, description, properties }: Draft): DefinitionRow[] {
+  const { composed, places } = parseTask(definition);
+  const steps = (composed ? places : []).map(({ step }) => ({
+    name: `${name}-${labelOf(step)}`,
+    parent: name,
+    definition: printTask({ sequences: [[{ app: step.app, options: step.options }]] }),
+    description: '',
+    properties: '{}',
+  }));
+  if (steps.some((step) => step.name.length > MAX_TASK_NAME_LENGTH))
+    refuse(
+      'too-long',
+      `A task's name and a step's label may total ${MAX_TASK_NAME_LENGTH - 1} characters.`,
+      'Shorten them.',
+    );
+  return [{ name, parent: null, definition, description, properties: JSON.stringify(properties) }, ...steps];
+}
+
+async function removeRows(trx: Database, name: string): Promise<void> {
+  await trx
+    .deleteFrom('taskDefinitions')
+    .where((row) => row.or([row('name', '=', name), row('parent', '=', name)]))
+    .execute();
+}
+
+/** Returns warnings. A mask that is sent back stands for the secret that is stored in its place. */
+export async function saveDefinition(
+  sent: Draft,
+  { by, replace }: { by: string; replace: boolean },
+  { server, write }: TaskContext,
+): Promise<string[]> {
+  const { name } = sent;
+  if ((sent.definition + sent.description).includes('\0'))
+    refuse('invalid-text', 'The task holds a NUL character.', 'Send text in UTF-8.');
+  const before = replace ? await lookUp(server.db, name) : undefined;
+  const stored = before && {
+    definition: before.definition,
+    properties: propertiesOf(before),
+    language: 'task' as const,
+  };
+  const draft = ifParsed(() => parseTask(sent.definition))
+    ? { ...sent, ...restoreSecrets({ ...sent, language: 'task' }, stored, await server.registry.catalog()) }
+    : sent;
+  const { shown, warnings } = await checkDefinition(draft, server);
+  const rows = rowsOf(draft);
+  await write(async (trx) => {
+    const existing = await lookUp(trx, name);
+    if (existing) refuseIfStep(existing);
+    if (replace) await removeRows(trx, name);
+    for (const chunk of inChunks(rows)) {
+      const names = chunk.map((row) => row.name);
+      const taken = await trx
+        .selectFrom('taskDefinitions')
+        .select('name')
+        .where('name', 'in', names)
+        .executeTakeFirst();
+      if (taken) {
+        throw new ApiError(409, 'DuplicateTask', {
+          message: `There is a task "${taken.name}" already.`,
+          remedy:
+            existing && !replace
+              ? 'Choose another name, or use `millrace task update`.'
+              : 'Give the step another label.',
+        });
+      }
+      await trx.insertInto('taskDefinitions').values(chunk).execute();
+    }
+    const data = { definition: shown.definition, properties: shown.properties };
+    await server.audit(
+      { by, action: existing ? 'UPDATE' : 'CREATE', operation: 'TASK', subject: name, data },
+      trx,
+    );
+  });
+  return warnings;
+}
+
+export async function destroyDefinition(
+  name: string,
+  { by, cleanup }: { by: string; cleanup: boolean },
+  context: TaskContext,
+): Promise<void> {
+  await context.write(async (trx) => {
+    refuseIfStep(await findDefinition(trx, name));
+    await removeRows(trx, name);
+    await trx.deleteFrom('taskSchedules').where('taskName', '=', name).execute();
+    if (cleanup) await stopRuns(trx, { taskName: name }, true);
+    await context.server.audit(
+      { by, action: 'DELETE', operation: 'TASK', subject: name, data: { cleanup } },
+      trx,
+    );
+  });
+  if (cleanup) await sweepHistory({ name }, removeRuns, context);
+}
