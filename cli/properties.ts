@@ -31,7 +31,7 @@ async function readPropertiesFile(path: string): Promise<[string, string][]> {
   const { fileLabel, readText } = await import('./files.ts');
   const text = await readText(path);
   if (/\.(ya?ml|json)$/i.test(path)) {
-    const { propertiesOf, readYaml } = await import('./yaml.ts');
+    const { propertiesOf, readYaml } = await import('../dsl/yaml.ts');
     return readYaml(text, fileLabel(path)).flatMap((root) => Object.entries(propertiesOf(root)));
   }
   return Object.entries(parsePropertiesText(text));

@@ -5,7 +5,7 @@ import { suggest } from '../../dsl/diagnostic.ts';
 import { isDefinitionName, NAME_RULE } from '../../dsl/syntax/options.ts';
 import { UsageError } from '../exit.ts';
 import { fileLabel, readText } from '../files.ts';
-import { entriesOf, misread, propertiesOf, readYaml, textOf, type YamlNode } from '../yaml.ts';
+import { entriesOf, misread, propertiesOf, readYaml, textOf, type YamlNode } from '../../dsl/yaml.ts';
 import { parseDeclared, PIPELINE_FORMAT, tappedName, type DeclaredStream } from './pipeline.ts';
 
 const PIPELINE_FILE = /^[^.].*\.(ya?ml|streams|dsl)$/i;

@@ -8,7 +8,7 @@ import { parseStream } from '../../dsl/stream/parse.ts';
 import { parseJson } from '../../dsl/expression/json.ts';
 import { toPlain, toText } from '../../dsl/expression/text.ts';
 import { ifParsed } from '../../plan/setting.ts';
-import { entriesOf, misread, propertiesOf, textOf, type YamlNode } from '../yaml.ts';
+import { entriesOf, misread, propertiesOf, textOf, type YamlNode } from '../../dsl/yaml.ts';
 import { fieldsOf, itemsOf, type Pipeline, PIPELINE_KEYS, pipelineOf, readDocument } from './config.ts';
 
 const CASE_KEYS = ['name', 'properties', 'input', 'output', 'failed', 'destinations'];

@@ -4,7 +4,7 @@ import { suggest } from '../../dsl/diagnostic.ts';
 import { relax } from '../../plan/names.ts';
 import { UsageError } from '../exit.ts';
 import { fileLabel, readText } from '../files.ts';
-import { entriesOf, misread, propertiesOf, readYaml, textOf, type YamlNode } from '../yaml.ts';
+import { entriesOf, misread, propertiesOf, readYaml, textOf, type YamlNode } from '../../dsl/yaml.ts';
 
 const OVERRIDE_PREFIX = 'MILLRACE_RUN_';
 export const PIPELINE_KEYS = ['definition', 'name', 'properties', 'apps'];

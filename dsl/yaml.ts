@@ -1,6 +1,6 @@
 // YAML in which every value is text as typed, so that `007`, `1.10` and `no` reach an app unchanged.
 import { isNode, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
-import { DiagnosticError } from '../dsl/diagnostic.ts';
+import { DiagnosticError } from './diagnostic.ts';
 
 const MAX_DEPTH = 32;
 const QUOTE_IT =
