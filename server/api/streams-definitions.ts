@@ -8,6 +8,7 @@ import { parseStream } from '../../dsl/stream/parse.ts';
 import { typeAt } from '../../plan/catalog.ts';
 import type { Catalog } from '../registry/catalog.ts';
 import * as commands from '../streams/commands.ts';
+import { onBroker } from '../streams/broker.ts';
 import type { StreamContext } from '../streams/context.ts';
 import { describeHoldings } from '../streams/holdings.ts';
 import type { StreamRecord } from '../streams/intent.ts';
@@ -242,7 +243,8 @@ export function definitionRoutes(api: Api, context: StreamContext): void {
         response: { 200: streamHoldings },
       },
     },
-    async ({ params }) => describeHoldings(await findStream(params.name, context), context),
+    async ({ params }) =>
+      onBroker(describeHoldings(await findStream(params.name, context), context), context),
   );
 
   async function destroy(names: string[], removeData: boolean, by: string): Promise<void> {

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { empty, pageOf, pageQuery } from '../../client/hal.ts';
 import { deadLetter, deadLetterSelection, testMessage } from '../../client/schemas/runtime.ts';
 import { messageCondition } from '../../sdk/expression.ts';
+import { onBroker } from '../streams/broker.ts';
 import type { StreamContext } from '../streams/context.ts';
 import { findDeadLetter, listDeadLetters, settleDeadLetters } from '../streams/dead-letters.ts';
 import { findStream } from '../streams/lookup.ts';
@@ -47,7 +48,7 @@ export function messageRoutes(api: Api, context: StreamContext): void {
       const left = reply.raw.closed
         ? Promise.resolve()
         : new Promise((resolve) => reply.raw.once('close', resolve));
-      const opening = openTap(link, wanted, limit, context);
+      const opening = onBroker(openTap(link, wanted, limit, context), context);
       // A failure to open is the caller's answer, and a failure to close leaves only what the broker drops itself.
       void left
         .then(async () => (await opening).close())
@@ -69,7 +70,8 @@ export function messageRoutes(api: Api, context: StreamContext): void {
       },
     },
     async ({ params: { name, label }, body, caller }, reply) => {
-      await sendMessage(outputOf(await findStream(name, context), label), body, context);
+      const output = outputOf(await findStream(name, context), label);
+      await onBroker(sendMessage(output, body, context), context);
       await audit(caller.name, name, { change: `A message sent to the output of ${label}` });
       return reply.code(202).send();
     },
@@ -87,11 +89,8 @@ export function messageRoutes(api: Api, context: StreamContext): void {
       },
     },
     async (request) => {
-      const { letters, total } = await listDeadLetters(
-        await findStream(request.params.name, context),
-        request.query,
-        context,
-      );
+      const record = await findStream(request.params.name, context);
+      const { letters, total } = await onBroker(listDeadLetters(record, request.query, context), context);
       return page(request, 'deadLetter', letters, total);
     },
   );
@@ -106,7 +105,8 @@ export function messageRoutes(api: Api, context: StreamContext): void {
         response: { 200: deadLetter },
       },
     },
-    async ({ params }) => findDeadLetter(await findStream(params.name, context), params.id, context),
+    async ({ params }) =>
+      onBroker(findDeadLetter(await findStream(params.name, context), params.id, context), context),
   );
 
   for (const [action, summary] of [
@@ -125,7 +125,8 @@ export function messageRoutes(api: Api, context: StreamContext): void {
         },
       },
       async ({ params: { name }, body, caller }) => {
-        const count = await settleDeadLetters(await findStream(name, context), action, body ?? {}, context);
+        const record = await findStream(name, context);
+        const count = await onBroker(settleDeadLetters(record, action, body ?? {}, context), context);
         await audit(caller.name, name, { change: `Dead letters: ${action}`, label: body?.label, count });
         return { count };
       },

@@ -1,5 +1,6 @@
 // Carries out what `decide` asks for. Each effect is harmless to repeat.
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { BrokerDown, onBroker } from './broker.ts';
 import type { StreamContext } from './context.ts';
 import { purge, removeLeftBehind, removeTaps } from './holdings.ts';
 import { NO_HOLDINGS, type Release, type StreamRecord, type Transition } from './intent.ts';
@@ -28,18 +29,6 @@ function platformFor(record: StreamRecord, { platforms }: StreamContext): Platfo
     message: `The stream was deployed on "${name}", which this server does not offer.`,
     remedy: `Start the server with --platform ${name}, or undeploy the stream and deploy it again.`,
   });
-}
-
-/** Tells a broker that is down, which is only waited for, from one that refuses. */
-async function onBroker<T>(work: Promise<T>, context: StreamContext): Promise<T> {
-  try {
-    return await work;
-  } catch (error) {
-    await (await context.binder()).check().catch((cause: unknown) => {
-      throw new Waiting(`Waiting for the broker: ${describeError(cause)}`);
-    });
-    throw error;
-  }
 }
 
 async function settle(record: StreamRecord, kept: Release | undefined, { platforms }: StreamContext) {
@@ -92,7 +81,7 @@ export async function perform(
   const save = (transition: Transition) => store.save(record, transition);
   const cleaning = <T>(work: Promise<T>) =>
     onBroker(work, context).catch((error: unknown) => {
-      if (error instanceof Waiting || waitedMs < CLEANUP_PATIENCE_MS) throw error;
+      if (error instanceof BrokerDown || waitedMs < CLEANUP_PATIENCE_MS) throw error;
       server.log.error(
         { stream: record.name, err: error },
         'The broker refused a removal. Remove it there by hand',

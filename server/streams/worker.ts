@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../../binders/backoff.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
 import { isDatabaseDown } from '../store/outage.ts';
+import { BrokerDown } from './broker.ts';
 import type { StreamContext } from './context.ts';
 import { decide } from './decide.ts';
 import { perform, Waiting } from './effects.ts';
@@ -110,6 +111,8 @@ export class Worker {
       return undefined;
     } catch (error) {
       if (isDatabaseDown(error)) throw error;
+      if (error instanceof BrokerDown)
+        return { reason: `Waiting for the broker: ${describeError(error.cause)}`, failed: false };
       const cause = describeError(error);
       if (error instanceof Waiting) return { reason: cause, failed: false };
       if (action.type !== 'start') return { reason: cause, failed: true };

@@ -104,6 +104,7 @@ test('with the broker down, a stream says so, and can still be destroyed and cre
         status: 'deploying',
         statusDescription: expect.stringMatching(/^(?!.*hush).*Waiting for the broker/),
       });
+    await expect(client.deadLetters.list('patient')).rejects.toMatchObject({ status: 503 });
     await client.streams.destroy('patient', { removeData: true });
     expect(await client.streams.list()).toEqual([]);
   }

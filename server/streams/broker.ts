@@ -1,0 +1,22 @@
+import { describeError } from '../../dsl/diagnostic.ts';
+import { ApiError } from '../errors.ts';
+import type { StreamContext } from './context.ts';
+
+export class BrokerDown extends ApiError {
+  constructor(cause: unknown) {
+    const message = `The broker does not answer: ${describeError(cause)}`;
+    super(503, 'BrokerUnavailable', { message, remedy: 'Try again once it is back.' }, { cause });
+  }
+}
+
+/** Tells a broker that is down, which is only waited for, from one that refuses. */
+export async function onBroker<T>(work: Promise<T>, context: StreamContext): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof ApiError) throw error;
+    const binder = await context.binder();
+    await binder.check().catch((cause: unknown) => Promise.reject(new BrokerDown(cause)));
+    throw error;
+  }
+}
