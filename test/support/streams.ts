@@ -41,7 +41,9 @@ export function streamScene(
   }
 
   async function running() {
-    expect((await settled()).statusDescription).toBe('The stream is running.');
+    const { statusDescription, failure } = await settled();
+    expect(statusDescription).toMatch(/^The stream is running\./);
+    expect(failure).toBeUndefined();
   }
 
   return {
