@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Container } from 'dockerode';
-import { isLoopback } from '../../client/local.ts';
-import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { checkBrokerHosts } from '../broker-hosts.ts';
 import { checkContainerApp } from '../container.ts';
 import type { Deployer, WorkloadState } from '../deployer.ts';
 import { type Draft, draftLike, draftOf } from './draft.ts';
@@ -21,18 +20,6 @@ const UNSTARTED_PATIENCE_MS = 60_000;
 
 function stopContainer(container: Container, graceMs: number): Promise<unknown> {
   return except(container.stop({ t: Math.ceil(graceMs / 1000) }), UNCHANGED, NOT_FOUND);
-}
-
-function checkBrokerHosts(url: string): void {
-  const hosts = /^\w+:\/\/(?:.*@)?([^/?]*)/.exec(url)?.[1]?.split(',') ?? [];
-  const own = hosts.find((host) => isLoopback(host.replace(/:\d+$/, '')));
-  if (!own) return;
-  throw new DiagnosticError({
-    code: 'unreachable-broker',
-    message: `In a container, the broker's address ${own} would be the container itself.`,
-    remedy:
-      'Start the server with --docker-broker, the URL by which containers on --docker-network reach the broker.',
-  });
 }
 
 /** Runs each instance as a container, and finds those of an earlier server by their labels. */
@@ -119,7 +106,10 @@ export async function createDockerDeployer(options: DockerOptions): Promise<Depl
     brokerUrl: options.brokerUrl,
     validate(app, properties, brokerUrl) {
       checkContainerApp('docker', app, brokerUrl);
-      checkBrokerHosts(options.brokerUrl ?? brokerUrl);
+      checkBrokerHosts(
+        options.brokerUrl ?? brokerUrl,
+        'Start the server with --docker-broker, the URL by which containers on --docker-network reach the broker.',
+      );
       containerSettings(properties, options.allowedMounts);
     },
     imageLabels: (image, progress) => obtainImage(engine, image, { progress, signal: closing.signal }),
