@@ -22,11 +22,14 @@ export function downwardPath(path: string): string {
   return path;
 }
 
-export function fileWithin(directory: string, name: string): string {
+/** Returns the name if it is that of a file in a directory or below it. */
+export function relativeFile(name: string): string {
   if (isAbsolute(name)) refuse(name, 'leaves its directory');
   if (/(^|[/\\])\.?$/.test(name)) refuse(name, 'names no file');
-  return resolve(directory, downwardPath(name));
+  return downwardPath(name);
 }
+
+export const fileWithin = (directory: string, name: string) => resolve(directory, relativeFile(name));
 
 /**
  * Compiles an expression that gives a directory. The result must start with a path that the expression itself
