@@ -37,9 +37,8 @@ export function springScenarios(
     await server.client.streams.deploy(name, properties);
     const logs = async (label: string) =>
       Object.values(await server.client.streams.logs(name, { label, lines: 500 })).join('');
-    const status = async () => (await stream.info()).status;
     await expect.poll(async () => (await stream.info()).settled, { timeout: 150_000 }).toBe(true);
-    expect(await status(), (await stream.info()).statusDescription).toBe('deployed');
+    expect(await stream.info()).toEqual(expect.objectContaining({ status: 'deployed' }));
     return { ...stream, logs };
   }
 
@@ -67,8 +66,16 @@ export function springScenarios(
       expect(headers).toMatchObject({
         seen: 'myBoolean:Boolean myDouble:Double myInt:Integer myList:ArrayList myLong:Long myText:String',
         stamp: 'checked',
-        ...{ myText: 'grüß', myInt: 7, myLong: 5e9, myDouble: 1.5, myBoolean: true, myList: [1, 2] },
-        ...{ javaLong: 5e9, javaDouble: 0.25, javaBoolean: false, javaList: ['a', 'b'] },
+        myText: 'grüß',
+        myInt: 7,
+        myLong: 5e9,
+        myDouble: 1.5,
+        myBoolean: true,
+        myList: [1, 2],
+        javaLong: 5e9,
+        javaDouble: 0.25,
+        javaBoolean: false,
+        javaList: ['a', 'b'],
       });
     }
 
