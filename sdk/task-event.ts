@@ -9,7 +9,7 @@ export function callbackName({ scope, event }: Pick<TaskEvent, 'scope' | 'event'
 }
 
 export function headline({ task, step, event, execution, attempt }: Omit<TaskEvent, 'text'>): string {
-  const subject = step === null ? `Task "${task}"` : `Step "${step}" of task "${task}"`;
+  const subject = step === null ? `Task ${task}` : `Step ${step} of task ${task}`;
   return `${subject} ${VERBS[event]} (execution ${execution}, attempt ${attempt})`;
 }
 

@@ -1,5 +1,6 @@
 // The engine's hands on one platform: it starts, watches and ends attempts, and never waits for any of that.
 import { hostname } from 'node:os';
+import { sleep } from '../../binders/backoff.ts';
 import type { Deployer, WorkloadId, WorkloadState } from '../../deploy/deployer.ts';
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { ServerContext } from '../context.ts';
@@ -13,6 +14,8 @@ import { workloadId, workloadOf } from './workload.ts';
 /** How long a platform may refuse to start an attempt, or to give its log, before we go on without. */
 const PATIENCE_MS = 60_000;
 const START_AGAIN_MS = 1000;
+/** Tidying up after a step must not delay the start of the next. */
+const REMOVAL_DELAY_MS = 100;
 
 export const CALLBACK_PREFIX = 'callback';
 
@@ -143,7 +146,11 @@ export class Workloads {
     for (const [revision, { busy }] of this.#handling)
       if (!busy && !kept.has(revision)) this.#handling.delete(revision);
     for (const { id } of this.#listed.values()) {
-      if (!kept.has(id.revision)) this.#inBackground(id, () => this.#deployer.remove(id, STOP_GRACE_MS));
+      if (kept.has(id.revision)) continue;
+      this.#inBackground(id, async () => {
+        await sleep(REMOVAL_DELAY_MS, this.#server.closing);
+        await this.#deployer.remove(id, STOP_GRACE_MS);
+      });
     }
   }
 

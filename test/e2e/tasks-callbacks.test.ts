@@ -19,6 +19,7 @@ async function serveMail() {
   const mails = [];
   const server = new SMTPServer({
     allowInsecureAuth: true,
+    disabledCommands: ['STARTTLS'],
     disableReverseLookup: true,
     closeTimeout: 100,
     onAuth: ({ username, password }, _session, done) =>
@@ -70,7 +71,7 @@ test('a webhook, a mailbox and a destination are told of steps and runs', async 
     { scope: 'run', event: 'failure', step: null, attempt: 1, result: { a: '42', b: null } },
   ]);
   expect(smtp.mails).toEqual([
-    { to: ['ops@example.com'], text: expect.stringContaining(`Subject: Task "${scene.name}" failed`) },
+    { to: ['ops@example.com'], text: expect.stringContaining(`Subject: Task ${scene.name} failed`) },
   ]);
 
   await client.streams.create({
@@ -93,12 +94,10 @@ test('a callback outlives a restart, and its failure leaves the result alone', a
   const scene = await taskScene(server.client, 'timestamp', { 'run.on-success': `${hook.url}/private` });
   const { executionId } = await scene.run();
   const run = () => server.client.tasks.run(executionId);
-  await expect
-    .poll(run)
-    .toMatchObject({
-      state: 'succeeded',
-      callbacks: [{ target: hook.url, state: 'pending', error: 'The webhook answered 500.' }],
-    });
+  await expect.poll(run).toMatchObject({
+    state: 'succeeded',
+    callbacks: [{ target: hook.url, state: 'pending', error: 'The webhook answered 500.' }],
+  });
   await server.stop();
   status = 204;
   await server.restart();
