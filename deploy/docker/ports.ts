@@ -14,8 +14,9 @@ const slotOf = ({ kind, owner, label, index }: WorkloadId) => JSON.stringify([ki
 
 /** Whether the container has a port that the record's is to take over. */
 export function holdsPortOf({ id, ports }: ContainerRecord, { record, info }: OwnContainer): boolean {
-  const isOtherRevision =
-    record.id.kind === id.kind && record.id.owner === id.owner && record.id.revision !== id.revision;
+  // A task never waits for a port, since being made anew would run it twice.
+  const areStages = id.kind === 'stage' && record.id.kind === 'stage';
+  const isOtherRevision = areStages && record.id.owner === id.owner && record.id.revision !== id.revision;
   if (!isOtherRevision || record.awaitsPorts || info.State === 'exited') return false;
   return record.ports.some((held) =>
     ports.some(({ outside, protocol }) => outside === held.outside && protocol === held.protocol),
