@@ -1,5 +1,4 @@
 // From containers to workload states. A container is inspected only when the daemon's events say that it changed.
-import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { Container, ContainerInspectInfo } from 'dockerode';
 import { extract } from 'tar-stream';
@@ -8,6 +7,7 @@ import { FAILURE_FILE } from '../../sdk/control.ts';
 import { WORK_DIR } from '../container.ts';
 import type { WorkloadState } from '../deployer.ts';
 import { endOfLog, exitReason, LINES_SEARCHED, MAX_REASON_LENGTH, OUT_OF_MEMORY } from '../reason.ts';
+import { urlOf } from '../url.ts';
 import { DEFAULT_NETWORK, type Engine, except, jsonLines, NOT_FOUND } from './engine.ts';
 import { tailLog } from './logs.ts';
 import { hostName, type OwnContainer, ownFilter } from './record.ts';
@@ -52,9 +52,8 @@ function attributesOf({ name, record }: OwnContainer, { network }: Engine): Reco
   for (const { use, host, outside, inside } of record.ports) {
     if (use === 'debug') attributes.debugPort = `${outside}`;
     if (use !== 'app') continue;
-    const address = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
     attributes.port = `${outside}`;
-    attributes.url = `${record.scheme}://${isIPv6(address) ? `[${address}]` : address}:${outside}`;
+    attributes.url = urlOf(record.scheme, host, outside);
     if (network !== DEFAULT_NETWORK)
       attributes.networkUrl = `${record.scheme}://${hostName(record.id)}:${inside}`;
   }

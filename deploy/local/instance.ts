@@ -1,10 +1,10 @@
 // Supervises one workload, from its directory.
 import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
-import { isIPv6 } from 'node:net';
 import { delayAfter, sleep, type Backoff } from '../../binders/backoff.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
 import type { ArtifactSettings } from '../artifacts/context.ts';
 import type { Workload, WorkloadState } from '../deployer.ts';
+import { urlOf } from '../url.ts';
 import { schemeOf, type CommandContext } from './command.ts';
 import { readIfPresent, readRecord, writePrivately, writeRecord, type InstanceFiles } from './files.ts';
 import { currentBoot, isAlive, type ProcessIdentity } from './identity.ts';
@@ -55,11 +55,6 @@ export function storeWorkload(files: InstanceFiles, workload: Workload): StoredW
   const stored = { workload: { ...workload, launch: workload.launch && {} }, cwd: process.cwd() };
   writeRecord(files.workload, stored);
   return stored;
-}
-
-function urlOf(scheme: string, host: string, port: number): string {
-  const address = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
-  return `${scheme}://${isIPv6(address) ? `[${address}]` : address}:${port}`;
 }
 
 export class Instance {

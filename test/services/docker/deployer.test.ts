@@ -194,9 +194,8 @@ inNamespace(import.meta.url, open, () => {
     expect((await apps.get({ type: 'sink', name: 'foreign' })).options).toMatchObject([
       { id: 'archive.directory' },
     ]);
-    await expect(streams.create({ name: 'early', definition: 'time | later --size=1' })).rejects.toThrow(
-      'cannot be pulled',
-    );
+    await streams.create({ name: 'early', definition: 'time | later --size=1' });
+    await expect(streams.deploy('early')).rejects.toThrow('cannot be pulled');
 
     await streams.create({ name: 'ticks', definition: 'time | log' });
     await expect(streams.deploy('ticks')).rejects.toThrow('embedded broker');
