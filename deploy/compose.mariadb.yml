@@ -15,7 +15,7 @@ services:
       - mariadb:/var/lib/mysql
       - password:/password:ro
     healthcheck:
-      test: [CMD, mariadb-admin, ping, --host=127.0.0.1, --silent]
+      test: MYSQL_PWD=$$(cat /password/database) mariadb-admin ping --host=127.0.0.1 --user=millrace --silent
 
   password:
     image: ${MARIADB_IMAGE:-mariadb:11.8}

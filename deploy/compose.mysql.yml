@@ -15,7 +15,7 @@ services:
       - mysql:/var/lib/mysql
       - password:/password:ro
     healthcheck:
-      test: [CMD, mysqladmin, ping, --host=127.0.0.1, --silent]
+      test: MYSQL_PWD=$$(cat /password/database) mysqladmin ping --host=127.0.0.1 --user=millrace --silent
 
   password:
     image: ${MYSQL_IMAGE:-mysql:8.4}
