@@ -7,13 +7,14 @@ const SAME_PRESS_MS = 500;
 /** Resolves at the first request to stop. A second one ends the process at once. */
 export function stopRequested(
   ifCutShort = 'Stages that are still running will be adopted by the next server.',
+  whileStopping = 'Stopping once the streams have drained.',
 ): Promise<void> {
   let firstAt: number | undefined;
   return new Promise((resolve) => {
     function onSignal() {
       if (firstAt === undefined) {
         firstAt = performance.now();
-        note('Stopping once the streams have drained. Press Ctrl-C again to exit at once.');
+        note(`${whileStopping} Press Ctrl-C again to exit at once.`);
         resolve();
       } else if (performance.now() - firstAt > SAME_PRESS_MS) {
         note(ifCutShort);

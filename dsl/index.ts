@@ -7,3 +7,4 @@ export type { Place, PlacedOption } from './syntax/options.ts';
 export { parseTask } from './task/parse.ts';
 export { printTask } from './task/print.ts';
 export type { Flow, ParsedTask, Split, Step, TaskDefinition, Transition } from './task/tree.ts';
+export { parseWorkflow, type Workflow } from './workflow/parse.ts';

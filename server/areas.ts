@@ -7,6 +7,7 @@ import { secretRoutes } from './api/secrets.ts';
 import { streamRoutes } from './api/streams.ts';
 import { taskRoutes } from './api/tasks.ts';
 import { tokenRoutes } from './api/tokens.ts';
+import { workflowRoutes } from './api/workflows.ts';
 import type { ServerContext } from './context.ts';
 
 /** Each starts what it needs, and adds its routes. */
@@ -19,4 +20,5 @@ export const AREAS: ((api: Api, context: ServerContext) => void | Promise<void>)
   streamRoutes,
   taskRoutes,
   tokenRoutes,
+  workflowRoutes,
 ];

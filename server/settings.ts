@@ -51,6 +51,16 @@ export const settingsSchema = z.object({
     )
     .optional()
     .describe('A postgres://, mysql:// or mariadb:// URL, in place of SQLite. Several servers may share it.'),
+  workflowLog: z
+    .string()
+    .regex(
+      /^(postgres|postgresql|mysql|mariadb|sqlite):/,
+      'expected a URL starting with postgres://, mysql:// or sqlite:',
+    )
+    .optional()
+    .describe(
+      'The database in which workflows keep their log, which tasks in containers need. By default a SQLite file in the data directory.',
+    ),
   leaseSeconds: z.coerce
     .number()
     .min(1)

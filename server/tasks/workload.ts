@@ -17,6 +17,7 @@ import type { Database } from '../store/tables.ts';
 import { hiddenValues } from '../streams/redaction.ts';
 import { type Run, stepOf } from './runs.ts';
 import { lastEnded } from './state.ts';
+import { workflowDefaults } from './workflow-log.ts';
 
 export const markerOf = ({ state }: Run) => `millrace-report-${state.salt}`;
 
@@ -142,7 +143,11 @@ export async function workloadOf(
   const launch: TaskLaunch = {
     identity: { task: run.plan.task, step: step.label, execution: run.id, attempt, scheduledTime },
     app: step.app,
-    options: { ...options, ...Object.fromEntries(code) },
+    options: {
+      ...workflowDefaults(step.app.uri, run.platform, server.settings),
+      ...options,
+      ...Object.fromEntries(code),
+    },
     values: Object.fromEntries([
       ...texts.flatMap(referencesIn).map((reference) => [reference.text, passed(reference)] as const),
       ...secretNames(texts).map((name) => [`\${secret:${name}}`, stored.get(name)!] as const),

@@ -1,0 +1,25 @@
+// The bounds of ranges. A time is what a wall clock shows, as `yyyy-MM-dd HH:mm:ss`, so text order is time order.
+import { DiagnosticError, type Span } from '../diagnostic.ts';
+
+const TIME = /^(\d{4})-?(\d\d)-?(\d\d)(?:[ T]?(\d\d):?(\d\d)(?::?(\d\d))?)?$/;
+
+const asTime = (epochMs: number) => new Date(epochMs).toISOString().slice(0, 19).replace('T', ' ');
+const epochOf = (time: string) => Date.parse(`${time.replace(' ', 'T')}Z`);
+
+export const addMinutes = (time: string, minutes: number) => asTime(epochOf(time) + minutes * 60_000);
+
+/** Swedish writes times as ISO 8601 does. */
+export const wallClock = (now: Date, timeZone: string) => now.toLocaleString('sv-SE', { timeZone });
+
+export function parseBound(text: string, isId: boolean, span?: Span): string {
+  if (isId && /^-?\d{1,38}$/.test(text)) return String(BigInt(text));
+  const [, year, month, day, hour = '00', minute = '00', second = '00'] = TIME.exec(text) ?? [];
+  const time = `${year}-${month}-${day} ${hour}:${minute}:${second}`;
+  if (!isId && year && !Number.isNaN(epochOf(time)) && addMinutes(time, 0) === time) return time;
+  throw new DiagnosticError({
+    code: 'invalid-range',
+    span,
+    message: `"${text}" is not ${isId ? 'an id' : 'a time'}.`,
+    remedy: isId ? 'Write a whole number.' : 'Write 2025-03-01, 2025-03-01 06:00:00 or 20250301060000.',
+  });
+}

@@ -1,0 +1,132 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { describeError, DiagnosticError } from '../diagnostic.ts';
+import { parseWorkflow } from './parse.ts';
+import { type Dialect, piecesOf } from './sql.ts';
+import { bindSql } from './variables.ts';
+
+const FILE = `-- workflow=orders
+--  period=1440
+--  logDrivenType=timewindow
+--  defaultStart=20250301000000
+--  comment=|
+--  |two
+--  |lines
+--  options
+--   projectName=shop
+
+-- step=1
+-- source=postgres
+--  dbName=shop
+--  options
+--   idColumn=id
+--   column.total.qualityCheckRules=null check, empty check
+-- target=mysql
+--  dbName=dw
+--  tableName=orders
+--  primaryKeys=id
+-- writeMode=upsert
+-- Prose is a comment.
+select id, ';' from orders; -- and so is this
+`;
+
+test('reads a header and steps, whatever the line ends', () => {
+  const expected = {
+    name: 'orders',
+    period: 1440,
+    defaultStart: '2025-03-01 00:00:00',
+    project: 'shop',
+    steps: [
+      {
+        source: { type: 'postgres', settings: { dbName: 'shop' } },
+        target: { type: 'mysql', settings: { dbName: 'dw', tableName: 'orders', primaryKeys: 'id' } },
+        writeMode: 'upsert',
+        quality: { checks: [{ column: 'total', rule: 'null check' }, { rule: 'empty check' }] },
+        sql: "select id, ';' from orders",
+      },
+    ],
+  };
+  expect(parseWorkflow(FILE)).toMatchObject(expected);
+  expect(parseWorkflow(`\ufeff${FILE.replaceAll('\n', ' \r\n')}`)).toMatchObject(expected);
+});
+
+test.each([
+  ['tableName', 'tabelName', /19:5: The target mysql has no setting "tabelName".*Did you mean tableName\?/s],
+  ['=upsert', '=upsret', /21:14.*Did you mean upsert\?/s],
+  ['--  primaryKeys=id\n', '', /17:11: The target mysql needs primaryKeys/],
+  ['-- writeMode=upsert\n', '', /needs a writeMode/],
+  ['-- writeMode', '--  writeMode', /no setting "writeMode" at this indentation/],
+  ['-- writeMode=upsert', '-- writeMode: upsert', /has "=" after its key/],
+  ['--  tableName', '--     tableName', /indented too far/],
+  ['--  dbName=dw', '--  dbName=dw\n--  dbname=x', /dbName is set twice/],
+  ['--  dbName=dw', '--  dbName=dw\n--  replaceWhere=true', /replaceWhere has no effect on upsert/],
+  ['--  dbName=dw', '--  dbName=dw\n--  transaction=false', /every step is one transaction/],
+  ['--  options', '--  notify\n--   notifyType=email\n--  options', /notify is not supported.*callbacks/s],
+  ['-- Prose', '-- conf\n--  spark.x=1\n-- Prose', /conf is not supported/],
+  ['=postgres', '=oracle', /source cannot be "oracle"/],
+  ['=timewindow', '=auto_inc_id', /period has no effect/],
+  ['20250301000000', '2025-02-30', /4:18: "2025-02-30" is not a time/],
+  ['orders; --', 'orders; select 2 --', /23:29: A step has one query/],
+  ["';'", "';", /23:12: This ' is never closed/],
+  ['so is this', 'so\n-- setp=2\n-- target=console', /25:1: This setting comes after the SQL/],
+])('refuses %j as %j', (right, wrong, message) => {
+  expect(describeError(failureOf(FILE.replace(right, wrong)))).toMatch(message);
+});
+
+function failureOf(text: string): unknown {
+  try {
+    return void parseWorkflow(text);
+  } catch (error) {
+    return error;
+  }
+}
+
+test('a damaged file parses, or gives a diagnostic with a place', () => {
+  const junk = fc.string({ unit: fc.constantFrom(...'- =|\n\'"$;/*a1'), maxLength: 4 });
+  const property = fc.property(fc.nat(FILE.length), fc.nat(30), junk, (at, length, text) => {
+    const error = failureOf(FILE.slice(0, at) + text + FILE.slice(at + length));
+    return error === undefined || (error instanceof DiagnosticError && error.span !== undefined);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
+test.each([
+  ["'${v}'", "o'k", "'o''k'"],
+  ['x = ${v}', '1 or true', "x = '1 or true'"],
+  ['1-${v}', '-1', '1-(-1)'],
+  ['x = ${v}', null, 'x = null'],
+  ['from ${v}', 'shop.orders', 'from "shop"."orders"'],
+  ['from orders_${v}', '2025', 'from orders_2025'],
+  ['1 -- ${v}', '\ndrop', '1 -- ${v}'],
+])('binds %s to %j', (sql, value, expected) => {
+  expect(bindSql(sql, 'postgres', () => value)).toBe(expected);
+});
+
+test('no value changes the code around it', () => {
+  const value = fc.string({ unit: fc.constantFrom(...'\'"`\\-/*#$;[]\n\r e1'), minLength: 1, maxLength: 8 });
+  const dialect = fc.constantFrom<Dialect>('duckdb', 'postgres', 'mysql', 'sqlite');
+  const place = fc.constantFrom(
+    "'a${v}'",
+    '"${v}"',
+    "e'${v}'",
+    "e'a'\n'${v}'",
+    '1-${v}',
+    't_${v}',
+    '$$ ${v} $$',
+    '/* ${v} */',
+    "'\\\\${v}'",
+  );
+  const property = fc.property(value, dialect, place, (text, kind, template) => {
+    let sql: string;
+    try {
+      sql = bindSql(`select ${template} , marker`, kind, () => text);
+    } catch (error) {
+      return (error as DiagnosticError).code === 'unsafe-variable';
+    }
+    const code = piecesOf(sql, kind).map(({ kind: part, start, end }) =>
+      part === 'code' ? sql.slice(start, end) : '',
+    );
+    return /^select (1-)?[\w\s$]*(\(-\d+\))? , marker$/.test(code.join(''));
+  });
+  fc.assert(property, { seed: 1, numRuns: 3000 });
+});

@@ -1,0 +1,114 @@
+import { readdirSync } from 'node:fs';
+import excel from 'exceljs';
+import { expect, test } from 'vitest';
+import { step, workspace } from '../../test/support/workflows.ts';
+
+const TYPED = 'select zip, total + 1, day + 1 from source';
+const EXPECTED = ['01234,1235.50,2025-03-14', '99999,3.25,2025-03-02'];
+const csv = (text: string | Buffer, settings = '', sql = TYPED) =>
+  workspace({ 'a.csv': text }).rows(`source=csv filePath=a.csv${settings}`, sql);
+
+test.each([
+  ['clean', 'zip,total,day\n01234,1234.50,2025-03-13\n99999,2.25,2025-03-01\n'],
+  [
+    'German',
+    '\ufeffUmsatz März\r\n\r\nZIP ; Total;Day;\r\n01234;1.234,50;13.03.2025;\r\n;;;\r\n99999; 2,25;1.3.2025;',
+  ],
+  ['American', 'zip,total,day\n01234,"1,234.50",3/13/2025\n\n99999,2.25,3/1/2025\n'],
+  [
+    'UTF-16',
+    Buffer.from('\ufeffzip\ttotal\tday\n01234\t1234.5\t13/03/2025\n99999\t2.25\t01/03/2025\n', 'utf16le'),
+  ],
+])('a %s CSV file gives the same values', async (_name, text) => {
+  expect(await csv(text)).toEqual(EXPECTED);
+});
+
+test('what could be read in two ways is refused until a setting decides', async () => {
+  const text = 'zip;total;day\n01234;1.234;01/02/2025\n';
+  await expect(csv(text)).rejects.toThrow(/total holds "1.234".*decimalSeparator/);
+  await expect(csv(text, ' decimalSeparator=,')).rejects.toThrow(/day holds "01\/02\/2025".*dateFormat/);
+  expect(await csv(text, ' decimalSeparator=, dateFormat=dd/MM/yyyy')).toEqual(['01234,1235,2025-02-02']);
+  await expect(csv('n\n1.239\n', ' schema=n decimal(9,2)', '')).rejects.toThrow(
+    'n holds "1.239", which is no DECIMAL(9,2)',
+  );
+  await expect(csv(Buffer.from('a\né\n', 'latin1'), '', '')).rejects.toThrow('encoding=windows-1252');
+  await expect(csv('a,b\n1,2\n3\n', '', '')).rejects.toThrow(/Line: 3/);
+});
+
+test.each([
+  ['1.5', '1.5'],
+  ['007', '007'],
+  ['99999999999999999999', '99999999999999999999'],
+])('%s after thousands of small integers is not misread', async (late, expected) => {
+  expect((await csv(`n\n${'1\n'.repeat(5000)}${late}\n`, '', '')).at(-1)).toBe(expected);
+});
+
+test.each(['csv', 'json', 'parquet', 'excel'])('values survive a %s file', async (type) => {
+  const { run, read } = workspace();
+  const rows = `from (values (9007199254740993, 12345678901234567890.123456789, 2.5, '007', date '2024-02-29', timestamptz '2024-01-01 10:00:00.5+02', '=1+1 "é"' || chr(10) || '_x0041_'),
+    (1, null, null, null, null, null, null)) t(big, exact, small, code, day, moment, words)`;
+  await run(
+    step(1, `target=${type} filePath=out/a writeMode=overwrite`, rows),
+    step(
+      2,
+      `source=${type} filePath=out/a target=csv filePath=diff.csv header=false writeMode=overwrite`,
+      `select count(*), (select count(*) from (from source except all ${rows})) from source`,
+    ),
+  );
+  expect(read('diff.csv')).toBe('2,0\n');
+});
+
+test.each(['csv', 'json', 'parquet'])(
+  'a %s file is appended to by name, whole or not at all',
+  async (type) => {
+    const { run, rows, path } = workspace();
+    const append = (sql: string, name = 1) =>
+      step(name, `target=${type} filePath=out/a writeMode=append`, sql);
+    await run(append("select 1 as a, 'x' as b"), append("select 'y' as b, 2 as a", 2));
+    await expect(
+      run(append("select range::int as a, if(range < 9999, 'z', error('late')) as b from range(10000)")),
+    ).rejects.toThrow('late');
+    expect(await rows(`source=${type} filePath=out/*`)).toEqual(['1,x', '2,y']);
+    expect(readdirSync(path('out'))).toEqual(['a']);
+  },
+);
+
+test('a sheet is read as it is shown, and a broken cell is named', async () => {
+  const { rows, path } = workspace();
+  const workbook = new excel.Workbook();
+  workbook.properties.date1904 = true;
+  const sheet = workbook.addWorksheet('Sales');
+  sheet.addRows([
+    ['Sales'],
+    [],
+    ['zip', 'total', 'day'],
+    [1234, 1234.5, new Date('2025-03-13')],
+    [99_999, { formula: '2+0.25', result: 2.2500000000000004 }, '2025-03-01'],
+  ]);
+  sheet.getColumn(1).numFmt = '00000';
+  await workbook.xlsx.writeFile(path('a.xlsx'));
+  expect(await rows('source=excel filePath=a.xlsx', TYPED)).toEqual(EXPECTED);
+  sheet.getCell('B5').value = { error: '#DIV/0!' };
+  await workbook.xlsx.writeFile(path('a.xlsx'));
+  await expect(rows('source=excel filePath=a.xlsx')).rejects.toThrow(
+    'sheet Sales, row 5, column B: The cell shows the error #DIV/0!',
+  );
+});
+
+test('a value from data cannot lead a file out of its directory', async () => {
+  const steps = [
+    step(1, 'target=variables', "select '../x' as name"),
+    step(2, 'target=csv filePath=out/${name}.csv writeMode=overwrite', 'select 1'),
+  ];
+  await expect(workspace().run(...steps)).rejects.toThrow('${name} does not fit in a path');
+});
+
+test('DuckDB downloads no extension', async () => {
+  const { run } = workspace();
+  await expect(run(step(1, 'target=temp writeMode=execute', 'install httpfs'))).rejects.toThrow(
+    /local extension.*millrace-workflow-/s,
+  );
+  await expect(run(step(1, 'target=console', "from sqlite_scan('a', 'b')"))).rejects.toThrow(
+    'sqlite_scanner extension',
+  );
+});

@@ -1,0 +1,47 @@
+import { existsSync } from 'node:fs';
+import type { EndpointType } from '../../dsl/workflow/keys.ts';
+import { literal } from '../../dsl/workflow/sql.ts';
+import { unionOf } from '../engine.ts';
+import { problem } from '../problem.ts';
+import { csvTable } from './csv.ts';
+import { jsonTable } from './json.ts';
+import { type ReadContext, type TextTable, typed } from './typing.ts';
+
+const MAX_FILES = 1000;
+
+async function tableOf(type: EndpointType, path: string, context: ReadContext): Promise<TextTable> {
+  if (type === 'excel') return (await import('./excel.ts')).excelTable(path, context);
+  return type === 'csv' ? csvTable(path, context) : jsonTable(path, context);
+}
+
+/** `pattern` may hold wildcards. The columns of several files are matched by name. */
+export async function readFiles(type: EndpointType, pattern: string, context: ReadContext): Promise<string> {
+  const { engine } = context;
+  const matches = async () =>
+    (await engine.rows(`from glob(${literal(pattern)}) order by 1`)).map(([path]) => path!);
+  const paths = existsSync(pattern) ? [pattern] : await matches();
+  if (paths.length === 0)
+    throw problem(
+      'missing-file',
+      `There is no file ${pattern}.`,
+      "Check filePath, which starts at the workflow's directory.",
+    );
+  if (type === 'parquet')
+    return `from read_parquet([${paths.map((path) => literal(path)).join(', ')}], union_by_name = true)`;
+  if (paths.length > MAX_FILES)
+    throw problem(
+      'too-large',
+      `${pattern} matches more than ${MAX_FILES} files.`,
+      'Narrow it, for instance with ${YEAR}.',
+    );
+
+  const tables: TextTable[] = [];
+  for (const path of paths) tables.push(await tableOf(type, path, context));
+  if (tables.length === 1) return typed(tables[0]!, context);
+  const query = unionOf(tables.map((table) => table.query));
+  const columns = await engine.columnsOf(query);
+  const untyped = new Set(tables.flatMap((table) => table.untyped));
+  const nameless = tables.flatMap((table) => table.nameless ?? []);
+  const commaIsLikely = tables.some((table) => table.commaIsLikely);
+  return typed({ query, columns, untyped: [...untyped], nameless, commaIsLikely }, context);
+}

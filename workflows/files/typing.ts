@@ -1,0 +1,159 @@
+// Gives text columns their types. Every value is checked as it is converted, so none is rounded or reread.
+import { identifier, literal } from '../../dsl/workflow/sql.ts';
+import type { Endpoint } from '../../dsl/workflow/step.ts';
+import { type Column, findColumn, isInteger, nameList, type TextRow, TIMESTAMPTZ } from '../columns.ts';
+import { type Engine, nested } from '../engine.ts';
+import { problem } from '../problem.ts';
+import {
+  dateLayout,
+  groupMarks,
+  ISO_LAYOUT,
+  isoText,
+  MIDNIGHT,
+  numberPattern,
+  SCIENTIFIC,
+  type Separator,
+  TIME,
+  ZONE,
+} from './formats.ts';
+import { type Hints, type Reading, Survey } from './survey.ts';
+
+export interface TextTable {
+  query: string;
+  columns: Column[];
+  /** The text columns whose type is to be found. */
+  untyped: string[];
+  /** Columns without a heading, which are left out if they are empty. */
+  nameless?: string[];
+  commaIsLikely?: boolean;
+}
+
+export interface ReadContext {
+  engine: Engine;
+  settings: Endpoint['settings'];
+  /** Look at every row to find the types, in place of the first ones. */
+  thorough: boolean;
+}
+
+const SAMPLE_ROWS = 4096;
+const SAMPLE_MISLED = 'unlike the first rows';
+
+/** Whether reading again with `thorough` will help. */
+export const isMisledBySample = (error: unknown) =>
+  error instanceof Error && error.message.includes(SAMPLE_MISLED);
+
+async function declaredColumns(engine: Engine, schema = ''): Promise<Column[]> {
+  const entries = schema.match(/(?:"[^"]*"|\([^)]*\)|[^,])+/g) ?? [];
+  const list = entries.map((entry) => {
+    const [, quoted, plain, type] = /^\s*(?:"([^"]+)"|(\S+))\s+(\w[\w\s,()[\]]*)$/.exec(entry) ?? [];
+    if (!type)
+      throw problem(
+        'invalid-workflow',
+        `schema cannot hold "${entry.trim()}".`,
+        'Write schema=zip varchar, total decimal(10,2).',
+      );
+    return `null::${type} as ${identifier(quoted ?? plain!)}`;
+  });
+  return list.length > 0 ? engine.columnsOf(`select ${list.join(', ')}`) : [];
+}
+
+/** The pattern that a value must match, and SQL that then makes it fit for a cast. */
+function conversion(
+  text: string,
+  { type, separator = '.', layout = ISO_LAYOUT }: Reading,
+  isDeclared: boolean,
+  hints: Hints,
+) {
+  if (/^(DATE|TIMESTAMP|TIMESTAMP WITH TIME ZONE)$/.test(type)) {
+    const time = type === 'DATE' ? MIDNIGHT : type === TIMESTAMPTZ ? `${TIME}${ZONE}?` : TIME;
+    return {
+      pattern: `${layout.pattern}(${time})?`,
+      value: layout === ISO_LAYOUT ? text : isoText(text, layout),
+    };
+  }
+  const isFloat = type === 'DOUBLE' || type === 'FLOAT';
+  const scale = isInteger(type) ? '0' : /^DECIMAL\(\d+,(\d+)\)$/.exec(type)?.[1];
+  if (!isFloat && scale === undefined)
+    return { pattern: type === 'BOOLEAN' && !isDeclared ? '(?i)true|false' : '(?s).*', value: text };
+  // Where the first rows had no mark to tell by, a later one has to be looked at again.
+  const isSettled = hints.separator !== undefined || scale !== '0';
+  const pattern = numberPattern(separator, {
+    scale: isFloat ? undefined : Number(scale),
+    padded: isDeclared,
+    grouped: isSettled,
+  });
+  const value = `replace(regexp_replace(${text}, ${literal(groupMarks(separator))}, '', 'g'), ',', '.')`;
+  return { pattern: isFloat ? `${pattern}|${SCIENTIFIC}` : pattern, value };
+}
+
+async function survey({ engine, thorough }: ReadContext, query: string, surveys: Survey[]): Promise<boolean> {
+  const add = (rows: TextRow[]) => {
+    for (const row of rows) surveys.forEach((column, at) => row[at]?.trim() && column.add(row[at].trim()));
+  };
+  if (thorough) for await (const rows of engine.batches(query)) add(rows);
+  const sample = thorough ? [] : await engine.rows(`${query} limit ${SAMPLE_ROWS}`);
+  add(sample);
+  return sample.length < SAMPLE_ROWS;
+}
+
+export async function typed(table: TextTable, context: ReadContext): Promise<string> {
+  const { engine, settings } = context;
+  const { decimalSeparator, dateFormat, inferSchema } = settings;
+  const hints: Hints = {
+    separator: decimalSeparator as Separator | undefined,
+    layout: dateFormat ? dateLayout(dateFormat) : undefined,
+    commaIsLikely: table.commaIsLikely ?? false,
+  };
+  const declared = new Map<string, string>();
+  for (const { name, type } of await declaredColumns(engine, settings.schema)) {
+    declared.set(findColumn(table.columns, name, 'the source').name, type);
+  }
+  const open = table.columns.filter(({ name, type }) => {
+    if (declared.has(name)) return type === 'VARCHAR' && declared.get(name) !== type;
+    return table.untyped.includes(name) && inferSchema !== 'false';
+  });
+  const surveys = open.map(({ name }) => new Survey(hints, declared.has(name)));
+  const sawAll =
+    open.length === 0 ||
+    (await survey(context, `select ${nameList(open)} from ${nested(table.query)}`, surveys));
+
+  const quickCasts: string[] = [];
+  const conditions = ['true'];
+  const list = table.columns.flatMap((column) => {
+    const name = identifier(column.name);
+    const at = open.indexOf(column);
+    const declaredType = declared.get(column.name);
+    if (at < 0) return declaredType ? `${name}::${declaredType} as ${name}` : name;
+    const found = surveys[at]!.reading(column.name);
+    const reading = {
+      ...found,
+      separator: found.separator ?? hints.separator,
+      layout: found.layout ?? hints.layout,
+      type: declaredType ?? found.type,
+    };
+    const why =
+      declaredType || sawAll
+        ? `which is no ${reading.type}. Correct it, or set schema, dateFormat or decimalSeparator.`
+        : SAMPLE_MISLED;
+    const refusal = `error(${literal(`Column ${column.name} holds "`)} || ${name} || ${literal(`", ${why}`)})`;
+    if (reading.type === 'NULL' && !sawAll)
+      conditions.push(`case when trim(${name}) <> '' then ${refusal} else true end`);
+    if (reading.type === 'NULL') return table.nameless?.includes(column.name) ? [] : name;
+    if (reading.type === 'VARCHAR') return name;
+
+    const text = `trim(${name}, ${literal(' \t\u00a0')})`;
+    const { pattern, value } = conversion(text, reading, declaredType !== undefined, hints);
+    const cast =
+      sawAll || declaredType
+        ? `${value}::${reading.type}`
+        : `coalesce(try_cast(${value} as ${reading.type}), ${refusal})`;
+    const careful = `case when ${text} = '' then null when regexp_full_match(${text}, ${literal(pattern)}) then ${cast} else ${refusal} end`;
+    if (reading.separator === ',' && !isInteger(reading.type))
+      return `case when ${name} is not null then ${careful} end as ${name}`;
+    // Most values are written just as DuckDB writes them, which is the quickest thing to check.
+    const quick = `millrace_quick${at}`;
+    quickCasts.push(`try_cast(${name} as ${reading.type}) as ${quick}`);
+    return `case when ${quick}::varchar is not distinct from ${name} then ${quick} else ${careful} end as ${name}`;
+  });
+  return `select ${list.join(', ')} from (select ${['*', ...quickCasts].join(', ')} from ${nested(table.query)}) where ${conditions.join(' and ')}`;
+}

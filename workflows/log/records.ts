@@ -1,0 +1,59 @@
+// What the log holds. Times are ISO 8601.
+
+export type JobStatus = 'RUNNING' | 'SUCCESS' | 'FAILURE';
+
+export interface Job {
+  jobId: number;
+  workflow: string;
+  name: string;
+  status: JobStatus;
+  rangeStart: string | null;
+  rangeEnd: string | null;
+  refresh: boolean;
+  startTime: string;
+  endTime: string | null;
+  error: string | null;
+  loadType: string;
+  logDrivenType: string | null;
+  project: string | null;
+  file: string;
+  executionId: number | null;
+  upstreamJobId: number | null;
+}
+
+export interface StepRecord {
+  step: string;
+  status: JobStatus | 'SKIPPED';
+  source: string;
+  target: string;
+  sourceCount: number | null;
+  targetCount: number | null;
+  rejectedCount: number;
+  startTime: string;
+  endTime: string | null;
+  note: string | null;
+  error: string | null;
+  /** Set just before a write that must not be repeated takes effect. */
+  receipt: string | null;
+}
+
+export interface Finding {
+  step: string;
+  column: string;
+  rule: string;
+  level: 'error' | 'warn';
+  count: number;
+  ids: (string | null)[];
+}
+
+export interface Rejected {
+  step: string;
+  id: string | null;
+  reasons: string;
+  row: string;
+}
+
+export interface JobDetails extends Job {
+  steps: StepRecord[];
+  findings: Finding[];
+}

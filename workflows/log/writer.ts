@@ -1,0 +1,125 @@
+// The log as one run writes it. The run's claim on its workflow is a lock of this very session, so a crash
+// releases it, and a run that has lost it can no longer write the log.
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { literal } from '../../dsl/workflow/sql.ts';
+import { parseSqlUrl, type SqlAddress } from '../../sdk/sql-url.ts';
+import { type Database, inTransaction, openDatabase } from '../databases/database.ts';
+import { type Engine, nested } from '../engine.ts';
+import { problem } from '../problem.ts';
+import type { Checked } from '../quality.ts';
+import { LogReader } from './reader.ts';
+import type { Job, StepRecord } from './records.ts';
+import { checkVersion, createTables, FINDINGS, JOBS, REJECTED, STEPS } from './tables.ts';
+
+/** A database takes a moment to notice that a killed run's connection has closed. */
+const CLAIM_WAIT_MS = 1000;
+const RETRY_MS = 50;
+/** Keeps the session from being closed as idle during a long step. */
+const HEARTBEAT_MS = 60_000;
+const CRASHED = 'The run ended without a word, as in a crash.';
+const LAST_ID = {
+  postgres: 'lastval()',
+  mysql: 'last_insert_id()',
+  sqlite: 'last_insert_rowid()',
+  duckdb: '',
+};
+
+async function ensureTables(address: SqlAddress, database: Database): Promise<void> {
+  if (await checkVersion(database)) return;
+  const creator = await openDatabase(address);
+  try {
+    while (!(await creator.tryLock('millrace workflow log'))) await sleep(RETRY_MS);
+    if (!(await checkVersion(creator))) await createTables(creator);
+  } finally {
+    await creator.close();
+  }
+}
+
+export class LogWriter extends LogReader {
+  readonly #heartbeat = setInterval(
+    () => this.database.rows('select 1').catch(() => {}),
+    HEARTBEAT_MS,
+  ).unref();
+
+  /** Rejects while another run of the workflow holds the claim. */
+  static async claim(url: string, workflow: string): Promise<LogWriter> {
+    const address = parseSqlUrl(url);
+    if (address.kind === 'sqlite') {
+      // Rejected rows are users' data.
+      mkdirSync(dirname(address.file), { recursive: true, mode: 0o700 });
+      closeSync(openSync(address.file, 'a', 0o600));
+    }
+    const log = new LogWriter(await openDatabase(address));
+    try {
+      await ensureTables(address, log.database);
+      for (
+        let waited = 0;
+        !(await log.database.tryLock(`millrace workflow ${workflow}`));
+        waited += RETRY_MS
+      ) {
+        if (waited >= CLAIM_WAIT_MS)
+          throw problem(
+            'already-running',
+            `The workflow ${workflow} is already running.`,
+            'Wait for that run to end.',
+          );
+        await sleep(RETRY_MS);
+      }
+      for (const { jobId } of await log.findJobs({ workflow, status: 'RUNNING' }, '')) {
+        await STEPS.update(log.database, { jobId, status: 'RUNNING' }, { status: 'FAILURE', error: CRASHED });
+        await log.changeJob(jobId, { status: 'FAILURE', error: CRASHED });
+      }
+      return log;
+    } catch (error) {
+      await log.close();
+      throw error;
+    }
+  }
+
+  async addJob(job: Omit<Job, 'jobId'>): Promise<Job> {
+    await JOBS.insert(this.database, job);
+    return {
+      ...job,
+      jobId: Number((await this.database.rows(`select ${LAST_ID[this.database.dialect]}`))[0]![0]),
+    };
+  }
+
+  changeJob(jobId: number, changes: Partial<Job>): Promise<void> {
+    return JOBS.update(this.database, { jobId }, changes);
+  }
+
+  addStep(jobId: number, position: number, step: StepRecord): Promise<void> {
+    return STEPS.insert(this.database, { ...step, jobId, position });
+  }
+
+  changeStep(jobId: number, step: string, changes: Partial<StepRecord>): Promise<void> {
+    return STEPS.update(this.database, { jobId, step }, changes);
+  }
+
+  /** Replaces what an earlier try of the step stored. */
+  async setQuality(
+    jobId: number,
+    step: string,
+    { findings, rejected, rejectedCount }: Checked,
+    engine: Engine,
+  ): Promise<void> {
+    const { database } = this;
+    const rows = `select ${jobId} as job_id, ${literal(step)} as step_id, * from ${nested(rejected)}`;
+    await inTransaction(database, async () => {
+      for (const table of [FINDINGS, REJECTED])
+        await database.execute(
+          `delete from ${table.name} where ${table.where({ jobId, step }, database.dialect)}`,
+        );
+      for (const [position, finding] of findings.entries())
+        await FINDINGS.insert(database, { ...finding, jobId, step, position });
+      if (rejectedCount > 0) await database.load(REJECTED.name, await engine.columnsOf(rows), rows, engine);
+    });
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.#heartbeat);
+    return this.database.close();
+  }
+}

@@ -1,0 +1,5 @@
+import { DiagnosticError } from '../dsl/diagnostic.ts';
+
+export function problem(code: string, message: string, remedy: string, subject?: string): DiagnosticError {
+  return new DiagnosticError({ code, message, remedy, subject });
+}

@@ -1,0 +1,98 @@
+// A workflow with the files around it, checked as far as it can be before anything runs.
+import { dirname, resolve } from 'node:path';
+import type { BrokerSettings } from '../binders/binder.ts';
+import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
+import { parseWorkflow, type Workflow } from '../dsl/workflow/parse.ts';
+import { dialectOf } from '../dsl/workflow/sql.ts';
+import type { Logger } from '../sdk/logger.ts';
+import { addressOf, type Connections, readConnections } from './connections.ts';
+import type { EngineLimits } from './engine.ts';
+import { readSmallText } from './files/text.ts';
+import { problem } from './problem.ts';
+import type { RangeOptions } from './ranges.ts';
+import { readRules, ruleKey, RULES_FILE, type Rules } from './rules.ts';
+import { UserModules } from './user-code.ts';
+
+export interface RunOptions extends RangeOptions, EngineLimits {
+  file: string;
+  /** The database that holds the log. */
+  logUrl: string;
+  connectionsFile?: string;
+  /** URLs by name. They win over the file's. */
+  connections?: Record<string, string>;
+  rulesFile?: string;
+  variables?: Record<string, string>;
+  /** In the first job, the steps before this one write nothing outside the job. */
+  fromStep?: string;
+  excludeSteps?: string[];
+  broker?: BrokerSettings;
+  executionId?: number;
+  log: Logger;
+  /** Takes the rows of `target=console`. */
+  print: (text: string) => void;
+  signal?: AbortSignal;
+}
+
+export interface Project {
+  workflow: Workflow;
+  file: string;
+  text: string;
+  /** Where relative paths start. */
+  directory: string;
+  connections: Connections;
+  rules: Rules;
+  modules: UserModules;
+  options: RunOptions;
+}
+
+const SET_BY_MILLRACE = /^(DATA_RANGE_(START|END)|JOB_(ID|NAME)|WORKFLOW_NAME)$/i;
+
+export function loadProject(options: RunOptions): Project {
+  const file = resolve(options.file);
+  const [text, directory] = [readSmallText(file), dirname(file)];
+  const workflow = parseWorkflow(text, options.file);
+  const connections = readConnections(directory, options.connectionsFile, options.connections);
+  const rules = readRules(directory, options.rulesFile);
+  const place = { source: text, subject: options.file };
+
+  const names = workflow.steps.map(({ name }) => name);
+  const unknown = [options.fromStep, ...(options.excludeSteps ?? [])].find(
+    (name) => name !== undefined && !names.includes(name),
+  );
+  if (unknown !== undefined)
+    throw problem('unknown-step', `There is no step "${unknown}".`, suggest(unknown, names), options.file);
+  const reserved = Object.keys(options.variables ?? {}).find(
+    (name) =>
+      SET_BY_MILLRACE.test(name) || (workflow.logDrivenType && /^(YEAR|MONTH|DAY|HOUR|MINUTE)$/i.test(name)),
+  );
+  if (reserved)
+    throw problem(
+      'reserved-variable',
+      `Each job sets ${reserved} itself.`,
+      'Use another name, or refresh to choose a range.',
+    );
+
+  for (const step of workflow.steps.filter(({ name }) => !options.excludeSteps?.includes(name))) {
+    for (const { rule, span } of step.quality?.checks ?? []) {
+      if (rules.has(ruleKey(rule))) continue;
+      const remedy = `${suggest(rule, [...rules.keys()])} Define others in ${RULES_FILE}.`;
+      throw new DiagnosticError({
+        code: 'unknown-rule',
+        message: `There is no quality rule "${rule}".`,
+        remedy,
+        span,
+        ...place,
+      });
+    }
+    for (const endpoint of [step.source, step.target].filter(({ type }) => dialectOf(type) !== 'duckdb')) {
+      try {
+        if (!`${endpoint.settings.connectionName}${endpoint.settings.dbName}`.includes('${'))
+          addressOf(endpoint, connections);
+      } catch (error) {
+        if (!(error instanceof DiagnosticError) || error.subject) throw error;
+        throw new DiagnosticError({ ...error.toJSON(), span: step.span, ...place });
+      }
+    }
+  }
+  return { workflow, file, text, directory, connections, rules, modules: new UserModules(), options };
+}

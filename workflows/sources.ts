@@ -1,0 +1,113 @@
+// Turns a step's source and SQL into one DuckDB query.
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { identifier, qualified } from '../dsl/workflow/sql.ts';
+import type { Endpoint, Step } from '../dsl/workflow/step.ts';
+import { asText, type Engine, nested, unionOf } from './engine.ts';
+import { readFiles } from './files/read.ts';
+import { problem } from './problem.ts';
+import type { Session } from './session.ts';
+import { callReader } from './user-code.ts';
+import type { Variables } from './variables.ts';
+
+/** What one step has found out so far. */
+export interface Progress {
+  /** The first rows of a file gave the wrong types, so the step runs again. */
+  thorough: boolean;
+  notes: string[];
+}
+
+const MAX_LOOP_ROWS = 10_000;
+
+/** The rows of a small result, each as variables. */
+export async function rowsAsVariables(engine: Engine, query: string, limit: number) {
+  const columns = await engine.columnsOf(query);
+  const rows = await engine.rows(
+    `select ${columns.map(asText).join(', ')} from ${nested(query)} limit ${limit}`,
+  );
+  return {
+    columns,
+    rows: rows.map((row) => columns.map(({ name }, at) => [name, row[at] ?? null] as const)),
+  };
+}
+
+/** The variables for each time that the step's SQL runs. */
+export async function iterationsOf({ loopOver }: Step, { engine, variables }: Session): Promise<Variables[]> {
+  if (!loopOver) return [variables];
+  const { rows } = await rowsAsVariables(engine, `from ${identifier(loopOver)}`, MAX_LOOP_ROWS + 1);
+  if (rows.length <= MAX_LOOP_ROWS) return rows.map((row) => variables.with(row));
+  throw problem(
+    'too-large',
+    `loopOver takes up to ${MAX_LOOP_ROWS} rows, and ${loopOver} has more.`,
+    'Use a join.',
+  );
+}
+
+/** Undefined when a stream or a transformer gives no rows, and so no columns either. */
+async function readOutside(source: Endpoint, variables: Variables, session: Session, progress: Progress) {
+  const { engine, project } = session;
+  const { type, settings } = source;
+  if (settings.filePath)
+    return readFiles(type, resolve(project.directory, settings.filePath), {
+      engine,
+      settings,
+      thorough: progress.thorough,
+    });
+  let path: string;
+  if (type === 'stream') {
+    const read = await (await session.streams()).read(settings, engine, project.options.log);
+    if (read.unfit > 0)
+      progress.notes.push(`${read.unfit} messages are not JSON objects, and become dead letters.`);
+    path = read.path;
+  } else path = await callReader(session.transformer(source, variables));
+  // These cannot be read a second time.
+  return statSync(path).size > 0 ? readFiles('json', path, { engine, settings, thorough: true }) : undefined;
+}
+
+async function readOnce(
+  step: Step,
+  variables: Variables,
+  session: Session,
+  progress: Progress,
+): Promise<string | undefined> {
+  const { dialect } = step;
+  const source = variables.endpoint(step.source, dialect);
+  const { tableName = '' } = source.settings;
+  const sql = variables.sql(step.sql, dialect);
+  if (source.type === 'temp') return sql || `select * from ${identifier(tableName)}`;
+  if (dialect !== 'duckdb') {
+    const database = await session.database(source, true);
+    const table = !sql && dialect === 'postgres' ? await database.describe(tableName) : undefined;
+    return database.extract(
+      sql || `select * from ${table?.name ?? qualified(tableName, dialect)}`,
+      session.engine,
+    );
+  }
+  const rows = await readOutside(source, variables, session, progress);
+  return rows && sql ? `with source as not materialized ${nested(rows)} select * from ${nested(sql)}` : rows;
+}
+
+/** Undefined when there are no rows, and nothing tells what their columns would be. */
+export async function readSource(
+  step: Step,
+  session: Session,
+  progress: Progress,
+): Promise<string | undefined> {
+  if (!step.loopOver) return readOnce(step, session.variables, session, progress);
+  const parts: string[] = [];
+  const shapes = new Set<string>();
+  for (const variables of await iterationsOf(step, session)) {
+    const query = await readOnce(step, variables, session, progress);
+    if (!query) continue;
+    parts.push(await session.engine.keep(query));
+    const names = (await session.engine.columnsOf(parts.at(-1)!)).map(({ name }) => name.toLowerCase());
+    if (shapes.add(names.toSorted().join(', ')).size > 1) {
+      throw problem(
+        'uneven-loop',
+        `The loop gives the columns (${[...shapes].join(') and then (')}).`,
+        'Select the same ones each time, named with AS.',
+      );
+    }
+  }
+  return parts.length > 0 ? unionOf(parts) : undefined;
+}

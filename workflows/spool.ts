@@ -1,0 +1,51 @@
+// Rows reach DuckDB through a CSV file in PostgreSQL's form: NULL is empty, and empty text is quoted.
+import { createWriteStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { identifier, literal } from '../dsl/workflow/sql.ts';
+import type { Column, TextRow } from './columns.ts';
+
+const MAX_ROW_BYTES = 16 * 1024 ** 2;
+const WRITE_CHARACTERS = 256 * 1024;
+
+const fieldOf = (value: string | null) => (value === null ? '' : `"${value.replaceAll('"', '""')}"`);
+
+export async function writeSpool(
+  path: string,
+  rows: Iterable<TextRow> | AsyncIterable<TextRow[]>,
+): Promise<void> {
+  const batches = Symbol.asyncIterator in rows ? rows : [rows];
+  async function* text() {
+    let pending = '';
+    for await (const batch of batches) {
+      for (const row of batch) {
+        pending += `${row.map(fieldOf).join(',')}\n`;
+        if (pending.length < WRITE_CHARACTERS) continue;
+        yield pending;
+        pending = '';
+      }
+    }
+    yield pending;
+  }
+  await pipeline(text, createWriteStream(path));
+}
+
+export const columnsOption = (columns: Column[]) =>
+  `columns = {${columns.map(({ name, type }) => `${literal(name)}: ${literal(type)}`).join(', ')}}`;
+
+export function readCsv(path: string, columns: Column[], options: string): string {
+  const fixed = `auto_detect = false, hive_partitioning = false, quote = '"', escape = '"', max_line_size = ${MAX_ROW_BYTES}, buffer_size = ${MAX_ROW_BYTES}`;
+  return `read_csv(${literal(path)}, ${columnsOption(columns)}, ${fixed}, ${options})`;
+}
+
+/** Bytes are in hexadecimal. A column may name an `expression` that converts its text, which `$` stands for. */
+export function readSpool(path: string, columns: (Column & { expression?: string })[]): string {
+  const converted = columns.map(
+    ({ type, expression }) => expression ?? (type === 'BLOB' ? 'unhex($)' : undefined),
+  );
+  const stored = columns.map(({ type }, at) => ({ name: `c${at}`, type: converted[at] ? 'VARCHAR' : type }));
+  const list = columns.map(
+    ({ name }, at) => `${(converted[at] ?? '$').replaceAll('$', `c${at}`)} as ${identifier(name)}`,
+  );
+  const options = String.raw`header = false, delim = ',', new_line = '\n', allow_quoted_nulls = false`;
+  return `select ${list.join(', ')} from ${readCsv(path, stored, options)}`;
+}

@@ -1,0 +1,130 @@
+// Named destinations as sources and targets. A row is a message whose payload is a JSON object.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Binder, BrokerSettings, Delivery, Subscription } from '../binders/binder.ts';
+import { DEFAULT_HEADERS, Message } from '../binders/message.ts';
+import { openBinder } from '../binders/open.ts';
+import { toMessages } from '../binders/wire.ts';
+import { type Group, namedLink } from '../dsl/link.ts';
+import { identifier } from '../dsl/workflow/sql.ts';
+import type { Endpoint } from '../dsl/workflow/step.ts';
+import type { Logger } from '../sdk/logger.ts';
+import { findColumn } from './columns.ts';
+import { type Engine, nested } from './engine.ts';
+import { writeText } from './files/text.ts';
+import { problem } from './problem.ts';
+
+/** Joining a group takes a while. After that, silence means that the broker hands out no more unacknowledged. */
+const FIRST_WAIT_MS = 60_000;
+const NEXT_WAIT_MS = 3000;
+
+function isObject(message: Message): boolean {
+  try {
+    return Object.getPrototypeOf(message.json() ?? 0) === Object.prototype;
+  } catch {
+    return false;
+  }
+}
+
+/** One job's use of the broker. */
+export class Streams {
+  readonly #binder: Binder;
+  readonly #workflow: string;
+  readonly #subscriptions: Subscription[] = [];
+  readonly #acknowledgements: (() => Promise<void>)[] = [];
+
+  private constructor(binder: Binder, workflow: string) {
+    this.#binder = binder;
+    this.#workflow = workflow;
+  }
+
+  static async open(broker: BrokerSettings | undefined, workflow: string, log: Logger): Promise<Streams> {
+    if (!broker)
+      throw problem('no-broker', 'The step uses a stream, and no broker is set.', 'Give --broker.');
+    const binder = await openBinder({
+      ...broker,
+      clientId: `workflow-${workflow}`,
+      onTrouble: (trouble) => trouble && log.warn(trouble),
+    });
+    return new Streams(binder, workflow);
+  }
+
+  /** Resolves to a file of JSON Lines with what was waiting. Other messages become dead letters of the group. */
+  async read(
+    { destination = '', group: name = this.#workflow }: Endpoint['settings'],
+    engine: Engine,
+    log: Logger,
+  ) {
+    const group: Group = { destination, name, start: 'earliest' };
+    await this.#binder.provisionGroup(group);
+    const { records: waiting } = await this.#binder.backlog(group);
+    const subscription = await this.#binder.subscribe(group, { index: 0, count: 1 });
+    this.#subscriptions.push(subscription);
+    const acks: Delivery['ack'][] = [];
+    const unfit: Message[] = [];
+    async function* lines() {
+      for (let taken = 0; taken < waiting;) {
+        const timer = new AbortController();
+        const silence = sleep(taken === 0 ? FIRST_WAIT_MS : NEXT_WAIT_MS, undefined, {
+          signal: timer.signal,
+        });
+        const delivery = await Promise.race([subscription.next(), silence]).finally(() => timer.abort());
+        if (!delivery)
+          return log.warn(`${waiting - taken} records of ${destination} are left for the next run.`);
+        taken += delivery.records.length;
+        // Splicing frees the payloads, which would otherwise stay in memory until the job ends.
+        const messages = toMessages(delivery.records.splice(0), (record) => unfit.push(record));
+        acks.push(() => delivery.ack());
+        const fit = messages.filter((message) => isObject(message) || !unfit.push(message));
+        yield fit.map((message) => `${message.text().replace(/^\ufeff|[\r\n]/g, ' ')}\n`).join('');
+      }
+    }
+    const path = await writeText(engine.scratchFile(), lines());
+    subscription.stop();
+    this.#acknowledgements.push(async () => {
+      const letter = {
+        stage: `${this.#workflow}.workflow`,
+        error: 'The payload is not a JSON object.',
+        attempts: 1,
+        failedAt: Date.now(),
+      };
+      if (unfit.length > 0)
+        await this.#binder.deadLetters(group).add(unfit.map((message) => ({ ...letter, message })));
+      for (const ack of acks) ack();
+    });
+    return { path, unfit: unfit.length };
+  }
+
+  async write(
+    { destination = '', keyColumn }: Endpoint['settings'],
+    query: string,
+    engine: Engine,
+  ): Promise<number> {
+    const key = keyColumn
+      ? identifier(findColumn(await engine.columnsOf(query), keyColumn, 'the rows').name)
+      : 'null';
+    const link = namedLink(destination);
+    await this.#binder.provisionLink(link);
+    const publisher = await this.#binder.openPublisher(link);
+    let count = 0;
+    for await (const rows of engine.batches(
+      `select to_json(millrace_row)::varchar, ${key}::varchar from ${nested(query)} millrace_row`,
+    )) {
+      await publisher.send(
+        rows.map(([payload, rowKey]) => new Message(payload!, DEFAULT_HEADERS, rowKey ?? undefined)),
+      );
+      count += rows.length;
+    }
+    await publisher.close();
+    return count;
+  }
+
+  /** Until this is called, what was read comes again. */
+  async acknowledge(): Promise<void> {
+    for (const acknowledge of this.#acknowledgements) await acknowledge();
+    for (const subscription of this.#subscriptions) await subscription.close();
+  }
+
+  close(): Promise<void> {
+    return this.#binder.close();
+  }
+}

@@ -1,0 +1,121 @@
+// Writes a step's rows to its target, or runs its statements there.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { dialectOf, identifier } from '../dsl/workflow/sql.ts';
+import type { Endpoint, Step } from '../dsl/workflow/step.ts';
+import { inTransaction } from './databases/database.ts';
+import { tempTables } from './databases/temp.ts';
+import { writeTable } from './databases/write.ts';
+import { type Engine, nested } from './engine.ts';
+import { writeFile } from './files/write.ts';
+import type { Session } from './session.ts';
+import { iterationsOf, rowsAsVariables } from './sources.ts';
+import { callWriter } from './user-code.ts';
+
+/** Called when only the commit is left. It logs the receipt, and so also proves that the run holds its claim. */
+export type BeforeCommit = (count: number, receipt: string | null) => Promise<void>;
+
+const CONSOLE_ROWS = 100;
+const INSIDE_JOB = new Set(['temp', 'variables', 'console', 'error', 'do_nothing']);
+
+export const writesOutside = ({ target }: Step) => !INSIDE_JOB.has(target.type);
+
+/** Whether doing it a second time may change the result. */
+export const isUnrepeatable = (step: Step) => writesOutside(step) && /append|execute/.test(step.writeMode);
+
+const targetOf = ({ target }: Step, { variables }: Session) =>
+  variables.endpoint(target, dialectOf(target.type));
+const pathOf = ({ settings }: Endpoint, { project }: Session) =>
+  resolve(project.directory, settings.filePath!);
+
+async function tableStore(step: Step, session: Session, beforeCommit: BeforeCommit) {
+  if (step.target.type === 'temp') return { store: tempTables(session.engine), beforeCommit: async () => {} };
+  const store = await session.database(targetOf(step, session));
+  const needsReceipt = isUnrepeatable(step) && session.variables.get('DATA_RANGE_START') !== undefined;
+  if (needsReceipt) await store.prepareReceipt?.();
+  return {
+    store,
+    beforeCommit: async (count: number) => beforeCommit(count, needsReceipt ? await store.receipt() : null),
+  };
+}
+
+export async function wasCommitted(step: Step, receipt: string, session: Session): Promise<boolean> {
+  if (step.target.settings.filePath) return !existsSync(receipt);
+  return (await session.database(targetOf(step, session))).wasCommitted(receipt);
+}
+
+export async function execute(step: Step, session: Session, logged: BeforeCommit): Promise<number> {
+  const iterations = await iterationsOf(step, session);
+  const { store, beforeCommit } = await tableStore(step, session, logged);
+  return inTransaction(store, async () => {
+    let count = 0;
+    for (const variables of iterations) count += await store.execute(variables.sql(step.sql, step.dialect));
+    await beforeCommit(count);
+    return count;
+  });
+}
+
+async function consoleText(engine: Engine, query: string, count: number): Promise<string> {
+  const { columns, rows } = await rowsAsVariables(engine, query, CONSOLE_ROWS);
+  const lines = [
+    columns.map(({ name }) => name),
+    ...rows.map((row) => row.map(([, value]) => value?.replace(/\r?\n/g, '\\n') ?? 'NULL')),
+  ];
+  const widths = columns.map((_column, at) =>
+    Math.min(60, Math.max(...lines.map((line) => line[at]!.length))),
+  );
+  const text = lines.map((line) =>
+    line
+      .map((cell, at) => cell.padEnd(widths[at]!))
+      .join('  ')
+      .trimEnd(),
+  );
+  return [...text, ...(count > rows.length ? [`… and ${count - rows.length} more rows`] : [])].join('\n');
+}
+
+async function writeInside(
+  { type }: Endpoint,
+  query: string,
+  { engine, variables, project }: Session,
+): Promise<number> {
+  const kept = await engine.keep(query);
+  const count = await engine.count(kept);
+  if (type === 'do_nothing') return count;
+  if (type === 'console') {
+    project.options.print(await consoleText(engine, kept, count));
+    return count;
+  }
+  const { columns, rows } = await rowsAsVariables(engine, kept, 1);
+  if (type === 'variables') variables.set(rows[0] ?? columns.map(({ name }) => [name, null]));
+  else if (rows[0]) throw new Error(rows[0].map(([, value]) => value ?? 'NULL').join(' '));
+  return count;
+}
+
+export async function writeTarget(
+  step: Step,
+  query: string,
+  session: Session,
+  logged: BeforeCommit,
+): Promise<number> {
+  const { engine } = session;
+  const target = targetOf(step, session);
+  const { type, settings } = target;
+  const mode = step.writeMode;
+  if (type === 'temp' && mode === 'overwrite' && !settings.replaceWhere) {
+    return engine.run(
+      `create or replace table ${identifier(settings.tableName!)} as select * from ${nested(query)}`,
+    );
+  }
+  if (settings.tableName) {
+    const { store, beforeCommit } = await tableStore(step, session, logged);
+    return writeTable(store, engine, { mode, settings, query, beforeCommit });
+  }
+  if (settings.filePath) {
+    const append = mode === 'append';
+    const beforeCommit = (count: number, draft: string) => logged(count, append ? draft : null);
+    return writeFile({ target, path: pathOf(target, session), append, query, beforeCommit }, engine);
+  }
+  if (type === 'stream') return (await session.streams()).write(settings, query, engine);
+  if (type === 'transformation') return callWriter(session.transformer(target, session.variables), query);
+  return writeInside(target, query, session);
+}

@@ -1,0 +1,203 @@
+// The pieces that generated workflows are written from.
+import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
+import { listOf } from '../../dsl/workflow/keys.ts';
+import { type Dialect, dialectOf, identifier, qualified, statementsOf } from '../../dsl/workflow/sql.ts';
+import { ruleKey, RULES_FILE, type Rules } from '../rules.ts';
+import type { Row } from './read.ts';
+import type { ColumnName } from './sheets.ts';
+
+type Settings = Record<string, string | undefined>;
+
+export interface Place {
+  type: string;
+  dialect: Dialect;
+  /** How SQL names its table. */
+  table: string;
+  settings: Settings;
+}
+
+export interface Field {
+  row: Row;
+  name: string;
+  /** SQL for the source. */
+  value: string;
+  type?: string;
+  comment?: string;
+}
+
+export interface StepText {
+  name: string;
+  comment: string;
+  source?: Pick<Place, 'type' | 'settings'>;
+  options?: Settings;
+  target: Pick<Place, 'type' | 'settings'>;
+  writeMode?: string;
+  sql: string;
+}
+
+export const LOAD_ID = 'load_id';
+export const THIS_LOAD = `${LOAD_ID} = '\${DATA_RANGE_START}'`;
+
+const lines = (settings: Settings, level: number) =>
+  Object.entries(settings).flatMap(([key, value]) => (value ? `--${' '.repeat(level)}${key}=${value}` : []));
+
+export const temp = (tableName: string) => ({ type: 'temp', settings: { tableName } });
+export const withSettings = (place: Place, settings: Settings) => ({
+  ...place,
+  settings: { ...place.settings, ...settings },
+});
+export const indented = (items: string[], indent = '  ') => items.map((item) => indent + item).join(',\n');
+
+export function workflowText(name: string, header: Settings, steps: StepText[]): string {
+  const blocks = steps.map(({ source, options, target, ...step }) => [
+    `-- step=${step.name}`,
+    ...(source ? [`-- source=${source.type}`, ...lines(source.settings, 2)] : []),
+    ...(options ? ['--  options', ...lines(options, 3)] : []),
+    `-- target=${target.type}`,
+    ...lines(target.settings, 2),
+    ...lines({ writeMode: step.writeMode }, 1),
+    `-- ${step.comment}`,
+    `${step.sql};`,
+  ]);
+  return `${[[`-- workflow=${name}`, ...lines(header, 2)], ...blocks].map((block) => block.join('\n')).join('\n\n')}\n`;
+}
+
+export function databasePlace(type: string, table: string, connectionName?: string, dbName?: string): Place {
+  const dialect = dialectOf(type);
+  return {
+    type,
+    dialect,
+    table: qualified(table, dialect),
+    settings: { connectionName, dbName, tableName: table },
+  };
+}
+
+export function placeOf(row: Row, side: 'source' | 'target'): Place {
+  const [type, table, db] = [
+    row.choice(`${side}_type`),
+    row.required(`${side}_table`),
+    row.text(`${side}_db`),
+  ];
+  if (dialectOf(type) !== 'duckdb')
+    return databasePlace(
+      type,
+      table,
+      db ? row.text(`${side}_connection`) : row.required(`${side}_connection`),
+      db,
+    );
+  refuseFilled(row, 'source_connection', 'A file has no connection.');
+  return { type, dialect: 'duckdb', table: 'source', settings: { filePath: db ? `${db}/${table}` : table } };
+}
+
+export function refuseFilled(row: Row, column: ColumnName, message: string): void {
+  if (row.text(column) && !/^(n|no|false)$/i.test(row.text(column)!))
+    throw row.mistake(column, message, 'Empty the cell.');
+}
+
+/** Turns a mistake in what a cell holds into one that names the cell. */
+export function inCell<Result>(row: Row, column: ColumnName, read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    throw error instanceof DiagnosticError ? row.mistake(column, error.message, error.remedy) : error;
+  }
+}
+
+export function expressionOf(row: Row, column: ColumnName, dialect: Dialect): string | undefined {
+  const code = row.code(column);
+  if (!code) return undefined;
+  const [first, second] = inCell(row, column, () => statementsOf(code, dialect));
+  if (!first || second) throw row.mistake(column, 'It is not one SQL expression.', 'Remove the semicolon.');
+  return `(${code.slice(first.start, first.end)})`;
+}
+
+export function fieldOf(
+  row: Row,
+  dialect: Dialect,
+  typeColumn: ColumnName,
+  commentColumn: ColumnName,
+): Field {
+  const expression = expressionOf(row, 'extra_column_expression', dialect);
+  const name = row.text('target_column') ?? row.required(expression ? 'target_column' : 'source_column');
+  if (/[,=]|\$\{/.test(name))
+    throw row.mistake(
+      'target_column',
+      `"${name}" cannot name a column.`,
+      'Leave out commas, "=" and variables.',
+    );
+  const type = row.text(typeColumn);
+  if (type && !/^[a-z][\w ]*(\(\d+(, ?\d+)?\)[\w ]*)?$/i.test(type))
+    throw row.mistake(typeColumn, `"${type}" is not a type.`, 'Write one such as bigint or decimal(10,2).');
+  return {
+    row,
+    name,
+    value: expression ?? identifier(row.required('source_column'), dialect),
+    type,
+    comment: row.text(commentColumn),
+  };
+}
+
+export function checkNames(fields: Field[], reserved: string[]): void {
+  const taken = new Set(reserved);
+  for (const { row, name } of fields) {
+    if (taken.has(name.toLowerCase()))
+      throw row.mistake(
+        'target_column',
+        `The table already has a column ${name}.`,
+        'Give this one another name.',
+      );
+    taken.add(name.toLowerCase());
+  }
+}
+
+/** The one field that has the flag, if any has. */
+export function flagged(fields: Field[], column: ColumnName): Field | undefined {
+  const [first, second] = fields.filter(({ row }) => row.flag(column));
+  if (second)
+    throw second.row.mistake(column, `${first!.name} is marked too.`, 'Mark one column of a table.');
+  return first;
+}
+
+export function selectText(
+  fields: Pick<Field, 'name' | 'value'>[],
+  { table, dialect }: Place,
+  conditions: (string | false | undefined)[],
+): string {
+  const list = fields.map(({ name, value }) =>
+    value === identifier(name, dialect) ? value : `${value} as ${identifier(name, dialect)}`,
+  );
+  const where = conditions.filter(Boolean).join('\n  and ');
+  return `select\n${indented(list)}\nfrom ${table}${where && `\nwhere ${where}`}`;
+}
+
+export function createStep(target: Place, fields: Field[], own: string[], more = ''): StepText {
+  const columns = fields.map(
+    ({ name, type, comment }) =>
+      `${identifier(name, target.dialect)} ${type}${comment ? ` /* ${comment.replace(/\*\/|\/\*/g, ' ')} */` : ''}`,
+  );
+  const sql = `create table if not exists ${target.table} (\n${indented([...columns, ...own])}\n)${more}`;
+  return { name: 'create', comment: 'Makes the table on the first run.', target, writeMode: 'execute', sql };
+}
+
+/** `required` are the columns that get a null check in any case. */
+export function ruleOptions(
+  fields: Pick<Field, 'row' | 'name'>[],
+  required: string[],
+  rules: Rules,
+): Settings {
+  const byColumn = new Map(required.map((name) => [name, new Set(['null check'])]));
+  for (const { row, name } of fields) {
+    for (const rule of listOf(row.code('quality_check_rules')?.replace(/[;\n]/g, ',')).map(ruleKey)) {
+      if (!rules.has(rule))
+        throw row.mistake(
+          'quality_check_rules',
+          `There is no rule "${rule}".`,
+          `${suggest(rule, [...rules.keys()])} Define others in ${RULES_FILE}.`,
+        );
+      byColumn.set(name, (byColumn.get(name) ?? new Set<string>()).add(rule));
+    }
+  }
+  return Object.fromEntries(
+    [...byColumn].map(([name, names]) => [`column.${name}.qualityCheckRules`, [...names].join(', ')]),
+  );
+}
