@@ -20,9 +20,12 @@ export interface Found extends WorkloadRecord {
   pod?: V1Pod;
   /** Its stage's Service, as the cluster has it. */
   service?: V1Service;
-  /** The last one about its pod, or about its controller while there is no pod. */
+  /** The last obstacle to its pod, or to its controller while there is no pod. */
   warning?: CoreV1Event;
 }
+
+/** Other warnings hold nothing back, or repeat what the pod's status says. */
+const OBSTACLE = /^(Failed(?!Scheduling)\w|Unhealthy$)/;
 
 const timeOf = (event: CoreV1Event) =>
   new Date(event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? 0).getTime();
@@ -94,7 +97,9 @@ export class Inventory extends EventEmitter<{ change: [] }> {
     for (const job of this.#jobs.items.values()) add(job, { job });
     for (const pod of this.#pods.items.values()) add(pod, { pod });
 
-    const warnings = [...this.#warnings.items.values()].sort((a, b) => timeOf(a) - timeOf(b));
+    const warnings = [...this.#warnings.items.values()]
+      .filter(({ reason = '' }) => OBSTACLE.test(reason))
+      .sort((a, b) => timeOf(a) - timeOf(b));
     const lastWarnings = new Map(warnings.map((event) => [event.involvedObject.uid, event]));
     for (const found of all.values()) {
       found.service = this.#services.items.get(found.listener?.service.metadata?.name ?? '');

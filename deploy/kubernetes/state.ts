@@ -48,7 +48,7 @@ function waitingProgress({ pod, warning }: Found): Progress {
   if (waiting && remedy && !isPassing) return { phase: 'crashed', reason: `${stated(waiting)} ${remedy}` };
   const scheduling = pod && conditionOf(pod, 'PodScheduled');
   if (scheduling?.status === 'False') return { phase: 'starting', reason: stated(scheduling) };
-  if (warning && warning.reason !== 'FailedScheduling') return { phase: 'starting', reason: stated(warning) };
+  if (warning && warning.reason !== 'Unhealthy') return { phase: 'starting', reason: stated(warning) };
   return { phase: 'starting', reason: pod ? 'Pulling the image and starting the pod.' : 'Creating the pod.' };
 }
 

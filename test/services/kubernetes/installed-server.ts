@@ -49,7 +49,7 @@ async function installServer() {
 export function installedServerTests() {
   describe('an installed server', () => {
     test(
-      'carries a stream and its tap through an update and its own absence, and leaves nothing',
+      'runs a task, carries a stream and its tap through an update and its own absence, and leaves nothing',
       { timeout: 600_000 },
       async () => {
         const { namespace, inNamespace, archive, client, ...server } = await installServer();
@@ -83,6 +83,9 @@ export function installedServerTests() {
         await expect(audit.deploy(tap('feild'))).rejects.toThrow('--feild');
         await Promise.all([orders.running(), audit.deploy(tap('field'), onArchive)]);
 
+        await client.tasks.create({ name: 'greet', definition: `shell --command='echo "hello $1"; exit 3'` });
+        const { executionId } = await client.tasks.launch('greet', { arguments: ['$(pod)'] });
+
         const url = await orders.url();
         const traffic = await orders.traffic((order) => JSON.stringify({ order }));
         await traffic.flows();
@@ -101,11 +104,13 @@ export function installedServerTests() {
             (pod) => pod.status.containerStatuses?.[0],
           );
         await expect.poll(sources).toMatchObject([{ started: true }, { started: true }]);
-        const probeFailures = () => get(namespace, 'events', '--field-selector', 'reason=Unhealthy');
-        await expect
-          .poll(probeFailures)
-          .toContainEqual(expect.objectContaining({ message: expect.stringMatching(/^Readiness.*503/) }));
-        expect((await sources()).filter(({ ready }) => ready)).toHaveLength(1);
+        const activity = (await get(namespace, 'pods', '-l', 'millrace.io/label=http')).map(
+          async ({ status }) => [
+            (await fetch(`http://${status.podIP}:9394/active`)).status,
+            status.containerStatuses[0].ready,
+          ],
+        );
+        expect(Object.fromEntries(await Promise.all(activity))).toEqual({ 200: true, 503: false });
         await kubectl('label', 'nodes', '--all', `${gate}=open`);
         await orders.running();
         expect(await orders.url()).toBe(url);
@@ -130,8 +135,11 @@ export function installedServerTests() {
         expect(JSON.stringify(await client.streams.logs(orders.name))).toContain('Instance 0 is running.');
         expect(await stagePods()).toEqual(adopted);
 
+        expect(await client.tasks.execution(executionId)).toMatchObject({ exitCode: 3 });
+        expect(await client.tasks.log(executionId)).toContain('hello $(pod)');
+
         await client.streams.destroyAll({ removeData: true });
-        const left = await get(namespace, 'pods,statefulsets,services,secrets');
+        const left = await get(namespace, 'pods,statefulsets,jobs,services,secrets');
         expect(left.map(({ kind, metadata }) => `${kind} ${metadata.name}`)).toEqual([
           'Pod millrace-0',
           'StatefulSet millrace',

@@ -38,6 +38,7 @@ start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$
   --service-account-key-file key.pem --service-account-signing-key-file key.pem \
   --kubelet-client-certificate cert.pem --kubelet-client-key key.pem \
   --kubelet-preferred-address-types InternalIP
+until [ -e images.tar ]; do sleep 0.2; done
 retry ctr --namespace k8s.io images import images.tar
 retry kubectl get --raw /readyz
 

@@ -1,6 +1,6 @@
 // A cluster of one real node, in namespaces of its own: its pods, mounts and firewall rules end with it.
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { createCertificates, type Certificates } from './certificates.ts';
@@ -47,7 +47,6 @@ function nodeFiles(directory: string, { caFile }: Certificates, pauseImage: stri
     'cni/pods.conflist': JSON.stringify({ cniVersion: '1.0.0', name: 'pods', plugins: [bridge] }),
     'containerd.toml': `
       version = 2
-      root = "${directory}/containerd"
       [plugins."io.containerd.grpc.v1.cri"]
       sandbox_image = "${pauseImage}"
       # Lowering a score takes a capability that a containerised test machine lacks.
@@ -61,6 +60,8 @@ function nodeFiles(directory: string, { caFile }: Certificates, pauseImage: stri
       oomScoreAdj: 0,
       failSwapOn: false,
       resolvConf: '',
+      // Nothing answers there. With no address, warnings about it would crowd out a pod's other events.
+      clusterDNS: [NODE_ADDRESS],
       imageGCHighThresholdPercent: 100,
       evictionHard: { 'memory.available': '100Mi' },
       authentication: { x509: { clientCAFile: caFile } },
@@ -87,7 +88,6 @@ export async function startKubernetes(images: ImageRecipe[]): Promise<Namespace>
   for (const folder of ['cni', 'log']) mkdirSync(join(directory, folder));
   for (const [name, text] of Object.entries(nodeFiles(directory, certificates, images[0].tag)))
     writeFileSync(join(directory, name), text);
-  await saveImages(join(directory, 'images.tar'), images);
 
   const env = {
     PATH: [process.env.PATH, ...prefixes.map((prefix) => join(prefix, 'bin'))].join(':'),
@@ -111,12 +111,15 @@ export async function startKubernetes(images: ImageRecipe[]): Promise<Namespace>
     removeDirectory(directory);
   }
 
-  await node
-    .waitUntil(() => node.log().includes('The node is ready.'))
-    .catch(async (error: unknown) => {
-      await stop();
-      throw error;
-    });
+  try {
+    // The node goes on starting until it needs the images.
+    await saveImages(join(directory, 'images.part'), images);
+    renameSync(join(directory, 'images.part'), join(directory, 'images.tar'));
+    await node.waitUntil(() => node.log().includes('The node is ready.'));
+  } catch (error) {
+    await stop();
+    throw error;
+  }
   rmSync(join(directory, 'images.tar'));
   return { pid: node.pid, env, stop };
 }
