@@ -3,6 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Deployer, Workload, WorkloadId, WorkloadState } from '../../deploy/deployer.ts';
 
+/** The address of a pod that is gone does not refuse a connection. It stays silent. */
+const NO_ANSWER = /fetch failed|timeout/;
+
 export interface DeployerFixture {
   /** A deployer for this fixture's own, at first empty, set of workloads. Each call has the same settings. */
   open(): Deployer | Promise<Deployer>;
@@ -89,7 +92,7 @@ export function deployerContract(name: string, start: () => DeployerFixture | Pr
       await Promise.all([platform.deployer.remove(id, 20_000), platform.deployer.remove(id, 20_000)]);
       await platform.deployer.remove(id, 0);
       expect(await platform.deployer.list()).toEqual([]);
-      await expect(askProbe(state.controlUrl)).rejects.toThrow('fetch failed');
+      await expect(askProbe(state.controlUrl)).rejects.toThrow(NO_ANSWER);
     });
 
     test('keeps apart ids that differ only in case or punctuation', async () => {
@@ -142,7 +145,7 @@ export function deployerContract(name: string, start: () => DeployerFixture | Pr
       const platform = await setUp();
       const state = await platform.ready(await platform.start({}, { ignoreSigterm: true }));
       await platform.deployer.remove(state.id, 100);
-      await expect(askProbe(state.controlUrl)).rejects.toThrow('fetch failed');
+      await expect(askProbe(state.controlUrl)).rejects.toThrow(NO_ANSWER);
     });
 
     test('a new deployer adopts a running stage and goes on supervising it', async () => {

@@ -3,7 +3,6 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../../client/index.ts';
-import { streamScene } from '../../support/streams.ts';
 import { kubectl, NODE_ADDRESS } from '../rigs/kubernetes.ts';
 import { startRabbit } from '../rigs/rabbit.ts';
 import { apply, get, install, provideVolume, uniqueName } from './cluster.ts';
@@ -52,6 +51,8 @@ export function installedServerTests() {
       'runs a task, carries a stream and its tap through an update and its own absence, and leaves nothing',
       { timeout: 600_000 },
       async () => {
+        // It brings in the whole server, which the processes of the other suites need not load.
+        const { streamScene } = await import('../../support/streams.ts');
         const { namespace, inNamespace, archive, client, ...server } = await installServer();
         const orders = streamScene({ client, dataDir: archive }, 'ORDERS_1');
         const audit = streamScene({ client, dataDir: archive }, 'audit');
