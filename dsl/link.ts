@@ -12,6 +12,8 @@ export interface Link {
   foreignWriter?: true;
   /** What the plan allows. A topic or exchange that Millrace did not create is written plain anyway. */
   wire: WireForm;
+  /** Its reader is fused to its producer and it has no other, so messages pass without the broker. */
+  direct?: boolean;
   /** Whether a message's key picks its partition. */
   keyed: boolean;
   /** Keyed: the fixed number of partitions. Unkeyed: how many readers must be able to share the work. */

@@ -7,6 +7,7 @@ import { pick } from './broker-options.ts';
 import { requireApp, requireManifest, typeAt, type Catalog } from './catalog.ts';
 import { requireOptions } from './check-options.ts';
 import { draftStage, strayOption, type Draft } from './draft.ts';
+import { fuse } from './fusion.ts';
 import { planInput, type Upstream } from './input.ts';
 import { isForeign, type LinkContext } from './link-context.ts';
 import { optionsOf } from './names.ts';
@@ -77,7 +78,7 @@ function draftStages(input: PlanInput, stream: ParsedStream, warnings: string[])
   });
   refuseUnusedWildcards(drafts);
   warnings.push(...drafts.flatMap((draft) => draft.warnings));
-  return { drafts, platform };
+  return { drafts, platform, forApp };
 }
 
 /** `app.*.x` may pass some apps by. If it fits none, it is a mistake. */
@@ -163,13 +164,14 @@ function plan(input: PlanInput, checkDraft: (draft: Draft) => void): StreamPlan 
     refuse('too-long', `A stream may have up to ${MAX_STAGES} apps.`, 'Split it at a named destination.');
   }
   const warnings: string[] = [];
-  const { drafts, platform } = draftStages(input, stream, warnings);
+  const { drafts, platform, forApp } = draftStages(input, stream, warnings);
   drafts.forEach(checkDraft);
   const neighbours = new Neighbours(
     input.streams.filter((other) => other.name !== name),
     catalog,
   );
   const stages = linkStages(stream, drafts, { stream: name, neighbours, wire, previous, warnings });
+  fuse(stages, drafts, (label) => forApp(label).fuse);
   for (const [index, spec] of stages.entries()) {
     const draft = drafts[index];
     const reader = stages[index + 1]?.input?.group;

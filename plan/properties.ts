@@ -9,6 +9,8 @@ export interface AppProperties {
   settings: Setting[];
   deployer: Record<string, string>;
   count: number;
+  /** The property that asks for fusion, if one does. */
+  fuse?: Setting;
   version?: string;
 }
 
@@ -16,7 +18,7 @@ const MAX_INSTANCES = 1024;
 const SERVER_PREFIX = /^(?:spring\.cloud\.dataflow\.application-?properties\.stream\.|app\.\*\.)/i;
 const SKIPPER_PREFIX = 'spring.cloud.dataflow.skipper.';
 /** A platform's own settings have a dot, as in `docker.volumes`, and its deployer checks them. */
-const DEPLOYER_SETTINGS = ['count', 'memory', 'cpu', 'disk'];
+const DEPLOYER_SETTINGS = ['count', 'memory', 'cpu', 'disk', 'fuse'];
 
 type Entry = { kind: string; label: string; setting: Setting };
 
@@ -41,9 +43,10 @@ function readEntry(property: string, value: string, labels: readonly string[]): 
   return { kind, label, setting: { name, value, property, scope: label === '*' ? 'wildcard' : undefined } };
 }
 
-function readDeployer(settings: Setting[]): Pick<AppProperties, 'deployer' | 'count'> {
+function readDeployer(settings: Setting[]): Pick<AppProperties, 'deployer' | 'count' | 'fuse'> {
   const deployer = new Map<string, string>();
   let count = 1;
+  let fuse: Setting | undefined;
   for (const setting of settings) {
     const name = setting.name.replace(/^spring\.cloud\.deployer\./, '');
     const known = DEPLOYER_SETTINGS.find((each) => each === name.toLowerCase());
@@ -52,12 +55,14 @@ function readDeployer(settings: Setting[]): Pick<AppProperties, 'deployer' | 'co
         count = Number(
           readScalar(name, { type: 'integer', minimum: 0, maximum: MAX_INSTANCES }, setting.value),
         );
+      } else if (known === 'fuse') {
+        fuse = readScalar(name, { type: 'boolean' }, setting.value) ? setting : undefined;
       } else if (known || name.includes('.')) deployer.set(known ?? name, setting.value);
       else
         refuse('unknown-property', `Deployers have no setting "${name}".`, suggest(name, DEPLOYER_SETTINGS));
     });
   }
-  return { deployer: Object.fromEntries(deployer), count };
+  return { deployer: Object.fromEntries(deployer), count, fuse };
 }
 
 export function readProperties(

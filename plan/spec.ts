@@ -58,6 +58,8 @@ export interface StageSpec {
   input?: InputSpec;
   output?: OutputSpec;
   count: number;
+  /** The label of the stage in whose process this one is fused. */
+  host?: string;
   /** `deployer.<label>.*` without that prefix and without `count`: `memory`, `cpu`, `docker.volumes`. */
   deployer: Record<string, string>;
 }

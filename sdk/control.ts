@@ -40,6 +40,8 @@ export interface StageLaunch {
   secrets: string[];
   /** Base URL of an OTLP/HTTP collector. */
   otlpEndpoint?: string;
+  /** The stages that share this process, in order. Each has its control endpoint under `/<label>`. */
+  fused?: StageLaunch[];
 }
 
 /** `PUT /order`, which answers with the `StageStatus`. Idempotent. SIGTERM stops the stage. */

@@ -39,4 +39,4 @@ mkdirSync(env.MILLRACE_WORK_DIR, { recursive: true });
 // Emptied rather than removed, since Kubernetes mounts it as the termination message.
 writeFileSync(failurePath, '');
 const { runStageProcess } = await import('./stage-process.ts');
-runStageProcess(launch, env, log).then(() => process.exit(0), giveUp);
+runStageProcess(launch, env).then(() => process.exit(0), giveUp);

@@ -102,7 +102,7 @@ export const streamInfo = z
       z.object({
         destination: z.string(),
         producer: z.string(),
-        wire: z.enum(['plain', 'packed']),
+        wire: z.enum(['plain', 'packed', 'fused']),
         keyed: z.boolean(),
         partitions: z.number(),
         readers: z.array(z.object({ group: z.string(), backlog: backlog.optional() })),

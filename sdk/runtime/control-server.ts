@@ -8,6 +8,9 @@ import type { StageOrder, StagePhase, StageStatus } from '../control.ts';
 const ACTIVE: StagePhase[] = ['running', 'paused', 'finished'];
 
 export interface Controlled {
+  /** What its routes start with. */
+  path: string;
+  token: string;
   status(): StageStatus;
   obey(order: StageOrder): void;
 }
@@ -18,15 +21,15 @@ function isAuthorized(request: IncomingMessage, token: string): boolean {
   return given.length === expected.length && timingSafeEqual(given, expected);
 }
 
-async function answer(
-  request: IncomingMessage,
-  token: string,
-  stage: Controlled,
-): Promise<[number, unknown?]> {
-  const route = `${request.method} ${request.url}`;
+async function answer(request: IncomingMessage, stages: readonly Controlled[]): Promise<[number, unknown?]> {
+  const { method, url = '' } = request;
+  const last = url.lastIndexOf('/');
+  const stage = stages.find(({ path }) => path === url.slice(0, last));
+  if (!stage) return [404];
+  const route = `${method} ${url.slice(last)}`;
   if (route === 'GET /health') return [stage.status().phase === 'starting' ? 503 : 200];
   if (route === 'GET /active') return [ACTIVE.includes(stage.status().phase) ? 200 : 503];
-  if (!isAuthorized(request, token)) return [401];
+  if (!isAuthorized(request, stage.token)) return [401];
   if (route === 'PUT /order') stage.obey((await json(request)) as StageOrder);
   else if (route !== 'GET /status') return [404];
   return [200, stage.status()];
@@ -36,12 +39,11 @@ async function answer(
 export async function serveControl(
   host: string,
   port: number,
-  token: string,
-  stage: Controlled,
+  stages: readonly Controlled[],
 ): Promise<number> {
   // The server asks every few seconds, and should find its connection still open.
   const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
-    answer(request, token, stage).then(
+    answer(request, stages).then(
       ([status, body]) =>
         response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
       (error: unknown) => response.writeHead(500).end(String(error)),

@@ -63,7 +63,7 @@ function steps(intent, seen = [], { emptied = [], destroyed = false, ...more } =
     drainTimeoutMs: 1000,
     suspending: false,
     readersOf: () => [],
-    packerOf: () => undefined,
+    unreadableWriterOf: () => undefined,
     isFed: () => false,
     ...more,
   });
@@ -89,8 +89,8 @@ describe('a deployed stream', () => {
 
   test('as a foreign tap, waits for plain records, and pauses by stopping', () => {
     const tap = release(1, 'x', { x: { foreign: true, tap: 'other.a' } });
-    expect(steps({ current: tap }, [], { provisioned: false, packerOf: () => 'other' })).toEqual([
-      'make-plain',
+    expect(steps({ current: tap }, [], { provisioned: false, unreadableWriterOf: () => 'other' })).toEqual([
+      'make-readable',
     ]);
     expect(steps({ current: tap, paused: true }, instances(tap))).toEqual(['remove x@1']);
   });

@@ -31,12 +31,12 @@ export function decide(seen: Observation): Decision {
   return { actions: [...removals(strays), ...actions], settled: settled && strays.length === 0 };
 }
 
-/** A foreign reader's group may exist only once no packed record can reach it. */
+/** A tap's group may exist only once all that is sent reaches it, in a form that it can read. */
 function provisioning(release: Release, seen: Observation): Action {
   for (const { spec } of release.stages) {
-    const destination = spec.app.foreign ? spec.input?.group.destination : undefined;
-    const stream = destination && seen.packerOf(destination);
-    if (destination && stream) return { type: 'make-plain', stream, destination };
+    const destination = spec.input?.group.destination;
+    const stream = destination && seen.unreadableWriterOf(destination, spec.app.foreign === true);
+    if (destination && stream) return { type: 'make-readable', stream, destination };
   }
   return { type: 'provision', release };
 }

@@ -5,10 +5,10 @@ import type { StreamContext } from './context.ts';
 import { purge, removeLeftBehind, removeTaps } from './holdings.ts';
 import { NO_HOLDINGS, type Release, type StreamRecord, type Transition } from './intent.ts';
 import { workloadOf } from './launch.ts';
-import { reissue } from './planning.ts';
+import { isSameRelease, reissue } from './planning.ts';
 import type { Platform } from './platform.ts';
 import type { Action, Observation } from './step.ts';
-import { groupsOf, instanceIds, linksOf, platformOf } from './topology.ts';
+import { groupsOf, instanceIds, linksOf, platformOf, releasesOf, stageOf } from './topology.ts';
 import * as transitions from './transitions.ts';
 
 /** From SIGTERM to SIGKILL. */
@@ -46,14 +46,14 @@ async function provision(release: Release, context: StreamContext): Promise<void
   await Promise.all(groupsOf(release).map(({ group }) => binder.provisionGroup(group)));
 }
 
-/** Gives the producing stream a release that writes plain records, and waits for that to take over. */
-async function makePlain(stream: string, destination: string, context: StreamContext): Promise<never> {
+/** Gives the producing stream a release whose records the tap can read, and waits for that to take over. */
+async function makeReadable(stream: string, destination: string, context: StreamContext): Promise<never> {
   const { store } = context;
   const producer = store.records.get(stream);
   const { current, previous, next, failure } = producer?.intent ?? {};
-  const waiting = `Waiting for stream "${stream}" to write plain records to ${destination}`;
+  const waiting = `Waiting for stream "${stream}" to write records that this one can read to ${destination}`;
   if (!producer || !current || previous || next) throw new Waiting(`${waiting}.`);
-  const cause = `Plain records on ${destination}, for a tap`;
+  const cause = `Records on ${destination} that a tap can read`;
   if (failure && (await store.history(stream, failure.version))[0]?.cause === cause) {
     throw new Waiting(`${waiting}, which failed: ${failure.reason} Update that stream to try again.`);
   }
@@ -65,7 +65,7 @@ async function makePlain(stream: string, destination: string, context: StreamCon
     subject: stream,
     data: cause,
   } as const;
-  if (linksOf(current).some((link) => link.destination === destination && link.wire === 'packed')) {
+  if (!isSameRelease(current, release)) {
     await store.save(producer, transitions.released(producer, release, cause), [entry]);
   }
   throw new Waiting(`${waiting}.`);
@@ -73,10 +73,11 @@ async function makePlain(stream: string, destination: string, context: StreamCon
 
 export async function perform(
   action: Action,
-  { record, waitedMs }: Observation,
+  seen: Observation,
   context: StreamContext,
   wake: () => void,
 ): Promise<unknown> {
+  const { record, waitedMs } = seen;
   const { store, server } = context;
   const save = (transition: Transition) => store.save(record, transition);
   const cleaning = <T>(work: Promise<T>) =>
@@ -91,17 +92,19 @@ export async function perform(
   switch (action.type) {
     case 'provision':
       return onBroker(provision(action.release, context), context);
-    case 'make-plain':
-      return makePlain(action.stream, action.destination, context);
+    case 'make-readable':
+      return makeReadable(action.stream, action.destination, context);
     case 'start': {
+      // A fused stage starts and stops with its host.
+      if (action.stage.spec.host) return;
       const platform = platformFor(record, context);
-      return platform.start(await workloadOf(action, platform, server));
+      return platform.start(await workloadOf(action, seen, platform, server));
     }
     case 'order': {
       const { instance, stage, order } = action;
       const platform = platformFor(record, context);
-      if (platform.deployer.updateLaunch) {
-        const { launch = {} } = await workloadOf({ id: instance.id, stage, order }, platform, server);
+      if (platform.deployer.updateLaunch && !stage.spec.host) {
+        const { launch = {} } = await workloadOf({ id: instance.id, stage, order }, seen, platform, server);
         await platform.deployer.updateLaunch(instance.id, launch);
       }
       // If it has just ended or is busy, the next step sees that.
@@ -110,7 +113,8 @@ export async function perform(
     case 'remove': {
       // Not awaited, so that a stage which is slow to stop does not delay the handover of the others.
       const platform = platformFor(record, context);
-      if (platform.isRemoving(action.id)) return;
+      const isFused = releasesOf(record).some((release) => stageOf(action.id, release)?.spec.host);
+      if (isFused || platform.isRemoving(action.id)) return;
       platform
         .remove(action.id, STOP_GRACE_MS)
         .then(wake, (error: unknown) =>

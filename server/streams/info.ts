@@ -101,12 +101,12 @@ async function describeLinks(
     spec.output ? { ...spec.output.link, producer: spec.label } : [],
   );
   return Promise.all(
-    outputs.map(async ({ destination, producer, wire, keyed, partitions }) => {
+    outputs.map(async ({ destination, producer, wire, direct, keyed, partitions }) => {
       const groups = context.store.neighbours.readersOf(destination);
       const readers = await Promise.all(
         groups.map(async (group) => ({ group: group.name, backlog: await backlogIn(group) })),
       );
-      return { destination, producer, wire, keyed, partitions, readers };
+      return { destination, producer, wire: direct ? ('fused' as const) : wire, keyed, partitions, readers };
     }),
   );
 }

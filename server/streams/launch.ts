@@ -6,10 +6,13 @@ import type { StageSpec } from '../../plan/spec.ts';
 import type { StageLaunch, StageOrder } from '../../sdk/control.ts';
 import type { ServerContext } from '../context.ts';
 import { triggerEnvironment } from '../tasks/trigger-token.ts';
+import type { Control } from './control.ts';
+import { guestsOf } from './fusion.ts';
 import type { Stage } from './intent.ts';
 import type { Platform } from './platform.ts';
 import { hiddenValues } from './redaction.ts';
 import { instanceIdOf } from './status.ts';
+import { type Observation, orderFor } from './step.ts';
 
 /** Throws if a `${secret:NAME}` is not stored. */
 export async function resolveSecrets(planned: StageSpec, { secrets }: ServerContext): Promise<StageSpec> {
@@ -33,25 +36,48 @@ function springEnvironment(
   return { SPRING_APPLICATION_JSON: JSON.stringify(properties) };
 }
 
+interface Start {
+  id: WorkloadId;
+  stage: Stage;
+  order: StageOrder;
+}
+
+async function launchOf(
+  { id, stage, order }: Start,
+  control: Control,
+  server: ServerContext,
+): Promise<StageLaunch> {
+  return {
+    spec: await resolveSecrets(stage.spec, server),
+    index: id.index,
+    broker: server.broker,
+    controlToken: control.token(id),
+    order,
+    secrets: await hiddenValues(stage.spec, server),
+    otlpEndpoint: server.settings.otlpEndpoint,
+  };
+}
+
 export async function workloadOf(
-  { id, stage, order }: { id: WorkloadId; stage: Stage; order: StageOrder },
+  start: Start,
+  seen: Observation,
   { control, deployer }: Platform,
   context: ServerContext,
 ): Promise<Workload> {
+  const { id, stage, order } = start;
   const server = { ...context, broker: { ...context.broker, url: deployer.brokerUrl ?? context.broker.url } };
   const spec = await resolveSecrets(stage.spec, server);
   const workload = { id, app: spec.app, port: spec.port, properties: spec.deployer };
   if (spec.app.foreign) return { ...workload, environment: springEnvironment(spec, id, server) };
-  const { broker, settings } = server;
-  const controlToken = control.token(id);
-  const launch: StageLaunch = {
-    spec,
-    index: id.index,
-    broker,
-    controlToken,
-    order,
-    secrets: await hiddenValues(stage.spec, server),
-    otlpEndpoint: settings.otlpEndpoint,
-  };
+
+  const guests = guestsOf(id, seen.record).map((guest) => ({
+    id: { ...id, label: guest.spec.label },
+    stage: guest,
+    order: orderFor(guest, order.active, false, seen),
+  }));
+  const launches = await Promise.all([start, ...guests].map((each) => launchOf(each, control, server)));
+  // They write to one log.
+  const secrets = [...new Set(launches.flatMap((each) => each.secrets))];
+  const launch = { ...launches[0], secrets, fused: launches.slice(1) };
   return { ...workload, launch, environment: await triggerEnvironment(spec, server) };
 }

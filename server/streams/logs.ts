@@ -30,8 +30,11 @@ export function checkLabel(record: StreamRecord, label: string | undefined): voi
 async function sourcesOf(record: StreamRecord, label: string | undefined, { platforms }: StreamContext) {
   const platform = platforms.get(platformOf(record) ?? '');
   if (!platform) return [];
-  return (await platform.instancesOf(record.name))
-    .filter(({ id }) => label === undefined || id.label === label)
+  const instances = await platform.instancesOf(record.name);
+  // A fused stage writes to its host's log.
+  const owner = instances.find(({ id }) => id.label === label)?.attributes.fusedInto ?? label;
+  return instances
+    .filter(({ id, attributes }) => !attributes.fusedInto && (owner === undefined || id.label === owner))
     .map(({ id }) => ({ id, deployer: platform.deployer }))
     .sort((a, b) => a.id.index - b.id.index);
 }

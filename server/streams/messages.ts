@@ -100,6 +100,13 @@ export class Sampler {
 
 /** Resolves once it is watching, so that a client misses nothing that it sends after its answer has begun. */
 export async function openTap(link: Link, wanted: Condition, limit: number, context: StreamContext) {
+  if (link.direct) {
+    throw new DiagnosticError({
+      code: 'fused-link',
+      message: `${link.destination} is a fused link, whose messages do not pass the broker.`,
+      remedy: 'Set deployer.<label>.fuse=false for the stage that reads it, or deploy a tap.',
+    });
+  }
   const sampler = new Sampler(wanted);
   const changed = new Wakeup();
   const watch = await (

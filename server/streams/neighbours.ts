@@ -55,11 +55,13 @@ export class Neighbours {
     return this.#foreignReaders.get(destination)?.some((name) => name !== stream) ?? false;
   }
 
-  packerOf(destination: string, reader: string): string | undefined {
-    const packs = (record: StreamRecord) =>
+  unreadableWriterOf(destination: string, reader: string, foreign: boolean): string | undefined {
+    const isUnreadable = (record: StreamRecord) =>
       releasesOf(record)
         .flatMap(linksOf)
-        .some((link) => link.destination === destination && link.wire === 'packed');
-    return this.writersOf(destination).find((record) => record.name !== reader && packs(record))?.name;
+        .some(
+          (link) => link.destination === destination && (link.direct || (foreign && link.wire === 'packed')),
+        );
+    return this.writersOf(destination).find((record) => record.name !== reader && isUnreadable(record))?.name;
   }
 }

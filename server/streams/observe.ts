@@ -72,7 +72,8 @@ export async function observe(
     emptied,
     drainTimeoutMs: DRAIN_TIMEOUT_MS,
     readersOf: (destination) => store.neighbours.readersOf(destination),
-    packerOf: (destination) => store.neighbours.packerOf(destination, record.name),
+    unreadableWriterOf: (destination, foreign) =>
+      store.neighbours.unreadableWriterOf(destination, record.name, foreign),
     isFed: (destination) => store.neighbours.writersOf(destination).some(({ name }) => alive?.has(name)),
   };
 }

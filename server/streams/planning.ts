@@ -5,11 +5,11 @@ import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import { parseStream } from '../../dsl/stream/parse.ts';
 import { printStream } from '../../dsl/stream/print.ts';
 import { type Catalog, typeAt } from '../../plan/catalog.ts';
-import { specHash } from '../../plan/hash.ts';
 import { type KnownStream, planStream } from '../../plan/plan.ts';
 import type { StageSpec, StreamPlan } from '../../plan/spec.ts';
 import { splitAutoscale } from './autoscale.ts';
 import type { StreamContext } from './context.ts';
+import { processHash, sharingWith } from './fusion.ts';
 import type { Properties, Release, Stage, StreamRecord } from './intent.ts';
 import { resolveSecrets } from './launch.ts';
 import { leftBehind, linksOf, stageLabelled, stagesToDrain } from './topology.ts';
@@ -77,24 +77,37 @@ function choosePlatform(
   );
 }
 
+/** A link that another stream reads goes through the broker, and is plain if that reader is foreign. */
+function readableByTaps(spec: StageSpec, { store: { neighbours } }: StreamContext): StageSpec {
+  const { output, stream } = spec;
+  if (!output) return spec;
+  const link = { ...output.link };
+  if (neighbours.hasForeignTap(link.destination, stream)) link.wire = 'plain';
+  if (neighbours.othersReading(link.destination, stream).length > 0) delete link.direct;
+  return { ...spec, output: { ...output, link } };
+}
+
 /** A stage that is the same as the running one keeps its identity, and so its instances. */
-function identify(spec: StageSpec, record: StreamRecord, replace: readonly string[] = []): Stage {
-  const hash = specHash(spec);
-  const running = stageLabelled(spec.label, record.intent.current);
-  const isKept = running?.hash === hash && !replace.includes(spec.label);
-  return { spec, hash, since: isKept ? running.since : record.intent.lastVersion + 1 };
+function identify(
+  planned: readonly StageSpec[],
+  record: StreamRecord,
+  context: StreamContext,
+  replace: readonly string[] = [],
+): Stage[] {
+  const specs = planned.map((spec) => readableByTaps(spec, context));
+  return specs.map((spec) => {
+    const members = sharingWith(spec, specs);
+    const hash = processHash(members);
+    const running = stageLabelled(spec.label, record.intent.current);
+    const isKept = running?.hash === hash && !members.some(({ label }) => replace.includes(label));
+    return { spec, hash, since: isKept ? running.since : record.intent.lastVersion + 1 };
+  });
 }
 
-function withPlainOutput(spec: StageSpec, isWanted: (destination: string) => boolean): StageSpec {
-  const { output } = spec;
-  if (output?.link.wire !== 'packed' || !isWanted(output.link.destination)) return spec;
-  return { ...spec, output: { ...output, link: { ...output.link, wire: 'plain' } } };
-}
-
-/** The stream's next release: an earlier one again, with plain records wherever a foreign tap now reads. */
-export function reissue(release: Release, record: StreamRecord, { store }: StreamContext): Release {
-  const isTapped = (destination: string) => store.neighbours.hasForeignTap(destination, record.name);
-  const stages = release.stages.map(({ spec }) => identify(withPlainOutput(spec, isTapped), record));
+/** The stream's next release: an earlier one again, with links that its present taps can read. */
+export function reissue(release: Release, record: StreamRecord, context: StreamContext): Release {
+  const specs = release.stages.map(({ spec }) => spec);
+  const stages = identify(specs, record, context);
   return { ...release, version: record.intent.lastVersion + 1, stages, abandonBacklog: false };
 }
 
@@ -109,6 +122,10 @@ export async function checkRelease(
   for (const { spec } of release.stages) {
     deployer.validate(spec.app, spec.deployer, server.broker.url);
     await resolveSecrets(spec, server);
+    if (spec.host && spec.app.uri.startsWith('file:') && deployer.type !== 'local') {
+      const message = `"${spec.label}" is a module file, which only the local platform can fuse.`;
+      refuse('cannot-fuse', message, `Set deployer.${spec.label}.fuse=false.`);
+    }
   }
   for (const { label } of release.autoscale) {
     if (stageLabelled(label, release)?.spec.input) continue;
@@ -188,7 +205,7 @@ async function planWith(
     definition,
     properties,
     platform: choosePlatform(platform, record, context),
-    stages: stages.map((spec) => identify(spec, record, request.replace)),
+    stages: identify(stages, record, context, request.replace),
     autoscale: rules,
     warnings,
     timeoutMs: (request.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS) * 1000,

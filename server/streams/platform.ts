@@ -1,5 +1,7 @@
 import type { Deployer, Workload, WorkloadId, WorkloadState } from '../../deploy/deployer.ts';
 import { Control } from './control.ts';
+import { guestsOf, guestState } from './fusion.ts';
+import type { StreamRecord } from './intent.ts';
 import { instanceKey } from './topology.ts';
 
 const LISTING_MAX_AGE_MS = 1000;
@@ -10,10 +12,16 @@ export type Listing = ReadonlyMap<string, WorkloadState[]>;
 export class Platform {
   readonly deployer: Deployer;
   readonly control: Control;
+  readonly #recordOf: (stream: string) => StreamRecord | undefined;
   readonly #removals = new Map<string, { id: WorkloadId; done: Promise<void> }>();
   #listing: { at: number; byStream: Promise<Listing> } | undefined;
 
-  constructor(deployer: Deployer, controlKey: string) {
+  constructor(
+    deployer: Deployer,
+    controlKey: string,
+    recordOf: (stream: string) => StreamRecord | undefined,
+  ) {
+    this.#recordOf = recordOf;
     this.deployer = deployer;
     this.control = new Control(controlKey);
     deployer.onChange(() => (this.#listing = undefined));
@@ -56,6 +64,10 @@ export class Platform {
     const listed = new Set(stages.map(({ id }) => instanceKey(id)));
     for (const [key, { id }] of this.#removals) {
       if (!listed.has(key)) stages.push({ id, phase: 'running', restarts: 0, attributes: {} });
+    }
+    for (const host of stages.slice()) {
+      for (const { spec } of guestsOf(host.id, this.#recordOf(host.id.owner)))
+        stages.push(guestState(host, spec.label));
     }
     this.control.keepOnly(stages);
     const byStream = new Map<string, WorkloadState[]>();

@@ -21,7 +21,10 @@ export async function startStreams(server: ServerContext): Promise<StreamContext
     server,
     store,
     platforms: new Map(
-      [...server.platforms].map(([name, deployer]) => [name, new Platform(deployer, controlKey)]),
+      [...server.platforms].map(([name, deployer]) => [
+        name,
+        new Platform(deployer, controlKey, (stream) => store.records.get(stream)),
+      ]),
     ),
     binder: () => (binder ??= openBinder({ ...server.broker, clientId: 'millrace-server' })),
   };

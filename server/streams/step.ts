@@ -25,8 +25,8 @@ export interface Observation {
   /** The server is stopping, and takes the stream's instances with it. */
   suspending: boolean;
   readersOf(destination: string): Group[];
-  /** Another stream that writes packed records to this destination, or is still rolling from that to plain. */
-  packerOf(destination: string): string | undefined;
+  /** Another stream that bypasses this destination or, for a foreign reader, writes packed records to it. */
+  unreadableWriterOf(destination: string, foreign: boolean): string | undefined;
   /** Whether another stream's instances still write to this destination. */
   isFed(destination: string): boolean;
 }
@@ -36,7 +36,7 @@ export type Action =
   | { type: 'start'; id: WorkloadId; stage: Stage; order: StageOrder }
   | { type: 'order'; instance: Instance; stage: Stage; order: StageOrder }
   | { type: 'remove'; id: WorkloadId }
-  | { type: 'make-plain'; stream: string; destination: string }
+  | { type: 'make-readable'; stream: string; destination: string }
   | { type: 'commit' }
   | { type: 'abandon'; reason: string }
   | { type: 'revert'; reason: string }

@@ -1,0 +1,87 @@
+import { sleep } from '../../binders/backoff.ts';
+import type { Binder, Delivery, Publisher, Subscription } from '../../binders/binder.ts';
+import type { Message } from '../../binders/message.ts';
+import { Wakeup } from '../../binders/wakeup.ts';
+import type { Group } from '../../dsl/link.ts';
+
+const BACKLOG_RECHECK_MS = 100;
+
+/**
+ * A link between two stages of one process. A send resolves when the reader acknowledges it, that is, once what
+ * came of it is durable. The reader also reads its group on the broker, for an older backlog and for replays.
+ */
+export class DirectLink {
+  readonly #group: Group;
+  readonly #waiting: Delivery[] = [];
+  readonly #changed = new Wakeup();
+
+  constructor(group: Group) {
+    this.#group = group;
+  }
+
+  /** The binder of the stage that writes the link. */
+  forProducer(binder: Binder): Binder {
+    return {
+      ...binder,
+      openPublisher: async (link) => {
+        const publisher = await binder.openPublisher(link);
+        return link.destination === this.#group.destination ? this.#publisher(publisher, binder) : publisher;
+      },
+    };
+  }
+
+  forReader(binder: Binder): Binder {
+    return {
+      ...binder,
+      subscribe: async (group, reader) => this.#merge(await binder.subscribe(group, reader)),
+    };
+  }
+
+  /** The broker's limit on size still holds, since any message may become a dead letter. */
+  #publisher(onBroker: Publisher, binder: Binder): Publisher {
+    let olderOnesRead: Promise<void> | undefined;
+    const send = async (records: readonly Message[]) => {
+      await (olderOnesRead ??= this.#untilNoBacklog(binder));
+      return new Promise<void>((ack) => {
+        this.#waiting.push({ records: [...records], ack });
+        this.#changed.notify();
+      });
+    };
+    return {
+      partitions: 1,
+      mayPack: false,
+      maxRecordBytes: onBroker.maxRecordBytes,
+      send,
+      close: () => onBroker.close(),
+    };
+  }
+
+  async #untilNoBacklog(binder: Binder): Promise<void> {
+    while ((await binder.backlog(this.#group).catch(() => undefined))?.records !== 0)
+      await sleep(BACKLOG_RECHECK_MS);
+  }
+
+  #merge(onBroker: Subscription): Subscription {
+    let stopped = false;
+    let fetching: Promise<Delivery | undefined> | undefined;
+    let fetched = false;
+    const arrived = () => {
+      fetched = true;
+      this.#changed.notify();
+    };
+    const next = async () => {
+      if (!fetching) (fetching = onBroker.next()).then(arrived, arrived);
+      while (!fetched && (stopped || this.#waiting.length === 0)) await this.#changed.wait();
+      if (!fetched) return this.#waiting.shift();
+      const delivery = fetching;
+      fetching = undefined;
+      fetched = false;
+      return delivery;
+    };
+    const stop = () => {
+      stopped = true;
+      onBroker.stop();
+    };
+    return { next, stop, close: () => onBroker.close() };
+  }
+}
