@@ -2,7 +2,8 @@
 // instance's index and a free port.
 import type { Group } from '../dsl/link.ts';
 import type { Draft } from './draft.ts';
-import { fullName, relax } from './names.ts';
+import { relax } from './names.ts';
+import { optionEntries } from './option-entries.ts';
 import type { InputSpec, OutputSpec, StageSpec } from './spec.ts';
 
 type Properties = Record<string, string | number | boolean | undefined>;
@@ -12,16 +13,6 @@ const STREAM = 'spring.cloud.stream';
 
 const under = (prefix: string, properties: Properties = {}): Entries =>
   Object.entries(properties).map(([name, value]) => [`${prefix}.${name}`, value]);
-
-function optionEntries({ app, options }: Draft): Entries {
-  return Object.entries(options).flatMap(([key, value]): Entries => {
-    const name = fullName(app.manifest, key);
-    if (typeof value === 'string') return [[name, value]];
-    return Array.isArray(value)
-      ? value.map((item, index) => [`${name}[${index}]`, item])
-      : under(name, value);
-  });
-}
 
 /** The server provisions. RabbitMQ would refuse a second declaration that differs in any argument. */
 const DECLARES_NOTHING = { declareExchange: false, bindQueue: false, autoBindDlq: false };
