@@ -6,3 +6,7 @@ export { messageCondition, messageExpression, messageText } from './expression.t
 export type { Logger } from './logger.ts';
 export { option } from './option.ts';
 export * from './task.ts';
+export { merge, zip } from './pipe/join.ts';
+export { pipe, type Pipe, PipeError, type PipeSettings } from './pipe/pipe.ts';
+export { configure, type PipeProcessor, type PipeSink, type PipeSource } from './pipe/steps.ts';
+export type { RunReport } from './in-process/run.ts';

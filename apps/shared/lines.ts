@@ -44,7 +44,7 @@ export function strictText(message: Message, charset?: string): string {
   const text = message.text();
   // Nearly all text is UTF-8 and has no replacement character, so it is decoded only once.
   const isSound =
-    isLabelled || (!text.includes('\ufffd') && (!charset || /^text\//.test(message.contentType)));
+    isLabelled || (!text.includes('\ufffd') && (!charset || message.contentType.startsWith('text/')));
   return isSound ? (text.startsWith('\ufeff') ? text.slice(1) : text) : textOf(message.bytes(), charset);
 }
 

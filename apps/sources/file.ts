@@ -73,11 +73,12 @@ function unreadable(path: string, remedy: string) {
 }
 
 function readOnce(path: string, given: Options, { maxMessageBytes }: AppContext): SourceHandler {
-  const read: SourceHandler = async (run) =>
-    void (await sendFile(localFile(path, await stat(path), false), given, {
+  const read: SourceHandler = async (run) => {
+    await sendFile(localFile(path, await stat(path), false), given, {
       ...run,
       maxBytes: maxMessageBytes(),
-    }));
+    });
+  };
   return (run) =>
     read(run).catch(unreadable(path, 'Give --path a file that you may read, or use --directory.'));
 }
@@ -119,7 +120,9 @@ export default defineSource({
     // Sharing the files out would read some twice whenever the number of instances changes.
     if (context.instance.index > 0) {
       context.log.info('Instance 0 reads the files, so this one has nothing to do.');
-      return async ({ signal }) => void ((watch || tail) && (await once(signal, 'abort')));
+      return async ({ signal }) => {
+        if (watch || tail) await once(signal, 'abort');
+      };
     }
     if (tail) return (run) => follow({ ...given, tail: resolve(tail) }, context, run);
     return path && !watch && context.inProcess

@@ -6,6 +6,7 @@ import type { AppType } from '../../plan/manifest.ts';
 import { command, option } from '../command.ts';
 import { UsageError } from '../exit.ts';
 import { counted, fields, paragraphs, table } from '../output.ts';
+import { newApp } from '../run/new-app.ts';
 
 const TYPES: AppType[] = ['source', 'processor', 'sink', 'task', 'app'];
 const APP = {
@@ -84,6 +85,7 @@ function describeApp(app: AppDetails, exhaustive?: boolean): string {
 }
 
 export const commands = [
+  newApp,
   command<{ id?: string }>({
     path: 'app list',
     summary: 'List the registered apps.',

@@ -9,6 +9,7 @@ import { parseJson } from '../../dsl/expression/json.ts';
 import { toPlain, toText } from '../../dsl/expression/text.ts';
 import { ifParsed } from '../../plan/setting.ts';
 import { entriesOf, misread, propertiesOf, textOf, type YamlNode } from '../../dsl/yaml.ts';
+import { writeWarning } from '../../sdk/in-process/run.ts';
 import { fieldsOf, itemsOf, type Pipeline, PIPELINE_KEYS, pipelineOf, readDocument } from './config.ts';
 
 const CASE_KEYS = ['name', 'properties', 'input', 'output', 'failed', 'destinations'];
@@ -154,7 +155,7 @@ export async function runCase(test: TestCase): Promise<string[]> {
       onNamed: (name, messages) => collect(named.get(name) ?? named.set(name, []).get(name)!, messages),
       onFailed: (some) => some.forEach((letter) => letters.push(letter)),
       signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000),
-      writeLog: (text) => void (/^\S+ WARN /.test(text) && process.stderr.write(text)),
+      writeLog: writeWarning,
     });
     return [
       ...(report.interrupted ? [`it had not ended after ${TIMEOUT_SECONDS} s`] : []),

@@ -4,7 +4,7 @@ import type { StageSpec } from '../../plan/spec.ts';
 import type { StreamApp } from '../define.ts';
 import { createLogger } from '../logger.ts';
 import { Stage } from '../runtime/stage.ts';
-import { Vitals } from '../runtime/vitals.ts';
+import { Interrupted, Vitals } from '../runtime/vitals.ts';
 import { createRunBinder, type RunBinderSettings } from './binder.ts';
 
 const PROGRESS_MS = 500;
@@ -46,6 +46,11 @@ export interface RunControls {
 
 /** Sources that lose nothing when the process dies, since they leave their origin as it is. */
 export const REPEATABLE_SOURCES = new Set(['file', 'stdin', 'time', 'load-generator']);
+
+/** A `writeLog` for callers that report failures themselves, which leaves only warnings to show. */
+export function writeWarning(line: string): void {
+  if (/^\S+ WARN /.test(line)) process.stderr.write(line);
+}
 
 class Run {
   readonly #stages: readonly LocalStage[];
@@ -135,7 +140,7 @@ class Run {
       } catch (error) {
         const at = this.#stages.findIndex(({ spec }) => `${spec.stream}.${spec.label}` === letters[0]?.stage);
         this.#fail(error, at);
-        throw error;
+        throw new Interrupted();
       }
     };
   }

@@ -19,12 +19,16 @@ function toMessage(output: Output, input: Message): Message {
   return payload instanceof Message ? payload.with({ ...output, payload: undefined }) : input.with(output);
 }
 
-function destinationOf(output: Output): string | undefined {
-  const { destination } = output as Outgoing;
-  if (destination === undefined || DESTINATION_NAME.test(destination)) return destination;
+export function checkDestination(destination: string): string {
+  if (DESTINATION_NAME.test(destination)) return destination;
   throw new PermanentError(
     `"${destination.slice(0, 250)}" cannot name a destination. Use up to 200 letters, digits, "_", "." and "-".`,
   );
+}
+
+function destinationOf(output: Output): string | undefined {
+  const { destination } = output as Outgoing;
+  return destination === undefined ? undefined : checkDestination(destination);
 }
 
 /** Messages for one destination, each beside the input that caused it. */

@@ -11,6 +11,9 @@ import type { Vitals } from './vitals.ts';
 const MAX_UNSETTLED_BYTES = 4 * 1024 * 1024;
 const MAX_UNSETTLED_BATCHES = 256;
 
+/** What was thrown, for those who take dead letters in this process. A binder stores only its text. */
+export const causes = new WeakMap<DeadLetter, unknown>();
+
 export interface SettlementParts {
   stage: string;
   dispatcher: Dispatcher;
@@ -105,6 +108,7 @@ export class Settlement {
       failedAt: Date.now(),
       partition: batch?.partitions?.get(message) ?? batch?.deliveries[0]?.partition,
     }));
+    letters.forEach((letter) => causes.set(letter, byInput.get(letter.message)!.error));
     if (deadLetters) await vitals.persist('its dead letters', stopping, () => deadLetters.add(letters));
     vitals.counters.failed += letters.length;
     const which = letters.length === 1 ? 'a message' : `${letters.length} messages, the first`;

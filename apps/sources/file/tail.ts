@@ -104,8 +104,8 @@ export async function follow(
 
   let file = await openFollowed(path, position());
   try {
-    if (!file) log.info(`Waiting for ${path} to exist.`);
-    else if (!position()) await keep(file, options.tailFrom === 'end' ? (await file.stat()).size : 0);
+    if (file && !position()) await keep(file, options.tailFrom === 'end' ? (await file.stat()).size : 0);
+    log.info(file ? `Following ${path}.` : `Waiting for ${path} to exist.`);
     while (!signal.aborted) {
       const current = await ifPresent(stat(path));
       // The writer has moved on once the new file has content. Until then it may still add to the old one.

@@ -1,0 +1,131 @@
+import { stringify } from 'csv-stringify/sync';
+import * as z from 'zod';
+import { toJson } from '../../dsl/expression/index.ts';
+import { parseJson } from '../../dsl/expression/json.ts';
+import { field, type Fields, isMap } from '../../dsl/expression/values.ts';
+import { defineProcessor } from '../../sdk/define.ts';
+import { PermanentError } from '../../sdk/errors.ts';
+import { fixedColumns, writeFixed } from '../shared/fixed-width.ts';
+import { strictText } from '../shared/lines.ts';
+import { delimiterOption, tableFormatOption } from '../shared/table-options.ts';
+
+const COLUMNS = 'columns';
+const CONTENT_TYPES = { csv: 'text/csv', jsonl: 'application/x-ndjson', 'fixed-width': 'text/plain' };
+/** What a spreadsheet would run. A signed number or a telephone number is harmless. */
+const FORMULA = /^(?:[=@\t\r]|[-+](?![\d\s.,()%-]*(?:e[-+]?\d+)?$))/i;
+
+const options = z.object({
+  format: tableFormatOption,
+  columns: z
+    .array(z.string())
+    .default([])
+    .describe(
+      "The fields to write. For CSV, by default the first object's. For fixed-width, as `name:width`.",
+    ),
+  header: z.boolean().optional().describe('Write a header row first. By default, CSV has one.'),
+  delimiter: delimiterOption.default(',').describe('For CSV.'),
+  escapeFormulas: z
+    .boolean()
+    .default(true)
+    .describe("Put `'` before a CSV value that a spreadsheet would run as a formula."),
+});
+
+type Options = z.output<typeof options>;
+
+interface Writer {
+  header: (columns: string[]) => string;
+  row: (value: unknown, columns: string[]) => string;
+}
+
+function fieldsOf(value: unknown): Fields {
+  if (isMap(value)) return value;
+  throw new PermanentError('A row must be a JSON object.');
+}
+
+function cellOf(fields: Fields, name: string): string {
+  const value = field(fields, name) ?? '';
+  return typeof value === 'string' ? value : typeof value === 'number' ? String(value) : toJson(value);
+}
+
+function csvWriter({ delimiter, escapeFormulas, columns: chosen }: Options): Writer {
+  function line(given: string[]): string {
+    const cells = escapeFormulas ? given.map((cell) => (FORMULA.test(cell) ? `'${cell}` : cell)) : given;
+    // The library's set-up costs more than a row, so it gets only those that need quotes.
+    const isPlain = cells.every((cell) => !/["\r\n]/.test(cell) && !cell.includes(delimiter));
+    return isPlain
+      ? cells.join(delimiter) || '""'
+      : stringify([cells], { delimiter, eof: false, quoted_match: /[\r\n]/ });
+  }
+  return {
+    header: line,
+    row(value, columns) {
+      const fields = fieldsOf(value);
+      const names = Object.keys(fields);
+      const extra =
+        chosen.length > 0
+          ? undefined
+          : names.find((name, at) => name !== columns[at] && !columns.includes(name));
+      if (extra !== undefined)
+        throw new PermanentError(`The field "${extra}" is not in the header. List all in --columns.`);
+      if (chosen.length > 0 && !chosen.some((name) => Object.hasOwn(fields, name)))
+        throw new PermanentError(`The object has none of --columns. It has: ${names.join(', ')}.`);
+      return line(columns.map((name) => cellOf(fields, name)));
+    },
+  };
+}
+
+function writerOf(given: Options): Writer {
+  if (given.format === 'csv') return csvWriter(given);
+  if (given.format === 'jsonl') return { header: () => '', row: toJson };
+  const layout = fixedColumns(given.columns);
+  return {
+    header: () => writeFixed(({ name, start, end }) => name.slice(0, end - start), layout),
+    row: (value) => writeFixed(({ name }) => cellOf(fieldsOf(value), name), layout),
+  };
+}
+
+const keysOf = (rows: unknown[]) => [...new Set(rows.flatMap((row) => Object.keys(fieldsOf(row))))];
+
+export default defineProcessor({
+  name: 'format',
+  description:
+    'Turns JSON into CSV, JSON Lines or fixed-width text. An object becomes a line, and the header is sent once, as a message of its own. A list becomes a whole file.',
+  stateful: true,
+  example: 'stdin | format --format=csv --columns=id,name | stdout',
+  options: options.refine(({ format, header }) => format !== 'jsonl' || !header, 'JSON Lines has no header'),
+  create(given, { state, instance }) {
+    const { format, header = format === 'csv', columns: chosen } = given;
+    const writer = writerOf(given);
+    const headers = { contentType: CONTENT_TYPES[format] };
+    const isInferred = format === 'csv' && chosen.length === 0;
+
+    function file(rows: unknown[]): string[] {
+      const columns = isInferred ? keysOf(rows) : chosen;
+      const lines = rows.map((row) => writer.row(row, columns));
+      return rows.length === 0 ? [] : [(header ? [writer.header(columns), ...lines] : lines).join('\n')];
+    }
+
+    function line(row: unknown): string[] {
+      if (instance.count > 1 && (header || isInferred))
+        throw new PermanentError(
+          'Several instances cannot agree on one header. Give --columns and --header=false.',
+        );
+      const written = state.get<string[]>(COLUMNS);
+      const columns = isInferred ? (written ?? keysOf([row])) : chosen;
+      if (isInferred && columns.length === 0)
+        throw new PermanentError('The first object has no fields to make a header of.');
+      const text = writer.row(row, columns);
+      if (written === columns) return [text];
+      state.set(COLUMNS, columns);
+      // After an update that changed --columns, the rows need their new header.
+      return header && written?.join() !== columns.join() ? [writer.header(columns), text] : [text];
+    }
+
+    return (message) => {
+      if (message.headers.file_marker !== undefined) return undefined;
+      const value = parseJson(strictText(message));
+      if (value === undefined) throw new PermanentError('The payload is not JSON.');
+      return (Array.isArray(value) ? file(value) : line(value)).map((payload) => ({ payload, headers }));
+    };
+  },
+});

@@ -1,0 +1,14 @@
+import * as z from 'zod';
+import { defineProcessor } from '../../sdk/define.ts';
+import { groovyOptions, startGroovy } from '../shared/program/groovy.ts';
+
+export default defineProcessor({
+  name: 'groovy',
+  description:
+    'Replaces each payload with the value of a Groovy script, run in one long-lived JVM. Null drops the message. It needs Java and Groovy where the stage runs.',
+  aliases: ['groovy-transform'],
+  prefixes: ['groovy-processor', 'groovy-transformer'],
+  example: 'http | groovy --script=examples/groovy/total.groovy --variables=currency=EUR | log',
+  options: z.object(groovyOptions),
+  create: async (options, context) => ({ batch: (await startGroovy(options, context)).handle }),
+});

@@ -1,0 +1,33 @@
+import * as z from 'zod';
+import { type Headers, Message } from '../../binders/message.ts';
+import { defineProcessor } from '../../sdk/define.ts';
+import { wildcardMatcher } from '../shared/wildcards.ts';
+
+const ALWAYS_KEPT = new Set(['id', 'timestamp']);
+
+export default defineProcessor({
+  name: 'header-filter',
+  description:
+    'Removes headers. `id` and `timestamp` stay, and so does `contentType` unless it is named in full.',
+  prefixes: ['header.filter'],
+  example: "http | header-filter --remove='http_*,user-agent' | log --expression=headers",
+  options: z.object({
+    remove: z.array(z.string()).default([]).describe('Names of headers, in which `*` stands for any text.'),
+    deleteAll: z.boolean().default(false).describe('Remove them all.'),
+  }),
+  create({ remove, deleteAll }) {
+    const matches = wildcardMatcher(deleteAll ? ['*'] : remove);
+    // Without its content type, a payload of bytes would be taken for JSON.
+    const stays = (name: string) =>
+      name === 'contentType' ? !remove.includes(name) : ALWAYS_KEPT.has(name) || !matches(name);
+    let last: { given: Headers; kept: Headers } | undefined;
+    return ({ body, headers, key, start, end }) => {
+      if (last?.given !== headers)
+        last = {
+          given: headers,
+          kept: Object.fromEntries(Object.entries(headers).filter(([name]) => stays(name))),
+        };
+      return new Message(body, last.kept, key, start, end);
+    };
+  },
+});

@@ -1,0 +1,103 @@
+// One record of CSV, and the header among the first records.
+import { parse } from 'csv-parse/sync';
+import { PermanentError } from '../../../sdk/errors.ts';
+
+export const USUAL_DELIMITERS = [',', ';', '\t', '|'];
+
+export function cellsOf(record: string, delimiter: string): string[] {
+  const cells = record.split(delimiter);
+  if (!record.includes('"')) return cells;
+  // The library's set-up costs more than a row, so it gets only those in which quotes hide something.
+  if (cells.every((cell) => /^(?:"[^"]*"|[^"]*)$/.test(cell)))
+    return cells.map((cell) => (cell[0] === '"' ? cell.slice(1, -1) : cell));
+  const ltrim = record.replace(/"[^"]*"/g, '"').includes(`${delimiter} "`);
+  try {
+    return (
+      parse(record, {
+        delimiter,
+        record_delimiter: '\r',
+        ltrim,
+        relax_quotes: true,
+      })[0] ?? []
+    );
+  } catch (cause) {
+    throw new PermanentError('Its quotes do not pair up. Write a quote inside a quoted field twice.', {
+      cause,
+    });
+  }
+}
+
+/** Whether a quoted field is still open at the end of the line. Only a quote at the start of a field opens one. */
+export function endsInQuotes(line: string, inside: boolean, delimiters: readonly string[]): boolean {
+  for (let at = line.indexOf('"'); at >= 0; at = line.indexOf('"', at + 1)) {
+    const end = line[at - 1] === ' ' ? at - 1 : at;
+    if (!inside)
+      inside = at === 0 || delimiters.some((each) => line.endsWith(each, at) || line.endsWith(each, end));
+    else if (line[at + 1] === '"') at++;
+    else inside = false;
+  }
+  return inside;
+}
+
+export const isFilled = (cell: string) => cell.trim() !== '';
+
+export interface Row {
+  delimiter: string;
+  cells: string[];
+  /** Up to its last cell that is not empty. */
+  width: number;
+  /** Another delimiter gives as many cells. */
+  isAmbiguous: boolean;
+}
+
+/** The record under the delimiter that gives it the most cells. */
+export function bestRow(record: string, delimiters: readonly string[]): Row {
+  const rows = delimiters.map((delimiter) => {
+    // A delimiter inside quotes counts for nothing, whichever delimiter those quotes belong to.
+    const count = record.replace(/"[^"]*"/g, '').split(delimiter).length;
+    return { delimiter, count };
+  });
+  const [best, second] = rows.sort((a, b) => b.count - a.count);
+  const cells = cellsOf(record, best!.delimiter);
+  const isAmbiguous = best!.count > 1 && best!.count === second?.count;
+  return { delimiter: best!.delimiter, cells, width: cells.findLastIndex(isFilled) + 1, isAmbiguous };
+}
+
+/** A title fills one cell, or a few of a row that a spreadsheet has padded. */
+export const isLikeHeader = ({ cells, width }: Row) => width > 1 && width * 2 > cells.length;
+
+/** Where the header is among the first records: at the first one that is as wide as most that follow it. */
+export function headerAmong(rows: Row[], gaps: (boolean | undefined)[]): number {
+  const at = rows.findIndex((row, index) => {
+    const below = rows.slice(index + 1);
+    const alike = below.filter(
+      ({ delimiter, cells }) => delimiter === row.delimiter && cells.length === row.cells.length,
+    );
+    const isPaddedHeader = row.width > 1 && below.every(({ width }) => width <= row.width);
+    return (isLikeHeader(row) || isPaddedHeader) && alike.length > 0 && alike.length * 2 >= below.length;
+  });
+  // With no empty line after it, a row that could be the header is taken for it: its rows then fail, and say why.
+  const rival = (row: Row, index: number) =>
+    isLikeHeader(row) && row.delimiter === rows[at]!.delimiter && !gaps.slice(index, at).includes(true);
+  if (at <= 0) return 0;
+  const earlier = rows.slice(0, at).findIndex(rival);
+  return earlier < 0 ? at : earlier;
+}
+
+/** Throws for a header under which rows would be misread. */
+export function namesOf({ cells, width, isAmbiguous }: Row): string[] {
+  if (isAmbiguous)
+    throw new PermanentError('The header has as many of one delimiter as of another. Give --delimiter.');
+  const names = cells.slice(0, width).map((cell, at) => cell.trim() || `column${at + 1}`);
+  if (new Set(names).size < names.length) {
+    const twice = names.toSorted().find((name, at, sorted) => name === sorted[at + 1]);
+    throw new PermanentError(
+      `The header has "${twice}" twice. Name the columns with --columns and --header=true.`,
+    );
+  }
+  if (names.every((name) => /^-?[\d.]+$/.test(name)))
+    throw new PermanentError(
+      'The first row has only numbers, so it is no header. Name the columns with --columns.',
+    );
+  return names;
+}

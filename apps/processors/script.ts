@@ -1,0 +1,72 @@
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import type { Message } from '../../binders/message.ts';
+import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { defineProcessor } from '../../sdk/define.ts';
+import { PermanentError } from '../../sdk/errors.ts';
+import { headersWithIdentity } from '../../sdk/expression.ts';
+import { option } from '../../sdk/option.ts';
+import { compileScript } from './script/compile.ts';
+
+function isTypeScript(language: string): boolean {
+  if (/^(js|ts|javascript|typescript|ecmascript)$/i.test(language)) return /^t/i.test(language);
+  throw new DiagnosticError({
+    code: 'invalid-option',
+    message: `The script app runs JavaScript and TypeScript, not ${language}.`,
+    remedy: /groovy/i.test(language)
+      ? 'Give the same --script and --variables to the groovy app.'
+      : "Make it a program for the exec app, as in exec --command='python3 app.py'.",
+  });
+}
+
+const withResult = (message: Message, payload: unknown) =>
+  payload === undefined || payload === null
+    ? undefined
+    : message.with({ payload: typeof payload === 'bigint' ? String(payload) : payload });
+
+export default defineProcessor({
+  name: 'script',
+  description:
+    "Replaces each payload with the value of a JavaScript or TypeScript script, which runs with the stage's own rights. Null drops the message.",
+  aliases: ['scriptable-transform'],
+  prefixes: ['script-processor', 'scriptable-transformer'],
+  example:
+    'http | script --language=js --script="JSON.parse(payload).amount * rate" --variables=rate=2 | log',
+  options: z.object({
+    language: z.string().default('javascript').describe('`javascript` (`js`) or `typescript` (`ts`).'),
+    script: z
+      .string()
+      .min(1)
+      .describe(
+        'Sees `payload`, `headers`, the variables and `require`. Its last value, or what it returns, is the result.',
+      ),
+    variables: option
+      .pairs()
+      .refine(
+        (pairs) => Object.keys(pairs).every((name) => /^[\p{ID_Start}$_][\p{ID_Continue}$]*$/u.test(name)),
+        'each name must be an identifier',
+      )
+      .meta({ syntax: 'pairs' })
+      .default({})
+      .describe('Pairs of name and text.'),
+  }),
+  async create({ language, script, variables }) {
+    const names = ['require', ...Object.keys(variables), 'payload', 'headers'];
+    const compiled = await compileScript(script, names, isTypeScript(language));
+    const run = compiled.bind(undefined, createRequire(resolve('script.js')), ...Object.values(variables));
+    const readsHeaders = script.includes('headers');
+    return (message) => {
+      try {
+        // A copy of the headers, which the messages of a batch share.
+        const result = run(message.payload, readsHeaders ? { ...headersWithIdentity(message) } : undefined);
+        return result instanceof Promise
+          ? result.then((value) => withResult(message, value))
+          : withResult(message, result);
+      } catch (error) {
+        // A script that waits for nothing would only fail the same way again.
+        throw new PermanentError(`The script failed: ${describeError(error)}`);
+      }
+    };
+  },
+});

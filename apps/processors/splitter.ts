@@ -1,0 +1,61 @@
+import * as z from 'zod';
+import type { Message } from '../../binders/message.ts';
+import { defineProcessor } from '../../sdk/define.ts';
+import { headersWithIdentity, messageTyped, withTypedPayload } from '../../sdk/expression.ts';
+import { option } from '../../sdk/option.ts';
+import { strictText } from '../shared/lines.ts';
+import { pushSequence } from '../shared/sequence.ts';
+
+function byExpression(expression: string): (message: Message) => Message[] {
+  const evaluate = messageTyped(expression);
+  return (message) => {
+    const result = evaluate(message);
+    const parts: unknown[] = Array.isArray(result) ? result : result === null ? [] : [result];
+    return parts.map((part) => withTypedPayload(message, part));
+  };
+}
+
+function byDelimiters(delimiters: string): (message: Message) => Message[] {
+  const token = new RegExp(`[^${delimiters.replace(/[\\\]^-]/g, '\\$&')}]+`, 'gu');
+  return (message) => {
+    const headers = typeof message.payload === 'string' ? undefined : { contentType: 'text/plain' };
+    return (strictText(message).match(token) ?? []).map((payload) => message.with({ payload, headers }));
+  };
+}
+
+export default defineProcessor({
+  name: 'splitter',
+  description: 'Sends a message for each element of a list, or for each piece of a text.',
+  prefixes: ['splitter'],
+  example: `http | splitter --expression="#jsonPath(payload,'$.items')" | log`,
+  options: z
+    .object({
+      expression: option.expression().optional().describe('Gives the list. Any other value is one part.'),
+      delimiters: z
+        .string()
+        .min(1)
+        .optional()
+        .describe('Characters that each end a piece. Empty pieces vanish.'),
+      applySequence: z
+        .boolean()
+        .default(true)
+        .describe(
+          'Set `correlationId`, `sequenceNumber` and `sequenceSize`, by which `aggregator` joins the parts.',
+        ),
+    })
+    .refine(
+      ({ expression, delimiters }) => !expression || !delimiters,
+      'Give --expression or --delimiters, not both',
+    ),
+  create({ expression, delimiters, applySequence }) {
+    const whole = (message: Message) => [message];
+    const split = expression ? byExpression(expression) : delimiters ? byDelimiters(delimiters) : whole;
+    if (!applySequence) return split;
+    return (message) => {
+      const parts = split(message);
+      const { id: correlationId } = headersWithIdentity(message);
+      const shared = { ...pushSequence(message.headers), correlationId, sequenceSize: parts.length };
+      return parts.map((part, at) => part.with({ headers: { ...shared, sequenceNumber: at + 1 } }));
+    };
+  },
+});

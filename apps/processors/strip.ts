@@ -1,0 +1,18 @@
+import * as z from 'zod';
+import { defineProcessor } from '../../sdk/define.ts';
+import { strictText } from '../shared/lines.ts';
+
+export default defineProcessor({
+  name: 'strip',
+  description: 'Removes the white space around each payload.',
+  example: 'stdin | strip --drop-empty=true | stdout',
+  options: z.object({
+    dropEmpty: z.boolean().default(false).describe('Drop a message of which nothing is left.'),
+  }),
+  create:
+    ({ dropEmpty }) =>
+    (message) => {
+      const text = strictText(message).trim();
+      return dropEmpty && text === '' ? undefined : text;
+    },
+});

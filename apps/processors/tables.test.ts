@@ -1,0 +1,171 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { Message } from '../../sdk/index.ts';
+import { runApp } from '../../sdk/testing.ts';
+import { started, texts } from '../../test/support/apps.ts';
+import format from './format.ts';
+import parse from './parse.ts';
+
+const whole = (text: string | Buffer) => [
+  new Message(Buffer.from(text), { contentType: 'application/octet-stream' }),
+];
+const byLine = (text: string, file_name = 'a.csv') =>
+  text.split(/\r?\n/).map(
+    (line, at) =>
+      new Message(line, {
+        contentType: 'text/plain',
+        file_name,
+        ...(at === 0 && { file_firstLine: true }),
+      }),
+  );
+
+async function parsed(inputs: Message[] | string[], options = {}) {
+  const { outputs, deadLetters } = await runApp(parse, options, inputs);
+  return {
+    rows: outputs.map((row) => row.json()),
+    failed: deadLetters.map(({ message }) => message.text()),
+    deadLetters,
+  };
+}
+
+const ROWS = [
+  { id: '007', name: 'Ada', city: 'Köln' },
+  { id: '2', name: 'Grace', city: '' },
+];
+
+describe.each([
+  ['a whole file', whole],
+  ['line by line', byLine],
+])('%s', (_, given) => {
+  test.each([
+    ['clean', 'id,name,city\n007,Ada,Köln\n2,Grace,\n'],
+    ['BOM and CRLF', '\ufeffid,name,city\r\n007,Ada,Köln\r\n2,Grace,\r\n'],
+    ['semicolons', 'id;name;city\n007;Ada;Köln\n2;Grace;'],
+    ['tabs and quotes', '"id"\t"name"\t"city"\n"007"\t"Ada"\t"Köln"\n"2"\t"Grace"\t""'],
+    ["Excel's sep line", 'sep=:\nid:name:city\n007:Ada:Köln\n2:Grace:'],
+    ['titles', 'Staff, March\nExported today,,\n\nid,name,city\n007,Ada,Köln\n2,Grace,'],
+    ['empty rows and columns', 'id,name,city,,,\n,,,,,\n007,Ada,Köln,,,\n\n2,Grace,,,,'],
+    ['the header again', 'id,name,city\n007,Ada,Köln\nid,name,city\n2,Grace,'],
+  ])('CSV with %s', async (_name, text) => {
+    expect(await parsed(given(text))).toMatchObject({ rows: ROWS, failed: [] });
+  });
+
+  test('a bad row fails alone, and a stray quote swallows nothing', async () => {
+    const { rows, failed } = await parsed(given('a,b\n1,"x\ny"\n2\n3,5" nail\n4,x,y\n5,"open\n6,z'));
+    expect(rows.map(({ b }) => b)).toEqual(['x\ny', '5" nail', 'z']);
+    expect(failed.sort()).toEqual(['2', '4,x,y', '5,"open']);
+    expect(await parsed(given('a,b\nx,y,z\nu,v,w'))).toMatchObject({ rows: [], failed: ['x,y,z', 'u,v,w'] });
+  });
+
+  test('one column, and __proto__ as its name', async () => {
+    const { outputs } = await runApp(parse, {}, given('__proto__\nx\n"y, z"'));
+    expect(texts(outputs)).toEqual(['{"__proto__":"x"}', '{"__proto__":"y, z"}']);
+  });
+
+  test.each([
+    ['a,a\n1,2', '"a" twice'],
+    ['1,2\n3,4', 'only numbers'],
+    ['a,b;c\n1,2;3', '--delimiter'],
+  ])('%j has no usable header', async (text, cause) => {
+    const { rows, deadLetters } = await parsed(given(text));
+    expect(rows).toEqual([]);
+    expect(deadLetters.map(({ error }) => error.includes(cause))).toEqual([true, true]);
+  });
+
+  test('fixed-width columns count characters, and the optional one may be absent', async () => {
+    const options = { format: 'fixed-width', columns: 'id:2,_:1,name:4,note:3?' };
+    const { rows, failed } = await parsed(given('01|😀é  abc\n02|Bo\n03\n04|Al  abcd'), options);
+    expect(rows).toEqual([
+      { id: '01', name: '😀é', note: 'abc' },
+      { id: '02', name: 'Bo', note: null },
+    ]);
+    expect(failed).toEqual(['03', '04|Al  abcd']);
+  });
+
+  test('JSON Lines keep every digit', async () => {
+    const { outputs, deadLetters } = await runApp(
+      parse,
+      { format: 'jsonl' },
+      given('{"n":12345678901234567890}\n\n{oops\n[1.0]'),
+    );
+    expect(texts(outputs)).toEqual(['{"n":12345678901234567890}', '[1.0]']);
+    expect(deadLetters).toHaveLength(1);
+  });
+});
+
+test('each file has its own header, which survives a restart', async () => {
+  const app = await started(parse);
+  const [header, ...rows] = byLine('a,b,c\n1,2,3\n4,5,6');
+  await app.send([...byLine('x,y\n8,9', 'other.csv'), header, rows[0]]);
+  await expect.poll(() => app.outputs).toHaveLength(2);
+  await app.restart();
+  await app.send(rows[1]);
+  await app.finish();
+  expect(texts(app.outputs)).toEqual([
+    '{"x":"8","y":"9"}',
+    '{"a":"1","b":"2","c":"3"}',
+    '{"a":"4","b":"5","c":"6"}',
+  ]);
+});
+
+test('a live stream is not held up by the search for its header', async () => {
+  const app = await started(parse);
+  await app.send(['a,b', '1,2']);
+  await expect.poll(() => texts(app.outputs)).toEqual(['{"a":"1","b":"2"}']);
+});
+
+test('a row is never taken for the header of a file whose start is missing or unreadable', async () => {
+  const [, ...rows] = byLine('a,b\nx,y\nz,w');
+  expect((await parsed(rows)).failed).toEqual(['x,y', 'z,w']);
+  expect((await parsed(rows, { columns: 'a,b' })).rows).toHaveLength(2);
+  const latin = new Message(Buffer.from('é,b', 'latin1'), {
+    contentType: 'application/octet-stream',
+    file_name: 'a.csv',
+    file_firstLine: true,
+  });
+  expect(
+    (await parsed([latin, ...rows])).deadLetters.map(({ error }) => error.includes('--charset')),
+  ).toEqual([true, true, true]);
+});
+
+test('another character set is read when it is named or marked', async () => {
+  const text = 'a,b\né,2';
+  const rows = [{ a: 'é', b: '2' }];
+  expect((await parsed(whole(Buffer.from(text, 'latin1')), { charset: 'windows-1252' })).rows).toEqual(rows);
+  expect((await parsed(whole(Buffer.from(`\ufeff${text}`, 'utf16le')))).rows).toEqual(rows);
+});
+
+test('format writes its header once, keeps digits, and defuses formulas', async () => {
+  const app = await started(format);
+  await app.send(['{"a":12345678901234567890,"b":"=1+1"}', '{"c":1}']);
+  await expect.poll(() => app.deadLetters()).toHaveLength(1);
+  await app.restart();
+  await app.send('{"b":"-5.5","a":{"x":null}}');
+  await app.finish();
+  expect(texts(app.outputs)).toEqual(['a,b', "12345678901234567890,'=1+1", '"{""x"":null}",-5.5']);
+});
+
+test('format makes a file of a list, and never cuts a value to fit', async () => {
+  const csv = await runApp(format, { delimiter: ';' }, ['[{"a":1},{"b":"x;y"}]']);
+  expect(texts(csv.outputs)).toEqual(['a;b\n1;\n;"x;y"']);
+  const fixed = await runApp(format, { format: 'fixed-width', columns: 'a:3,b:6-7' }, [
+    '{"a":"é","b":12}',
+    '{"a":"long"}',
+  ]);
+  expect(texts(fixed.outputs)).toEqual(['é    12']);
+  expect(fixed.deadLetters[0].error).toContain('longer than its 3');
+});
+
+test('parse reads back what format wrote', async () => {
+  const cell = fc.string({ unit: fc.constantFrom(...'a ,;|"\n\té'.split('')), maxLength: 6 });
+  const rows = fc.array(fc.record({ id: cell.map((text) => `x${text}`), b: cell, c: cell }), {
+    minLength: 1,
+    maxLength: 8,
+  });
+  const property = fc.asyncProperty(rows, fc.constantFrom(',', ';', '|'), async (given, delimiter) => {
+    const { outputs } = await runApp(format, { delimiter, 'escape-formulas': false }, [{ payload: given }]);
+    expect((await parsed(outputs)).rows).toEqual(given);
+    expect((await parsed(byLine(outputs[0].text()))).rows).toEqual(given);
+  });
+  await fc.assert(property, { seed: 6, numRuns: 80 });
+});

@@ -1,0 +1,27 @@
+import * as z from 'zod';
+import { sleep } from '../../binders/backoff.ts';
+import { defineProcessor } from '../../sdk/define.ts';
+import { option } from '../../sdk/option.ts';
+
+/** Timers fire late. This much may be made up for, or a high rate would never be reached. */
+const CATCH_UP_MS = 10;
+
+export default defineProcessor({
+  name: 'throttle',
+  description: 'Holds messages back to an even rate. It drops none.',
+  example: 'http | throttle --rate=100 --per=1s | log',
+  options: z.object({
+    rate: z.number().positive().describe('How many messages may pass in each period, over all instances.'),
+    per: option.duration().min(1).default(1000).describe('The period.'),
+  }),
+  create({ rate, per }, { instance }) {
+    const gapMs = (per / rate) * instance.count;
+    let next: number | undefined;
+    return (message) => {
+      const now = performance.now();
+      const due = next === undefined ? now : Math.max(next, now - CATCH_UP_MS);
+      next = due + gapMs;
+      return due > now ? sleep(Math.ceil(due - now)).then(() => message) : message;
+    };
+  },
+});

@@ -1,0 +1,95 @@
+import * as z from 'zod';
+import type { Message } from '../../binders/message.ts';
+import { toText } from '../../dsl/expression/index.ts';
+import { type AppContext, defineSink, type Outgoing } from '../../sdk/define.ts';
+import { failureKind, PermanentError } from '../../sdk/errors.ts';
+import { messageTyped } from '../../sdk/expression.ts';
+import { option } from '../../sdk/option.ts';
+import { checkDestination } from '../../sdk/runtime/outputs.ts';
+import { groovyOptions, startGroovy } from '../shared/program/groovy.ts';
+
+const options = z
+  .object({
+    expression: option
+      .expression()
+      .optional()
+      .describe('Gives a key, a comma list or a list of keys. By default the header `routeTo`.'),
+    ...groovyOptions,
+    script: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('A Groovy script that gives the keys, as for the `groovy` app.'),
+    destinationMappings: option.pairs().default({}).describe('Pairs of key and destination.'),
+    defaultOutputBinding: z
+      .string()
+      .optional()
+      .meta({ names: ['router.default-output-channel'] })
+      .describe(
+        'Where a message goes whose key has no mapping. Without it, such a key is itself the destination.',
+      ),
+  })
+  .refine(({ expression, script }) => !expression || !script, 'Give --expression or --script, not both');
+
+type Options = z.output<typeof options>;
+
+/** Gives, for each message of a batch, a function that gives its keys or throws. */
+async function keyFinder(
+  given: Options,
+  context: AppContext,
+): Promise<(messages: Message[]) => Promise<(at: number) => unknown>> {
+  const { script, expression = "headers['routeTo']" } = given;
+  if (!script) {
+    const evaluate = messageTyped(expression);
+    return async (messages) => (at) => evaluate(messages[at]!);
+  }
+  const program = await startGroovy({ ...given, script }, context, true);
+  return async (messages) => {
+    const answers = await program.handle(messages);
+    return (at) => {
+      const answer = answers[at]!;
+      if (answer instanceof Error) throw answer;
+      return answer.flatMap(({ payload }) => (payload as Message).json<string[]>());
+    };
+  };
+}
+
+export default defineSink({
+  name: 'router',
+  description:
+    'Sends each message, unchanged, to the named destinations that an expression or a Groovy script chooses.',
+  prefixes: ['router'],
+  example: `http | router --expression="payload.amount > 100 ? 'large' : 'small'"`,
+  options,
+  async create(given, context) {
+    const { defaultOutputBinding: fallback } = given;
+    const mappings = new Map(Object.entries(given.destinationMappings));
+    [...mappings.values(), ...(fallback ? [fallback] : [])].forEach(checkDestination);
+    const findKeys = await keyFinder(given, context);
+
+    function destinationsOf(result: unknown): string[] {
+      const keys = [result].flat().flatMap((key) => (key === null ? [] : toText(key).split(',')));
+      const named = keys.map((key) => key.trim()).filter((key) => key !== '');
+      const destinations = named.map((key) => mappings.get(key) ?? fallback ?? key);
+      if (destinations.length > 0) return [...new Set(destinations)].map(checkDestination);
+      if (fallback) return [fallback];
+      throw new PermanentError(
+        'The message has no destination. Give it a key, or set --default-output-binding.',
+      );
+    }
+
+    return async (messages, { emit, reject }) => {
+      const keysAt = await findKeys(messages);
+      const routed: Outgoing[] = [];
+      messages.forEach((payload, at) => {
+        try {
+          for (const destination of destinationsOf(keysAt(at))) routed.push({ payload, destination });
+        } catch (error) {
+          if (failureKind(error) !== 'permanent') throw error;
+          reject(payload, error);
+        }
+      });
+      await emit(routed);
+    };
+  },
+});

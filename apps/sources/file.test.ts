@@ -1,0 +1,153 @@
+import {
+  appendFileSync,
+  closeSync,
+  openSync,
+  renameSync,
+  truncateSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Message } from '../../sdk/index.ts';
+import { runApp } from '../../sdk/testing.ts';
+import { numbered, started, texts } from '../../test/support/apps.ts';
+import { scratch } from '../../test/support/cli.ts';
+import { sendFile } from '../shared/file-messages.ts';
+import { linesOf } from '../shared/lines.ts';
+import file from './file.ts';
+
+const QUICK = { 'fixed-delay': '10ms', 'settle-time': '20ms' };
+const once = async (directory: string, options = {}) =>
+  (await runApp(file, { ...QUICK, directory, watch: false, ...options })).outputs;
+
+async function* chunksOf(bytes: Buffer, size: number) {
+  for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size);
+}
+
+test('lines are the same in any encoding, line end and size of chunk', async () => {
+  const lines = fc.array(fc.string({ unit: fc.constantFrom('a', ' ', 'é', '😀') }), { minLength: 1 });
+  const forms = fc.constantFrom(['', 'utf8'], ['\ufeff', 'utf8'], ['\ufeff', 'utf16le']);
+  const property = fc.asyncProperty(
+    lines,
+    fc.constantFrom('\n', '\r\n', '\r'),
+    forms,
+    fc.integer({ min: 1, max: 9 }),
+    async (given, end, [mark, encoding], size) => {
+      const found = [];
+      for await (const page of linesOf(chunksOf(Buffer.from(mark + given.join(end) + end, encoding), size)))
+        found.push(...texts(page));
+      expect(found).toEqual(given);
+    },
+  );
+  await fc.assert(property, { seed: 6, numRuns: 300 });
+});
+
+test('each mode sends its form, and passes over hidden and unfinished files', async () => {
+  const directory = scratch({ 'a.txt': '1\r\n\r\n2', 'b.csv': 'x', 'c.tmp': 'y', '.d': 'z' });
+  const path = join(directory, 'a.txt');
+  const contents = await once(directory);
+  expect(texts(contents)).toEqual(['1\r\n\r\n2', 'x']);
+  expect(contents[0].headers).toMatchObject({
+    file_name: 'a.txt',
+    file_originalFile: path,
+    contentType: 'application/octet-stream',
+  });
+  expect(texts(await once(directory, { 'file.consumer.mode': 'ref', 'filename-regex': 'a.*' }))).toEqual([
+    JSON.stringify(path),
+  ]);
+  expect(texts(await once(directory, { 'filename-pattern': '*.tmp' }))).toEqual(['y']);
+  const marker = (mark, lineCount) => JSON.stringify({ filePath: path, mark, lineCount });
+  const lines = await once(directory, { mode: 'lines', 'with-markers': true, 'filename-pattern': '*.txt' });
+  expect(texts(lines)).toEqual([marker('START', 0), '1', '', '2', marker('END', 3)]);
+});
+
+test('a line that is not UTF-8 keeps its bytes, unless its character set is named', async () => {
+  const directory = scratch({ 'a.txt': Buffer.from('ok\né', 'latin1') });
+  expect((await once(directory, { mode: 'lines' })).map(({ payload }) => payload)).toEqual([
+    'ok',
+    Buffer.of(0xe9),
+  ]);
+  expect(texts(await once(directory, { mode: 'lines', charset: 'windows-1252' }))).toEqual(['ok', 'é']);
+});
+
+test('a file is sent once, across restarts, and again when it changes', async () => {
+  const directory = scratch({ a: 'first' });
+  const app = await started(file, { ...QUICK, directory });
+  await expect.poll(() => app.outputs).toHaveLength(1);
+  await app.restart();
+  writeFileSync(join(directory, 'b'), 'second');
+  await expect.poll(() => texts(app.outputs)).toEqual(['first', 'second']);
+  writeFileSync(join(directory, 'a'), 'changed');
+  await expect.poll(() => texts(app.outputs)).toEqual(['first', 'second', 'changed']);
+});
+
+test.runIf(process.platform === 'linux')('a file is not read while its writer pauses', async () => {
+  const directory = scratch();
+  const writer = openSync(join(directory, 'a'), 'w');
+  writeSync(writer, 'half');
+  const app = await started(file, { ...QUICK, directory });
+  await expect.poll(() => app.log.join()).toContain('to be closed');
+  writeSync(writer, ' and the rest');
+  closeSync(writer);
+  await expect.poll(() => texts(app.outputs)).toEqual(['half and the rest']);
+});
+
+test('a file that is too large holds up no other', async () => {
+  const directory = scratch({ a: '', b: 'small' });
+  truncateSync(join(directory, 'a'), 65 * 1024 ** 2);
+  const app = await started(file, { ...QUICK, directory });
+  await expect.poll(() => texts(app.outputs)).toEqual(['small']);
+  expect(app.log.join()).toContain('Use --mode=lines');
+});
+
+test('the position moves only past lines that the broker holds, and the next try goes on from it', async () => {
+  const source = { path: 'a', headers: {}, read: () => chunksOf(Buffer.from(numbered(50).join('\n')), 16) };
+  const held: Message[] = [];
+  let sentLines = 0;
+  const send = (emit) =>
+    sendFile(
+      source,
+      { mode: 'lines', withMarkers: false },
+      {
+        emit,
+        signal: new AbortController().signal,
+        maxBytes: 99,
+        sentLines,
+        onSent: (lines) => void (sentLines = lines),
+      },
+    );
+  let pages = 0;
+  await expect(
+    send(async (page) =>
+      ++pages === 3 ? Promise.reject(new Error('down')) : pages < 3 && held.push(...page),
+    ),
+  ).rejects.toThrow('down');
+  expect(sentLines).toBe(held.length);
+  await send(async (page) => held.push(...page));
+  expect(texts(held)).toEqual(numbered(50));
+});
+
+test('tail follows whole lines through restarts, rotation and truncation', async () => {
+  const path = join(scratch({ log: 'old\n' }), 'log');
+  const app = await started(file, { tail: path, 'tail-polling-delay': 5 });
+  const wanted: string[] = [];
+  const gets = (...lines: string[]) =>
+    expect.poll(() => texts(app.outputs)).toEqual(wanted.push(...lines) && wanted);
+  await expect.poll(() => app.log.join()).toContain('Following');
+  appendFileSync(path, 'one\r\ntw');
+  await gets('one');
+  await app.restart();
+  appendFileSync(path, 'o\n');
+  await gets('two');
+  app.pause(true);
+  await expect.poll(() => app.status().phase).toBe('paused');
+  appendFileSync(path, 'last');
+  renameSync(path, `${path}.1`);
+  writeFileSync(path, 'new\n');
+  await app.restart();
+  await gets('last', 'new');
+  writeFileSync(path, 'emptied and longer\n');
+  await gets('emptied and longer');
+});
