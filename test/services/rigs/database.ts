@@ -48,7 +48,8 @@ interface Recipe {
   crashSignal: NodeJS.Signals;
 }
 
-async function unprivileged(directory: string): Promise<ProcessOptions> {
+/** Hands the directory to `nobody`, for a server that refuses to run as root. */
+export async function unprivileged(directory: string): Promise<ProcessOptions> {
   if (process.getuid?.() !== 0) return { cwd: directory };
   const [uid, gid] = [Number(await run('id', ['-u', 'nobody'])), Number(await run('id', ['-g', 'nobody']))];
   chownSync(directory, uid, gid);
