@@ -1,0 +1,50 @@
+// The loop of a source that asks a database or a remote directory what is new.
+import { once } from 'node:events';
+import * as z from 'zod';
+import type { AppContext, SourceHandler, SourceRun } from '../../sdk/define.ts';
+import { createPoller, pollerOptions } from './poller.ts';
+
+/** Spread these into the source's options. */
+export const pollingOptions = {
+  watch: z.boolean().default(true).describe('Keep polling. With false, end once all that is there is sent.'),
+  ...pollerOptions,
+};
+
+export type PollingOptions = z.output<z.ZodObject<typeof pollingOptions>>;
+
+/** `poll` resolves to whether it has left something for the next one. */
+export function pollingSource(
+  options: PollingOptions,
+  { instance, log }: AppContext,
+  poll: (run: SourceRun) => Promise<boolean>,
+): SourceHandler {
+  const polls = createPoller(options);
+  if (instance.index > 0) {
+    log.info('Instance 0 polls, so this one has nothing to do.');
+    return async ({ signal }) => void (options.watch && !signal.aborted && (await once(signal, 'abort')));
+  }
+  return async (run) => {
+    for await (const _ of polls(run.signal)) if (!(await poll(run)) && !options.watch) return;
+  };
+}
+
+/** A poll that repeats a query for as long as each has moved past what it sent. */
+export function draining(
+  { maxMessagesPerPoll = 0 }: PollingOptions,
+  query: (run: SourceRun) => Promise<boolean>,
+): (run: SourceRun) => Promise<boolean> {
+  return async (run) => {
+    for (let queries = 1; !run.signal.aborted && (await query(run)); queries++)
+      if (queries === maxMessagesPerPoll) return true;
+    return false;
+  };
+}
+
+/** For a source that polls with `draining`. */
+export const queryPollingOptions = {
+  ...pollingOptions,
+  maxMessagesPerPoll: pollerOptions.maxMessagesPerPoll.meta({
+    ...pollerOptions.maxMessagesPerPoll.meta(),
+    description: 'How many times one poll may run the query. By default until nothing is left.',
+  }),
+};

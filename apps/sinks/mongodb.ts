@@ -1,0 +1,92 @@
+import type { AnyBulkWriteOperation, Collection, Document, MongoBulkWriteError, WriteError } from 'mongodb';
+import * as z from 'zod';
+import type { Message } from '../../binders/message.ts';
+import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { defineSink, type SinkBatch } from '../../sdk/define.ts';
+import { PermanentError } from '../../sdk/errors.ts';
+import { option } from '../../sdk/option.ts';
+import { groupBy } from '../shared/group-by.ts';
+import { strictText } from '../shared/lines.ts';
+import { connectMongo, explainMongoError, mongoOptions, PASSING_CODES } from '../shared/mongodb/client.ts';
+import { convertEach, fixedOrChosen, holdingBack } from '../shared/service-sink.ts';
+
+/** Too deep, an illegal collection name, and too large. These fail the whole command. */
+const BAD_COMMAND_CODES = new Set<unknown>([15, 73, 10_334]);
+const UNWRITABLE = /^(BSON|RangeError|MongoInvalidArgument)/;
+
+interface Write {
+  message: Message;
+  document: Document;
+}
+
+// `$eq`, so that an `_id` such as {"$ne": 0} is a value and never a query.
+const operationOf = ({ document }: Write): AnyBulkWriteOperation =>
+  document._id === undefined
+    ? { insertOne: { document } }
+    : { replaceOne: { filter: { _id: { $eq: document._id } }, replacement: document, upsert: true } };
+
+/** The failures of single documents. Any other is thrown. */
+function refusalsIn(error: unknown): WriteError[] {
+  const { name, code, writeErrors = [], result } = error as MongoBulkWriteError;
+  const refusals = [writeErrors].flat();
+  const isOwn = refusals.length > 0 && !refusals.some((refusal) => PASSING_CODES.has(refusal.code));
+  if (isOwn && !result.getWriteConcernError()) return refusals;
+  if (!UNWRITABLE.test(name) && !BAD_COMMAND_CODES.has(code)) throw explainMongoError(error);
+  throw new PermanentError(`MongoDB cannot hold the document: ${describeError(error)}`);
+}
+
+async function save(collection: Collection, writes: Write[], ordered: boolean, reject: SinkBatch['reject']) {
+  while (writes.length > 0) {
+    const refusals = await collection
+      .bulkWrite(writes.map(operationOf), { ordered })
+      .then(() => [], refusalsIn);
+    for (const { index, errmsg } of refusals) reject(writes[index]!.message, `MongoDB refused: ${errmsg}`);
+    // An ordered write stops at its first refusal.
+    writes = ordered && refusals[0] ? writes.slice(refusals[0].index + 1) : [];
+  }
+}
+
+export default defineSink({
+  name: 'mongodb',
+  description:
+    'Saves JSON payloads as MongoDB documents. One with an `_id` replaces the document that has it.',
+  prefixes: ['mongodb.consumer', 'mongodb'],
+  example: 'http | mongodb --uri=mongodb://localhost/shop --collection=orders',
+  options: z
+    .object({
+      collection: z.string().optional().describe('The collection to write to.'),
+      collectionExpression: option.expression().optional().describe('Gives the collection.'),
+      ...mongoOptions,
+    })
+    .refine(
+      (given) => !given.collection !== !given.collectionExpression,
+      'Give --collection or --collection-expression',
+    ),
+  async create(options, context) {
+    const collectionOf = fixedOrChosen(options.collection, options.collectionExpression);
+    const { readDocument } = await import('../shared/mongodb/documents.ts');
+    const database = await connectMongo(options, context);
+    const writeConcern = { w: 'majority' as const, journal: true, ...database.writeConcern };
+    if (writeConcern.w === 0) {
+      throw new DiagnosticError({
+        code: 'invalid-option',
+        message: 'With w=0, MongoDB would never say that a write failed.',
+        remedy: 'Take it out of --uri.',
+      });
+    }
+    const writeOf = (message: Message): Write => ({ message, document: readDocument(strictText(message)) });
+
+    return holdingBack(async (messages, { reject }) => {
+      for (const [name, some] of groupBy(messages, collectionOf, reject)) {
+        if (!name || /[$\0]|^system\./.test(name)) {
+          for (const message of some) reject(message, `${JSON.stringify(name)} cannot name a collection.`);
+          continue;
+        }
+        const writes = convertEach(some, writeOf, reject);
+        // Two versions of one document must be written in their order.
+        const ordered = writes.some(({ document }) => document._id !== undefined);
+        await save(database.collection(name, { writeConcern }), writes, ordered, reject);
+      }
+    });
+  },
+});

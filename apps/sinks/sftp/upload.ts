@@ -1,0 +1,90 @@
+// Writes remote files that are on the server's disk when the call resolves, where the server can promise that.
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
+import type { Stats } from 'ssh2';
+import { PermanentError } from '../../../sdk/errors.ts';
+import { type Call, ifThere, statusOf } from '../../shared/remote/sftp.ts';
+
+/** The least that every server must take in one request. */
+const CHUNK_BYTES = 32_000;
+const WRITES_AT_ONCE = 64;
+
+const statOf = (call: Call, path: string) => ifThere(call<Stats>((sftp, done) => sftp.stat(path, done)));
+
+/** Resolves to false if the server lacks the extension. */
+const offered = (pending: Promise<void>) =>
+  pending.then(
+    () => true,
+    (error: Error) => !error.message.includes('does not support') && Promise.reject(error),
+  );
+
+async function makeDirectory(call: Call, path: string): Promise<void> {
+  const stats = await statOf(call, path);
+  if (stats?.isDirectory()) return;
+  if (stats) throw new PermanentError(`${path} is a file, and not a directory.`);
+  if (posix.dirname(path) !== path) await makeDirectory(call, posix.dirname(path));
+  await call((sftp, done) => sftp.mkdir(path, done)).catch(async (error: unknown) => {
+    // Another upload may have made it meanwhile.
+    if (!(await statOf(call, path))) throw error;
+  });
+}
+
+export interface Upload {
+  call: Call;
+  path: string;
+  data: Buffer;
+  autoCreateDir: boolean;
+}
+
+async function writeFile({ call, path, data, autoCreateDir }: Upload, flags: 'a' | 'wx'): Promise<void> {
+  const open = () => call<Buffer>((sftp, done) => sftp.open(path, flags, done));
+  const handle = autoCreateDir
+    ? ((await ifThere(open())) ?? (await makeDirectory(call, posix.dirname(path)).then(open)))
+    : await open();
+  try {
+    // Not every server puts an append at the end by itself.
+    const start = flags === 'a' ? (await call<Stats>((sftp, done) => sftp.fstat(handle, done))).size : 0;
+    for (let at = 0; at < data.length;) {
+      const writes: Promise<void>[] = [];
+      for (; at < data.length && writes.length < WRITES_AT_ONCE; at += CHUNK_BYTES) {
+        const length = Math.min(CHUNK_BYTES, data.length - at);
+        writes.push(call((sftp, done) => sftp.write(handle, data, at, length, start + at, done)));
+      }
+      await Promise.all(writes);
+    }
+    await offered(call((sftp, done) => sftp.ext_openssh_fsync(handle, done)));
+  } finally {
+    await call((sftp, done) => sftp.close(handle, done));
+  }
+}
+
+/** A directory in the file's place is the name's fault, and not the server's. */
+async function blameName({ call, path }: Upload, error: unknown): Promise<never> {
+  if (statusOf(error) !== undefined && (await statOf(call, path))?.isDirectory())
+    throw new PermanentError(`${path} is a directory.`);
+  throw error;
+}
+
+export function append(upload: Upload): Promise<void> {
+  return writeFile(upload, 'a').catch((error: unknown) => blameName(upload, error));
+}
+
+/** The file appears whole or not at all. Resolves to false if it exists and may not be replaced. */
+export async function writeWhole(upload: Upload, replace: boolean): Promise<boolean> {
+  const { call, path } = upload;
+  if (!replace && (await statOf(call, path))) return false;
+  const draft = posix.join(posix.dirname(path), `.${randomUUID()}.tmp`);
+  const remove = (file: string) => ifThere(call((sftp, done) => sftp.unlink(file, done)));
+  try {
+    await writeFile({ ...upload, path: draft }, 'wx');
+    if (replace && (await offered(call((sftp, done) => sftp.ext_openssh_rename(draft, path, done)))))
+      return true;
+    // The protocol's own rename never replaces.
+    if (replace) await remove(path);
+    await call((sftp, done) => sftp.rename(draft, path, done));
+    return true;
+  } catch (error) {
+    await remove(draft).catch(() => {});
+    return blameName(upload, error);
+  }
+}

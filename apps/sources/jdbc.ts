@@ -1,0 +1,43 @@
+import * as z from 'zod';
+import { defineSource } from '../../sdk/define.ts';
+import { option } from '../../sdk/option.ts';
+import { draining, pollingSource, queryPollingOptions } from '../shared/polling-source.ts';
+import { Database, datasourceOptions } from '../shared/sql/database.ts';
+import { createReader } from './jdbc/reader.ts';
+
+export default defineSource({
+  name: 'jdbc',
+  description:
+    'Polls PostgreSQL, MySQL, MariaDB or SQLite with a query, and sends each row as a JSON object.',
+  prefixes: ['jdbc.supplier', 'jdbc'],
+  stateful: true,
+  example:
+    "jdbc --url=jdbc:postgresql://localhost/shop --query='select * from orders where not sent' --update='update orders set sent = true where id in (:id)' | log",
+  options: z.object({
+    query: z
+      .string()
+      .min(1)
+      .describe(
+        'Gives the rows. In it, `:column` is the value of the last row sent, which survives restarts.',
+      ),
+    update: z
+      .string()
+      .optional()
+      .describe('Runs once the broker holds the rows. In it, `:column` is bound to their values.'),
+    start: option
+      .pairs()
+      .optional()
+      .describe("The first value of each of the query's parameters, as in `--start.id=0`."),
+    split: z.boolean().default(true).describe('Send each row by itself. With false, send one JSON array.'),
+    maxRows: z.number().int().min(0).default(0).describe('The most rows that one query sends. 0 is all.'),
+    ...datasourceOptions,
+    ...queryPollingOptions,
+  }),
+  async create(options, context) {
+    const database = new Database(options);
+    context.onClose(() => database.close());
+    const read = createReader(database, options, context);
+    await database.query({ sql: 'select 1' });
+    return pollingSource(options, context, draining(options, read));
+  },
+});

@@ -1,0 +1,129 @@
+// Runs the query once, sends its rows, and only then marks them as sent.
+import { DiagnosticError } from '../../../dsl/diagnostic.ts';
+import type { AppContext, SourceRun } from '../../../sdk/define.ts';
+import type { SqlValue } from '../../shared/sql/connection.ts';
+import type { Database } from '../../shared/sql/database.ts';
+import { namedStatement } from '../../shared/sql/parameters.ts';
+import { type Page, Pager } from './pages.ts';
+import { Spool } from './spool.ts';
+
+export interface Reading {
+  query: string;
+  update?: string;
+  start?: Record<string, string>;
+  split: boolean;
+  maxRows: number;
+}
+
+const LIMIT = /\blimit\s+\d|\bfetch\s+(first|next)\b/i;
+
+function invalid(message: string, remedy: string): never {
+  throw new DiagnosticError({ code: 'invalid-option', message, remedy });
+}
+
+/** SQLite sorts all text above all numbers, so a position that is an integer must be bound as one. */
+const revived = (text: string): SqlValue => (/^-?(0|[1-9]\d{0,17})$/.test(text) ? BigInt(text) : text);
+
+function stored(name: string, value: SqlValue | undefined): string {
+  if (value !== undefined && typeof value !== 'object') return String(value);
+  return invalid(
+    `The column ${name} is NULL or binary, so it cannot be a position.`,
+    'Use a number, a time or text.',
+  );
+}
+
+/** Gives a function that resolves to whether running the query again would bring other rows. */
+export function createReader(database: Database, options: Reading, { state, maxMessageBytes }: AppContext) {
+  const { start = {}, split } = options;
+  const query = namedStatement(database.kind, options.query);
+  const update = options.update ? namedStatement(database.kind, options.update) : undefined;
+  const maxRows = options.maxRows || Infinity;
+  const hasPosition = query.names.length > 0;
+  // These change rows without naming them, so they must be undone unless all was sent.
+  const isBlanket = update?.names.length === 0;
+  const changesRows = /^\s*call\b|\breturning\b/i.test(query.keywords);
+
+  for (const name of query.names)
+    if (!Object.hasOwn(start, name))
+      invalid(
+        `The query's :${name} has no first value.`,
+        `Add --start.${name}=…, below that of every row to send.`,
+      );
+  if (hasPosition && !/\border\s+by\b/i.test(query.keywords))
+    invalid('A query with a position must be sorted by it.', `Add: order by ${query.names.join(', ')}`);
+  const isLimited = isBlanket && LIMIT.test(query.keywords) && !LIMIT.test(update.keywords);
+  if (isLimited || (maxRows < Infinity && (isBlanket || changesRows)))
+    invalid(
+      'With --max-rows or a LIMIT, rows that were not sent would be changed too.',
+      'Name the rows in --update, as in: where id in (:id)',
+    );
+
+  async function mark(keys: SqlValue[][]): Promise<number> {
+    if (!update || keys.length === 0) return 0;
+    // Two lists would also match pairs of values that no row had.
+    if (update.takesLists && update.names.length === 1)
+      return database.run(update.bind(() => keys.map(([key = null]) => key)));
+    const each = async () => {
+      let changed = 0;
+      for (const key of keys)
+        changed += await database.run(update.bind((name) => [key[update.names.indexOf(name)] ?? null]));
+      return changed;
+    };
+    return changesRows ? each() : database.transaction(each);
+  }
+
+  const positionOf = (name: string) => state.get<string>(`:${name}`) ?? start[name]!;
+
+  async function advance(position: SqlValue[] | undefined): Promise<boolean> {
+    const texts = position ? query.names.map((name, at) => stored(name, position[at])) : [];
+    if (texts.every((text, at) => text === positionOf(query.names[at]!))) return false;
+    query.names.forEach((name, at) => state.set(`:${name}`, texts[at]));
+    await state.commit();
+    return true;
+  }
+
+  function asArray(pages: Iterable<Page>): Page[] {
+    const whole: Page[] = [];
+    let bytes = 0;
+    for (const page of pages) {
+      whole.push(page);
+      for (const payload of page.payloads) bytes += payload.length + 1;
+      if (bytes > maxMessageBytes())
+        invalid('The result is too large for one message.', 'Set --max-rows, or leave out --split=false.');
+    }
+    return whole;
+  }
+
+  async function send(spool: Spool<Page>, { emit, signal }: SourceRun): Promise<boolean> {
+    const pages = split ? spool.pages() : asArray(spool.pages());
+    if (Array.isArray(pages)) await emit(`[${pages.flatMap((page) => page.payloads).join(',')}]`);
+    let moved = false;
+    for (const { payloads, keys, position } of pages) {
+      if (split) {
+        signal.throwIfAborted();
+        await emit(payloads);
+      }
+      if ((await mark(keys)) > 0) moved = true;
+      if (await advance(position)) moved = true;
+    }
+    if (isBlanket && (await database.run(update.bind(() => []))) > 0) moved = true;
+    return moved || changesRows;
+  }
+
+  async function read(run: SourceRun): Promise<boolean> {
+    const spool = new Spool<Page>();
+    try {
+      const pager = new Pager({ keyNames: update?.names ?? [], positionNames: query.names, maxRows }, spool);
+      const statement = query.bind((name) => [revived(positionOf(name))]);
+      // One more row shows whether the last one's position is shared.
+      await database.read(statement, pager, maxRows + Number(hasPosition));
+      pager.end();
+      return pager.rows > 0 && (await send(spool, run));
+    } finally {
+      spool.close();
+    }
+  }
+
+  return (run: SourceRun): Promise<boolean> =>
+    isBlanket || changesRows ? database.transaction(() => read(run), { isolated: isBlanket }) : read(run);
+}

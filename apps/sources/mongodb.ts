@@ -1,0 +1,145 @@
+import type { Collection, Document } from 'mongodb';
+import * as z from 'zod';
+import { Message } from '../../binders/message.ts';
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { type AppContext, defineSource, type SourceRun } from '../../sdk/define.ts';
+import { messageText } from '../../sdk/expression.ts';
+import { option } from '../../sdk/option.ts';
+import { isObject } from '../shared/exact-json.ts';
+import { connectMongo, explainMongoError, mongoOptions } from '../shared/mongodb/client.ts';
+import { draining, pollingSource, queryPollingOptions } from '../shared/polling-source.ts';
+
+const PAGE_DOCUMENTS = 2000;
+const NO_MESSAGE = new Message('');
+
+const options = z
+  .object({
+    collection: z.string().min(1).describe('The collection to read.'),
+    query: z.string().optional().describe('A filter, in Extended JSON. By default `{}`.'),
+    queryExpression: option
+      .expression()
+      .optional()
+      .describe('Gives the filter as text, anew for each query.'),
+    update: z
+      .string()
+      .optional()
+      .describe('Applied to the documents once the broker holds them, such as `{ $set: { sent: true } }`.'),
+    updateExpression: option.expression().optional().describe('Gives the update as text.'),
+    positionField: z
+      .string()
+      .optional()
+      .describe(
+        'A field that only grows. Each query goes on from the last document sent, also after a restart.',
+      ),
+    split: z
+      .boolean()
+      .default(true)
+      .describe('Send each document by itself. With false, send one JSON array.'),
+    ...mongoOptions,
+    ...queryPollingOptions,
+  })
+  .refine((given) => !given.query || !given.queryExpression, 'Give --query or --query-expression, not both')
+  .refine(
+    (given) => !given.update || !given.updateExpression,
+    'Give --update or --update-expression, not both',
+  );
+
+type Options = z.output<typeof options>;
+
+/** The field and then `_id`, so that documents which share a value are told apart. */
+function positionKeeper(field: string, { state }: AppContext, codec: typeof import('mongodb').BSON.EJSON) {
+  const valueOf = (document: Document) =>
+    field.split('.').reduce<unknown>((value, name) => (isObject(value) ? value[name] : undefined), document);
+  return {
+    sort: { [field]: 1, _id: 1 } as const,
+    filter(): Document {
+      const kept = state.get<string>(field);
+      if (!kept) return { [field]: { $ne: null } };
+      const { value, id } = codec.parse(kept, { relaxed: false }) as Document;
+      if (field === '_id') return { _id: { $gt: id } };
+      return { [field]: { $gte: value }, $or: [{ [field]: { $gt: value } }, { _id: { $gt: id } }] };
+    },
+    async pass(document: Document) {
+      state.set(field, codec.stringify({ value: valueOf(document), id: document._id }, { relaxed: false }));
+      await state.commit();
+    },
+  };
+}
+
+async function createReader(collection: Collection, given: Options, context: AppContext) {
+  const { BSON } = await import('mongodb');
+  const { readTyped, writeDocument } = await import('../shared/mongodb/documents.ts');
+  const documentOf = (name: string, text?: string, expression?: string) => {
+    const evaluate = expression ? messageText(expression) : () => text;
+    const read = () => {
+      const current = evaluate(NO_MESSAGE);
+      return current ? readTyped(name, current) : undefined;
+    };
+    read(); // Refuses a bad one at start.
+    return read;
+  };
+  const queryOf = documentOf('query', given.query, given.queryExpression);
+  const updateOf = documentOf('update', given.update, given.updateExpression);
+  const position = given.positionField ? positionKeeper(given.positionField, context, BSON.EJSON) : undefined;
+
+  /** Resolves to whether the query will now leave these out. */
+  async function mark(page: Document[]): Promise<boolean> {
+    const update = updateOf();
+    const changed =
+      update && (await collection.updateMany({ _id: { $in: page.map(({ _id }) => _id) } }, update));
+    await position?.pass(page.at(-1)!);
+    return Boolean(position ?? changed?.modifiedCount);
+  }
+
+  return async ({ emit, signal }: SourceRun): Promise<boolean> => {
+    const filter = { $and: [queryOf() ?? {}, position?.filter() ?? {}] };
+    const cursor = collection.find(filter, {
+      sort: position?.sort,
+      batchSize: PAGE_DOCUMENTS,
+      bsonRegExp: true,
+    });
+    const whole = { payloads: [] as string[], pages: [] as Document[][], bytes: 0 };
+    let moved = false;
+    try {
+      while (await cursor.hasNext()) {
+        if (signal.aborted) return false;
+        const page = cursor.readBufferedDocuments();
+        const payloads = page.map(writeDocument);
+        if (given.split) {
+          await emit(payloads);
+          moved = (await mark(page)) || moved;
+          continue;
+        }
+        whole.pages.push(page);
+        whole.payloads.push(payloads.join(','));
+        if ((whole.bytes += whole.payloads.at(-1)!.length) <= context.maxMessageBytes()) continue;
+        throw new DiagnosticError({
+          code: 'invalid-option',
+          message: 'The result is too large for one message.',
+          remedy: 'Narrow the query, or leave out --split=false.',
+        });
+      }
+      if (whole.pages.length > 0) await emit(`[${whole.payloads.join(',')}]`);
+      for (const page of whole.pages) moved = (await mark(page)) || moved;
+      return moved;
+    } catch (error) {
+      throw explainMongoError(error);
+    } finally {
+      await cursor.close();
+    }
+  };
+}
+
+export default defineSource({
+  name: 'mongodb',
+  description: 'Polls a MongoDB collection, and sends each document as Extended JSON.',
+  prefixes: ['mongodb.supplier', 'mongodb'],
+  stateful: true,
+  example: 'mongodb --uri=mongodb://localhost/shop --collection=orders --position-field=_id | log',
+  options,
+  async create(given, context) {
+    const database = await connectMongo(given, context);
+    const read = await createReader(database.collection(given.collection), given, context);
+    return pollingSource(given, context, draining(given, read));
+  },
+});

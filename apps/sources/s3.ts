@@ -1,0 +1,121 @@
+import { text } from 'node:stream/consumers';
+import * as z from 'zod';
+import { defineSource } from '../../sdk/define.ts';
+import { PermanentError, UnavailableError } from '../../sdk/errors.ts';
+import {
+  FileChanged,
+  type RemoteDirectory,
+  type RemoteFile,
+  remoteSourceOptions,
+} from '../shared/remote/directory.ts';
+import { checkBucket, createS3Client, type S3Client, S3Error, s3Options } from '../shared/remote/s3.ts';
+import { remoteSource } from '../shared/remote/source.ts';
+
+interface S3Object extends RemoteFile {
+  key: string;
+  eTag: string;
+  lastModified: string;
+}
+
+interface Listing {
+  Contents?: { Key: string; Size: string; ETag: string; LastModified: string }[];
+  EncodingType?: string;
+  NextContinuationToken?: string;
+}
+
+const isChanged = (error: unknown) => error instanceof S3Error && [404, 412].includes(error.status);
+
+async function bucketDirectory(
+  { send, urlOf }: S3Client,
+  remoteDir: string,
+): Promise<RemoteDirectory<S3Object>> {
+  const { XMLParser } = await import('fast-xml-parser');
+  const parser = new XMLParser({
+    parseTagValue: false,
+    trimValues: false,
+    htmlEntities: true,
+    isArray: (name) => name === 'Contents',
+  });
+  const [first = '', ...folders] = remoteDir
+    .replace(/^s3:\/\/|^\//, '')
+    .replace(/\/$/, '')
+    .split('/');
+  const bucket = checkBucket(first);
+  const prefix = folders.map((folder) => `${folder}/`).join('');
+
+  async function list(): Promise<S3Object[]> {
+    const objects: S3Object[] = [];
+    for (let next: Record<string, string> | undefined = {}; next;) {
+      const query = { 'list-type': '2', 'encoding-type': 'url', prefix, ...next };
+      const xml = await text(await send({ method: 'GET', bucket, query }));
+      const listing = (parser.parse(xml) as { ListBucketResult?: Listing }).ListBucketResult;
+      // Taken for an empty bucket, it would make the source forget what it has sent.
+      if (!listing)
+        throw new UnavailableError(`${urlOf(bucket).href} did not answer with a list of objects.`);
+      for (const { Key, Size, ETag: eTag, LastModified: lastModified } of listing.Contents ?? []) {
+        const key = listing.EncodingType === 'url' ? decodeURIComponent(Key.replaceAll('+', ' ')) : Key;
+        const file = {
+          name: key.slice(prefix.length),
+          size: Number(Size),
+          version: `${eTag}@${lastModified}`,
+        };
+        if (!key.endsWith('/')) objects.push({ ...file, key, eTag, lastModified });
+      }
+      const token: string | undefined = listing.NextContinuationToken;
+      next = token ? { 'continuation-token': token } : undefined;
+    }
+    return objects;
+  }
+
+  return {
+    url: `${urlOf(bucket).href.replace(/\/$/, '')}/${prefix}`,
+    path: [bucket, ...folders].join('/'),
+    list,
+    async *read({ key, eTag }) {
+      yield* await send({ method: 'GET', bucket, key, headers: { 'if-match': eTag } }).catch(
+        (error: unknown) => {
+          if (isChanged(error)) throw new FileChanged();
+          const isOwn = error instanceof S3Error && /AccessDenied|InvalidObjectState|KMS/.test(error.reason);
+          throw isOwn ? new PermanentError(error.message) : error;
+        },
+      );
+    },
+    async remove({ key, eTag }) {
+      const headers = { 'if-match': eTag };
+      const request = async (method: 'HEAD' | 'DELETE', conditions?: typeof headers) =>
+        void (await text(await send({ method, bucket, key, headers: conditions })));
+      try {
+        // Some services ignore or refuse a condition on DELETE.
+        await request('HEAD', headers);
+        await request('DELETE', headers).catch((error: unknown) =>
+          error instanceof S3Error && error.status === 501 ? request('DELETE') : Promise.reject(error),
+        );
+      } catch (error) {
+        if (!isChanged(error)) throw error;
+      }
+    },
+    summary: ({ key, size, eTag, lastModified }) => ({
+      payload: { bucketName: bucket, key, size, eTag, lastModified },
+    }),
+  };
+}
+
+export default defineSource({
+  name: 's3',
+  description: 'Reads each new or changed object of a bucket on S3, or on a service with its API.',
+  prefixes: ['s3.supplier', 's3'],
+  stateful: true,
+  example: 's3 --remote-dir=exports/daily --filename-pattern=*.csv --mode=lines | log',
+  options: z.object({
+    remoteDir: z
+      .string()
+      .default('bucket')
+      .describe('The bucket, or `bucket/folder`. All keys below it are read.'),
+    ...remoteSourceOptions,
+    ...s3Options,
+  }),
+  async create(options, context) {
+    const directory = await bucketDirectory(await createS3Client(options), options.remoteDir);
+    return remoteSource('s3', directory, options, context);
+  },
+});

@@ -1,0 +1,142 @@
+import { posix } from 'node:path';
+import type { FileEntryWithStats, Stats } from 'ssh2';
+import * as z from 'zod';
+import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { defineSource } from '../../sdk/define.ts';
+import { PermanentError } from '../../sdk/errors.ts';
+import { option } from '../../sdk/option.ts';
+import {
+  FileChanged,
+  type RemoteDirectory,
+  type RemoteFile,
+  remoteSourceOptions,
+} from '../shared/remote/directory.ts';
+import {
+  type Call,
+  ifThere,
+  NO_SUCH_FILE,
+  sftpOptions,
+  SftpServer,
+  statusOf,
+} from '../shared/remote/sftp.ts';
+import { remoteSource } from '../shared/remote/source.ts';
+
+const CHUNK_BYTES = 128 * 1024;
+/** Each read is a round trip, so several are kept under way. */
+const READS_AT_ONCE = 16;
+
+const versionOf = ({ size, mtime }: Stats) => `${size}@${mtime}`;
+
+async function readChunk(call: Call, handle: Buffer, position: number, length: number): Promise<Buffer> {
+  const chunk = Buffer.allocUnsafe(length);
+  // A server may give less than it was asked for.
+  for (let filled = 0; filled < length;) {
+    const bytes = await call<number>((sftp, done) =>
+      sftp.read(handle, chunk, filled, length - filled, position + filled, done),
+    );
+    if (!bytes) throw new FileChanged();
+    filled += bytes;
+  }
+  return chunk;
+}
+
+async function* readFile(call: Call, path: string, { size, version }: RemoteFile): AsyncGenerator<Buffer> {
+  const handle = await call<Buffer>((sftp, done) => sftp.open(path, 'r', done));
+  const checkUnchanged = async () => {
+    if (versionOf(await call<Stats>((sftp, done) => sftp.stat(path, done))) !== version)
+      throw new FileChanged();
+  };
+  const pending: Promise<Buffer>[] = [];
+  try {
+    // The lines of a large file are sent before its end is reached.
+    if (size > CHUNK_BYTES) await checkUnchanged();
+    for (let position = 0; position < size || pending.length > 0;) {
+      for (; position < size && pending.length < READS_AT_ONCE; position += CHUNK_BYTES) {
+        pending.push(readChunk(call, handle, position, Math.min(CHUNK_BYTES, size - position)));
+        pending.at(-1)!.catch(() => {}); // Awaited below, in its turn.
+      }
+      yield await pending.shift()!;
+    }
+    await checkUnchanged();
+  } finally {
+    await Promise.allSettled(pending);
+    await call((sftp, done) => sftp.close(handle, done));
+  }
+}
+
+function sftpDirectory(server: SftpServer, directory: string): RemoteDirectory<RemoteFile> {
+  const pathOf = (name: string) => posix.join(directory, name);
+  const statOf = (call: Call, name: string) => call<Stats>((sftp, done) => sftp.stat(pathOf(name), done));
+  const refusal = (action: string, remedy: string) => (error: unknown) => {
+    if (statusOf(error) === undefined) throw error;
+    const message = `Cannot ${action} on ${server.url}: ${describeError(error)}.`;
+    throw new DiagnosticError({ code: 'sftp-refused', message, remedy });
+  };
+
+  return {
+    url: server.url + posix.join(directory.startsWith('/') ? '/' : '/~', directory, '/'),
+    path: directory,
+    async list() {
+      const call = await server.session();
+      const entries = await call<FileEntryWithStats[]>((sftp, done) => sftp.readdir(directory, done)).catch(
+        refusal(`list ${directory}`, 'Check --remote-dir and its permissions.'),
+      );
+      const files: RemoteFile[] = [];
+      for (const { filename: name, attrs } of entries) {
+        // A link that leads nowhere is no file.
+        const stats = attrs.isSymbolicLink()
+          ? await statOf(call, name).catch((error: unknown) =>
+              statusOf(error) ? undefined : Promise.reject(error),
+            )
+          : attrs;
+        if (stats?.isFile()) files.push({ name, size: stats.size, version: versionOf(stats) });
+      }
+      return files;
+    },
+    async *read(file) {
+      if (file.name.includes('/')) throw new PermanentError('The server listed a path in place of a name.');
+      try {
+        yield* readFile(await server.session(), pathOf(file.name), file);
+      } catch (error) {
+        if (statusOf(error) === undefined) throw error;
+        // A name in another character set is listed, but cannot be asked for.
+        const isGone = statusOf(error) === NO_SUCH_FILE && !file.name.includes('\ufffd');
+        throw isGone ? new FileChanged() : new PermanentError(describeError(error));
+      }
+    },
+    async remove({ name, version }) {
+      const call = await server.session();
+      const stats = await ifThere(statOf(call, name));
+      if (!stats || versionOf(stats) !== version) return;
+      await ifThere(call((sftp, done) => sftp.unlink(pathOf(name), done))).catch(
+        refusal(`delete ${pathOf(name)}`, 'Allow it, or leave out --delete-remote-files.'),
+      );
+    },
+    summary: ({ name }) => ({ payload: pathOf(name), headers: { contentType: 'text/plain' } }),
+  };
+}
+
+export default defineSource({
+  name: 'sftp',
+  description: 'Reads each new or changed file of a directory on an SFTP server, once it is complete.',
+  prefixes: ['sftp.supplier', 'sftp.supplier.factory', 'sftp', 'sftp.factory'],
+  stateful: true,
+  example:
+    'sftp --host=files.example.com --username=feeds --private-key=/run/secrets/feeds --remote-dir=/outbox --mode=lines | log',
+  options: z.object({
+    remoteDir: z.string().min(1).default('/').describe('Whose files to read, without its subdirectories.'),
+    settleTime: option
+      .duration()
+      .default(2000)
+      .describe('How long a file must stay unchanged to count as complete.'),
+    ...remoteSourceOptions,
+    ...sftpOptions,
+  }),
+  async create(options, context) {
+    const server = new SftpServer(options);
+    context.onClose(() => server.close());
+    const source = remoteSource('sftp', sftpDirectory(server, options.remoteDir), options, context);
+    await server.session();
+    return source;
+  },
+});

@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { createConnection } from 'mysql2/promise';
+import pg from 'pg';
+import sink from '../../apps/sinks/jdbc.ts';
+import source from '../../apps/sources/jdbc.ts';
+import { startMariadb } from '../../test/services/rigs/mariadb.ts';
+import { startPostgres } from '../../test/services/rigs/postgres.ts';
+import { removeDirectory, temporaryDirectory } from '../../test/services/rigs/process.ts';
+import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './storage/timing.ts';
+
+const COUNT = 100_000;
+const COLUMNS = ['id', 'customer', 'region', 'amount', 'note'];
+const TYPES = 'id bigint, customer text, region text, amount decimal(12,2), note text';
+
+type Values = (string | number)[];
+
+/** A database, through its driver alone. */
+interface Bare {
+  url: string;
+  query(sql: string): Promise<unknown>;
+  insert(table: string, rows: Values[]): Promise<unknown>;
+  stop(): Promise<void>;
+}
+
+async function postgres(): Promise<Bare> {
+  const rig = await startPostgres();
+  const client = new pg.Client(rig.url);
+  await client.connect();
+  const tuple = (row: Values, at: number) =>
+    `(${row.map((_, place) => `$${at * row.length + place + 1}`).join()})`;
+  return {
+    url: rig.url,
+    query: async (sql) => (await client.query(sql)).rows,
+    insert: (table, rows) =>
+      client.query(`insert into ${table} values ${rows.map(tuple).join()}`, rows.flat()),
+    stop: () => client.end().then(() => rig.stop()),
+  };
+}
+
+async function mariadb(): Promise<Bare> {
+  const rig = await startMariadb();
+  const connection = await createConnection(rig.url);
+  return {
+    url: rig.url,
+    query: async (sql) => (await connection.query(sql))[0],
+    insert: (table, rows) => connection.query(`insert into ${table} values ?`, [rows]),
+    stop: () => connection.end().then(() => rig.stop()),
+  };
+}
+
+async function sqlite(): Promise<Bare> {
+  const directory = temporaryDirectory('sqlite');
+  const database = new Sqlite(join(directory, 'bench.db'));
+  const insert = database.transaction((table: string, rows: Values[]) => {
+    const statement = database.prepare(`insert into ${table} values (?, ?, ?, ?, ?)`);
+    for (const row of rows) statement.run(row);
+  });
+  return {
+    url: `sqlite:${database.name}`,
+    query: async (sql) => (sql.startsWith('select') ? database.prepare(sql).all() : database.exec(sql)),
+    insert: async (table, rows) => insert(table, rows),
+    async stop() {
+      database.close();
+      removeDirectory(directory);
+    },
+  };
+}
+
+async function fill(bare: Bare, table: string): Promise<number> {
+  const payloads = orders(COUNT);
+  const rowOf = (payload: string) => {
+    const order = JSON.parse(payload) as Record<string, string | number>;
+    return COLUMNS.map((column) => order[column]!);
+  };
+  await bare.query(`create table ${table} (${TYPES})`);
+  return rateOf(COUNT, async () => {
+    for (const batch of batchesOf(payloads, 1000)) await bare.insert(table, batch.map(rowOf));
+  });
+}
+
+export const cases = Object.entries({ PostgreSQL: postgres, MariaDB: mariadb, SQLite: sqlite }).flatMap(
+  ([name, start]) => [
+    caseOn(`jdbc sink (${name})`, start, async (bare) => {
+      await bare.query(`create table ours (${TYPES})`);
+      const options = { url: bare.url, tableName: 'ours', columns: COLUMNS };
+      return { millrace: await sinkRate(sink, options, orders(COUNT)), bare: await fill(bare, 'theirs') };
+    }),
+    caseOn(`jdbc source (${name})`, start, async (bare) => {
+      await fill(bare, 'orders');
+      const query = 'select * from orders';
+      const read = async () => ((await bare.query(query)) as object[]).map((row) => JSON.stringify(row));
+      await bare.query('select sum(id) from orders'); // The first to read new rows pays for more than reading.
+      return {
+        millrace: await sourceRate(source, { url: bare.url, query }, COUNT),
+        bare: await rateOf(COUNT, read),
+      };
+    }),
+  ],
+);

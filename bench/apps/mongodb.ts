@@ -1,0 +1,38 @@
+import { BSON, type Collection, MongoClient } from 'mongodb';
+import sink from '../../apps/sinks/mongodb.ts';
+import source from '../../apps/sources/mongodb.ts';
+import { startMongodb } from '../../test/services/rigs/mongodb.ts';
+import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './storage/timing.ts';
+
+const COUNT = 50_000;
+
+async function start() {
+  const rig = await startMongodb();
+  const client = await MongoClient.connect(rig.uri, { writeConcern: { w: 'majority', journal: true } });
+  const collection = await client.db().createCollection('theirs');
+  return { uri: rig.uri, collection, stop: () => client.close().then(() => rig.stop()) };
+}
+
+function fill(collection: Collection): Promise<number> {
+  const payloads = orders(COUNT);
+  return rateOf(COUNT, async () => {
+    for (const batch of batchesOf(payloads, 1000))
+      await collection.insertMany(batch.map((payload) => JSON.parse(payload) as object));
+  });
+}
+
+export const cases = [
+  caseOn('mongodb sink', start, async ({ uri, collection }) => ({
+    millrace: await sinkRate(sink, { uri, collection: 'ours' }, orders(COUNT)),
+    bare: await fill(collection),
+  })),
+  caseOn('mongodb source', start, async ({ uri, collection }) => {
+    await fill(collection);
+    const read = async () =>
+      (await collection.find().toArray()).map((document) => BSON.EJSON.stringify(document));
+    return {
+      millrace: await sourceRate(source, { uri, collection: 'theirs' }, COUNT),
+      bare: await rateOf(COUNT, read),
+    };
+  }),
+];

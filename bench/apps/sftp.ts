@@ -1,0 +1,70 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import ssh2, { type SFTPWrapper } from 'ssh2';
+import sink from '../../apps/sinks/sftp.ts';
+import source from '../../apps/sources/sftp.ts';
+import { removeDirectory, temporaryDirectory } from '../../test/services/rigs/process.ts';
+import { startSftp } from '../../test/services/rigs/sftp.ts';
+import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './storage/timing.ts';
+
+const COUNT = 2000;
+const PAYLOADS = orders(COUNT);
+
+async function start() {
+  const [rig, remoteDir, client] = [await startSftp(), temporaryDirectory('files'), new ssh2.Client()];
+  const { host, port, username, privateKey } = rig.options;
+  await new Promise<void>((resolve, reject) =>
+    client
+      .on('ready', resolve)
+      .on('error', reject)
+      .connect({ host, port, username, privateKey: readFileSync(privateKey) }),
+  );
+  const sftp: SFTPWrapper = await promisify(client.setNoDelay(true).sftp.bind(client))();
+  return {
+    sftp,
+    options: { ...rig.options, remoteDir },
+    async stop() {
+      client.destroy();
+      await rig.stop();
+      removeDirectory(remoteDir);
+    },
+  };
+}
+
+/** 16 files at a time. */
+function forEachFile(
+  directory: string,
+  work: (path: string, payload: string) => Promise<unknown>,
+): Promise<number> {
+  return rateOf(COUNT, async () => {
+    for (const batch of batchesOf([...PAYLOADS.entries()], 16))
+      await Promise.all(batch.map(([id, payload]) => work(join(directory, `bare-${id}`), payload)));
+  });
+}
+
+export const cases = [
+  caseOn('sftp sink', start, async ({ sftp, options }) => {
+    // As durable as the sink: on disk, and under its name only when whole.
+    const write = async (path: string, payload: string) => {
+      const handle = await promisify<string, 'w', Buffer>(sftp.open.bind(sftp))(`${path}.tmp`, 'w');
+      const data = Buffer.from(payload);
+      await promisify(sftp.write.bind(sftp))(handle, data, 0, data.length, 0);
+      await promisify(sftp.ext_openssh_fsync.bind(sftp))(handle);
+      await promisify(sftp.close.bind(sftp))(handle);
+      await promisify(sftp.ext_openssh_rename.bind(sftp))(`${path}.tmp`, path);
+    };
+    return {
+      millrace: await sinkRate(sink, { ...options, filenameExpression: 'payload.id' }, PAYLOADS),
+      bare: await forEachFile(options.remoteDir, write),
+    };
+  }),
+  caseOn('sftp source', start, async ({ sftp, options }) => {
+    await forEachFile(options.remoteDir, async (path, payload) => writeFileSync(path, payload));
+    const read = promisify<string, Buffer>(sftp.readFile.bind(sftp));
+    return {
+      millrace: await sourceRate(source, { ...options, settleTime: 0 }, COUNT),
+      bare: await forEachFile(options.remoteDir, (path) => read(path)),
+    };
+  }),
+];

@@ -1,0 +1,82 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import sink from '../../../apps/sinks/elasticsearch.ts';
+import { runApp } from '../../../sdk/testing.ts';
+import { started } from '../../support/apps.ts';
+import { startElasticsearch } from '../rigs/elasticsearch.ts';
+import { expectHeldBack, faultyNetwork, reasons } from './outage.ts';
+import { events } from './sql-contract.ts';
+
+let rig;
+beforeAll(async () => void (rig = await startElasticsearch()));
+afterAll(() => rig?.stop());
+
+async function countOf(index: string): Promise<number> {
+  await rig.request('POST', `${index}/_refresh`);
+  return (await rig.request('GET', `${index}/_count`)).count;
+}
+
+test('documents are indexed by id, and a bad one is dead-lettered alone', async () => {
+  const mappings = { properties: { n: { type: 'long' } } };
+  await rig.request('PUT', 'orders', { mappings });
+  const bad = [
+    '{"id":"b","n":"many"}',
+    '{"n":1}',
+    '{"id":"c"}\n{"delete":{"_index":"orders","_id":"a"}}',
+    `{"id":"${'x'.repeat(600)}"}`,
+    `{"id":"huge","text":"${'x'.repeat(9_000_000)}"}`,
+    { payload: '{"id":"d"}', headers: { INDEX_NAME: 'Not Legal' } },
+  ];
+  const good = [
+    '{"id":"a","n":1}',
+    '{\r\n "id": "a",\r\n "n": 2\r\n}',
+    { payload: '{}', headers: { INDEX_ID: 'e"\n' } },
+  ];
+  const { deadLetters } = await runApp(sink, { ...rig.options, index: 'orders', id: 'payload.id' }, [
+    ...bad,
+    ...good,
+  ]);
+  expect(reasons(deadLetters)).toHaveLength(bad.length);
+  expect((await rig.request('GET', 'orders/_doc/a'))._source).toEqual({ id: 'a', n: 2 });
+  expect(await countOf('orders')).toBe(2);
+});
+
+test('while one index is blocked the stream waits, and the rest of the batch is not indexed twice', async () => {
+  await rig.request('PUT', 'blocked', { settings: { 'index.blocks.write': true } });
+  const { uris, username, password } = rig.options;
+  const app = await started(sink, {
+    'spring.elasticsearch.uris': uris.replace('//', `//${username}:${password}@`),
+    index: 'open',
+  });
+  await app.send([...events(5), { payload: '{}', headers: { INDEX_NAME: 'blocked' } }]);
+  await expectHeldBack(app);
+  await rig.request('PUT', 'blocked/_settings', { 'index.blocks.write': false });
+  await app.finish();
+  expect([await countOf('open'), await countOf('blocked')]).toEqual([5, 1]);
+});
+
+test('a wrong password holds the stream back', async () => {
+  const app = await started(sink, { ...rig.options, password: 'wrong', index: 'orders' });
+  await app.send(events(1));
+  await expectHeldBack(app);
+  expect(app.status().waitingFor).toContain('401');
+});
+
+test('an outage loses nothing, and ends when any node is back', async () => {
+  const [first, second] = [await faultyNetwork(rig.port), await faultyNetwork(rig.port)];
+  const uris = [first, second].map(({ port }) => `127.0.0.1:${port}`).join();
+  const app = await started(sink, {
+    ...rig.options,
+    uris,
+    index: 'outage',
+    id: 'payload.id',
+    batchSize: 200,
+  });
+  await app.send(events(100));
+  await expect.poll(() => countOf('outage')).toBe(100);
+  for (const network of [first, second]) network.refuse();
+  await app.send(events(500, 100));
+  await expectHeldBack(app);
+  second.accept();
+  await app.finish();
+  expect(await countOf('outage')).toBe(600);
+});

@@ -1,0 +1,83 @@
+import { Redis } from 'ioredis';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import sink from '../../../apps/sinks/redis.ts';
+import { runApp } from '../../../sdk/testing.ts';
+import { numbered, started } from '../../support/apps.ts';
+import { REDIS_PASSWORD as password, startRedis } from '../rigs/redis.ts';
+import { expectHeldBack, reasons } from './outage.ts';
+
+let rig;
+beforeAll(async () => void (rig = await startRedis()));
+afterAll(() => rig?.stop());
+
+const server = () => ({ host: '127.0.0.1', port: rig.port, password });
+
+function client(db = 0): Redis {
+  const redis = new Redis({ ...server(), db, protocol: 2 });
+  onTestFinished(() => redis.disconnect());
+  return redis;
+}
+
+test('a key is appended to and a queue is pushed at its head, with bytes as they are', async () => {
+  const bytes = Buffer.of(0xff, 0, 0xfe);
+  await runApp(sink, { ...server(), key: 'list' }, ['a', 'é', bytes]);
+  await runApp(sink, { ...server(), queue: 'queue' }, ['a', 'b']);
+  expect(await client().lrangeBuffer('list', 0, -1)).toEqual([Buffer.from('a'), Buffer.from('é'), bytes]);
+  expect(await client().lrange('queue', 0, -1)).toEqual(['b', 'a']);
+});
+
+test('a topic reaches its subscribers in order, under the names that Spring gave the options', async () => {
+  const [subscriber, heard] = [client(), []];
+  await subscriber.on('message', (_, text) => heard.push(text)).subscribe('news');
+  const options = {
+    'spring.redis.host': '127.0.0.1',
+    'spring.data.redis.port': rig.port,
+    'spring.redis.password': password,
+  };
+  await runApp(sink, { ...options, 'redis.consumer.topic': 'news' }, numbered(500));
+  await expect.poll(() => heard).toEqual(numbered(500));
+});
+
+test('a message that names no key, or one that is no list, is dead-lettered alone', async () => {
+  await client(3).set('text', 'x');
+  const url = `redis://:${password}@127.0.0.1:${rig.port}/3`;
+  const { deadLetters } = await runApp(sink, { url, keyExpression: 'payload.to' }, [
+    '{"to":"ok"}',
+    '{"to":"text"}',
+    '{}',
+  ]);
+  expect(reasons(deadLetters)).toEqual([
+    expect.stringContaining('payload.to'),
+    expect.stringContaining('WRONGTYPE'),
+  ]);
+  expect(await client(3).lrange('ok', 0, -1)).toEqual(['{"to":"ok"}']);
+});
+
+test('a wrong password, database or choice of targets is refused at start', async () => {
+  await expect(runApp(sink, { ...server(), key: 'k', password: 'wrong' })).rejects.toThrow('WRONGPASS');
+  await expect(runApp(sink, { ...server(), key: 'k', database: 99 })).rejects.toThrow('DB index');
+  await expect(runApp(sink, { ...server(), key: 'k', topic: 't' })).rejects.toThrow('exactly one');
+});
+
+test('the stream waits while Redis is full', async () => {
+  const redis = client();
+  const app = await started(sink, { ...server(), key: 'full' });
+  await redis.config('SET', 'maxmemory', 1);
+  await app.send(numbered(3));
+  await expectHeldBack(app);
+  await redis.config('SET', 'maxmemory', 0);
+  await app.finish();
+  expect(await redis.lrange('full', 0, -1)).toEqual(numbered(3));
+});
+
+test('nothing is lost in a crash of the server', async () => {
+  const app = await started(sink, { ...server(), key: 'crash', database: 2 });
+  await app.send(numbered(1000).slice(0, 500));
+  await expect.poll(() => app.status().counters.received - app.status().inFlight).toBe(500);
+  await rig.halt();
+  await app.send(numbered(1000).slice(500));
+  await expectHeldBack(app);
+  await rig.resume();
+  await app.finish();
+  expect(await client(2).lrange('crash', 0, -1)).toEqual(numbered(1000));
+});

@@ -1,0 +1,69 @@
+import { XMLParser } from 'fast-xml-parser';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import sink from '../../../apps/sinks/s3.ts';
+import source from '../../../apps/sources/s3.ts';
+import { runApp } from '../../../sdk/testing.ts';
+import { numbered, started } from '../../support/apps.ts';
+import { startS3 } from '../rigs/s3.ts';
+import { expectHeldBack, faultyNetwork } from './outage.ts';
+import { remoteContract } from './remote-contract.ts';
+
+let rig;
+beforeAll(async () => void (rig = await startS3()));
+afterAll(() => rig?.stop());
+
+const parser = new XMLParser({
+  parseTagValue: false,
+  htmlEntities: true,
+  isArray: (name) => name === 'Contents',
+});
+
+async function open() {
+  const bucket = await rig.createBucket();
+  return {
+    bucket,
+    reading: { ...rig.options, remoteDir: bucket },
+    writing: { ...rig.options, bucket },
+    naming: 'key-expression',
+    put: (name, content) => rig.request('PUT', `${bucket}/${name}`, content),
+    get: async (name) => Buffer.from(await (await rig.request('GET', `${bucket}/${name}`)).arrayBuffer()),
+    async names() {
+      const { Contents = [] } = parser.parse(
+        await (await rig.request('GET', bucket)).text(),
+      ).ListBucketResult;
+      return Contents.map(({ Key }) => Key).sort();
+    },
+    async behindProxy() {
+      const network = await faultyNetwork(rig.port);
+      return { network, through: { endpoint: `http://127.0.0.1:${network.port}` } };
+    },
+  };
+}
+
+remoteContract(source, sink, open);
+
+test('a folder is listed past its first page, under the names that Spring gave the options', async () => {
+  const { bucket, writing, put } = await open();
+  await put('elsewhere', 'x');
+  await runApp(sink, { ...writing, keyExpression: "'in box/' + payload" }, numbered(1010));
+  const { outputs } = await runApp(source, {
+    's3.supplier.remote-dir': `s3://${bucket}/in box/`,
+    's3.supplier.list-only': true,
+    'spring.cloud.aws.credentials.access-key': rig.options.accessKey,
+    'cloud.aws.credentials.secretKey': rig.options.secretKey,
+    'spring.cloud.aws.region.static': 'us-east-1',
+    'spring.cloud.aws.s3.endpoint': rig.options.endpoint,
+    'spring.cloud.aws.s3.path-style-access-enabled': true,
+    watch: false,
+  });
+  expect(outputs).toHaveLength(1010);
+  expect(outputs[0].json()).toMatchObject({ bucketName: bucket, key: 'in box/0', size: 1 });
+});
+
+test('wrong keys stop the source, and hold the sink back', async () => {
+  const { reading, writing } = await open();
+  await expect(runApp(source, { ...reading, secretKey: 'wrong' })).rejects.toThrow('SignatureDoesNotMatch');
+  const app = await started(sink, { ...writing, secretKey: 'wrong' });
+  await app.send('kept');
+  await expectHeldBack(app);
+});

@@ -1,0 +1,227 @@
+// What the jdbc source and sink do on every database.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { Database } from '../../../apps/shared/sql/database.ts';
+import sink from '../../../apps/sinks/jdbc.ts';
+import source from '../../../apps/sources/jdbc.ts';
+import { runApp } from '../../../sdk/testing.ts';
+import { scratchDirectory, started, texts } from '../../support/apps.ts';
+import { expectHeldBack, reasons } from './outage.ts';
+
+export const range = (count: number, first = 0) => Array.from({ length: count }, (_, at) => first + at);
+export const events = (count: number, first = 0) => range(count, first).map((id) => ({ payload: { id } }));
+export const idsOf = (messages) => messages.map((message) => message.json().id);
+
+let tables = 0;
+
+/** A new table, and the test's own connection. `@` in a statement stands for the table. */
+export async function sqlScene(url: string, columns?: string) {
+  const database = new Database({ url }, { createFile: true });
+  onTestFinished(() => database.close());
+  const table = `t${++tables}`;
+  const named = (sql: string) => sql.replaceAll(/(?<=\s)@(?=\s|$)/g, table);
+  const run = (sql: string) => database.run({ sql: named(sql) });
+  const rows = async (sql: string) =>
+    (await database.query({ sql: named(sql) })).rows.map((row) =>
+      row.map((value) => (value === null ? null : String(value))),
+    );
+  if (columns) await run(`create table @ (${columns})`);
+  return {
+    database,
+    table,
+    named,
+    run,
+    rows,
+    count: async (where = '1 = 1') => Number((await rows(`select count(*) from @ where ${where}`))[0]![0]),
+    fill: (count: number, first = 0) => run(`insert into @ (id) values (${range(count, first).join('),(')})`),
+    writing: { url, tableName: table },
+    reading: (query: string, more = {}) => ({ url, query: named(query), watch: false, ...more }),
+  };
+}
+
+export const OUTBOX = 'id bigint primary key, sent int default 0';
+
+export function sqlContract(url: () => string): void {
+  test('the sink keeps every digit and character, and the source gives them back', async () => {
+    const isSqlite = url().includes('sqlite');
+    const { writing, reading } = await sqlScene(
+      url(),
+      `id bigint, price ${isSqlite ? 'text' : 'decimal(40,20)'}, note varchar(200)${/mariadb|mysql/.test(url()) ? ' character set utf8mb4' : ''}, nested text`,
+    );
+    const note = JSON.stringify(`'); drop table x; -- \\ " é 😀 12345678901234567890 :id ?`);
+    const price = '12345678901234567890.12345678901234567891';
+    const input = `{"id":9007199254740993,"price":${price},"note":${note},"nested":{"n":[9007199254740995]}}`;
+    const { deadLetters } = await runApp(sink, { ...writing, columns: 'id,price,note,nested' }, [input]);
+    expect(deadLetters).toEqual([]);
+    expect(texts((await runApp(source, reading('select * from @'))).outputs)).toEqual([
+      `{"id":9007199254740993,"price":${isSqlite ? `"${price}"` : price},"note":${note},"nested":"{\\"n\\":[9007199254740995]}"}`,
+    ]);
+  });
+
+  test('columns come from fields and expressions, under the names that Spring gave the options', async () => {
+    const { table, rows } = await sqlScene(url(), 'Name text, city text, loud text, origin text, n text');
+    const options = {
+      'spring.datasource.url': url(),
+      'spring.datasource.driver-class-name': 'any.Driver',
+      'jdbc.consumer.table-name': table,
+      'jdbc.columns':
+        "name,CITY:address.city,loud:name.substring(0\\,2).toUpperCase(),origin:headers['from'],n",
+    };
+    await runApp(sink, options, [
+      { payload: { name: 'ada', address: { city: 'Oslo' }, n: 1 }, headers: { from: 'x' } },
+    ]);
+    expect(await rows('select * from @')).toEqual([['ada', 'Oslo', 'AD', 'x', '1']]);
+  });
+
+  test('a bad message is dead-lettered alone, and nothing becomes NULL unasked', async () => {
+    const { writing, rows } = await sqlScene(url(), 'id int primary key, a text, b text');
+    const inputs = [
+      '{"id":1,"a":"x"}',
+      '{"id":2,"b":"y"}',
+      'no json',
+      '{"id":1,"a":"again"}',
+      '{"id":3,"a":null,"b":"z"}',
+    ];
+    const { deadLetters } = await runApp(
+      sink,
+      { ...writing, columns: 'id,a,b', optionalColumns: 'b' },
+      inputs,
+    );
+    expect(await rows('select * from @ order by id')).toEqual([
+      ['1', 'x', null],
+      ['3', null, 'z'],
+    ]);
+    expect(reasons(deadLetters)).toEqual([
+      expect.stringContaining('no value for column "a"'),
+      expect.stringContaining('not JSON'),
+      expect.stringMatching(/duplicate|unique/i),
+    ]);
+  });
+
+  test('a batch of several statements is written once when one of its rows is refused', async () => {
+    const { writing, count } = await sqlScene(url(), 'id int check (id <> 1400)');
+    const { deadLetters } = await runApp(sink, { ...writing, columns: 'id' }, events(1500));
+    expect([await count(), deadLetters.length]).toEqual([1499, 1]);
+  });
+
+  test('initialize creates a table with awkward names, never drops it, and upserts keep the last version', async () => {
+    const { writing, rows } = await sqlScene(url());
+    const options = { ...writing, columns: 'key,order,a "b`:order', keyColumns: 'key', initialize: true };
+    const version = (key, order) => ({ payload: { key, order } });
+    await runApp(sink, options, [version('a', 1), version('A', 2), version('a', 3)]);
+    await runApp(sink, options, [version('b', 4), version('A', 5)]);
+    expect(await rows('select * from @ order by 2')).toEqual([
+      ['a', '3', '3'],
+      ['b', '4', '4'],
+      ['A', '5', '5'],
+    ]);
+  });
+
+  test('a script runs only while the table is missing', async () => {
+    const { writing, named, rows } = await sqlScene(url());
+    const script = join(scratchDirectory(), 'schema.sql');
+    writeFileSync(script, named('\ufeffdrop table if exists @ ;\r\ncreate table @ (payload text);\r\n'));
+    for (const text of ['one', 'two'])
+      await runApp(sink, { ...writing, initialize: `file:${script}` }, [text]);
+    expect(await rows('select * from @ order by 1')).toEqual([['one'], ['two']]);
+  });
+
+  test('mistakes in names and SQL are refused at start', async () => {
+    const { writing, reading } = await sqlScene(url(), 'id int, amount int');
+    await expect(runApp(sink, { ...writing, tableName: 'absent' })).rejects.toThrow(
+      'There is no table absent',
+    );
+    await expect(runApp(sink, { ...writing, columns: 'amuont' })).rejects.toMatchObject({
+      remedy: 'Did you mean amount?',
+    });
+    await expect(runApp(source, reading('select nothing from @'))).rejects.toThrow('nothing');
+    await expect(runApp(source, reading('select id, id from @'))).rejects.toThrow('two columns named "id"');
+    await expect(runApp(source, reading('select id from @', { update: 'select :di' }))).rejects.toThrow(
+      'no column "di"',
+    );
+    await expect(
+      runApp(source, reading('select id from @', { update: 'delete from x', maxRows: 5 })),
+    ).rejects.toThrow('--max-rows');
+    await expect(
+      runApp(source, reading('select id from @ limit 5', { update: 'delete from x' })),
+    ).rejects.toThrow('LIMIT');
+  });
+
+  test('the sink waits while its table is gone', async () => {
+    const { writing, run, count, table } = await sqlScene(url(), 'id int');
+    const app = await started(sink, { ...writing, columns: 'id' });
+    await run(`alter table @ rename to away_${table}`);
+    await app.send(events(3));
+    await expectHeldBack(app);
+    await run(`alter table away_${table} rename to @`);
+    await app.finish();
+    expect(await count()).toBe(3);
+  });
+
+  test.each([
+    ['a list', 'update @ set sent = 1 where id in (:id)', 0],
+    ['a list, with max-rows', 'update @ set sent = 1 where id in (:ID)', 700],
+    ['each row', 'update @ set sent = 1 where id = :id and sent = :sent', 0],
+    ['no parameter', 'update @ set sent = 1 where sent = 0', 0],
+  ])('the source marks what it sent, by %s', async (_, update, maxRows) => {
+    const { reading, named, fill, count } = await sqlScene(url(), OUTBOX);
+    await fill(1100);
+    const options = reading('select * from @ where sent = 0 order by id', { update: named(update), maxRows });
+    expect(idsOf((await runApp(source, options)).outputs)).toEqual(range(1100));
+    expect(await count('sent = 0')).toBe(0);
+  });
+
+  test('an update tells neighbouring 64-bit ids apart, and binds text as text', async () => {
+    const { reading, named, run, rows } = await sqlScene(url(), `${OUTBOX}, name varchar(40)`);
+    await run(
+      "insert into @ values (9007199254740992, 2, 'a'), (9007199254740993, 0, 'x'') or (1=1'), (9007199254740995, 0, 'b'), (9007199254740996, 2, 'c')",
+    );
+    for (const column of ['id', 'name']) {
+      await run('update @ set sent = 0 where sent = 1');
+      await runApp(
+        source,
+        reading('select * from @ where sent = 0', {
+          update: named(`update @ set sent = 1 where ${column} in (:${column})`),
+        }),
+      );
+      expect((await rows('select sent from @ order by id')).flat()).toEqual(['2', '1', '1', '2']);
+    }
+  });
+
+  test('rows stay unmarked when the broker does not take them', async () => {
+    const { reading, named, fill, count } = await sqlScene(url(), OUTBOX);
+    await fill(3);
+    for (const update of ['update @ set sent = 1 where id in (:id)', 'update @ set sent = 1']) {
+      const options = reading('select * from @ where sent = 0', { update: named(update) });
+      await expect(
+        runApp(source, options, [], { output: { messageKeyExpression: 'payload.absent.length()' } }),
+      ).rejects.toThrow('length');
+      expect(await count('sent = 0')).toBe(3);
+    }
+  });
+
+  test('a position survives a restart, and max-rows does not cut through rows that share one', async () => {
+    const { reading, run } = await sqlScene(url(), 'id int, step int');
+    await run('insert into @ values (0, 1), (1, 2), (2, 2), (3, 10)');
+    const options = reading('select * from @ where step > :step order by step, id', {
+      'start.step': 0,
+      maxRows: 2,
+      watch: true,
+      fixedDelay: 20,
+    });
+    const app = await started(source, options);
+    await expect.poll(() => idsOf(app.outputs).at(-1)).toBe(3);
+    await app.restart();
+    await run('insert into @ values (4, 11)');
+    await expect.poll(() => idsOf(app.outputs)).toEqual([0, 1, 1, 2, 3, 4]);
+  });
+
+  test('split=false sends one array, and no rows send nothing', async () => {
+    const { reading, fill } = await sqlScene(url(), 'id int');
+    const options = reading('select id from @ order by id', { split: false, maxRows: 2 });
+    expect((await runApp(source, options)).outputs).toEqual([]);
+    await fill(3);
+    expect(texts((await runApp(source, options)).outputs)).toEqual(['[{"id":0},{"id":1}]']);
+  });
+}

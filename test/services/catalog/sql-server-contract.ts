@@ -1,0 +1,97 @@
+// What the jdbc source and sink do on every database that is reached over a network.
+import { expect, test } from 'vitest';
+import sink from '../../../apps/sinks/jdbc.ts';
+import source from '../../../apps/sources/jdbc.ts';
+import { runApp } from '../../../sdk/testing.ts';
+import { started } from '../../support/apps.ts';
+import type { DatabaseRig } from '../rigs/database.ts';
+import { expectHeldBack, faultyNetwork, reasons } from './outage.ts';
+import { events, idsOf, OUTBOX, range, sqlContract, sqlScene } from './sql-contract.ts';
+
+export function sqlServerContract(rig: () => DatabaseRig): void {
+  sqlContract(() => `jdbc:${rig().url}`);
+
+  async function behindProxy() {
+    const network = await faultyNetwork(rig().port);
+    return { network, url: rig().url.replace(`:${rig().port}/`, `:${network.port}/`) };
+  }
+
+  test('a wrong password is refused at start, and is not shown', async () => {
+    const error = await runApp(sink, { url: rig().url, password: 'not-the-one' }).catch((thrown) => thrown);
+    expect(error.code).toBe('database-refused');
+    expect(error.message).not.toMatch(/not-the-one|rig-password/);
+  });
+
+  test('a value that does not fit is dead-lettered, and never cut or zeroed', async () => {
+    const { writing, rows } = await sqlScene(rig().url, 'id int, code varchar(3), seen timestamp null');
+    const inputs = [
+      { id: 'abc' },
+      { id: 1, code: 'toolong' },
+      { id: 2, seen: '2026-02-30T00:00:00Z' },
+      { id: 3, code: 'ok' },
+    ];
+    const options = { ...writing, columns: 'id,code,seen', optionalColumns: 'code,seen' };
+    const { deadLetters } = await runApp(
+      sink,
+      options,
+      inputs.map((payload) => ({ payload })),
+    );
+    expect(reasons(deadLetters)).toHaveLength(3);
+    expect(await rows('select * from @')).toEqual([['3', 'ok', null]]);
+  });
+
+  test.each(['refuse', 'freeze'] as const)(
+    'the sink loses nothing when the network does %s',
+    async (fault) => {
+      const { network, url } = await behindProxy();
+      const { writing, count } = await sqlScene(rig().url, OUTBOX);
+      const app = await started(sink, {
+        ...writing,
+        url,
+        columns: 'id',
+        keyColumns: 'id',
+        statementTimeout: 1000,
+      });
+      await app.send(events(100));
+      await expect.poll(count).toBe(100);
+      network[fault]();
+      await app.send(events(2000, 100));
+      await (fault === 'refuse'
+        ? expectHeldBack(app)
+        : expect.poll(() => app.log.join()).toContain('No answer'));
+      network.accept();
+      await app.finish();
+      expect([await count(), await app.deadLetters()]).toEqual([2100, []]);
+    },
+  );
+
+  test('the source loses nothing when its connection is cut again and again', async () => {
+    const { network, url } = await behindProxy();
+    const { reading, named, fill, count } = await sqlScene(rig().url, OUTBOX);
+    await fill(3000);
+    const update = named('update @ set sent = 1 where id in (:id)');
+    const app = await started(
+      source,
+      reading('select * from @ where sent = 0', { url, update, maxRows: 50, watch: true }),
+    );
+    for (const reached of [100, 1000, 2000]) {
+      await expect.poll(() => app.outputs.length, { interval: 1 }).toBeGreaterThan(reached);
+      network.cut();
+    }
+    await expect.poll(() => count('sent = 0')).toBe(0);
+    await expect.poll(() => new Set(idsOf(app.outputs)).size).toBe(3000);
+    expect(app.status().counters.retries).toBeGreaterThan(0);
+  });
+
+  test('an update without parameters marks no row that came after the query', async () => {
+    const { reading, named, fill, count } = await sqlScene(rig().url, OUTBOX);
+    const update = named('update @ set sent = 1 where sent = 0');
+    const app = await started(
+      source,
+      reading('select * from @ where sent = 0', { update, watch: true, fixedDelay: 1 }),
+    );
+    for (const id of range(200)) await fill(1, id);
+    await expect.poll(() => count('sent = 0')).toBe(0);
+    await expect.poll(() => new Set(idsOf(app.outputs)).size, { timeout: 10_000 }).toBe(200);
+  });
+}
