@@ -21,7 +21,9 @@ export function pollingSource(
   const polls = createPoller(options);
   if (instance.index > 0) {
     log.info('Instance 0 polls, so this one has nothing to do.');
-    return async ({ signal }) => void (options.watch && !signal.aborted && (await once(signal, 'abort')));
+    return async ({ signal }) => {
+      if (options.watch && !signal.aborted) await once(signal, 'abort');
+    };
   }
   return async (run) => {
     for await (const _ of polls(run.signal)) if (!(await poll(run)) && !options.watch) return;

@@ -156,7 +156,10 @@ export default defineSink({
       let outage: string | undefined;
       (reply?.errors ? reply.items : []).forEach((result, at) => {
         const [item, { message, index, id }] = [result[action]!, entries[at]!];
-        if (!item.error) return void ((id === undefined || action === 'create') && stored.add(message));
+        if (!item.error) {
+          if (id === undefined || action === 'create') stored.add(message);
+          return;
+        }
         const problem = `Elasticsearch refused: ${item.error.type}: ${item.error.reason}`;
         if (mustWait(item, index === given.index)) outage = problem;
         else reject(message, problem);

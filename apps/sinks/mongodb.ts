@@ -27,15 +27,22 @@ const operationOf = ({ document }: Write): AnyBulkWriteOperation =>
 
 /** The failures of single documents. Any other is thrown. */
 function refusalsIn(error: unknown): WriteError[] {
-  const { name, code, writeErrors = [], result } = error as MongoBulkWriteError;
-  const refusals = [writeErrors].flat();
+  const { name, code, writeErrors, result } = error as MongoBulkWriteError;
+  const refusals = [writeErrors ?? []].flat();
   const isOwn = refusals.length > 0 && !refusals.some((refusal) => PASSING_CODES.has(refusal.code));
   if (isOwn && !result.getWriteConcernError()) return refusals;
   if (!UNWRITABLE.test(name) && !BAD_COMMAND_CODES.has(code)) throw explainMongoError(error);
   throw new PermanentError(`MongoDB cannot hold the document: ${describeError(error)}`);
 }
 
-async function save(collection: Collection, writes: Write[], ordered: boolean, reject: SinkBatch['reject']) {
+function checkName(name: string): string {
+  if (name && !/[$\0]|^(system)?\./.test(name)) return name;
+  throw new PermanentError(`${JSON.stringify(name)} cannot name a collection.`);
+}
+
+async function save(collection: Collection, writes: Write[], reject: SinkBatch['reject']) {
+  // Two versions of one document must be written in their order.
+  const ordered = writes.some(({ document }) => document._id !== undefined);
   while (writes.length > 0) {
     const refusals = await collection
       .bulkWrite(writes.map(operationOf), { ordered })
@@ -63,29 +70,40 @@ export default defineSink({
       'Give --collection or --collection-expression',
     ),
   async create(options, context) {
-    const collectionOf = fixedOrChosen(options.collection, options.collectionExpression);
+    const fixed = options.collection && checkName(options.collection);
+    const nameOf = fixedOrChosen(fixed, options.collectionExpression);
+    const collectionOf = (message: Message) => fixed || checkName(nameOf(message));
     const { readDocument } = await import('../shared/mongodb/documents.ts');
     const database = await connectMongo(options, context);
-    const writeConcern = { w: 'majority' as const, journal: true, ...database.writeConcern };
-    if (writeConcern.w === 0) {
+    const { w = 'majority', journal = true, wtimeoutMS } = database.writeConcern ?? {};
+    const writeConcern = { w, journal, wtimeoutMS };
+    if (w === 0) {
       throw new DiagnosticError({
         code: 'invalid-option',
         message: 'With w=0, MongoDB would never say that a write failed.',
         remedy: 'Take it out of --uri.',
       });
     }
-    const writeOf = (message: Message): Write => ({ message, document: readDocument(strictText(message)) });
+    // The ids that the driver made in a batch that failed. With them, trying again adds no second document.
+    const madeIds = new WeakMap<Message, unknown>();
+    const writeOf = (message: Message): Write => {
+      const document = readDocument(strictText(message));
+      if (document._id === undefined && madeIds.has(message)) document._id = madeIds.get(message);
+      madeIds.delete(message);
+      return { message, document };
+    };
 
     return holdingBack(async (messages, { reject }) => {
-      for (const [name, some] of groupBy(messages, collectionOf, reject)) {
-        if (!name || /[$\0]|^system\./.test(name)) {
-          for (const message of some) reject(message, `${JSON.stringify(name)} cannot name a collection.`);
-          continue;
+      const begun: Write[][] = [];
+      try {
+        for (const [name, some] of groupBy(messages, collectionOf, reject)) {
+          const writes = convertEach(some, writeOf, reject);
+          begun.push(writes);
+          await save(database.collection(name, { writeConcern }), writes, reject);
         }
-        const writes = convertEach(some, writeOf, reject);
-        // Two versions of one document must be written in their order.
-        const ordered = writes.some(({ document }) => document._id !== undefined);
-        await save(database.collection(name, { writeConcern }), writes, ordered, reject);
+      } catch (error) {
+        for (const { message, document } of begun.flat()) madeIds.set(message, document._id);
+        throw error;
       }
     });
   },

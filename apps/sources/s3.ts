@@ -83,7 +83,7 @@ async function bucketDirectory(
     async remove({ key, eTag }) {
       const headers = { 'if-match': eTag };
       const request = async (method: 'HEAD' | 'DELETE', conditions?: typeof headers) =>
-        void (await text(await send({ method, bucket, key, headers: conditions })));
+        text(await send({ method, bucket, key, headers: conditions }));
       try {
         // Some services ignore or refuse a condition on DELETE.
         await request('HEAD', headers);

@@ -93,7 +93,9 @@ export class SftpServer {
   /** A file's handle is good only in the session that opened it, so keep to one for each file. */
   session(): Promise<Call> {
     if (this.#current) return this.#current.call;
-    const forget = () => void (this.#current === current && (this.#current = undefined));
+    const forget = () => {
+      if (this.#current === current) this.#current = undefined;
+    };
     const current: { client?: Client; call: Promise<Call> } = {
       call: this.#connect((client) => (current.client = client), forget),
     };

@@ -44,12 +44,12 @@ const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 /** The ways to write a value as JSON. */
 export const asJson = {
   /** By its JavaScript type. Bytes become Base64. */
-  value(value: SqlValue): string {
+  value: (value: SqlValue): string => {
     if (typeof value === 'bigint' || typeof value === 'number') return asJson.number(value);
     return JSON.stringify(value instanceof Uint8Array ? Buffer.from(value).toString('base64') : value);
   },
   /** NaN and Infinity, which JSON lacks, become text. */
-  number(value: SqlValue): string {
+  number: (value: SqlValue): string => {
     const text = String(value);
     if (JSON_NUMBER.test(text)) return text;
     // MySQL pads a ZEROFILL column.

@@ -79,7 +79,9 @@ export async function connect(server: SqlServer): Promise<Connection> {
       await closeCursor(cursor);
     },
     run: async ({ sql, values = [] }) => (await client.query(sql, [...values])).rowCount ?? 0,
-    script: async (sql) => void (await client.query(sql)),
+    async script(sql) {
+      await client.query(sql);
+    },
     close: () => client.end(),
   };
 }

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Stats } from 'ssh2';
 import { PermanentError } from '../../../sdk/errors.ts';
-import { type Call, ifThere, statusOf } from '../../shared/remote/sftp.ts';
+import { type Call, ifThere, NO_SUCH_FILE, statusOf } from '../../shared/remote/sftp.ts';
 
 /** The least that every server must take in one request. */
 const CHUNK_BYTES = 32_000;
@@ -38,9 +38,11 @@ export interface Upload {
 
 async function writeFile({ call, path, data, autoCreateDir }: Upload, flags: 'a' | 'wx'): Promise<void> {
   const open = () => call<Buffer>((sftp, done) => sftp.open(path, flags, done));
-  const handle = autoCreateDir
-    ? ((await ifThere(open())) ?? (await makeDirectory(call, posix.dirname(path)).then(open)))
-    : await open();
+  const handle = await open().catch(async (error: unknown) => {
+    if (!autoCreateDir || statusOf(error) !== NO_SUCH_FILE) throw error;
+    await makeDirectory(call, posix.dirname(path));
+    return open();
+  });
   try {
     // Not every server puts an append at the end by itself.
     const start = flags === 'a' ? (await call<Stats>((sftp, done) => sftp.fstat(handle, done))).size : 0;

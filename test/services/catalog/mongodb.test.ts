@@ -50,7 +50,6 @@ test('a document with an _id replaces the earlier one, and a bad one is dead-let
     '{"_id":{"$ne":0},"email":"z"}',
     '{"at":{"$date":"soon"}}',
     '{"a\\u0000":1}',
-    '{"_id":5,"$set":{"a":1}}',
     '{"$set":{"a":1},"_id":6}',
     deep,
   ];

@@ -1,5 +1,5 @@
 // What the s3 and sftp apps both do.
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { StreamApp } from '../../../sdk/define.ts';
@@ -14,11 +14,11 @@ export interface RemoteScene {
   writing: TestOptions;
   /** The sink's option that names a file. */
   naming: string;
-  put(name: string, content: string | Buffer): Promise<unknown>;
-  get(name: string): Promise<Buffer>;
-  names(): Promise<string[]>;
+  put: (name: string, content: string | Buffer) => Promise<unknown>;
+  get: (name: string) => Promise<Buffer>;
+  names: () => Promise<string[]>;
   /** With the options that lead through it. */
-  behindProxy(): Promise<{ network: Proxy; through: TestOptions }>;
+  behindProxy: () => Promise<{ network: Proxy; through: TestOptions }>;
 }
 
 const AWKWARD = ["a b+c%20&<'é😀>?#=.txt", '123', '__proto__'];
@@ -84,14 +84,15 @@ export function remoteContract(source: StreamApp, sink: StreamApp, open: () => P
     expect(await names()).toEqual([]);
   });
 
-  test('ref names a local copy, and a name that would leave its directory holds up no other file', async () => {
+  test('ref names a local copy, and a file that cannot be copied holds up no other file', async () => {
     const { reading, put } = await open();
     const localDir = scratchDirectory();
-    await Promise.all([put('a\\..\\..\\escaped', 'no'), put('b.txt', 'copied')]);
+    mkdirSync(join(localDir, 'a.txt'));
+    await Promise.all([put('a.txt', 'no'), put('b.txt', 'copied')]);
     const app = await started(source, { ...reading, mode: 'ref', localDir, fixedDelay: 20 });
     await expect.poll(() => app.outputs.map((message) => message.json())).toEqual([join(localDir, 'b.txt')]);
     expect(readFileSync(join(localDir, 'b.txt'), 'utf8')).toBe('copied');
-    await expect.poll(() => app.log.join()).toContain('leaves its directory');
+    await expect.poll(() => app.log.join()).toMatch(/Cannot send .*a\.txt/);
   });
 
   test('the sink loses nothing in an outage', async () => {

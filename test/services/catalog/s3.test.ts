@@ -1,9 +1,13 @@
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { XMLParser } from 'fast-xml-parser';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import sink from '../../../apps/sinks/s3.ts';
 import source from '../../../apps/sources/s3.ts';
 import { runApp } from '../../../sdk/testing.ts';
-import { numbered, started } from '../../support/apps.ts';
+import { numbered, scratchDirectory, started, texts } from '../../support/apps.ts';
 import { startS3 } from '../rigs/s3.ts';
 import { expectHeldBack, faultyNetwork } from './outage.ts';
 import { remoteContract } from './remote-contract.ts';
@@ -66,4 +70,25 @@ test('wrong keys stop the source, and hold the sink back', async () => {
   const app = await started(sink, { ...writing, secretKey: 'wrong' });
   await app.send('kept');
   await expectHeldBack(app);
+});
+
+// AWS holds such keys, but SeaweedFS does not, so a few lines stand in for it.
+test('keys that would leave the bucket or the local directory are neither fetched nor written', async () => {
+  const keys = ['../other/secret', '/absolute', 'a/../../up', 'a\\..\\..\\up', 'z/fine'];
+  const listing = keys.map((key) => `<Contents><Key>${key}</Key><Size>1</Size><ETag>e</ETag></Contents>`);
+  const asked = [];
+  const server = createServer(({ url }, response) => {
+    asked.push(url);
+    response.end(
+      url.includes('list-type') ? `<ListBucketResult>${listing.join('')}</ListBucketResult>` : 'x',
+    );
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const [endpoint, above] = [`http://127.0.0.1:${server.address().port}`, scratchDirectory()];
+  const app = await started(source, { ...rig.options, endpoint, localDir: join(above, 'local') });
+  await expect.poll(() => texts(app.outputs)).toEqual(['x']);
+  expect(app.log.filter((line) => line.includes('leaves its directory'))).toHaveLength(4);
+  expect(asked.filter((url) => !/^\/bucket[/?]/.test(url) || url.includes('/../'))).toEqual([]);
+  expect(readdirSync(above, { recursive: true }).sort()).toEqual(['local', 'local/z', 'local/z/fine']);
 });
