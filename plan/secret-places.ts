@@ -50,6 +50,16 @@ function wholeValue(value: string): Span[] {
     .filter(({ start, end }) => start < end);
 }
 
+const CALLBACK_SETTING = /^(?:step|run)\.(?:.+\.)?on[-_]?(?:success|failure|retry)$/i;
+
+/** A webhook's path is often its credential. */
+function webhookPaths(value: string): Span[] {
+  return [...value.matchAll(/https?:\/\/(?:[^\s/?@]+[/?](\S+)|(\S*@\S+))/dgi)].map(({ indices }) => {
+    const [start, end] = indices![1] ?? indices![2]!;
+    return { start, end };
+  });
+}
+
 export function rewriteValue(
   name: string,
   value: string,
@@ -58,7 +68,8 @@ export function rewriteValue(
 ): string {
   // SCDF masks these names too, and its asterisks must not be taken for a value.
   const isMasked = value === MASK && /(?:username|key|url)$/i.test(name);
-  const spans = isMasked || isSecretOption(name, manifests) ? wholeValue(value) : embeddedSecrets(value);
+  const secretParts = CALLBACK_SETTING.test(name) ? webhookPaths : embeddedSecrets;
+  const spans = isMasked || isSecretOption(name, manifests) ? wholeValue(value) : secretParts(value);
   return replaceSpans(value, spans, (secret, _span, index) => rewrite(secret, index));
 }
 

@@ -40,7 +40,11 @@ test("a step's own settings win over those for every step", () => {
 
 test('secrets are masked in all that is shown', () => {
   const given = ['--token=hunter3', '--password', 'hunter4', 'https://me:hunter5@host/'];
-  const { shown, steps, hidden } = plan('backup --pin=hunter1', { 'app.backup.pin': 'hunter2' }, given);
+  const { shown, steps, hidden } = plan(
+    'backup --pin=hunter1 --step.on-retry=https://me:hunter6@host',
+    { 'app.backup.pin': 'hunter2', 'run.on-failure': ':dead https://host/hunter7' },
+    given,
+  );
   expect(JSON.stringify([shown, steps[0].shownOptions])).not.toContain('hunter');
   expect(hidden).toEqual(['hunter3', 'hunter4', 'hunter5']);
 });
@@ -49,6 +53,20 @@ test("a message's arguments set no option", () => {
   const fromMessage = (definition) => plan(definition, {}, ['--full=true'], { argumentsAreData: true });
   expect(refusal(() => fromMessage('backup')).remedy).toContain('--full=${args.full}');
   expect(fromMessage('backup --full=${args.full}').values).toEqual({ 'args.full': 'true' });
+});
+
+test("a message's flags stay off a foreign app's command line", () => {
+  const find = (type, name) => ({
+    name,
+    type,
+    version: '1',
+    uri: 'docker:a/b',
+    manifest: { name, type, foreign: true },
+  });
+  const fromMessage = (given) =>
+    plan('tool --in=${args.file}', {}, given, { argumentsAreData: true, catalog: { find } });
+  expect(fromMessage(['--file=a', '--payload={}', '-x', 'word']).steps[0].arguments).toEqual(['word']);
+  expect(refusal(() => fromMessage(['--file=a', '--spring.config.import=b'])).code).toBe('argument-is-data');
 });
 
 test.each([

@@ -32,6 +32,8 @@ export interface LaunchInput extends TaskInput {
 
 export const MAX_TASK_NAME_LENGTH = 255;
 const MAX_STEPS = 1000;
+/** What task-launcher sends when it is told of no arguments. */
+const PAYLOAD_ARGUMENT = 'payload';
 
 /** Runs a check that a launch's properties or arguments may still satisfy. */
 type AtLaunch = (check: () => void) => void;
@@ -118,6 +120,9 @@ class Planner {
         'Pass it in an option.',
       );
 
+    // A foreign app takes any flag on its command line for an option.
+    const isKeptOff = (argument: Argument) =>
+      this.#input.argumentsAreData ? argument.text.startsWith('-') : asOptions.includes(argument);
     const { foreign, usesBroker = false, callbacks = [] } = manifest;
     const byFullName = (values: StepSpec['options']) =>
       Object.fromEntries(
@@ -133,7 +138,7 @@ class Planner {
       code: optionsOf(manifest).flatMap(([key, schema]) => (schema.code ? key : [])),
       springProperties: foreign ? byFullName(options) : undefined,
       shownOptions: byFullName(maskSpec({ options }, manifest).options),
-      arguments: own.filter((argument) => !(foreign && asOptions.includes(argument))).map(({ text }) => text),
+      arguments: own.filter((argument) => !(foreign && isKeptOff(argument))).map(({ text }) => text),
       deployer,
       usesBroker,
       callbacks,
@@ -143,13 +148,13 @@ class Planner {
 
   #setsOption({ text, name, value }: Argument, manifest: AppManifest): boolean {
     if (name === undefined || this.#referred.has(`args.${name}`)) return false;
-    if (manifest.foreign) {
-      // It reads its own command line, on which a secret must not stand.
-      const isSecret = value.includes('${secret:') || maskValue(name, value, manifest) !== value;
-      return isSecret && !this.#input.argumentsAreData;
-    }
-    if (!text.startsWith('--') || !hasOption(manifest, name)) return false;
-    if (!this.#input.argumentsAreData) return true;
+    const { argumentsAreData } = this.#input;
+    // It reads its own command line, on which a secret must not stand.
+    if (manifest.foreign && !argumentsAreData)
+      return value.includes('${secret:') || maskValue(name, value, manifest) !== value;
+    const isOption = manifest.foreign ? name !== PAYLOAD_ARGUMENT : hasOption(manifest, name);
+    if (!text.startsWith('--') || !isOption) return false;
+    if (!argumentsAreData) return true;
     return refuse(
       'argument-is-data',
       `An argument that comes from a message cannot set the option --${name}.`,

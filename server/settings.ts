@@ -37,6 +37,7 @@ export const settingsSchema = z.object({
     .describe('Port of the API. 0 takes a free one.'),
   host: z.string().min(1).default('127.0.0.1').describe('Address to listen on.'),
   publicUrl: webUrl.describe('The URL that users reach the server by, when a proxy stands in front of it.'),
+  internalUrl: webUrl.describe('The URL that stages in containers reach the server by, for `task-launcher`.'),
   dataDir: z
     .string()
     .min(1)

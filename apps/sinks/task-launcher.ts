@@ -50,7 +50,9 @@ export default defineSink({
       serverUrl: z
         .url()
         .optional()
-        .describe('Where the stage reaches the server. By default its --public-url, or where it listens.'),
+        .describe(
+          'Where the stage reaches the server. By default its --internal-url or --public-url, or where it listens.',
+        ),
     })
     .refine(({ task, arguments: given }) => task !== undefined || !given, '--arguments needs --task'),
   batch: { maxMessages: 20 },
@@ -77,7 +79,8 @@ export default defineSink({
         const status = error instanceof ResponseError ? error.status : undefined;
         const isAboutMessage = status === 400 || status === 413 || (status === 404 && fixed === undefined);
         if (isAboutMessage || (error as { code?: string }).code === 'invalid-name') throw error;
-        const remedy = status === undefined ? ' From a container, give the sink --server-url.' : '';
+        const remedy =
+          status === undefined ? ' For a stage in a container, start the server with --internal-url.' : '';
         throw new UnavailableError(`Task "${task}" cannot be launched now. ${describeError(error)}${remedy}`);
       });
       count('tasks_launched');

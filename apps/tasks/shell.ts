@@ -11,7 +11,7 @@ import { defineTask, ExitError } from '../../sdk/task.ts';
 import { MAX_RESULT_BYTES, oversizeResult, parseResult } from '../../sdk/task-launch.ts';
 import { expansionOf } from '../shared/shell-words.ts';
 
-/** The command may hold a password, so it travels in a variable and not on the shell's own command line. */
+/** The command and its arguments may hold a password, so they travel in variables and not on a command line. */
 const RUN_COMMAND = 'millrace_command=$MILLRACE_COMMAND; unset MILLRACE_COMMAND; eval "$millrace_command"';
 /** A process that the command left behind may keep its output open. */
 const OUTPUT_WAIT_MS = 1000;
@@ -47,11 +47,15 @@ export default defineTask({
         bind(command.slice(0, offset), () => 'value'),
       );
     });
+    const words = given.map((argument, index) => {
+      values[`MILLRACE_ARGUMENT_${index}`] = argument;
+      return `"$MILLRACE_ARGUMENT_${index}"`;
+    });
     const scratch = mkdtempSync(join(process.env.MILLRACE_WORK_DIR ?? tmpdir(), 'shell-'));
     const messageFile = join(scratch, 'exit-message');
     try {
       const inherited = Object.entries(process.env).filter(([name]) => !OF_THE_RUNTIME.test(name));
-      const child = spawn('/bin/sh', ['-c', RUN_COMMAND, 'sh', ...given], {
+      const child = spawn('/bin/sh', ['-c', `set -- ${words.join(' ')}; ${RUN_COMMAND}`, 'sh'], {
         cwd: directory,
         env: {
           ...Object.fromEntries(inherited),

@@ -93,7 +93,11 @@ export const scheduleCommands = [
         Overlap: schedule.overlap,
         Missed: schedule.missed,
         Arguments: schedule.arguments.join(' '),
-        Properties: pairs(schedule.scheduleProperties),
+        Properties: pairs(
+          Object.fromEntries(
+            Object.entries(schedule.scheduleProperties).filter(([key]) => !key.endsWith('.cron.expression')),
+          ),
+        ),
         Next: schedule.paused
           ? 'paused'
           : schedule.nextTimes.map((time) => inZone(time, timeZone)).join(', '),

@@ -19,7 +19,8 @@ export async function triggerEnvironment(
 ): Promise<Record<string, string>> {
   if (!(await server.registry.find(app.type, app.name, app.version))?.manifest.launchesTasks) return {};
   return {
-    MILLRACE_TRIGGER_URL: server.settings.publicUrl ?? (await server.url) ?? '',
+    MILLRACE_TRIGGER_URL:
+      server.settings.internalUrl ?? server.settings.publicUrl ?? (await server.url) ?? '',
     MILLRACE_TRIGGER_TOKEN: await tokenFor(stream, server),
   };
 }

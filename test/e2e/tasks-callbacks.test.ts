@@ -92,6 +92,9 @@ test('a callback outlives a restart, and its failure leaves the result alone', a
   const hook = await serveHttp((_request, response) => response.writeHead(status).end());
   const server = await startTestServer();
   const scene = await taskScene(server.client, 'timestamp', { 'run.on-success': `${hook.url}/private` });
+  const { dslText, properties } = await server.client.tasks.get(scene.name);
+  expect(properties).toEqual({ 'run.on-success': `${hook.url}/******` });
+  await server.client.tasks.save(scene.name, { definition: dslText, properties });
   const { executionId } = await scene.run();
   const run = () => server.client.tasks.run(executionId);
   await expect.poll(run).toMatchObject({
@@ -104,7 +107,8 @@ test('a callback outlives a restart, and its failure leaves the result alone', a
   await expect
     .poll(run)
     .toMatchObject({ state: 'succeeded', callbacks: [{ state: 'delivered', error: null }] });
-  expect(new Set(hook.requests.map(({ headers }) => headers['idempotency-key'])).size).toBe(1);
+  const [first, last] = [hook.requests[0], hook.requests.at(-1)];
+  expect(last).toMatchObject({ url: '/private', headers: { 'idempotency-key': JSON.parse(first.body).id } });
   await expect(taskScene(server.client, 'timestamp', { 'run.on-failure': 'mailto:a@b.c' })).rejects.toThrow(
     'cannot send mail',
   );

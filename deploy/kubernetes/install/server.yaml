@@ -50,6 +50,8 @@ spec:
             # Runs the built-in apps. See image-fields.yaml.
             - name: MILLRACE_IMAGE
               value: millrace
+            - name: MILLRACE_INTERNAL_URL
+              value: http://millrace:9393
             - name: DOCKER_CONFIG
               value: /etc/millrace/registry
           envFrom:
