@@ -45,7 +45,7 @@ export class Cluster {
   readonly control: Lane;
   readonly #closing = new AbortController();
   /** Aborted once the cluster is closed. */
-  readonly signal = this.#closing.signal;
+  readonly signal: AbortSignal = this.#closing.signal;
   readonly #onTrouble: ClusterOptions['onTrouble'];
   readonly #troubles = new Map<object, string>();
   readonly #coordinators = new Map<string, Address>();
