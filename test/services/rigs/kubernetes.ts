@@ -121,5 +121,6 @@ export async function startKubernetes(images: ImageRecipe[]): Promise<Namespace>
     throw error;
   }
   rmSync(join(directory, 'images.tar'));
-  return { pid: node.pid, env, stop };
+  // What the tests leave in temporary directories goes with the cluster.
+  return { pid: node.pid, env: { ...env, TMPDIR: directory }, stop };
 }
