@@ -116,9 +116,8 @@ export async function startKafka(options: KafkaRigOptions = {}): Promise<KafkaRi
   const directory = temporaryDirectory('kafka');
   const all = Array.from({ length: nodes }, (_, node) => node);
   const free = await freePorts(4 * nodes);
-  const [client, internal, controller, tls] = [0, 1, 2, 3].map((kind) =>
-    free.slice(kind * nodes, (kind + 1) * nodes),
-  );
+  const take = () => free.splice(0, nodes);
+  const [client, internal, controller, tls] = [take(), take(), take(), take()];
   const advertised = (await options.advertise?.(client)) ?? client;
   const addresses = (ports: number[]) => ports.map((port) => `${host}:${port}`).join(',');
   const url = `kafka://${addresses(advertised)}`;
@@ -143,8 +142,8 @@ export async function startKafka(options: KafkaRigOptions = {}): Promise<KafkaRi
       'inter.broker.listener.name': 'INTERNAL',
       'listener.security.protocol.map':
         'CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:SASL_SSL',
-      listeners: listeners(client[node]),
-      'advertised.listeners': listeners(advertised[node]),
+      listeners: listeners(client[node]!),
+      'advertised.listeners': listeners(advertised[node]!),
       ...quickSettings(nodes),
       ...(certificates && secureSettings(certificates)),
     };

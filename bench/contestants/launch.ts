@@ -1,0 +1,26 @@
+import { startProcess } from '../../test/services/rigs/process.ts';
+import { openRemote, type Remote } from '../harness/remote.ts';
+import type { Defer } from '../harness/scope.ts';
+
+export interface PeerStage {
+  pid: number;
+  remote: Remote;
+}
+
+/** Starts a peer's stage, given the command for a control port, and waits until it has called the harness. */
+export async function launchStage(
+  defer: Defer,
+  name: string,
+  command: (control: number) => string[],
+): Promise<PeerStage> {
+  const remote = await openRemote(defer, name);
+  const [program, ...args] = command(remote.port);
+  const stage = startProcess(program!, args);
+  defer(() => stage.stop('SIGKILL'));
+  await stage.waitUntil(() => remote.isConnected());
+  const ask: Remote['ask'] = (...words) =>
+    remote.ask(...words).catch((cause: Error) => {
+      throw new Error(`${cause.message} Its log ends:\n${stage.log().slice(-3000)}`);
+    });
+  return { pid: stage.pid, remote: { ...remote, ask } };
+}

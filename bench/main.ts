@@ -1,0 +1,131 @@
+// `npm run bench`: docs/performance.md describes the method.
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { describeError } from '../dsl/diagnostic.ts';
+import { run, temporaryDirectory } from '../test/services/rigs/process.ts';
+import { startBroker } from './harness/broker.ts';
+import { closeAllScopes, scoped } from './harness/scope.ts';
+import { startMillrace } from './harness/server.ts';
+import { type Bench, type BrokerName, BROKERS, type Options } from './harness/suite.ts';
+import { WORK } from './harness/work.ts';
+import { writePage } from './report/page.ts';
+import { aligned, cellsOf, HEADINGS } from './report/text.ts';
+import { BROKER_SUITES, OTHER_SUITES } from './suites/index.ts';
+
+const SUITES = [...Object.keys(BROKER_SUITES), ...Object.keys(OTHER_SUITES)];
+const PAGE = join(import.meta.dirname, '..', 'docs', 'performance.md');
+
+interface Flags extends Options {
+  broker: BrokerName[];
+  json?: boolean;
+  out?: string;
+  write?: string;
+}
+
+function positive(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
+  return Number(text);
+}
+
+function createBench(flags: Flags, interrupted: AbortSignal): Bench {
+  return {
+    options: flags,
+    directory: temporaryDirectory('bench'),
+    includes: (peer) => flags.only?.includes(peer) ?? true,
+    report(...rows) {
+      for (const row of rows) {
+        console.log(flags.json ? JSON.stringify(row) : aligned(cellsOf(row)));
+        if (flags.out) appendFileSync(flags.out, `${JSON.stringify(row)}\n`);
+      }
+    },
+    async attempt(what, body) {
+      if (interrupted.aborted) return undefined;
+      return body().catch((error: unknown) => {
+        if (!interrupted.aborted) console.error(`Failed: ${what}: ${describeError(error)}`);
+        process.exitCode = 1;
+        return undefined;
+      });
+    },
+  };
+}
+
+async function runSuites(bench: Bench, names: string[], brokers: BrokerName[]): Promise<void> {
+  for (const brokerName of brokers) {
+    const suites = Object.entries(BROKER_SUITES).filter(
+      ([name, { skips }]) => names.includes(name) && skips !== brokerName,
+    );
+    if (suites.length === 0) continue;
+    await bench.attempt(brokerName, () =>
+      scoped(async (defer) => {
+        const broker = await startBroker(defer, brokerName);
+        const server = await startMillrace(defer, broker.url);
+        for (const [name, suite] of suites)
+          await bench.attempt(`${name} on ${brokerName}`, () => suite.run({ ...bench, broker, server }));
+      }),
+    );
+  }
+  for (const [name, suite] of Object.entries(OTHER_SUITES)) {
+    if (names.includes(name)) await bench.attempt(name, () => suite(bench));
+  }
+}
+
+async function main(names: string[], flags: Flags): Promise<void> {
+  if (flags.write) {
+    writePage(flags.write, PAGE);
+    await run('npx', ['oxfmt', PAGE]);
+    return;
+  }
+  const interrupt = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) {
+    process.on(signal, () => {
+      if (interrupt.signal.aborted) return;
+      interrupt.abort();
+      void closeAllScopes().then(() => process.exit(130));
+    });
+  }
+  if (!flags.json) console.log(aligned(HEADINGS));
+  await runSuites(createBench(flags, interrupt.signal), names.length > 0 ? names : SUITES, flags.broker);
+}
+
+await new Command('npm run bench --')
+  .description('Measures Millrace beside its peers. It exits with 1 if a row could not be measured.')
+  .addArgument(new Argument('[suites...]', 'All by default.').choices(SUITES))
+  .addOption(new Option('--broker <names...>').choices(BROKERS).default(BROKERS, 'all'))
+  .addOption(
+    new Option('--scenario <names...>', "The middle stage's work in the spring suite.").choices(
+      Object.keys(WORK),
+    ),
+  )
+  .option('--size <bytes...>', "Payload sizes, in place of each suite's own.", (text, sizes?: number[]) => [
+    ...(sizes ?? []),
+    positive(text),
+  ])
+  .addOption(
+    new Option('--wire <forms...>').choices(['packed', 'plain']).default(['packed', 'plain'], 'both'),
+  )
+  .option('--runs <count>', 'Runs that a median is taken of.', positive, 3)
+  .option('--seconds <seconds>', 'Length of a run.', positive, 1)
+  .option(
+    '--warm-up <seconds>',
+    'Load that a JVM gets before it is measured. Node gets a fraction of it.',
+    positive,
+    15,
+  )
+  .addOption(
+    new Option('--only <contestants...>', 'Leave the other peers out.').choices([
+      'millrace',
+      'bare',
+      'spring',
+      'benthos',
+    ]),
+  )
+  .option('--json', 'Print each row as a line of JSON.')
+  .option('--out <file>', 'Also append the rows to this file, as JSON.')
+  .option('--write <file>', 'Measure nothing, and put the rows of this file into docs/performance.md.')
+  .action(main)
+  .parseAsync()
+  .catch((error: unknown) => {
+    console.error(describeError(error));
+    process.exitCode = 1;
+  });

@@ -1,0 +1,77 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>org.springframework.boot</groupId>
+    <artifactId>spring-boot-starter-parent</artifactId>
+    <version>4.0.3</version>
+    <relativePath/>
+  </parent>
+  <groupId>millrace</groupId>
+  <artifactId>peer</artifactId>
+  <version>1.0.0</version>
+
+  <!-- A jar holds one binder, and a web server only for HTTP ingest, so that no stage carries dead weight. -->
+  <properties>
+    <web.class>none</web.class>
+  </properties>
+  <profiles>
+    <profile>
+      <id>kafka</id>
+      <properties>
+        <binder>kafka</binder>
+        <output.class>KafkaOutput</output.class>
+      </properties>
+    </profile>
+    <profile>
+      <id>rabbit</id>
+      <properties>
+        <binder>rabbit</binder>
+        <output.class>RabbitOutput</output.class>
+      </properties>
+    </profile>
+    <profile>
+      <id>web</id>
+      <properties>
+        <web.class>Ingest</web.class>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.springframework.boot</groupId>
+          <artifactId>spring-boot-starter-webflux</artifactId>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.springframework.cloud</groupId>
+      <artifactId>spring-cloud-stream-binder-${binder}</artifactId>
+      <version>5.0.1</version>
+    </dependency>
+    <dependency>
+      <groupId>tools.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <includes>
+            <include>peer/*.java</include>
+            <include>peer/optional/${output.class}.java</include>
+            <include>peer/optional/${web.class}.java</include>
+          </includes>
+        </configuration>
+      </plugin>
+      <plugin>
+        <groupId>org.springframework.boot</groupId>
+        <artifactId>spring-boot-maven-plugin</artifactId>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,13 @@
+package peer;
+
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+
+/** How a tuned stage writes. A binding's own output cannot wait for the confirmation of a whole batch. */
+public interface Output {
+  /** Returns once the broker holds them all. */
+  void sendAll(List<byte[]> payloads, Map<String, String> headers);
+
+  CompletableFuture<?> send(byte[] payload);
+}

@@ -1,0 +1,61 @@
+package peer;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+
+/** The source's work. It mirrors bench/probes/sender.ts. */
+final class Sender {
+  private static final int PAGE_BYTES = 240 * 1024;
+
+  private final ExecutorService threads = Executors.newCachedThreadPool();
+  private List<byte[]> pool;
+
+  void load(String file) throws IOException {
+    pool = Files.readAllLines(Path.of(file)).stream().map(line -> line.getBytes(UTF_8)).toList();
+  }
+
+  void burst(long count, int lanes, Consumer<List<byte[]>> send) {
+    int pageSize = Math.max(1, PAGE_BYTES / (pool.get(0).length + 16));
+    AtomicLong next = new AtomicLong();
+    Runnable lane =
+        () -> {
+          for (long from; (from = next.getAndAdd(pageSize)) < count; ) {
+            List<byte[]> page = new ArrayList<>(pageSize);
+            for (long index = from; index < Math.min(count, from + pageSize); index++) page.add(item(index));
+            send.accept(page);
+          }
+        };
+    List<CompletableFuture<Void>> running = new ArrayList<>();
+    while (running.size() < lanes) running.add(CompletableFuture.runAsync(lane, threads));
+    running.forEach(CompletableFuture::join);
+  }
+
+  void paced(long count, long perSecond, Consumer<byte[]> send) {
+    long start = Stage.micros();
+    for (long index = 0; index < count; index++) {
+      long due = start + index * 1_000_000 / perSecond;
+      while (Stage.micros() < due) LockSupport.parkNanos((due - Stage.micros()) * 1000);
+      byte[] item = item(index);
+      String now = String.valueOf(Stage.micros());
+      byte[] stamp = ("0".repeat(Tally.STAMP_BYTES - now.length()) + now).getBytes(US_ASCII);
+      send.accept(ByteBuffer.allocate(stamp.length + item.length).put(stamp).put(item).array());
+    }
+  }
+
+  private byte[] item(long index) {
+    return pool.get((int) (index % pool.size()));
+  }
+}

@@ -1,0 +1,45 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus, release, totalmem, type } from 'node:os';
+import { basename } from 'node:path';
+import type { Row } from '../harness/rows.ts';
+import { chartOf } from './chart.ts';
+import { cellsOf, HEADINGS } from './text.ts';
+
+const MARKED = /(<!-- results -->\n)[^]*(<!-- \/results -->)/;
+
+/** Of rows that were measured more than once, the latest counts. */
+function readRows(file: string): Row[] {
+  const rows = readFileSync(file, 'utf8')
+    .split('\n')
+    .filter((line) => line.startsWith('{'))
+    .map((line) => JSON.parse(line) as Row);
+  if (rows.length === 0) throw new Error(`${file} holds no results. Make some with --out or --json.`);
+  return [...new Map(rows.map((row) => [`${row.scenario}\n${row.broker}\n${row.metric}`, row])).values()];
+}
+
+function table(rows: Row[]): string {
+  const line = (cells: string[]) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+  return [HEADINGS, ['-', '-', '-', '-:', '-:', '-:', '-', '-'], ...rows.map(cellsOf)].map(line).join('\n');
+}
+
+/** Puts the results and this machine's hardware between the page's markers, and a chart beside the page. */
+export function writePage(resultsFile: string, page: string): void {
+  const rows = readRows(resultsFile);
+  const before = readFileSync(page, 'utf8');
+  if (!MARKED.test(before))
+    throw new Error(`${page} lacks the markers <!-- results --> and <!-- /results -->.`);
+  const chart = page.replace(/\.md$/, '.svg');
+  const judged = rows.filter(({ met }) => met !== null);
+  const others = rows.filter(({ met }) => met === null);
+  const section = [
+    `Measured on ${availableParallelism()} cores of ${cpus()[0]?.model} with ${Math.round(totalmem() / 2 ** 30)} GB, ${type()} ${release()} and Node ${process.versions.node}. The broker and every stage share those cores. ${judged.filter(({ met }) => met).length} of ${judged.length} targets are met.`,
+    `![Each result as a share of its target](${basename(chart)})`,
+    table(judged),
+    ...(others.length > 0 ? ['### CPU cost, and other rows without a target', table(others)] : []),
+  ].join('\n\n');
+  writeFileSync(chart, chartOf(rows));
+  writeFileSync(
+    page,
+    before.replace(MARKED, (_, start, end) => `${start}\n${section}\n\n${end}`),
+  );
+}

@@ -1,0 +1,33 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startProcess } from '../../test/services/rigs/process.ts';
+import { row } from '../harness/rows.ts';
+import { scoped } from '../harness/scope.ts';
+import { pidsOf } from '../harness/server.ts';
+import type { BrokerBench } from '../harness/suite.ts';
+import { cpuPercent, residentMegabytes } from '../harness/usage.ts';
+
+/** A built-in processor that has nothing to do, beside a Node process that only waits. */
+export function idleSuite({ server, broker, options, report }: BrokerBench): Promise<void> {
+  return scoped(async (defer) => {
+    const bare = startProcess(process.execPath, ['-e', 'console.log("up"); setInterval(() => {}, 1e9)']);
+    defer(() => bare.stop());
+    const [, stage] = pidsOf(
+      await server.deploy(defer, 'http | transform --expression=payload.toUpperCase() | log'),
+    );
+    await bare.waitUntil(() => bare.log());
+    await sleep(options.seconds * 1000);
+    const seconds = options.seconds * options.runs;
+    const [ours, theirs] = await Promise.all([cpuPercent(stage!, seconds), cpuPercent(bare.pid, seconds)]);
+    const place = { scenario: 'an idle stage', broker: broker.name };
+    report(
+      row(
+        place,
+        'resident MB vs bare Node',
+        residentMegabytes(stage!),
+        residentMegabytes(bare.pid),
+        '<= 1.5x',
+      ),
+      row(place, '% of a core vs bare Node', ours, theirs, '< 1'),
+    );
+  });
+}

@@ -1,0 +1,70 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { createLoad, totalsOf, verify } from '../../bench/harness/load.ts';
+import { row } from '../../bench/harness/rows.ts';
+import { writePage } from '../../bench/report/page.ts';
+import { run, temporaryDirectory } from '../services/rigs/process.ts';
+
+const place = { scenario: 'a | b', broker: 'kafka' };
+
+test('the embedded rows run, and are printed as JSON', { timeout: 180_000 }, async () => {
+  const flags = '--broker embedded --wire packed --size 200 --runs 1 --seconds 0.1 --warm-up 0.1 --json';
+  const output = await run(process.execPath, [
+    '--import',
+    'tsx',
+    'bench/main.ts',
+    'loop',
+    'http',
+    ...flags.split(' '),
+  ]);
+  const rows = output
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const speeds = rows.filter(({ metric }) => metric.startsWith('messages/s'));
+  expect(speeds.map(({ scenario }) => scenario)).toEqual([
+    'HTTP ingest, 200 B',
+    'load-generator | transform | throughput, 200 B, packed',
+  ]);
+  for (const { millrace } of speeds) expect(millrace).toBeGreaterThan(0);
+  expect(Object.keys(speeds[1]).join()).toBe('scenario,broker,metric,millrace,peer,ratio,target,met');
+  expect(speeds[1].peer).toBeGreaterThan(0);
+});
+
+test('a lost, repeated or changed message fails the check', () => {
+  const { payloads, ...load } = createLoad(temporaryDirectory('bench'), 100, 'pass-through');
+  const sent = [...payloads, ...payloads, ...payloads.slice(0, 7)];
+  const check = (received: string[]) => () => verify('It', totalsOf(received), load.expected(sent.length));
+  expect(check(sent.toReversed())).not.toThrow();
+  for (const received of [sent.slice(1), sent.with(0, sent[1]), sent.with(0, `${sent[0]} `)])
+    expect(check(received)).toThrow('It delivered');
+});
+
+test.each([
+  [20, 10, '>= 2x', true],
+  [19.999, 10, '>= 2x', false],
+  [2, 10, '<= 0.2x', true],
+  [3, 10, '<= 0.2x', false],
+  [0, null, '< 2', true],
+  [3, null, '< 2', false],
+  [20, null, '>= 2x', null],
+])('%d beside %s with the target %s is met: %s', (millrace, peer, target, met) => {
+  expect(row(place, 'metric', millrace, peer, target).met).toBe(met);
+});
+
+test('the latest results replace those on the page, missed targets included', () => {
+  const directory = temporaryDirectory('bench');
+  const [results, page] = [join(directory, 'rows.jsonl'), join(directory, 'page.md')];
+  const rows = [row(place, 'speed', 77, 10, '>= 2x'), row(place, 'speed', 15, 10, '>= 2x')];
+  writeFileSync(results, rows.map((each) => JSON.stringify(each)).join('\n'));
+  writeFileSync(page, 'Before\n<!-- results -->\nold\n<!-- /results -->\nAfter');
+  writePage(results, page);
+  expect(readFileSync(page, 'utf8')).toMatch(
+    /^Before\n<!-- results -->\n\nMeasured on .* 0 of 1 targets are met/,
+  );
+  expect(readFileSync(page, 'utf8')).toContain(
+    '| a \\| b | kafka | speed | 15 | 10 | 1.5 | >= 2x | NO |\n\n<!-- /results -->\nAfter',
+  );
+  expect(readFileSync(join(directory, 'page.svg'), 'utf8')).toContain('a | b (kafka): speed');
+});
