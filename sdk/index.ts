@@ -10,3 +10,4 @@ export { merge, zip } from './pipe/join.ts';
 export { pipe, type Pipe, PipeError, type PipeSettings } from './pipe/pipe.ts';
 export { configure, type PipeProcessor, type PipeSink, type PipeSource } from './pipe/steps.ts';
 export type { RunReport } from './in-process/run.ts';
+export type * from './workflow.ts';

@@ -1,5 +1,6 @@
 // One job's DuckDB, with a private directory for what does not fit in memory.
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
@@ -28,6 +29,15 @@ export function asText({ name, type }: Column): string {
   return `${isNested(type) ? `to_json(${identifier(name)})` : identifier(name)}::varchar`;
 }
 
+/** Also removes the rows that a crash of the same owner left on the disk. */
+function freshDirectory(owner: string): string {
+  const parent = process.env.MILLRACE_WORK_DIR ?? tmpdir();
+  const prefix = `millrace-workflow-${createHash('sha256').update(`${process.getuid?.()} ${owner}`).digest('hex').slice(0, 16)}-`;
+  for (const name of readdirSync(parent))
+    if (name.startsWith(prefix)) rmSync(join(parent, name), { recursive: true, force: true });
+  return mkdtempSync(join(parent, prefix));
+}
+
 export class Engine {
   readonly #instance: DuckDBInstance;
   readonly #connection: DuckDBConnection;
@@ -50,15 +60,14 @@ export class Engine {
     signal.addEventListener('abort', this.#interrupt);
   }
 
-  /** `home` is where the relative paths in SQL start. */
+  /** `home` is where the relative paths in SQL start. No two engines of one `owner` are open at once. */
   static async open(
     limits: EngineLimits,
-    timeZone: string,
-    home: string,
+    { timeZone, home, owner }: { timeZone: string; home: string; owner: string },
     signal: AbortSignal,
   ): Promise<Engine> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
-    const directory = mkdtempSync(join(process.env.MILLRACE_WORK_DIR ?? tmpdir(), 'millrace-workflow-'));
+    const directory = freshDirectory(owner);
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',

@@ -35,7 +35,7 @@ function reasonOf(error: unknown): string {
   const { detail, where } = (error ?? {}) as { detail?: string; where?: string };
   // DuckDB goes on to quote the SQL that Millrace wrote, and to suggest options that a workflow does not have.
   const [message] = describeError(error).split(
-    /\n+(?:LINE \d+:|Possible (?:fixes|Solution)|This error can|\s*file = )/,
+    /\n+(?:LINE \d+:|Possible (?:fixes|[Ss]olution)|This (?:error can|type was)|\s*file = )/,
   );
   return [message!.replace(/^Invalid Input Error: /, ''), detail, where].filter(Boolean).join(' ');
 }
@@ -187,7 +187,8 @@ export async function runJob(project: Project, log: LogWriter, job: Job, isFirst
     setTimeout(() => stop.abort(new Error('The job ran into its timeout.')), workflow.timeoutMs);
   let session: Session | undefined;
   try {
-    const engine = await Engine.open(options, workflow.timeZone, directory, stop.signal);
+    const place = { timeZone: workflow.timeZone, home: directory, owner: `${log.place} ${workflow.name}` };
+    const engine = await Engine.open(options, place, stop.signal);
     session = new Session(project, engine, variablesOf(workflow, job, options.variables), stop.signal);
     await new JobRun(job, session, log, isFirst).run();
     await log.changeJob(job.jobId, { status: 'SUCCESS', endTime: now(), rangeEnd: job.rangeEnd });

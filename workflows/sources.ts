@@ -1,19 +1,17 @@
 // Turns a step's source and SQL into one DuckDB query.
-import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { identifier, qualified } from '../dsl/workflow/sql.ts';
 import type { Endpoint, Step } from '../dsl/workflow/step.ts';
 import { asText, type Engine, nested, unionOf } from './engine.ts';
 import { readFiles } from './files/read.ts';
+import type { ReadContext } from './files/typing.ts';
 import { problem } from './problem.ts';
 import type { Session } from './session.ts';
 import { callReader } from './user-code.ts';
 import type { Variables } from './variables.ts';
 
-/** What one step has found out so far. */
-export interface Progress {
-  /** The first rows of a file gave the wrong types, so the step runs again. */
-  thorough: boolean;
+/** What one step has found out so far. When a quick reading of a file fails, it starts again with more care. */
+export interface Progress extends Pick<ReadContext, 'thorough' | 'untidy'> {
   notes: string[];
 }
 
@@ -43,7 +41,6 @@ export async function iterationsOf({ loopOver }: Step, { engine, variables }: Se
   );
 }
 
-/** Undefined when a stream or a transformer gives no rows, and so no columns either. */
 async function readOutside(source: Endpoint, variables: Variables, session: Session, progress: Progress) {
   const { engine, project } = session;
   const { type, settings } = source;
@@ -51,7 +48,7 @@ async function readOutside(source: Endpoint, variables: Variables, session: Sess
     return readFiles(type, resolve(project.directory, settings.filePath), {
       engine,
       settings,
-      thorough: progress.thorough,
+      ...progress,
     });
   let path: string;
   if (type === 'stream') {
@@ -61,7 +58,7 @@ async function readOutside(source: Endpoint, variables: Variables, session: Sess
     path = read.path;
   } else path = await callReader(session.transformer(source, variables));
   // These cannot be read a second time.
-  return statSync(path).size > 0 ? readFiles('json', path, { engine, settings, thorough: true }) : undefined;
+  return readFiles('json', path, { engine, settings, thorough: true });
 }
 
 async function readOnce(

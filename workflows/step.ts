@@ -1,9 +1,11 @@
 // Runs one step, from its condition to its target.
 import type { Step } from '../dsl/workflow/step.ts';
 import { nested } from './engine.ts';
+import { isUntidyCsv } from './files/csv.ts';
 import { isMisledBySample } from './files/typing.ts';
 import type { StepRecord } from './log/records.ts';
 import type { LogWriter } from './log/writer.ts';
+import { problem } from './problem.ts';
 import { checkQuality } from './quality.ts';
 import type { Session } from './session.ts';
 import { type Progress, readSource } from './sources.ts';
@@ -29,8 +31,17 @@ async function transfer(
 ): Promise<{ endsJob: boolean }> {
   const { step, session, record } = run;
   const { engine, project, variables } = session;
+  const { tableName, filePath } = step.target.settings;
   let query = await readSource(step, session, progress);
   if (query && step.skipFollowStepWhenEmpty) query = await engine.keep(query);
+  if (!query && !step.skipFollowStepWhenEmpty && step.writeMode === 'overwrite' && (tableName ?? filePath)) {
+    const remedy = 'Set skipFollowStepWhenEmpty=true, or declare the columns of the source with schema.';
+    throw problem(
+      'no-columns',
+      'There are no rows, so nothing tells which columns the target should get.',
+      remedy,
+    );
+  }
   if (!query || (step.skipFollowStepWhenEmpty && (await engine.count(query)) === 0)) {
     Object.assign(record, { sourceCount: 0, targetCount: 0 });
     progress.notes.push(
@@ -72,18 +83,18 @@ export async function runStep(run: StepRun): Promise<{ endsJob: boolean }> {
     const sourceCount = step.writeMode === 'execute' ? null : (record.sourceCount ?? targetCount);
     await log.changeStep(jobId, step.name, Object.assign(record, { sourceCount, targetCount, receipt }));
   };
-  async function attempt(thorough: boolean) {
-    const progress: Progress = { thorough, notes: [] };
+  for (const progress: Progress = { thorough: false, notes: [] }; ; progress.notes = []) {
     try {
       if (step.writeMode !== 'execute') return await transfer(run, progress, beforeCommit);
       record.targetCount = await execute(step, session, beforeCommit);
       return { endsJob: false };
+    } catch (error) {
+      if (!progress.thorough && isMisledBySample(error)) progress.thorough = true;
+      else if (!progress.untidy && step.source.type === 'csv' && isUntidyCsv(error)) progress.untidy = true;
+      else throw error;
     } finally {
-      record.note = progress.notes.join(' ') || record.note;
+      record.note = progress.notes.join(' ') || null;
       await session.engine.sweep();
     }
   }
-  return attempt(false).catch((error: unknown) =>
-    isMisledBySample(error) ? attempt(true) : Promise.reject(error),
-  );
 }

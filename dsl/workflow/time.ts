@@ -1,7 +1,7 @@
 // The bounds of ranges. A time is what a wall clock shows, as `yyyy-MM-dd HH:mm:ss`, so text order is time order.
 import { DiagnosticError, type Span } from '../diagnostic.ts';
 
-const TIME = /^(\d{4})-?(\d\d)-?(\d\d)(?:[ T]?(\d\d):?(\d\d)(?::?(\d\d))?)?$/;
+const TIME = /^(\d{4})[-/]?(\d\d)[-/]?(\d\d)(?:[ T]?(\d\d):?(\d\d)(?::?(\d\d))?)?$/;
 
 const asTime = (epochMs: number) => new Date(epochMs).toISOString().slice(0, 19).replace('T', ' ');
 const epochOf = (time: string) => Date.parse(`${time.replace(' ', 'T')}Z`);

@@ -53,6 +53,8 @@ const NEW_TYPES: [RegExp, string][] = [
   [/^BLOB$/, 'bytea'],
   [/^JSON$/, 'jsonb'],
 ];
+/** For the types that PostgreSQL writes in a way of its own. */
+const DECODERS: Record<string, string> = { BLOB: 'unhex($[3:])', INTERVAL: "replace($, '+', '')::interval" };
 const READ_BYTES = 1024 ** 2;
 
 function columnOf({ name, dataTypeID, dataTypeModifier }: FieldDef): Column {
@@ -94,9 +96,7 @@ async function extract(client: Client, query: string, engine: Engine): Promise<s
     for (const [at, column] of columns.entries()) {
       if (column.type === ANY_NUMBER) column.type = await exactType(engine, texts, `t${at}`);
     }
-    const decoded = columns.map((column) =>
-      column.type === 'BLOB' ? { ...column, expression: 'unhex($[3:])' } : column,
-    );
+    const decoded = columns.map((column) => ({ ...column, expression: DECODERS[column.type] }));
     return readSpool(path, decoded);
   } finally {
     await client.query('rollback').catch(() => {});
@@ -146,6 +146,8 @@ export async function open(server: SqlServer): Promise<Database> {
   await client.query(`set standard_conforming_strings = on; set intervalstyle = postgres; set bytea_output = hex;
     set extra_float_digits = 3; set datestyle = 'ISO, YMD'; set client_min_messages = error;
     set tcp_keepalives_idle = 30; set tcp_keepalives_interval = 10; set tcp_keepalives_count = 3`);
+  // Ends a long statement once its run has died. Older servers, and those on Windows, cannot.
+  await client.query('set client_connection_check_interval = 5000').catch(() => {});
   const rows = async (text: string) => (await client.query<TextRow>({ text, rowMode: 'array' })).rows;
   const value = async (expression: string) => (await rows(`select ${expression}`))[0]![0];
   return {

@@ -1,14 +1,18 @@
+import { createReadStream } from 'node:fs';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { parse as parseStream } from 'csv-parse';
 import { parse } from 'csv-parse/sync';
 import { literal } from '../../dsl/workflow/sql.ts';
-import type { TextRow } from '../columns.ts';
+import type { Column, TextRow } from '../columns.ts';
+import type { Engine } from '../engine.ts';
 import { problem } from '../problem.ts';
-import { readCsv } from '../spool.ts';
+import { readCsv, readSpool, writeSpool } from '../spool.ts';
 import { filledCells, HEAD_ROWS, headerIndex, namesOf, textTable } from './header.ts';
 import { notText, readHead, wholeLines, writeText } from './text.ts';
 import type { ReadContext, TextTable } from './typing.ts';
 
 const HEAD_BYTES = 256 * 1024;
+const LOOSE = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true, relax_quotes: true };
 const SEPARATORS = [',', ';', '\t', '|'];
 
 export const separatorOf = (sep: string | undefined) => (sep === '\\t' || sep === 'tab' ? '\t' : sep);
@@ -25,9 +29,7 @@ interface Layout {
 function layoutWith(text: string, separator: string, hasHeader: boolean): Layout {
   const rows: TextRow[] = parse(text, {
     delimiter: separator,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    relax_column_count: true,
-    relax_quotes: true,
+    ...LOOSE,
     skip_records_with_error: true,
     to: HEAD_ROWS,
   });
@@ -65,7 +67,46 @@ export async function layoutOf(path: string, settings: ReadContext['settings']):
     : best;
 }
 
-export async function csvTable(file: string, { engine, settings }: ReadContext): Promise<TextTable> {
+/** Whether DuckDB stopped at mixed line ends, or at a line of spaces. */
+export const isUntidyCsv = (error: unknown) =>
+  error instanceof Error &&
+  /state machine reached an invalid state|CSV Error.*(Original Line: [ \t]*\r?\n+Expected|unterminated quote)/s.test(
+    error.message,
+  );
+
+/** Many times slower than DuckDB's reader, which it takes over from. */
+async function tidied(
+  path: string,
+  { separator, skip }: Pick<Layout, 'separator' | 'skip'>,
+  columns: Column[],
+  engine: Engine,
+): Promise<string> {
+  const parser = parseStream({
+    ...LOOSE,
+    delimiter: separator,
+    bom: true,
+    cast: (text, { quoting }) => (text || quoting ? text : null),
+  });
+  async function* rows() {
+    let number = 0;
+    for await (const row of createReadStream(path).compose(parser) as AsyncIterable<TextRow>) {
+      if (++number <= skip || filledCells(row) === 0) continue;
+      if (row.length !== columns.length) {
+        throw problem(
+          'uneven-row',
+          `Row ${number} has ${row.length} fields, and the headings have ${columns.length}.`,
+          'Quote a value that holds the separator.',
+        );
+      }
+      yield [row];
+    }
+  }
+  const spool = engine.scratchFile();
+  await writeSpool(spool, rows());
+  return readSpool(spool, columns);
+}
+
+export async function csvTable(file: string, { engine, settings, untidy }: ReadContext): Promise<TextTable> {
   const needsDecoding = !/^utf-?8$/i.test(
     getBOMEncoding(await readHead(file, 3)) ?? settings.encoding ?? 'utf-8',
   );
@@ -77,6 +118,10 @@ export async function csvTable(file: string, { engine, settings }: ReadContext):
   const { names, nameless } = namesOf(hasHeader ? first : undefined, first.length, file);
   const columns = names.map((name) => ({ name, type: 'VARCHAR' }));
   const options = `delim = ${literal(separator)}, skip = ${skip}, header = ${hasHeader}, allow_quoted_nulls = false`;
-  const table = textTable(`from ${readCsv(path, columns, options)}`, names, nameless, settings.nullValue);
+  const rows = untidy
+    ? await tidied(path, { separator, skip: skip + Number(hasHeader) }, columns, engine)
+    : `from ${readCsv(path, columns, options)}`;
+  const isSpaced = hasHeader && first.length > 1 && first.slice(1).every((cell) => cell?.startsWith(' '));
+  const table = textTable(rows, names, nameless, { nullValue: settings.nullValue, isSpaced });
   return { ...table, commaIsLikely: separator !== ',' };
 }

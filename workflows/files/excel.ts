@@ -75,7 +75,7 @@ export function excelTable(path: string, { engine, settings }: ReadContext): Pro
       ),
       names,
       nameless,
-      settings.nullValue,
+      settings,
     );
   });
 }

@@ -14,6 +14,8 @@ test.each([
     'German',
     '\ufeffUmsatz März\r\n\r\nZIP ; Total;Day;\r\n01234;1.234,50;13.03.2025;\r\n;;;\r\n99999; 2,25;1.3.2025;',
   ],
+  ['spaced', 'zip, total, day\n01234, 1234.50, 2025-03-13\n  \n99999, 2.25, 2025-03-01\n'],
+  ['mixed', 'zip,total,day\r\n01234,1234.50,2025-03-13\n99999,2.25,2025-03-01\r\n'],
   ['American', 'zip,total,day\n01234,"1,234.50",3/13/2025\n\n99999,2.25,3/1/2025\n'],
   [
     'UTF-16',
@@ -31,6 +33,10 @@ test('what could be read in two ways is refused until a setting decides', async 
   await expect(csv('n\n1.239\n', ' schema=n decimal(9,2)', '')).rejects.toThrow(
     'n holds "1.239", which is no DECIMAL(9,2)',
   );
+  await expect(csv('id,n\n1,5\n2,6\nTotal,11\n', '', '')).rejects.toThrow(
+    'id holds "Total" among plain numbers',
+  );
+  await expect(csv('n\n1.50\n(2.50)\n', '', '')).rejects.toThrow('n holds "(2.50)"');
   await expect(csv(Buffer.from('a\né\n', 'latin1'), '', '')).rejects.toThrow('encoding=windows-1252');
   await expect(csv('a,b\n1,2\n3\n', '', '')).rejects.toThrow(/Line: 3/);
 });

@@ -40,9 +40,17 @@ export function namesOf(
 }
 
 /** Leaves out the rows that hold nothing. */
-export function textTable(query: string, names: string[], nameless: string[], nullValue?: string): TextTable {
+export function textTable(
+  query: string,
+  names: string[],
+  nameless: string[],
+  { nullValue, isSpaced }: { nullValue?: string; isSpaced?: boolean },
+): TextTable {
   const quoted = names.map((name) => identifier(name));
-  const list = nullValue ? quoted.map((name) => `nullif(${name}, ${literal(nullValue)}) as ${name}`) : quoted;
+  const list = quoted.map((name) => {
+    const value = isSpaced ? `nullif(ltrim(${name}), '')` : name;
+    return `${nullValue ? `nullif(${value}, ${literal(nullValue)})` : value} as ${name}`;
+  });
   return {
     query: `select ${list.join(', ')} from ${nested(query)} where coalesce(${quoted.join(', ')}) is not null`,
     columns: names.map((name) => ({ name, type: 'VARCHAR' })),

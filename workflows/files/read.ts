@@ -1,11 +1,12 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import type { EndpointType } from '../../dsl/workflow/keys.ts';
-import { literal } from '../../dsl/workflow/sql.ts';
+import { identifier, literal } from '../../dsl/workflow/sql.ts';
 import { unionOf } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { csvTable } from './csv.ts';
 import { jsonTable } from './json.ts';
-import { type ReadContext, type TextTable, typed } from './typing.ts';
+import { declaredColumns, type ReadContext, type TextTable, typed } from './typing.ts';
+import { DRAFT_SUFFIX } from './write.ts';
 
 const MAX_FILES = 1000;
 
@@ -14,11 +15,17 @@ async function tableOf(type: EndpointType, path: string, context: ReadContext): 
   return type === 'csv' ? csvTable(path, context) : jsonTable(path, context);
 }
 
-/** `pattern` may hold wildcards. The columns of several files are matched by name. */
-export async function readFiles(type: EndpointType, pattern: string, context: ReadContext): Promise<string> {
+/** `pattern` may hold wildcards. The columns of several files are matched by name. Undefined for JSON without a row. */
+export async function readFiles(
+  type: EndpointType,
+  pattern: string,
+  context: ReadContext,
+): Promise<string | undefined> {
   const { engine } = context;
   const matches = async () =>
-    (await engine.rows(`from glob(${literal(pattern)}) order by 1`)).map(([path]) => path!);
+    (await engine.rows(`from glob(${literal(pattern)}) order by 1`))
+      .map(([path]) => path!)
+      .filter((path) => !path.endsWith(DRAFT_SUFFIX));
   const paths = existsSync(pattern) ? [pattern] : await matches();
   if (paths.length === 0)
     throw problem(
@@ -36,7 +43,13 @@ export async function readFiles(type: EndpointType, pattern: string, context: Re
     );
 
   const tables: TextTable[] = [];
-  for (const path of paths) tables.push(await tableOf(type, path, context));
+  for (const path of paths)
+    if (type !== 'json' || statSync(path).size > 0) tables.push(await tableOf(type, path, context));
+  if (tables.length === 0) {
+    const declared = await declaredColumns(engine, context.settings.schema);
+    const list = declared.map(({ name, type }) => `null::${type} as ${identifier(name)}`);
+    return list.length > 0 ? `select ${list.join(', ')} limit 0` : undefined;
+  }
   if (tables.length === 1) return typed(tables[0]!, context);
   const query = unionOf(tables.map((table) => table.query));
   const columns = await engine.columnsOf(query);

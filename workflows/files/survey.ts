@@ -31,6 +31,11 @@ const whole = (pattern: string) => new RegExp(`^(?:${pattern})$`);
 const AS_TEXT = 'To keep it as text, declare it varchar in schema.';
 const HAS_ZONE = new RegExp(`${TIME}${ZONE}$`);
 const HAS_TIME = /\d:\d\d/;
+/** Negative as accountants or typesetters write it, or in full-width digits. */
+const ODD_NUMBER =
+  /^(\([\d.,]+\)|[\d.,]+-|\u2212[\d.,]+|[-\uff0d]?[\uff10-\uff19][\uff10-\uff19.,\uff0e\uff0c]*)$/;
+/** Such as n/a, Total, a unit or #DIV/0!. */
+const WORD = /^(\D*|#.*)$/;
 const IS_SCIENTIFIC = whole(SCIENTIFIC);
 
 export class Survey {
@@ -44,6 +49,10 @@ export class Survey {
   #first: string | undefined;
   /** The first number with a mark between its digits. */
   #marked: string | undefined;
+
+  #fitting = 0;
+  #words = 0;
+  #stray: string | undefined;
 
   constructor(hints: Hints, isDeclared: boolean) {
     this.#hints = hints;
@@ -60,8 +69,15 @@ export class Survey {
   }
 
   add(text: string): void {
-    this.#first ??= text;
     this.#isBoolean &&= /^(true|false)$/i.test(text);
+    const isOdd = ODD_NUMBER.test(text);
+    if (isOdd || WORD.test(text)) {
+      this.#stray ??= text;
+      if (!isOdd) this.#words++;
+      return;
+    }
+    this.#fitting++;
+    this.#first ??= text;
     this.#isShortDate &&= SHORT_DATE.test(text);
     if (this.#numbers.length > 0) this.#addNumber(text);
     if (this.#layouts.length === 0) return;
@@ -118,9 +134,18 @@ export class Survey {
 
   /** `NULL` is the type of a column without values. */
   reading(column: string): Reading {
-    if (this.#first === undefined) return { type: 'NULL' };
+    if ((this.#first ?? this.#stray) === undefined) return { type: 'NULL' };
     if (this.#isBoolean) return { type: 'BOOLEAN' };
-    const date = this.#hints.layout && this.#date(column);
-    return date ?? this.#number(column) ?? this.#date(column) ?? { type: 'VARCHAR' };
+    if (this.#words > 0 && this.#words >= this.#fitting) return { type: 'VARCHAR' };
+    const date = this.#hints.layout && this.#fitting > 0 ? this.#date(column) : undefined;
+    const reading = date ?? this.#number(column) ?? this.#date(column) ?? { type: 'VARCHAR' };
+    if (this.#stray === undefined || reading.type === 'VARCHAR') return reading;
+    // Read as text, the column would sort and compare wrongly, and a row of totals would pass for data.
+    const remedy = `Remove its row if it holds totals or units, or set nullValue if it means none. ${AS_TEXT}`;
+    throw problem(
+      'stray-value',
+      `Column ${column} holds "${this.#stray}" among plain numbers or dates.`,
+      remedy,
+    );
   }
 }

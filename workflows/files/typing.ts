@@ -33,6 +33,8 @@ export interface ReadContext {
   settings: Endpoint['settings'];
   /** Look at every row to find the types, in place of the first ones. */
   thorough: boolean;
+  /** Read CSV with the parser that takes mixed line ends and lines of spaces. */
+  untidy?: boolean;
 }
 
 const SAMPLE_ROWS = 4096;
@@ -42,7 +44,7 @@ const SAMPLE_MISLED = 'unlike the first rows';
 export const isMisledBySample = (error: unknown) =>
   error instanceof Error && error.message.includes(SAMPLE_MISLED);
 
-async function declaredColumns(engine: Engine, schema = ''): Promise<Column[]> {
+export async function declaredColumns(engine: Engine, schema = ''): Promise<Column[]> {
   const entries = schema.match(/(?:"[^"]*"|\([^)]*\)|[^,])+/g) ?? [];
   const list = entries.map((entry) => {
     const [, quoted, plain, type] = /^\s*(?:"([^"]+)"|(\S+))\s+(\w[\w\s,()[\]]*)$/.exec(entry) ?? [];

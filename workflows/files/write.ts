@@ -12,6 +12,8 @@ import { problem } from '../problem.ts';
 import { layoutOf, separatorOf } from './csv.ts';
 import { readHead } from './text.ts';
 
+export const DRAFT_SUFFIX = '.millrace-draft';
+
 export interface FileWrite {
   target: Endpoint;
   path: string;
@@ -25,6 +27,9 @@ function selected({ name, type }: Column, { type: format, settings }: Endpoint):
   const quoted = identifier(name);
   // Parquet has no integer this wide, and DuckDB would write a double. A sum of integers is one.
   if (format === 'parquet' && /^U?HUGEINT$/.test(type)) return `${quoted}::decimal(38,0) as ${quoted}`;
+  // JSON has no way to write NaN or infinity as a number.
+  if (format === 'json' && /^(DOUBLE|FLOAT)$/.test(type))
+    return `if(isfinite(${quoted}), to_json(${quoted}), to_json(${quoted}::varchar)) as ${quoted}`;
   if (format !== 'csv' || type !== 'VARCHAR' || settings.escapeFormulas !== 'true') return quoted;
   return String.raw`regexp_replace(${quoted}, '^[=+@\t\r-]', '''\0') as ${quoted}`;
 }
@@ -111,7 +116,7 @@ async function writeDraft(
 export async function writeFile(write: FileWrite, engine: Engine): Promise<number> {
   const { path } = write;
   await mkdir(dirname(path), { recursive: true });
-  const draft = join(dirname(path), `.${basename(path)}.${randomUUID()}.part`);
+  const draft = join(dirname(path), `.${basename(path)}.${randomUUID()}${DRAFT_SUFFIX}`);
   const stateOf = () => statSync(path, { throwIfNoEntry: false });
   const before = stateOf();
   let count: number;

@@ -1,10 +1,10 @@
 // The log as one run writes it. The run's claim on its workflow is a lock of this very session, so a crash
 // releases it, and a run that has lost it can no longer write the log.
 import { closeSync, mkdirSync, openSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { literal } from '../../dsl/workflow/sql.ts';
-import { parseSqlUrl, type SqlAddress } from '../../sdk/sql-url.ts';
+import { describeSqlAddress, parseSqlUrl, type SqlAddress } from '../../sdk/sql-url.ts';
 import { type Database, inTransaction, openDatabase } from '../databases/database.ts';
 import { type Engine, nested } from '../engine.ts';
 import { problem } from '../problem.ts';
@@ -43,6 +43,14 @@ export class LogWriter extends LogReader {
     HEARTBEAT_MS,
   ).unref();
 
+  /** Tells this log from others, and holds no password. */
+  readonly place: string;
+
+  private constructor(database: Database, address: SqlAddress) {
+    super(database);
+    this.place = address.kind === 'sqlite' ? resolve(address.file) : describeSqlAddress(address);
+  }
+
   /** Rejects while another run of the workflow holds the claim. */
   static async claim(url: string, workflow: string): Promise<LogWriter> {
     const address = parseSqlUrl(url);
@@ -51,7 +59,7 @@ export class LogWriter extends LogReader {
       mkdirSync(dirname(address.file), { recursive: true, mode: 0o700 });
       closeSync(openSync(address.file, 'a', 0o600));
     }
-    const log = new LogWriter(await openDatabase(address));
+    const log = new LogWriter(await openDatabase(address), address);
     try {
       await ensureTables(address, log.database);
       for (

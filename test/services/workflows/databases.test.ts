@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { workflowDatabaseContract } from '../../contracts/workflow-database.ts';
+import { generatedStarContract } from '../../contracts/workflow-star.ts';
 import { step, workspace } from '../../support/workflows.ts';
 import type { DatabaseRig } from '../rigs/database.ts';
 import { startMariadb } from '../rigs/mariadb.ts';
@@ -18,6 +19,7 @@ afterAll(() => Promise.all([postgres?.stop(), mariadb?.stop()]));
 
 workflowDatabaseContract('postgres', () => postgres.createDatabase());
 workflowDatabaseContract('mysql', () => mariadb.createDatabase());
+generatedStarContract('mysql', () => mariadb.createDatabase());
 
 const [PG, MY] = ['postgres connectionName=pg', 'mysql connectionName=my'];
 const both = () => workspace({}, { connections: { pg: postgres.url, my: mariadb.url } });

@@ -1,0 +1,26 @@
+-- workflow=ods_orders
+--  loadType=incremental
+--  logDrivenType=timewindow
+--  period=1440
+--  defaultStart=2025-03-01 00:00:00
+
+-- step=load
+-- source=postgres
+--  connectionName=shop
+--  tableName=orders
+-- target=postgres
+--  connectionName=dw
+--  tableName=ods_orders
+--  replaceWhere=load_id = '${DATA_RANGE_START}'
+-- writeMode=overwrite
+-- Replaces the rows of this range, so loading it again adds nothing.
+select
+  "id",
+  "customer_id",
+  "sku",
+  "total",
+  "placed_at",
+  "changed_at",
+  '${DATA_RANGE_START}' as "load_id"
+from "orders"
+where "changed_at" >= '${DATA_RANGE_START}' and "changed_at" < '${DATA_RANGE_END}';

@@ -1,0 +1,2 @@
+shop: ${SHOP_URL}
+dw: ${WAREHOUSE_URL}

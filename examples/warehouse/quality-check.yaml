@@ -1,0 +1,3 @@
+- dataCheckType: negative check
+  rule: $column < 0
+  errorType: error

@@ -1,0 +1,108 @@
+// Generated loads from files: a full load, a load by id, and a dimension with history and a key of two columns.
+import { writeFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { readRules } from '../../workflows/rules.ts';
+import { generateWorkflows } from '../../workflows/templates/generate.ts';
+import { templateBytes } from '../../workflows/templates/template.ts';
+import { workspace } from '../support/workflows.ts';
+
+export function starModel(type: string) {
+  const target = { target_connection: 'db', target_type: type };
+  const both = { ...target, source_connection: 'db', source_type: type };
+  const time = type === 'mysql' ? 'datetime' : 'timestamp';
+  const staged = (target_table: string, source_column: string, column_type: string, more = {}) => ({
+    target_table,
+    source_column,
+    column_type,
+    ...more,
+  });
+  const stored = (target_table: string, source_column: string, target_column_type: string, more = {}) => ({
+    target_table,
+    source_column,
+    target_column_type,
+    ...more,
+  });
+  const [key, shop] = [{ logic_primary_column: 'Y' }, { target_column: 'shop_key', join_table: 'dim_shop' }];
+  return {
+    ods_etl_config: [
+      { ...target, source_type: 'csv', source_table: 'shops.csv', target_table: 'shops', load_type: 'full' },
+      {
+        ...target,
+        source_type: 'CSV',
+        source_table: 'sales.csv',
+        target_table: 'sales',
+        load_type: 'Incremental',
+        log_driven_type: 'auto_inc_id',
+        row_filter_expression: 'id <> 3',
+      },
+    ],
+    ods_config: [
+      staged('shops', 'land', 'varchar(9)'),
+      staged('shops', 'code', 'varchar(9)', { is_nullable: 'N' }),
+      staged('shops', 'boss', 'varchar(9)', {
+        extra_column_expression: 'upper(boss)',
+        target_column: 'boss',
+      }),
+      staged('shops', 'since', time),
+      staged('sales', 'id', 'bigint', { incremental_column: 'Y' }),
+      staged('sales', 'land', 'varchar(9)'),
+      staged('sales', 'code', 'varchar(9)'),
+      staged('sales', 'sold', time),
+    ],
+    dwd_etl_config: [
+      {
+        ...both,
+        source_table: 'shops',
+        target_table: 'dim_shop',
+        load_type: 'full',
+        fact_or_dim: 'dim',
+        slow_changing: 'Y',
+      },
+      {
+        ...both,
+        source_table: 'sales',
+        target_table: 'fact_sales',
+        load_type: 'incremental',
+        fact_or_dim: 'fact',
+      },
+    ],
+    dwd_config: [
+      stored('dim_shop', 'land', 'varchar(9)', key),
+      stored('dim_shop', 'code', 'varchar(9)', key),
+      stored('dim_shop', 'boss', 'varchar(9)'),
+      stored('dim_shop', 'since', time, { business_update_time: 'Y' }),
+      stored('fact_sales', 'id', 'bigint', key),
+      stored('fact_sales', 'land', '', { ...shop, join_on: 'land' }),
+      stored('fact_sales', 'code', '', { ...shop, join_on: 'code' }),
+      stored('fact_sales', 'sold', time, { business_create_time: 'Y' }),
+    ],
+  };
+}
+
+export function generatedStarContract(type: string, freshUrl: () => Promise<string>) {
+  test(`generated loads build a star in ${type}`, async () => {
+    const { path, directory, runFile, rows } = workspace(
+      { 'model.xlsx': Buffer.from(await templateBytes(starModel(type))) },
+      { connections: { db: await freshUrl() } },
+    );
+    const files = await generateWorkflows(path('model.xlsx'), readRules(directory));
+    async function load(shops: string, sales: string) {
+      writeFileSync(path('shops.csv'), `land,code,boss,since\n${shops}`);
+      writeFileSync(path('sales.csv'), `id,land,code,sold\n${sales}`);
+      for (const [name, text] of files) {
+        writeFileSync(path(name), text);
+        await runFile(path(name));
+      }
+    }
+    const first = '1,pt,01,2024-12-01\n2,no,01,2025-01-05\n3,pt,01,2025-01-05\n';
+    await load('pt,01,ana,2025-01-01\nno,01,ole,2025-01-01\nno,,kim,2025-01-01\n', first);
+    await load(
+      'pt,01,rui,2025-02-01\nno,01,ole,2025-02-01\n',
+      `${first}4,pt,01,2025-01-31\n5,pt,01,2025-02-01\n6,pt,02,2025-02-01\n7,,,2025-02-01\n`,
+    );
+    const db = `source=${type} connectionName=db`;
+    const star = 'select id, shop_key, boss from fact_sales join dim_shop on dim_key = shop_key order by id';
+    expect(await rows(db, star)).toEqual(['1,2,ANA', '2,1,OLE', '4,2,ANA', '5,3,RUI', '6,-1,', '7,-99,']);
+    expect(await rows(db, 'select boss from dim_shop where is_latest order by 1')).toEqual(['OLE', 'RUI']);
+  });
+}

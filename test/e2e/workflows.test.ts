@@ -1,0 +1,79 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parseWorkflow } from '../../dsl/index.ts';
+import { cliFor, scratch } from '../support/cli.ts';
+import { startTestServer } from '../support/server.ts';
+import { taskScene } from '../support/tasks.ts';
+import { step, workspace } from '../support/workflows.ts';
+
+const blocks = (page: string, language: string) =>
+  [...readFileSync(`docs/${page}.md`, 'utf8').matchAll(new RegExp(`\`{3}${language}\n(.*?)\`{3}`, 'gs'))].map(
+    ([, text]) => text,
+  );
+
+test("the manual's first workflow runs alone, and the server shows its log", async () => {
+  const server = await startTestServer();
+  const directory = scratch({
+    'sales.csv': blocks('workflows', 'csv')[0],
+    'sales.sql': blocks('workflows', 'sql')[0],
+  });
+  const cli = cliFor(() => server);
+  expect(await cli.ok('workflow run', join(directory, 'sales.sql'))).toBe(blocks('workflows', 'text')[0]);
+  expect(await cli.ok('workflow show 1')).toMatch(
+    /read +SUCCESS +csv +temp +4 +1 +3 .*error +null check +city +1 +4/s,
+  );
+  expect(await server.client.workflows.list()).toMatchObject([{ name: 'sales', jobs: 1 }]);
+  expect((await server.client.workflows.rejected(1))._embedded?.rejectedRowResourceList).toEqual([
+    { step: 'read', id: '4', reasons: 'city: null check', row: '{"id":4,"city":null,"total":7.0}' },
+  ]);
+  await expect(server.client.workflows.job(2)).rejects.toMatchObject({ status: 404 });
+});
+
+test("the manual's other examples work", async () => {
+  const { run, printed, job } = workspace({
+    'orders.csv': 'id,total,changed_at\n1,-5,2025-03-01\n2,5,2025-03-01\n',
+    'quality-check.yaml': blocks('workflows-quality', 'yaml')[0],
+    'connections.yaml': blocks('workflows-data', 'yaml')[0],
+    'rules.ts': blocks('workflows-quality', 'ts')[0],
+    'rates.ts': blocks('workflows-data', 'ts')[0],
+  });
+  const sales = step(
+    'sales',
+    'source=temp options column.zip.qualityCheckRules=postcode check target=temp tableName=sales',
+    "select id, 'PT' as country, '1' as zip from orders",
+  );
+  const steps = [
+    ...blocks('workflows-data', 'sql'),
+    ...blocks('workflows-quality', 'sql'),
+    sales,
+    blocks('workflows', 'sql')[1],
+  ];
+  await expect(run(...steps)).rejects.toThrow('Too few sales: 1');
+  expect(printed).toEqual(['currency  rate\nEUR       1.08']);
+  expect((await job(1)).findings.map(({ rule }) => rule)).toEqual(['negative check', 'postcode check']);
+  expect(parseWorkflow(blocks('workflows-loads', 'sql')[0]).logDrivenType).toBe('timewindow');
+});
+
+test('as a task, a workflow is retried, reports its result and shares the log', async () => {
+  const { client } = await startTestServer();
+  const { write, path } = workspace();
+  const file = write(
+    'daily period=1440 defaultStart=2025-03-01',
+    step(
+      1,
+      'target=sqlite connectionName=out tableName=days writeMode=append',
+      "select '${region}' as region",
+    ),
+    step(2, 'target=error', "select 'The first try fails.' where ${JOB_ID} = 1"),
+  );
+  await client.secrets.set('out', `sqlite:${path('out.db')}`);
+  const definition = `workflow --file=${file} --until=2025-03-03 --var.region=north --connection.out=\${secret:out}`;
+  const scene = await taskScene(client, definition, { 'step.retries': '1' });
+  const { steps, executionId } = await scene.run();
+  expect(steps).toMatchObject([
+    { state: 'succeeded', result: { jobs: 2, rowsWritten: 1, rangeEnd: '2025-03-03 00:00:00' } },
+  ]);
+  const jobs = (await client.workflows.jobs({ executionId }))._embedded?.workflowJobResourceList;
+  expect(jobs?.map(({ status }) => status)).toEqual(['SUCCESS', 'SUCCESS', 'FAILURE']);
+});
