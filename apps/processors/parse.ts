@@ -13,7 +13,7 @@ const options = z.object({
     .array(z.string())
     .default([])
     .describe(
-      'For CSV, names in place of a header. For fixed-width, `name:width` or `name:first-last`, with `?` after one that may be absent and `_` as the name of one to skip.',
+      'For CSV, names in place of a header. For fixed-width, `name:width` or `name:first-last` in characters, with `?` after one that may be absent and `_` as the name of one to skip.',
     ),
   header: z
     .boolean()

@@ -43,6 +43,7 @@ describe.each([
     ['semicolons', 'id;name;city\n007;Ada;Köln\n2;Grace;'],
     ['tabs and quotes', '"id"\t"name"\t"city"\n"007"\t"Ada"\t"Köln"\n"2"\t"Grace"\t""'],
     ["Excel's sep line", 'sep=:\nid:name:city\n007:Ada:Köln\n2:Grace:'],
+    ['a space after each comma', 'id, name, city\n007, "Ada", Köln\n2, Grace, '],
     ['titles', 'Staff, March\nExported today,,\n\nid,name,city\n007,Ada,Köln\n2,Grace,'],
     ['empty rows and columns', 'id,name,city,,,\n,,,,,\n007,Ada,Köln,,,\n\n2,Grace,,,,'],
     ['the header again', 'id,name,city\n007,Ada,Köln\nid,name,city\n2,Grace,'],

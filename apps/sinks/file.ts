@@ -73,10 +73,16 @@ export default defineSink({
   prefixes: ['file.consumer', 'file'],
   example: 'http | file --name=orders --suffix=jsonl',
   options,
-  create(given, { log }) {
+  create(given, { log, inProcess, onStart }) {
     const { mode, binary } = given;
     const chosen = pathChooser(given);
     if (typeof chosen === 'string') log.info(`Writing to ${chosen}.`);
+    // Someone is waiting for a run, so a path that cannot be written ends it, and no input makes an empty file.
+    if (typeof chosen === 'string' && inProcess && mode === 'APPEND') {
+      const refuse = (cause: unknown) =>
+        Promise.reject(new PermanentError(`Cannot write ${chosen}.`, { cause }));
+      onStart(() => appendDurably(chosen, Buffer.alloc(0), false).catch(refuse));
+    }
 
     /** Returns those that could not be written because the file exists. */
     const write = async (path: string, messages: Message[]): Promise<Message[]> => {

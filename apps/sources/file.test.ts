@@ -130,13 +130,13 @@ test('the position moves only past lines that the broker holds, and the next try
 });
 
 test('tail follows whole lines through restarts, rotation and truncation', async () => {
-  const path = join(scratch({ log: 'old\n' }), 'log');
+  const path = join(scratch({ log: 'old\no' }), 'log');
   const app = await started(file, { tail: path, 'tail-polling-delay': 5 });
   const wanted: string[] = [];
   const gets = (...lines: string[]) =>
     expect.poll(() => texts(app.outputs)).toEqual(wanted.push(...lines) && wanted);
   await expect.poll(() => app.log.join()).toContain('Following');
-  appendFileSync(path, 'one\r\ntw');
+  appendFileSync(path, 'ne\r\ntw');
   await gets('one');
   await app.restart();
   appendFileSync(path, 'o\n');

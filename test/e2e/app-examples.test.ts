@@ -6,7 +6,9 @@ import { offlineCatalog } from '../../cli/pipelines/check.ts';
 import { runDefinition } from '../../dist/apps/run/index.js';
 import { parseStream } from '../../dsl/stream/parse.ts';
 import { planStream } from '../../plan/plan.ts';
+import { checkTask } from '../../plan/task-plan.ts';
 import { builtinManifests } from '../../sdk/installation.ts';
+import { runTask } from '../../sdk/testing.ts';
 import { freePorts } from '../services/rigs/process.ts';
 import { CLI, scratch, startProgram } from '../support/cli.ts';
 
@@ -120,3 +122,24 @@ test.each(Object.entries(PIPED))('the example of the %s runs', async (id, stdout
   const run = startProgram(process.execPath, [CLI, 'run', exampleOf(id)], { input: ' an ERROR\r\nfine' });
   expect(await run.ended).toMatchObject({ code: 0, stdout });
 });
+
+const tasks = builtinManifests().filter(({ type }) => type === 'task');
+const stepOf = (definition: string) =>
+  checkTask({ name: 'example', definition, properties: {}, catalog: offlineCatalog() }).steps[0];
+
+test.each(tasks)('the example of the task $name uses it, and can be created', ({ name, example }) => {
+  expect(stepOf(example).app.name).toBe(name);
+});
+
+// The other tasks call a web server or a database.
+test.each(['file-sensor', 'pipeline', 'shell', 'timestamp'])(
+  'the example of the task %s runs',
+  async (name) => {
+    const directory = scratch({ 'in.jsonl': '{}' });
+    mkdirSync(join(directory, 'in'));
+    writeFileSync(join(directory, 'in', 'orders-1.csv'), 'a,b');
+    const { options } = stepOf(tasks.find((task) => task.name === name).example.replace('/data', directory));
+    const { default: app } = await import(`../../dist/apps/tasks/${name}.js`);
+    expect(await runTask(app, options)).toMatchObject({ exitCode: 0 });
+  },
+);

@@ -71,6 +71,7 @@ test('a file far larger than the heap streams through', async () => {
 
 test.each([
   [['file --path=absent.txt | stdout'], 'Cannot read'],
+  [['stdin | file --path=.'], 'Cannot write'],
   [[':orders > stdout'], 'a run does not have'],
   [['stdin | router --expression=payload'], 'Nothing reads the destination "x"'],
   [['stdin | parse --format=jsonl | stdout', '--failed', '.'], 'Cannot keep failed messages'],

@@ -41,6 +41,12 @@ export function endsInQuotes(line: string, inside: boolean, delimiters: readonly
 
 export const isFilled = (cell: string) => cell.trim() !== '';
 
+/** As people type it: `id, name, city`. */
+export function isSpaced(header: string, delimiter: string): boolean {
+  const [, ...rest] = header.split(delimiter);
+  return rest.length > 0 && rest.every((cell) => cell.startsWith(' '));
+}
+
 export interface Row {
   delimiter: string;
   cells: string[];

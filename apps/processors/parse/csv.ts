@@ -5,6 +5,7 @@ import {
   headerAmong,
   isFilled,
   isLikeHeader,
+  isSpaced,
   namesOf,
   type Row,
   USUAL_DELIMITERS,
@@ -105,6 +106,7 @@ export class CsvReader implements Reader {
       table.columns = columns.length > 0 ? columns : namesOf(row);
       table.delimiter = header ? row.delimiter : this.#fitting(records[0]!.text, delimiters);
       table.header = header ? records[at]!.text : columns.join(table.delimiter);
+      table.isSpaced = header && isSpaced(records[at]!.text, table.delimiter);
       records.slice(0, at).forEach(found.title);
       next = header ? at + 1 : 0;
     } catch (error) {
@@ -120,7 +122,8 @@ export class CsvReader implements Reader {
     return delimiters.find(fits) ?? rowOrCell(record, delimiters).delimiter;
   }
 
-  #readRow(record: Line, { columns = [], delimiter = ',', header, problem }: Table, found: Findings): void {
+  #readRow(record: Line, table: Table, found: Findings): void {
+    const { columns = [], delimiter = ',', header, problem } = table;
     if (record.text === header) return;
     try {
       const cells = cellsOf(record.text, delimiter);
@@ -136,7 +139,9 @@ export class CsvReader implements Reader {
           `It has ${cells.length} fields, not ${expected}. Mend it, or see --delimiter and --skip-lines.`,
         );
       }
-      found.row(this.#json(columns, cells));
+      found.row(
+        this.#json(columns, this.#options.trim || table.isSpaced ? cells.map((cell) => cell.trim()) : cells),
+      );
     } catch (error) {
       found.bad(record, (error as Error).message);
     }
@@ -149,8 +154,7 @@ export class CsvReader implements Reader {
         json: columns.map((name, at) => `${at === 0 ? '{' : ','}${JSON.stringify(name)}:`),
       };
     let json = '';
-    for (let at = 0; at < columns.length; at++)
-      json += this.#keys.json[at]! + JSON.stringify(this.#options.trim ? cells[at]!.trim() : cells[at]);
+    for (let at = 0; at < columns.length; at++) json += this.#keys.json[at]! + JSON.stringify(cells[at]);
     return `${json}}`;
   }
 }

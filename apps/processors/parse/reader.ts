@@ -6,6 +6,8 @@ export interface Table {
   columns?: string[];
   /** The record that gave the columns, which is no row if it comes again. */
   header?: string;
+  /** The header has a space after each delimiter, so spaces around values are layout. */
+  isSpaced?: boolean;
   /** Why no row of this file can be read. */
   problem?: string;
   /** The first records, while it is not yet known which is the header. */

@@ -10,6 +10,8 @@ import type { Findings, Line, Reader, Table } from './reader.ts';
 const MAX_TABLES = 1000;
 /** How long lines are held back for more that do not come: to find the header, and to close a quote. */
 const PATIENCE_MS = { undecided: 1000, open: 60_000 };
+// oxlint-disable-next-line no-control-regex
+const LIKE_UTF16 = /^[^\0]?\0[^\0]\0/;
 const AS_ROW = { contentType: JSON_CONTENT_TYPE, [FIRST_LINE_HEADER]: undefined };
 
 export interface TableOptions {
@@ -70,8 +72,8 @@ export class Tables {
   #read(message: Message, file: string, isFirst: boolean, found: Findings): void {
     const { input, skip, charset } = this.#options;
     const text = strictText(message, charset);
-    if (text.includes('\0'))
-      throw new PermanentError('This is not text, or it is UTF-16. Give --charset=utf-16le.');
+    if (LIKE_UTF16.test(text))
+      throw new PermanentError('This looks like UTF-16. Give the file source --charset=utf-16le.');
     const lines = /[\r\n]/.test(text) ? text.replace(/(?:\r*\n|\r)$/, '').split(/\r{0,2}\n|\r/) : [text];
     const areSeveral = lines.length > 1 && (this.#reader.areSeveral?.(lines) ?? true);
     if (input === 'whole' || (input === 'auto' && areSeveral)) {

@@ -48,6 +48,12 @@ async function offsetIn(file: FileHandle, position: Position | undefined): Promi
   return inode === position.inode && digest === position.digest ? position.offset : 0;
 }
 
+/** So that a line which is being written is sent whole. */
+async function lastLineStart(file: FileHandle): Promise<number> {
+  const from = Math.max(0, (await file.stat()).size - CHUNK_BYTES);
+  return from + (await readAt(file, from, CHUNK_BYTES)).lastIndexOf('\n') + 1;
+}
+
 /** The file that the position is in, which may have been renamed while the stage was down. */
 async function openFollowed(path: string, position: Position | undefined): Promise<FileHandle | undefined> {
   const siblings = position ? ((await ifPresent(readdir(dirname(path)))) ?? []) : [];
@@ -104,7 +110,10 @@ export async function follow(
 
   let file = await openFollowed(path, position());
   try {
-    if (file && !position()) await keep(file, options.tailFrom === 'end' ? (await file.stat()).size : 0);
+    if (file && !position()) await keep(file, options.tailFrom === 'end' ? await lastLineStart(file) : 0);
+    // A file that appears later is read from its start, even if the stage is down at that moment.
+    if (!position()) state.set(POSITION, { inode: 0, offset: 0, digest: '' } satisfies Position);
+    await state.commit();
     log.info(file ? `Following ${path}.` : `Waiting for ${path} to exist.`);
     while (!signal.aborted) {
       const current = await ifPresent(stat(path));
