@@ -1,6 +1,7 @@
 // The loop of a source that asks a database or a remote directory what is new.
 import { once } from 'node:events';
 import * as z from 'zod';
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { AppContext, SourceHandler, SourceRun } from '../../sdk/define.ts';
 import { createPoller, pollerOptions } from './poller.ts';
 
@@ -50,3 +51,51 @@ export const queryPollingOptions = {
     description: 'How many times one poll may run the query. By default until nothing is left.',
   }),
 };
+
+/**
+ * Sends each page while the one before it is being confirmed. `settle` runs for one page at a time, in order, and
+ * only once the broker holds that page and all before it.
+ */
+export async function sendPages<Page>(
+  pages: Iterable<Page> | AsyncIterable<Page>,
+  { emit, signal }: SourceRun,
+  payloadsOf: (page: Page) => string[],
+  settle: (page: Page) => Promise<void>,
+): Promise<void> {
+  let settled = Promise.resolve();
+  try {
+    for await (const page of pages) {
+      signal.throwIfAborted();
+      const before = settled;
+      const held = emit(payloadsOf(page));
+      settled = before.then(() => held).then(() => settle(page));
+      for (const pending of [held, settled]) pending.catch(() => {}); // Awaited below, in its turn.
+      await before;
+    }
+  } finally {
+    await settled;
+  }
+}
+
+/** Sends all pages as one JSON array, and then settles each. */
+export async function sendAsArray<Page>(
+  pages: Iterable<Page> | AsyncIterable<Page>,
+  { emit, maxBytes }: SourceRun & { maxBytes: number },
+  payloadsOf: (page: Page) => string[],
+  settle: (page: Page) => Promise<void>,
+): Promise<void> {
+  const [all, parts]: [Page[], string[]] = [[], []];
+  let bytes = 0;
+  for await (const page of pages) {
+    all.push(page);
+    parts.push(payloadsOf(page).join(','));
+    if ((bytes += parts.at(-1)!.length) <= maxBytes) continue;
+    throw new DiagnosticError({
+      code: 'invalid-option',
+      message: 'The result is too large for one message.',
+      remedy: 'Narrow the query, or leave out --split=false.',
+    });
+  }
+  if (all.length > 0) await emit(`[${parts.join(',')}]`);
+  for (const page of all) await settle(page);
+}

@@ -1,13 +1,18 @@
 import type { Collection, Document } from 'mongodb';
 import * as z from 'zod';
 import { Message } from '../../binders/message.ts';
-import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { type AppContext, defineSource, type SourceRun } from '../../sdk/define.ts';
 import { messageText } from '../../sdk/expression.ts';
 import { option } from '../../sdk/option.ts';
 import { isObject } from '../shared/exact-json.ts';
 import { connectMongo, explainMongoError, mongoOptions } from '../shared/mongodb/client.ts';
-import { draining, pollingSource, queryPollingOptions } from '../shared/polling-source.ts';
+import {
+  draining,
+  pollingSource,
+  queryPollingOptions,
+  sendAsArray,
+  sendPages,
+} from '../shared/polling-source.ts';
 
 const PAGE_DOCUMENTS = 2000;
 const NO_MESSAGE = new Message('');
@@ -91,36 +96,28 @@ async function createReader(collection: Collection, given: Options, context: App
     return Boolean(position ?? changed?.modifiedCount);
   }
 
-  return async ({ emit, signal }: SourceRun): Promise<boolean> => {
+  return async (run: SourceRun): Promise<boolean> => {
     const filter = { $and: [queryOf() ?? {}, position?.filter() ?? {}] };
     const cursor = collection.find(filter, {
       sort: position?.sort,
       batchSize: PAGE_DOCUMENTS,
       bsonRegExp: true,
     });
-    const whole = { payloads: [] as string[], pages: [] as Document[][], bytes: 0 };
+    async function* pages() {
+      while (await cursor.hasNext()) yield cursor.readBufferedDocuments();
+    }
     let moved = false;
+    const settle = async (page: Document[]) => {
+      if (await mark(page)) moved = true;
+    };
     try {
-      while (await cursor.hasNext()) {
-        if (signal.aborted) return false;
-        const page = cursor.readBufferedDocuments();
-        const payloads = page.map(writeDocument);
-        if (given.split) {
-          await emit(payloads);
-          moved = (await mark(page)) || moved;
-          continue;
-        }
-        whole.pages.push(page);
-        whole.payloads.push(payloads.join(','));
-        if ((whole.bytes += whole.payloads.at(-1)!.length) <= context.maxMessageBytes()) continue;
-        throw new DiagnosticError({
-          code: 'invalid-option',
-          message: 'The result is too large for one message.',
-          remedy: 'Narrow the query, or leave out --split=false.',
-        });
-      }
-      if (whole.pages.length > 0) await emit(`[${whole.payloads.join(',')}]`);
-      for (const page of whole.pages) moved = (await mark(page)) || moved;
+      const sending = { ...run, maxBytes: context.maxMessageBytes() };
+      await (given.split ? sendPages : sendAsArray)(
+        pages(),
+        sending,
+        (page) => page.map(writeDocument),
+        settle,
+      );
       return moved;
     } catch (error) {
       throw explainMongoError(error);

@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
 import type { Headers } from '../../../binders/message.ts';
 import { describeError } from '../../../dsl/diagnostic.ts';
-import type { AppContext, SourceHandler, SourceRun } from '../../../sdk/define.ts';
+import type { AppContext, Emit, SourceHandler, SourceRun } from '../../../sdk/define.ts';
 import { PermanentError } from '../../../sdk/errors.ts';
 import { writeDurably } from '../durable-files.ts';
 import { fileFilter } from '../file-filter.ts';
@@ -137,12 +137,30 @@ class RemoteWatcher<File extends RemoteFile> {
       const contents = files.map((file) =>
         file.size <= SMALL_FILE_BYTES ? fetchedAhead(remote.read(file)) : remote.read(file),
       );
-      for (const [at, file] of files.entries())
-        if (!run.signal.aborted) await this.#send(file, contents[at]!, run);
+      await this.#sendInOrder(files, contents, run);
     } finally {
       await this.#context.state.commit();
     }
     await this.#removeSent(files);
+  }
+
+  /** A file that is one message need not wait for the broker to confirm the one before it. */
+  async #sendInOrder(files: File[], contents: AsyncIterable<Buffer>[], run: SourceRun): Promise<void> {
+    const sends: Promise<unknown>[] = [];
+    const failures: unknown[] = [];
+    for (const [at, file] of files.entries()) {
+      if (run.signal.aborted || failures.length > 0) break;
+      await new Promise<void>((next) => {
+        const emit: Emit = (messages) => {
+          if (this.#options.mode !== 'lines') next();
+          return run.emit(messages);
+        };
+        const sent = this.#send(file, contents[at]!, { ...run, emit });
+        sends.push(sent.catch((error: unknown) => failures.push(error)).then(() => next()));
+      });
+    }
+    await Promise.all(sends);
+    if (failures.length > 0) throw failures[0];
   }
 
   async #open(file: File, chunks: AsyncIterable<Buffer>): Promise<SourceFile> {

@@ -41,11 +41,16 @@ export const sizeOf = (value: SqlValue): number =>
 
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
+/** A test and two quotes cost less than JSON.stringify. */
+const NEEDS_ESCAPE = /[^ !#-[\]-\ud7ff]/;
+
 /** The ways to write a value as JSON. */
 export const asJson = {
   /** By its JavaScript type. Bytes become Base64. */
   value: (value: SqlValue): string => {
-    if (typeof value === 'bigint' || typeof value === 'number') return asJson.number(value);
+    if (typeof value === 'string') return NEEDS_ESCAPE.test(value) ? JSON.stringify(value) : `"${value}"`;
+    if (typeof value === 'bigint' || Number.isFinite(value)) return String(value);
+    if (typeof value === 'number') return asJson.number(value);
     return JSON.stringify(value instanceof Uint8Array ? Buffer.from(value).toString('base64') : value);
   },
   /** NaN and Infinity, which JSON lacks, become text. */

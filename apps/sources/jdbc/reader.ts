@@ -1,6 +1,7 @@
 // Runs the query once, sends its rows, and only then marks them as sent.
 import { DiagnosticError } from '../../../dsl/diagnostic.ts';
 import type { AppContext, SourceRun } from '../../../sdk/define.ts';
+import { sendAsArray, sendPages } from '../../shared/polling-source.ts';
 import type { SqlValue } from '../../shared/sql/connection.ts';
 import type { Database } from '../../shared/sql/database.ts';
 import { namedStatement } from '../../shared/sql/parameters.ts';
@@ -82,30 +83,14 @@ export function createReader(database: Database, options: Reading, { state, maxM
     return true;
   }
 
-  function asArray(pages: Iterable<Page>): Page[] {
-    const whole: Page[] = [];
-    let bytes = 0;
-    for (const page of pages) {
-      whole.push(page);
-      for (const payload of page.payloads) bytes += payload.length + 1;
-      if (bytes > maxMessageBytes())
-        invalid('The result is too large for one message.', 'Set --max-rows, or leave out --split=false.');
-    }
-    return whole;
-  }
-
-  async function send(spool: Spool<Page>, { emit, signal }: SourceRun): Promise<boolean> {
-    const pages = split ? spool.pages() : asArray(spool.pages());
-    if (Array.isArray(pages)) await emit(`[${pages.flatMap((page) => page.payloads).join(',')}]`);
+  async function send(spool: Spool<Page>, run: SourceRun): Promise<boolean> {
     let moved = false;
-    for (const { payloads, keys, position } of pages) {
-      if (split) {
-        signal.throwIfAborted();
-        await emit(payloads);
-      }
+    const settle = async ({ keys, position }: Page) => {
       if ((await mark(keys)) > 0) moved = true;
       if (await advance(position)) moved = true;
-    }
+    };
+    const sending = { ...run, maxBytes: maxMessageBytes() };
+    await (split ? sendPages : sendAsArray)(spool.pages(), sending, ({ payloads }) => payloads, settle);
     if (isBlanket && (await database.run(update.bind(() => []))) > 0) moved = true;
     return moved || changesRows;
   }

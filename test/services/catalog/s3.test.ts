@@ -90,5 +90,9 @@ test('keys that would leave the bucket or the local directory are neither fetche
   await expect.poll(() => texts(app.outputs)).toEqual(['x']);
   expect(app.log.filter((line) => line.includes('leaves its directory'))).toHaveLength(4);
   expect(asked.filter((url) => !/^\/bucket[/?]/.test(url) || url.includes('/../'))).toEqual([]);
-  expect(readdirSync(above, { recursive: true }).sort()).toEqual(['local', 'local/z', 'local/z/fine']);
+  expect(readdirSync(above, { recursive: true, encoding: 'utf8' }).sort()).toEqual([
+    'local',
+    'local/z',
+    'local/z/fine',
+  ]);
 });

@@ -36,7 +36,7 @@ async function open() {
     put: (name, content) => writeFile(join(remoteDir, name), content),
     get: (name) => readFile(join(remoteDir, name)),
     names: async () =>
-      readdirSync(remoteDir, { recursive: true })
+      readdirSync(remoteDir, { recursive: true, encoding: 'utf8' })
         .filter(
           (name) =>
             statSync(join(remoteDir, name), { throwIfNoEntry: false })?.isFile() && !name.startsWith('.'),

@@ -5,7 +5,7 @@ import source from '../../../apps/sources/jdbc.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { started } from '../../support/apps.ts';
 import type { DatabaseRig } from '../rigs/database.ts';
-import { expectHeldBack, faultyNetwork, reasons } from './outage.ts';
+import { faultyNetwork, reasons } from './outage.ts';
 import { events, idsOf, OUTBOX, range, sqlContract, sqlScene } from './sql-contract.ts';
 
 export function sqlServerContract(rig: () => DatabaseRig): void {
@@ -56,9 +56,9 @@ export function sqlServerContract(rig: () => DatabaseRig): void {
       await expect.poll(count).toBe(100);
       network[fault]();
       await app.send(events(2000, 100));
-      await (fault === 'refuse'
-        ? expectHeldBack(app)
-        : expect.poll(() => app.log.join()).toContain('No answer'));
+      await expect
+        .poll(() => app.status().counters.retries)
+        .toBeGreaterThanOrEqual(fault === 'refuse' ? 3 : 1);
       network.accept();
       await app.finish();
       expect([await count(), await app.deadLetters()]).toEqual([2100, []]);

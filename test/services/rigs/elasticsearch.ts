@@ -1,5 +1,5 @@
 import { pbkdf2Sync, randomBytes } from 'node:crypto';
-import { realpathSync, writeFileSync } from 'node:fs';
+import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unprivileged } from './database.ts';
 import { apt, CACHE_DIRECTORY, runLocked } from './install.ts';
@@ -52,6 +52,8 @@ export async function startElasticsearch(): Promise<ElasticsearchRig> {
   writeFileSync(join(home, 'config', 'users'), `${username}:{PBKDF2}${hash.join('$')}\n`);
   writeFileSync(join(home, 'config', 'users_roles'), `superuser:${username}\n`);
   writeFileSync(join(home, 'config', 'elasticsearch.yml'), JSON.stringify(settings));
+  const temporary = join(home, 'tmp');
+  mkdirSync(temporary);
   const user = await unprivileged(directory);
   if (user.uid !== undefined) await run('chown', ['-R', `${user.uid}:${user.gid}`, home]);
 
@@ -74,7 +76,7 @@ export async function startElasticsearch(): Promise<ElasticsearchRig> {
     command: [join(home, 'bin', 'elasticsearch')],
     env: {
       ES_JAVA_HOME: dirname(dirname(java)),
-      ES_TMPDIR: directory,
+      ES_TMPDIR: temporary,
       ES_JAVA_OPTS: '-Xms512m -Xmx512m -XX:TieredStopAtLevel=1 -XX:-AlwaysPreTouch',
     },
     ready: () => request('GET', '_cluster/health?wait_for_status=yellow'),

@@ -57,6 +57,8 @@ export async function startS3(): Promise<S3Rig> {
     port: ports[0]!,
     directory,
     cwd: directory,
+    // Each bucket would otherwise get seven volumes.
+    env: { WEED_MASTER_VOLUME_GROWTH_COPY_1: '1' },
     command: [weed, 'server', ...Object.entries(flags).map(([name, value]) => `-${name}=${value}`)],
     ready: () =>
       request('PUT', 'ready').then(async () => (await request('PUT', 'ready/ready', 'x'.repeat(4096))).ok),
