@@ -3,7 +3,7 @@ import sink from '../../../apps/sinks/elasticsearch.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { started } from '../../support/apps.ts';
 import { startElasticsearch } from '../rigs/elasticsearch.ts';
-import { expectHeldBack, faultyNetwork, reasons } from './outage.ts';
+import { exampleOptions, expectHeldBack, faultyNetwork, reasons } from './storage-support.ts';
 import { events } from './sql-contract.ts';
 
 let rig;
@@ -31,10 +31,7 @@ test('documents are indexed by id, and a bad one is dead-lettered alone', async 
     '{\r\n "id": "a",\r\n "n": 2\r\n}',
     { payload: '{}', headers: { INDEX_ID: 'e"\n' } },
   ];
-  const { deadLetters } = await runApp(sink, { ...rig.options, index: 'orders', id: 'payload.id' }, [
-    ...bad,
-    ...good,
-  ]);
+  const { deadLetters } = await runApp(sink, exampleOptions(sink, rig.options), [...bad, ...good]);
   expect(reasons(deadLetters)).toHaveLength(bad.length);
   expect((await rig.request('GET', 'orders/_doc/a'))._source).toEqual({ id: 'a', n: 2 });
   expect(await countOf('orders')).toBe(2);

@@ -5,7 +5,7 @@ import source from '../../../apps/sources/mongodb.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { started, texts } from '../../support/apps.ts';
 import { startMongodb } from '../rigs/mongodb.ts';
-import { expectHeldBack, faultyNetwork, reasons } from './outage.ts';
+import { exampleOptions, expectHeldBack, faultyNetwork, reasons } from './storage-support.ts';
 import { range } from './sql-contract.ts';
 
 let rig, client;
@@ -149,4 +149,10 @@ test('neither loses anything in an outage', async () => {
   await Promise.all([expectHeldBack(writer), expectHeldBack(reader)]);
   network.accept();
   await expect.poll(() => idsOf(reader.outputs)).toEqual(range(1000));
+});
+
+test('the examples run', async () => {
+  await runApp(sink, exampleOptions(sink, { uri: rig.uri }), ['{"n":1}']);
+  const { outputs } = await runApp(source, exampleOptions(source, { uri: rig.uri, watch: false }));
+  expect(outputs.map((message) => message.json())).toEqual([{ _id: { $oid: expect.any(String) }, n: 1 }]);
 });

@@ -4,7 +4,7 @@ import source from '../../../apps/sources/jdbc.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { texts } from '../../support/apps.ts';
 import { startMariadb, startMysql } from '../rigs/mariadb.ts';
-import { reasons } from './outage.ts';
+import { reasons } from './storage-support.ts';
 import { sqlScene } from './sql-contract.ts';
 import { sqlServerContract } from './sql-server-contract.ts';
 

@@ -4,7 +4,7 @@ import source from '../../../apps/sources/jdbc.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { started, texts } from '../../support/apps.ts';
 import { startPostgres } from '../rigs/postgres.ts';
-import { expectHeldBack } from './outage.ts';
+import { exampleOptions, expectHeldBack } from './storage-support.ts';
 import { events, OUTBOX, sqlScene } from './sql-contract.ts';
 import { sqlServerContract } from './sql-server-contract.ts';
 
@@ -61,4 +61,12 @@ test('a pipeline of both outlasts a crash of the server', async () => {
   await expectHeldBack(writer);
   await rig.resume();
   await expect.poll(() => reader.outputs.length).toBe(20);
+});
+
+test('the examples run', async () => {
+  const { run } = await sqlScene(rig.url);
+  await runApp(sink, exampleOptions(sink, { url: rig.url }), ['{"id":1,"address":{"city":"Oslo"}}']);
+  await run('alter table orders add sent boolean default false');
+  const { outputs } = await runApp(source, exampleOptions(source, { url: rig.url, watch: false }));
+  expect(texts(outputs)).toEqual(['{"id":"1","city":"Oslo","sent":false}']);
 });

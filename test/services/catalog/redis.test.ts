@@ -4,7 +4,7 @@ import sink from '../../../apps/sinks/redis.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { numbered, started } from '../../support/apps.ts';
 import { REDIS_PASSWORD as password, startRedis } from '../rigs/redis.ts';
-import { expectHeldBack, reasons } from './outage.ts';
+import { exampleOptions, expectHeldBack, reasons } from './storage-support.ts';
 
 let rig;
 beforeAll(async () => void (rig = await startRedis()));
@@ -80,4 +80,9 @@ test('nothing is lost in a crash of the server', async () => {
   await rig.resume();
   await app.finish();
   expect(await client(2).lrange('crash', 0, -1)).toEqual(numbered(1000));
+});
+
+test('the example runs', async () => {
+  await runApp(sink, exampleOptions(sink, server()), ['a']);
+  expect(await client().lrange('orders', 0, -1)).toEqual(['a']);
 });

@@ -6,7 +6,7 @@ import type { StreamApp } from '../../../sdk/define.ts';
 import { runApp, type TestOptions } from '../../../sdk/testing.ts';
 import { numbered, scratchDirectory, started, texts } from '../../support/apps.ts';
 import type { Proxy } from '../rigs/proxy.ts';
-import { expectHeldBack, reasons } from './outage.ts';
+import { expectHeldBack, reasons } from './storage-support.ts';
 
 /** An empty directory or bucket. */
 export interface RemoteScene {

@@ -9,7 +9,7 @@ import source from '../../../apps/sources/s3.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { numbered, scratchDirectory, started, texts } from '../../support/apps.ts';
 import { startS3 } from '../rigs/s3.ts';
-import { expectHeldBack, faultyNetwork } from './outage.ts';
+import { exampleOptions, expectHeldBack, faultyNetwork } from './storage-support.ts';
 import { remoteContract } from './remote-contract.ts';
 
 let rig;
@@ -95,4 +95,12 @@ test('keys that would leave the bucket or the local directory are neither fetche
     'local/z',
     'local/z/fine',
   ]);
+});
+
+test('the examples run', async () => {
+  await Promise.all(['archive', 'exports'].map((bucket) => rig.request('PUT', bucket)));
+  await rig.request('PUT', 'exports/daily/a.csv', '{"id":7}');
+  const { outputs } = await runApp(source, exampleOptions(source, { ...rig.options, watch: false }));
+  await runApp(sink, exampleOptions(sink, rig.options), outputs);
+  expect(await (await rig.request('GET', 'archive/orders/7.json')).text()).toBe('{"id":7}');
 });

@@ -18,7 +18,7 @@ import { runApp } from '../../../sdk/testing.ts';
 import { scratchDirectory, started, texts } from '../../support/apps.ts';
 import { run } from '../rigs/process.ts';
 import { startSftp } from '../rigs/sftp.ts';
-import { faultyNetwork, reasons } from './outage.ts';
+import { exampleOptions, faultyNetwork, reasons } from './storage-support.ts';
 import { remoteContract } from './remote-contract.ts';
 
 let rig;
@@ -168,4 +168,11 @@ test("a server without OpenSSH's extensions is written to as well", async () => 
   await put('f', 'old');
   await runApp(sink, { ...plain.options, remoteDir }, [named('f', 'new'.repeat(100_000))]);
   expect(String(await get('f'))).toBe('new'.repeat(100_000));
+});
+
+test('the examples run', async () => {
+  const { reading, writing } = await open();
+  await runApp(sink, exampleOptions(sink, writing), [named('a.txt', '1\n2')]);
+  const { outputs } = await runApp(source, exampleOptions(source, { ...reading, watch: false }));
+  expect(texts(outputs)).toEqual(['1', '2']);
 });

@@ -7,7 +7,7 @@ import sink from '../../../apps/sinks/jdbc.ts';
 import source from '../../../apps/sources/jdbc.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { scratchDirectory, started, texts } from '../../support/apps.ts';
-import { expectHeldBack, reasons } from './outage.ts';
+import { expectHeldBack, reasons } from './storage-support.ts';
 
 export const range = (count: number, first = 0) => Array.from({ length: count }, (_, at) => first + at);
 export const events = (count: number, first = 0) => range(count, first).map((id) => ({ payload: { id } }));

@@ -5,7 +5,7 @@ import source from '../../../apps/sources/jdbc.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { started } from '../../support/apps.ts';
 import type { DatabaseRig } from '../rigs/database.ts';
-import { faultyNetwork, reasons } from './outage.ts';
+import { faultyNetwork, reasons } from './storage-support.ts';
 import { events, idsOf, OUTBOX, range, sqlContract, sqlScene } from './sql-contract.ts';
 
 export function sqlServerContract(rig: () => DatabaseRig): void {
@@ -82,6 +82,23 @@ export function sqlServerContract(rig: () => DatabaseRig): void {
     await expect.poll(() => new Set(idsOf(app.outputs)).size).toBe(3000);
     expect(app.status().counters.retries).toBeGreaterThan(0);
   });
+
+  test.each(['refuse', 'freeze'] as const)(
+    'an idle source comes back after the network does %s',
+    async (fault) => {
+      const { network, url } = await behindProxy();
+      const { reading, fill } = await sqlScene(rig().url, OUTBOX);
+      const options = { url, 'start.id': -1, watch: true, fixedDelay: 50, statementTimeout: 500 };
+      const app = await started(source, reading('select id from @ where id > :id order by id', options));
+      await fill(1);
+      await expect.poll(() => app.outputs.length).toBe(1);
+      network[fault]();
+      await fill(1, 1);
+      await expect.poll(() => app.status().counters.retries).toBeGreaterThan(0);
+      network.accept();
+      await expect.poll(() => idsOf(app.outputs)).toEqual([0, 1]);
+    },
+  );
 
   test('an update without parameters marks no row that came after the query', async () => {
     const { reading, named, fill, count } = await sqlScene(rig().url, OUTBOX);

@@ -1,6 +1,9 @@
 // What the tests of the database and storage apps share.
 import { expect, onTestFinished } from 'vitest';
-import type { RunningApp } from '../../../sdk/testing.ts';
+import { parseStream } from '../../../dsl/stream/parse.ts';
+import { kebabCase } from '../../../plan/names.ts';
+import type { StreamApp } from '../../../sdk/define.ts';
+import type { RunningApp, TestOptions } from '../../../sdk/testing.ts';
 import { type Proxy, startProxy } from '../rigs/proxy.ts';
 
 /** A proxy in front of the port, until the test ends. */
@@ -18,3 +21,13 @@ export async function expectHeldBack(app: RunningApp): Promise<void> {
 }
 
 export const reasons = (letters: { error: string }[]) => letters.map(({ error }) => error);
+
+/** The options of the app's own example, with those that lead to the rig in place of its own. */
+export function exampleOptions(app: StreamApp, rigOptions: TestOptions): TestOptions {
+  const { options } = parseStream(app.example!).apps.find(({ name }) => name === app.name)!;
+  const replaced = Object.keys(rigOptions).map(kebabCase);
+  return {
+    ...Object.fromEntries(Object.entries(options).filter(([name]) => !replaced.includes(name))),
+    ...rigOptions,
+  };
+}
