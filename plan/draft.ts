@@ -123,6 +123,12 @@ function readPort(setting: Setting, isOption: boolean): number | undefined {
   return Number(checking(setting, () => readScalar(setting.name, schema, setting.value))) || undefined;
 }
 
+/** Senders expect an app such as `syslog` at its usual port. */
+function defaultPort({ manifest }: ResolvedApp): number | undefined {
+  const port = manifest.options?.properties.port?.default;
+  return manifest.listens && !manifest.foreign && typeof port === 'number' && port > 0 ? port : undefined;
+}
+
 export function draftStage(label: string, app: ResolvedApp, place: Place, properties: AppProperties): Draft {
   const sorter = new Sorter(app);
   for (const setting of properties.settings) sorter.sort(setting);
@@ -132,7 +138,7 @@ export function draftStage(label: string, app: ResolvedApp, place: Place, proper
     app,
     place,
     options,
-    port: sorter.port && readPort(sorter.port, 'port' in options && !app.manifest.foreign),
+    port: sorter.port ? readPort(sorter.port, 'port' in options && !app.manifest.foreign) : defaultPort(app),
     count: properties.count,
     deployer: properties.deployer,
     input: sorter.binding('input'),
