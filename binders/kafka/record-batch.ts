@@ -73,7 +73,8 @@ export function outgoingRecords(messages: readonly Message[], keyedPartition?: n
   let section: Buffer;
   return messages.map((message) => {
     if (message.headers !== headers) section = encodeHeaders((headers = message.headers), keyedPartition);
-    return outgoing(keyOf(message), message, section);
+    const isTombstone = message instanceof KafkaRecord && message.tombstone;
+    return outgoing(keyOf(message), isTombstone ? null : message, section);
   });
 }
 

@@ -26,6 +26,8 @@ export interface SenderHooks {
   repair?(): Promise<unknown>;
   /** Takes over all pending calls when a message finds no queue. Without it, they wait for one. */
   onUnroutable?(calls: Call[]): void;
+  /** Is told of each message that finds no queue, before its call resolves. Sending then goes on. */
+  onReturned?(message: Omit<Outgoing, 'options'>): void;
 }
 
 /** Bounds what is unconfirmed, and with it amqplib's write buffer. */
@@ -120,8 +122,9 @@ export class Sender {
     };
     void session.ended.then(fail);
     // A return does not say which publish it answers, but precedes its confirm. So no later confirm counts.
-    session.channel.on('return', ({ fields }) => {
+    session.channel.on('return', ({ fields, content }) => {
       if (failure) return;
+      if (this.#hooks.onReturned) return this.#hooks.onReturned({ ...fields, content });
       fail(unroutable(fields));
       if (!this.#hooks.onUnroutable) return;
       this.#hooks.onUnroutable([...this.#calls]);
