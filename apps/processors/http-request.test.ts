@@ -1,0 +1,194 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
+import { runApp } from '../../sdk/testing.ts';
+import { expectHeldBack, faultyNetwork, reasons } from '../../test/services/catalog/outage.ts';
+import { started, texts } from '../../test/support/apps.ts';
+import { exampleOptions } from '../../test/support/example-options.ts';
+import app from './http-request.ts';
+import { urlGuard } from './http-request/url-guard.ts';
+
+async function serve(answer = (request, response) => void response.end(request.url)) {
+  const requests = [];
+  const server = createServer(async (request, response) => {
+    requests.push({ method: request.method, headers: request.headers, body: await text(request) });
+    answer(request, response);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  const { port } = server.address() as { port: number };
+  return { port, url: `http://127.0.0.1:${port}`, requests };
+}
+
+test('the example: a GET has no body, and sends none of the headers that its answer keeps', async () => {
+  const { url, requests } = await serve();
+  const urlExpression = exampleOptions(app)['url-expression'].replace('http://localhost:8080', url);
+  const { outputs } = await runApp(app, { urlExpression }, [
+    { payload: 'é 7', headers: { authorization: 'x' } },
+  ]);
+  expect(texts(outputs)).toEqual(['/users/%C3%A9%207']);
+  expect(outputs[0].headers).toEqual({ authorization: 'x', contentType: 'text/plain' });
+  expect(requests).toMatchObject([{ method: 'GET', body: '' }]);
+  expect(requests[0].headers.authorization).toBeUndefined();
+});
+
+test('method, body, headers and reply come from expressions, and numbers keep their digits', async () => {
+  const { url, requests } = await serve((_, response) =>
+    response.writeHead(201, { etag: 'v1' }).end('{"id":9007199254740993}'),
+  );
+  const options = {
+    url: url.replace('//', '//ada:p%40ss@'),
+    'httpclient.http-method-expression': "'post'",
+    bodyExpression: '{name: payload}',
+    headersExpression: "{'X-Name': payload, 'X-Count': 2, 'X-None': null}",
+    expectedResponseType: 'java.util.Map',
+    replyExpression: "{id: body.id, status: statusCode, tag: headers['ETag'][0]}",
+  };
+  expect(texts((await runApp(app, options, ['Ada'])).outputs)).toEqual([
+    '{"id":9007199254740993,"status":201,"tag":"v1"}',
+  ]);
+  const headers = {
+    'x-name': 'Ada',
+    'x-count': '2',
+    'content-type': 'application/json',
+    authorization: `Basic ${btoa('ada:p@ss')}`,
+  };
+  expect(requests).toMatchObject([{ method: 'POST', body: '{"name":"Ada"}', headers }]);
+});
+
+test('an answer is read in its charset, or as bytes', async () => {
+  const { url } = await serve((_, response) =>
+    response.writeHead(200, { 'content-type': 'text/plain; charset=ISO-8859-1' }).end(Buffer.of(0xe9)),
+  );
+  expect(texts((await runApp(app, { url }, ['x'])).outputs)).toEqual(['é']);
+  expect((await runApp(app, { url, expectedResponseType: 'byte[]' }, ['x'])).outputs[0].bytes()).toEqual(
+    Buffer.of(0xe9),
+  );
+});
+
+test('a message cannot add a header or set Host', async () => {
+  const { url, port, requests } = await serve();
+  const inputs = [
+    { a: 'x\r\nb: y' },
+    { 'a\r\nb': 'y' },
+    { host: 'other.example', 'content-length': '99' },
+  ].map((headers) => ({ payload: 'x', headers }));
+  const { deadLetters } = await runApp(
+    app,
+    { url, httpMethod: 'POST', headersExpression: 'headers' },
+    inputs,
+  );
+  expect(reasons(deadLetters)).toEqual([
+    expect.stringContaining('line break'),
+    expect.stringContaining('line break'),
+  ]);
+  expect(requests).toMatchObject([{ body: 'x', headers: { host: `127.0.0.1:${port}` } }]);
+});
+
+test.each([
+  [
+    "'http://api.example' + payload",
+    ['http://api.example/a', 'http://api.example?a'],
+    ['http://api.example.other.example', 'http://api.example@other.example', 'http://api.example:81/'],
+  ],
+  [
+    "'http://api.example:80'.concat(payload) + '.json'",
+    ['http://api.example:80/a.json'],
+    ['http://api.example:8080/a.json', 'http://api.example:80@other.json'],
+  ],
+  [
+    "'https://' + payload + '.api.example/a'",
+    ['https://eu.api.example/a'],
+    [
+      'https://other.example/.api.example/a',
+      'https://other.example#.api.example/a',
+      'https://other.example\\.api.example/a',
+    ],
+  ],
+  [
+    "'http://node' + payload + '.api.example'",
+    ['http://node2.api.example'],
+    ['http://node.other.example/.api.example', 'http://node/.api.example'],
+  ],
+  ["'http://api.example:' + payload", ['http://api.example:81/a'], ['http://api.example:x@other.example']],
+  [
+    "'http://' + payload + '@api.example/'",
+    ['http://ada@api.example/'],
+    ['http://other.example/@api.example/'],
+  ],
+  [
+    "(payload == 'a' ? 'http://a.example' : 'http://b.example') + payload",
+    ['http://b.example/a'],
+    ['http://b.example.other.example'],
+  ],
+  [
+    "T(String).format('http://api.example%s', payload)",
+    ['http://api.example/a'],
+    ['http://api.example.other.example'],
+  ],
+  [
+    "'http://api.example/users/' + payload",
+    ['http://api.example/users/a..b?c=/../'],
+    [
+      'http://api.example/users/../admin',
+      'http://api.example/users/%2E%2e',
+      'http://api.example/users/.\t./a',
+    ],
+  ],
+  ['payload', ['https://any.example/'], ['file:///tmp/a', 'nothing']],
+])('what %s spells out holds', (expression, allowed, refused) => {
+  const { check } = urlGuard(expression);
+  for (const url of allowed) expect(check(url).href).toBe(new URL(url).href);
+  for (const url of refused) expect(() => check(url)).toThrow(/message|no valid/);
+});
+
+test('an error, a redirect or an endless answer fails its message alone', async () => {
+  const { url } = await serve((request, response) => {
+    const flood = () => void response.write('x'.repeat(1000), (error) => error || setImmediate(flood));
+    if (request.url === '/endless') flood();
+    else response.writeHead(Number(request.url.slice(1)), { location: '/200' }).end('why');
+  });
+  const options = { urlExpression: `'${url}/' + payload`, maxResponseSize: '10KB' };
+  const { outputs, deadLetters } = await runApp(app, options, ['404', '500', '302', 'endless', '200']);
+  expect(texts(outputs)).toEqual(['why']);
+  expect(deadLetters.map(({ attempts }) => attempts)).toEqual([1, 3, 1, 1]);
+  expect(reasons(deadLetters).join()).toMatch(/404: why.*500.*redirects to \/200.*max-response-size/);
+});
+
+test('the stream waits through an outage, a 503 and an answer that never comes', async () => {
+  const troubles = [];
+  const { port } = await serve((request, response) =>
+    (troubles.shift() ?? (() => response.end(request.url)))(response),
+  );
+  const network = await faultyNetwork(port);
+  const running = await started(app, {
+    urlExpression: `'http://127.0.0.1:${network.port}/' + payload`,
+    timeout: 500,
+  });
+  await running.send('a');
+  await expect.poll(() => running.outputs.length).toBe(1);
+  network.refuse();
+  await running.send('b');
+  await expectHeldBack(running);
+  network.accept();
+  await expect.poll(() => running.outputs.length).toBe(2);
+  troubles.push(
+    (response) => response.writeHead(503).end(),
+    () => {},
+  );
+  await running.send('c');
+  await running.finish();
+  expect(texts(running.outputs)).toEqual(['/a', '/b', '/c']);
+});
+
+test('where messages choose the host, a dead one does not hold up the rest', async () => {
+  const { url, port } = await serve();
+  const dead = await faultyNetwork(port);
+  dead.refuse();
+  const { outputs, deadLetters } = await runApp(app, { urlExpression: 'payload' }, [
+    `http://127.0.0.1:${dead.port}`,
+    url,
+  ]);
+  expect([outputs.length, deadLetters.length]).toEqual([1, 1]);
+});

@@ -1,0 +1,139 @@
+import * as z from 'zod';
+import { sleep } from '../../binders/backoff.ts';
+import type { Delivery } from '../../binders/binder.ts';
+import type { KafkaRecord } from '../../binders/kafka/record-batch.ts';
+import { type HeaderValue, Message } from '../../binders/message.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { defineSource } from '../../sdk/define.ts';
+import { PermanentError } from '../../sdk/errors.ts';
+import { option } from '../../sdk/option.ts';
+import { connectKafka, kafkaOptions, loginIsComplete, topicName } from '../shared/brokers/kafka.ts';
+import { Readers, relay, sourceThrough } from '../shared/brokers/trouble.ts';
+
+/** Each has its own connections and reads some megabytes ahead. */
+const MAX_TOPICS = 64;
+
+function messagesOf(topic: string, { records, partition }: Delivery): Message[] {
+  return (records as KafkaRecord[]).map((record) => {
+    const { body, start, end, key, binaryKey } = record;
+    const headers: Record<string, HeaderValue> = {
+      ...record.headers,
+      kafka_receivedTopic: topic,
+      kafka_receivedPartitionId: partition ?? 0,
+      kafka_receivedTimestamp: record.timestamp,
+      kafka_offset: record.offset,
+    };
+    if (key !== undefined) headers.kafka_receivedMessageKey = binaryKey ?? key;
+    if (binaryKey) headers.kafka_messageKey = binaryKey;
+    if (record.tombstone) headers.kafka_tombstone = true;
+    return new Message(body, headers, binaryKey ? undefined : key, start, end);
+  });
+}
+
+function wholeMatch(pattern: string): RegExp {
+  try {
+    return new RegExp(`^(?:${pattern})$`);
+  } catch (error) {
+    throw new PermanentError(`--topic-pattern is no regular expression: ${describeError(error)}`);
+  }
+}
+
+export default defineSource({
+  name: 'kafka',
+  description:
+    "Reads Kafka topics in a consumer group, and commits once the stream's broker holds the records.",
+  prefixes: ['kafka.supplier'],
+  example: 'kafka --bootstrap-servers=localhost:9092 --topics=orders | log',
+  options: z
+    .object({
+      topics: z.array(topicName).min(1).max(MAX_TOPICS).optional().describe('Topics to read.'),
+      topicPattern: z
+        .string()
+        .optional()
+        .describe('A regular expression for whole topic names, in place of --topics.'),
+      discoverEvery: option
+        .duration()
+        .min(100)
+        .default(30_000)
+        .describe('How often to look for new topics that fit the pattern.'),
+      groupId: z
+        .string()
+        .min(1)
+        .optional()
+        .meta({ names: ['spring.kafka.consumer.group-id'] })
+        .describe('The consumer group. By default <stream>.<label>.'),
+      autoOffsetReset: z
+        .enum(['earliest', 'latest'])
+        .default('earliest')
+        .meta({ names: ['spring.kafka.consumer.auto-offset-reset'] })
+        .describe('Where a group starts in a topic that it has never read.'),
+      metadataHeaders: z
+        .boolean()
+        .default(true)
+        .describe(
+          'Adds the kafka_* headers, such as the offset. Without them the source is faster, and binary keys and tombstones are not marked.',
+        ),
+      ...kafkaOptions,
+    })
+    .refine(
+      ({ topics, topicPattern }) => !topics !== !topicPattern,
+      'give either --topics or --topic-pattern',
+    )
+    .refine(...loginIsComplete),
+  async create(options, context) {
+    const { topics = [], topicPattern, groupId: group = `${context.stream}.${context.label}` } = options;
+    const pattern = topicPattern ? wholeMatch(topicPattern) : undefined;
+    const { cluster, trouble } = await connectKafka(options, context);
+    const { KafkaSubscription } = await import('../../binders/kafka/subscription.ts');
+    const offsets = await import('../../binders/kafka/offsets.ts');
+
+    const wanted = async () => {
+      if (!pattern) return topics;
+      const all = [...(await cluster.layout()).topics.keys()];
+      return all.filter((name) => pattern.test(name) && !name.startsWith('__'));
+    };
+
+    const skipToEnd = async (topic: string) => {
+      const ends = await offsets.offsetsAt(cluster, topic, 'latest');
+      if (offsets.hasOffsets(await offsets.committedOffsets(cluster, group, topic, ends.length))) return;
+      await offsets.commitOffsets(
+        cluster,
+        group,
+        ends.map((offset, partition) => ({ topic, partition, offset })),
+      );
+    };
+
+    return sourceThrough(trouble, context, async ({ emit, signal: stopping }) => {
+      const readers = new Readers(stopping);
+      const { signal } = readers;
+      const read = (topic: string) =>
+        relay(
+          new KafkaSubscription(cluster, { group, topic, reader: context.instance, assignment: 'shared' }),
+          { emit, signal },
+          `topic "${topic}"`,
+          options.metadataHeaders ? (delivery) => messagesOf(topic, delivery) : undefined,
+        );
+
+      const discover = async () => {
+        const known = new Set<string>();
+        for (let isFirst = true; !signal.aborted && (isFirst || pattern); isFirst = false) {
+          if (!isFirst) await sleep(options.discoverEvery, signal);
+          const added = [...new Set(await cluster.persist(wanted, signal))].filter(
+            (name) => !known.has(name),
+          );
+          if (known.size + added.length > MAX_TOPICS)
+            throw new PermanentError(`--topic-pattern fits more than ${MAX_TOPICS} topics. Narrow it.`);
+          // All that is in a topic which appears later is new.
+          if (isFirst && options.autoOffsetReset === 'latest')
+            for (const topic of added) await cluster.persist(() => skipToEnd(topic), signal);
+          for (const topic of added) {
+            known.add(topic);
+            readers.add(read(topic));
+          }
+        }
+      };
+      readers.add(discover());
+      await readers.ended();
+    });
+  },
+});

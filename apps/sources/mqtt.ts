@@ -1,0 +1,121 @@
+import { once } from 'node:events';
+import type { IPublishPacket } from 'mqtt';
+import * as z from 'zod';
+import { DEFAULT_HEADERS, JSON_CONTENT_TYPE, Message } from '../../binders/message.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { defineSource } from '../../sdk/define.ts';
+import { PermanentError } from '../../sdk/errors.ts';
+import { option } from '../../sdk/option.ts';
+import { type Connection, mqttConnector, mqttOptions } from '../shared/mqtt/connection.ts';
+import { Receiver } from '../shared/mqtt/receiver.ts';
+
+const MAX_UNACKNOWLEDGED = 4096;
+const SUBSCRIBED = 'subscribed';
+
+type Subscriptions = [topic: string, qos: 0 | 1][];
+
+function messageReader(contentType: string): (packet: IPublishPacket) => Message {
+  let headers = DEFAULT_HEADERS;
+  return ({ topic, qos, retain, payload }) => {
+    if (
+      topic !== headers.mqtt_receivedTopic ||
+      qos !== headers.mqtt_receivedQos ||
+      retain !== headers.mqtt_receivedRetained
+    )
+      headers = {
+        contentType,
+        mqtt_receivedTopic: topic,
+        mqtt_receivedQos: qos,
+        mqtt_receivedRetained: retain,
+      };
+    return new Message(payload, headers);
+  };
+}
+
+export default defineSource({
+  name: 'mqtt',
+  description:
+    "Subscribes to MQTT topics in a lasting session, and acknowledges once the stream's broker holds the messages.",
+  prefixes: ['mqtt.supplier', 'mqtt'],
+  stateful: true,
+  example: 'mqtt --url=tcp://localhost:1883 --topics=sensors/# | log',
+  options: z
+    .object({
+      topics: z
+        .array(z.string().min(1))
+        .min(1)
+        .default(['stream.mqtt'])
+        .describe(
+          'Topic filters. Instances divide those that start with $share/<group>/, and each get all of the others.',
+        ),
+      qos: z
+        .array(z.number().int().min(0).max(2))
+        .default([1])
+        .describe(
+          'For all topics, or one for each. 2 subscribes as 1, since a stream delivers at least once.',
+        ),
+      binary: z.boolean().default(false).describe('Labels payloads as bytes, and not as text.'),
+      cleanSession: z
+        .boolean()
+        .default(false)
+        .describe('Forgoes what is published while the source is away.'),
+      sessionExpiry: option
+        .duration()
+        .max(1000 * (2 ** 32 - 1))
+        .default(7 * 24 * 3_600_000)
+        .describe('How long an MQTT 5 broker keeps messages for a source that is away.'),
+      ...mqttOptions,
+    })
+    .refine(
+      ({ topics, qos }) => qos.length === 1 || qos.length === topics.length,
+      'give one --qos, or one for each topic',
+    ),
+  async create(options, context) {
+    const { topics, qos, cleanSession: clean } = options;
+    const { state } = context;
+    const connect = await mqttConnector(options, context);
+    const toMessage = messageReader(options.binary ? 'application/octet-stream' : JSON_CONTENT_TYPE);
+    const wanted: Subscriptions = topics.map((topic, at) => [topic, (qos[at] ?? qos[0]) === 0 ? 0 : 1]);
+    const properties = {
+      receiveMaximum: MAX_UNACKNOWLEDGED,
+      sessionExpiryInterval: clean ? 0 : Math.ceil(options.sessionExpiry / 1000),
+    };
+
+    /** A session remembers its subscriptions, and subscribing again would repeat retained messages. */
+    const subscribe = async ({ client, welcome }: Connection) => {
+      const held = welcome.sessionPresent ? (state.get<Subscriptions>(SUBSCRIBED) ?? []) : [];
+      if (!welcome.sessionPresent) {
+        state.delete(SUBSCRIBED);
+        await state.commit();
+      }
+      for (const [topic] of held) if (!topics.includes(topic)) await client.unsubscribeAsync(topic);
+      for (const [topic, level] of wanted) {
+        if (held.some((each) => each[0] === topic && each[1] === level)) continue;
+        await client.subscribeAsync(topic, { qos: level }).catch((error: unknown) => {
+          if (!client.connected) throw error;
+          throw new PermanentError(
+            `Cannot subscribe to "${topic}": ${describeError(error)}. Check the filter, and the user's rights.`,
+          );
+        });
+      }
+      state.set(SUBSCRIBED, wanted);
+      await state.commit();
+      context.log.info(`Subscribed to ${topics.join(', ')}.`);
+    };
+
+    return async ({ emit, signal }) => {
+      const receiver = new Receiver(emit, toMessage);
+      const connection = await connect({ clean, properties }, receiver.attach);
+      const listen = async () => {
+        await subscribe(connection);
+        if (!signal.aborted) await once(signal, 'abort', { signal: connection.lost });
+      };
+      try {
+        await connection.during(Promise.race([listen(), receiver.failed]));
+      } finally {
+        await receiver.stop();
+        await connection.close();
+      }
+    };
+  },
+});

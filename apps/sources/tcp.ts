@@ -1,0 +1,39 @@
+import * as z from 'zod';
+import { Message } from '../../binders/message.ts';
+import { defineSource } from '../../sdk/define.ts';
+import { option } from '../../sdk/option.ts';
+import { serveFrames } from '../shared/sockets/frame-server.ts';
+import { FRAMINGS, framings } from '../shared/sockets/framing.ts';
+import { Inbox } from '../shared/sockets/inbox.ts';
+
+export default defineSource({
+  name: 'tcp',
+  description: 'Listens on a TCP port and takes each frame as a message. It never replies.',
+  prefixes: ['tcp.supplier', 'tcp'],
+  listens: 'tcp',
+  example: 'tcp --port=1234 --decoder=LF | log',
+  options: z.object({
+    port: option.port().default(1234).describe('Port to listen on.'),
+    decoder: z
+      .enum(FRAMINGS)
+      .default('CRLF')
+      .describe(
+        'What ends a frame. RAW takes a whole connection, and L1, L2 and L4 a big-endian length first.',
+      ),
+    bufferSize: option
+      .size()
+      .min(1)
+      .default(1024 * 1024)
+      .describe('Largest frame. A larger one is skipped, counted and logged.'),
+  }),
+  create({ port, decoder, bufferSize }, context) {
+    const inbox = new Inbox(context);
+    serveFrames(inbox, context, {
+      port,
+      framing: framings[decoder],
+      maxBytes: bufferSize,
+      toMessage: (data, start, end, peer) => new Message(data, peer, undefined, start, end),
+    });
+    return inbox.handler;
+  },
+});

@@ -1,0 +1,51 @@
+import * as z from 'zod';
+import { DEFAULT_HEADERS, Message } from '../../binders/message.ts';
+import { defineSource } from '../../sdk/define.ts';
+import { option } from '../../sdk/option.ts';
+import { Inbox } from '../shared/sockets/inbox.ts';
+import { pathOption, serveWebSockets } from '../shared/sockets/websocket-server.ts';
+
+const BINARY_HEADERS = { contentType: 'application/octet-stream' };
+
+export default defineSource({
+  name: 'websocket',
+  description: 'Accepts WebSocket clients, and takes what they send as messages.',
+  prefixes: ['websocket.supplier', 'websocket'],
+  listens: 'http',
+  example: 'websocket --port=8080 --path=/events | log',
+  options: z.object({
+    port: option
+      .port()
+      .optional()
+      .meta({ names: ['server.port'] })
+      .describe('Port to listen on. A free one by default.'),
+    path: pathOption,
+    allowedOrigins: z
+      .array(z.string())
+      .default(['*'])
+      .describe('Origins whose pages may send from a browser.'),
+    maxSize: option
+      .size()
+      .min(1)
+      .default(1024 * 1024)
+      .describe('Largest message. A larger one closes its connection with code 1009.'),
+  }),
+  async create(options, context) {
+    const inbox = new Inbox(context);
+    const server = await serveWebSockets(options, context, (client) => {
+      const pauseIfFull = () => {
+        if (!inbox.isFull || client.isPaused) return;
+        client.pause();
+        void inbox.room().then(() => client.resume());
+      };
+      client.on('message', (data: Buffer, isBinary) => {
+        inbox.put(new Message(data, isBinary ? BINARY_HEADERS : DEFAULT_HEADERS));
+        pauseIfFull();
+      });
+      client.on('error', ({ message }) => inbox.drop(`a WebSocket message: ${message}`));
+      pauseIfFull();
+    });
+    context.onClose(() => inbox.drain(server.close(), server.cutOff));
+    return inbox.handler;
+  },
+});
