@@ -189,11 +189,13 @@ function build(node: Node, scope: Scope): Evaluate {
     case 'list':
       return evaluateAll(node.items, scope);
     case 'map': {
-      const [keys, values] = [evaluateAll(node.keys, scope), evaluateAll(node.values, scope)];
+      const entries = node.keys.map((key, index) => ({
+        key: compile(key, scope),
+        value: compile(node.values[index]!, scope),
+      }));
       return (current, root) => {
         const map: Fields = {};
-        const items = values(current, root);
-        keys(current, root).forEach((key, index) => setField(map, toText(key), items[index]));
+        for (const { key, value } of entries) setField(map, toText(key(current, root)), value(current, root));
         return map;
       };
     }

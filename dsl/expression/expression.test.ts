@@ -230,3 +230,20 @@ describe('properties', () => {
     fc.assert(fc.property(fc.jsonValue(), keepsValue), { ...seeded, numRuns: 300 });
   });
 });
+
+test('JSON is written alike whether or not a value elsewhere needs Java spelling', () => {
+  const values = fc.oneof(
+    fc.jsonValue(),
+    fc.dictionary(fc.string(), fc.double()),
+    fc.array(fc.double({ min: -1e8, max: 1e8 })),
+  );
+  fc.assert(
+    fc.property(values, (value) => {
+      expect(toJson([value, 1n])).toBe(toJson([value, 1]));
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+  expect(toJson({ small: 0.0001, large: 12_345_678.5, plain: 0.001 })).toBe(
+    '{"small":1.0E-4,"large":1.23456785E7,"plain":0.001}',
+  );
+});

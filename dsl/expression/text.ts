@@ -1,7 +1,17 @@
 import { Decimal } from './decimal.ts';
 import { flavourOf, isJsonNode, spend, utf8 } from './evaluation.ts';
-import { checkTextLength } from './failure.ts';
-import { Boxed, isList, isMap, isNumeric, numberOf, printDouble, setField, type Fields } from './values.ts';
+import { checkTextLength, LIMITS } from './failure.ts';
+import {
+  Boxed,
+  isList,
+  isMap,
+  isNumeric,
+  numberOf,
+  printDouble,
+  printsPlainly,
+  setField,
+  type Fields,
+} from './values.ts';
 
 /** Joins with the length checked as it grows, since a list can hold one large value many times. */
 export function joinAll<Item>(
@@ -43,19 +53,44 @@ export function toLatin1(bytes: Uint8Array): string {
   return text;
 }
 
+/** The most that a number, a word or the punctuation around a value takes, and that an escape multiplies text by. */
+const [SCALAR_LENGTH, ESCAPE_LENGTH] = [32, 6];
+
+/** What is left of `room` characters once the value is written. Negative too if `JSON.stringify` would differ from Jackson. */
+function roomAfter(value: unknown, room: number): number {
+  room -= SCALAR_LENGTH;
+  if (typeof value === 'string') return room - ESCAPE_LENGTH * value.length;
+  if (typeof value === 'number') return Number.isSafeInteger(value) || printsPlainly(value) ? room : -1;
+  if (typeof value === 'boolean' || value === null) return room;
+  if (isList(value)) {
+    for (let at = 0; at < value.length && room >= 0; at++) room = roomAfter(value[at], room);
+    return room;
+  }
+  if (!isMap(value) || Object.getPrototypeOf(value) !== Object.prototype) return -1;
+  for (const key in value) {
+    if (room < 0) break;
+    room = roomAfter(value[key], room - ESCAPE_LENGTH * key.length);
+  }
+  return room;
+}
+
 /** A value as Jackson writes it. Unlike `JSON.stringify`, this takes a bigint; bytes become Base64. */
 export function toJson(value: unknown): string {
+  return roomAfter(value, LIMITS.text) >= 0 ? JSON.stringify(value) : writeJson(value);
+}
+
+function writeJson(value: unknown): string {
   if (typeof value === 'string') return JSON.stringify(value);
   if (isNumeric(value))
     return typeof value === 'bigint' || Number.isFinite(numberOf(value))
       ? toText(value)
       : `"${toText(value)}"`;
   if (value instanceof Decimal) return value.toString();
-  if (value instanceof Boxed) return toJson(value.plain());
+  if (value instanceof Boxed) return writeJson(value.plain());
   if (value instanceof Uint8Array) return `"${toBase64(value)}"`;
-  if (isList(value)) return `[${joinAll(value, toJson, ',')}]`;
+  if (isList(value)) return `[${joinAll(value, writeJson, ',')}]`;
   if (!isMap(value)) return toText(value);
-  return `{${joinAll(Object.keys(value), (key) => `${JSON.stringify(key)}:${toJson(value[key])}`, ',')}}`;
+  return `{${joinAll(Object.keys(value), (key) => `${JSON.stringify(key)}:${writeJson(value[key])}`, ',')}}`;
 }
 
 /** Unboxes a result, copying only the containers that change. A long stays a bigint only where a number would lose digits. */

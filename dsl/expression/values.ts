@@ -77,11 +77,12 @@ export class Named extends Boxed {
   }
 }
 
+/** Whether Java writes this double, which is not zero, without an exponent. */
+export const printsPlainly = (value: number): boolean => Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7;
+
 export function printDouble(value: number): string {
   if (!Number.isFinite(value)) return String(value);
-  const size = Math.abs(value);
-  if (size === 0 || (size >= 1e-3 && size < 1e7))
-    return Number.isInteger(value) ? `${value}.0` : String(value);
+  if (value === 0 || printsPlainly(value)) return Number.isInteger(value) ? `${value}.0` : String(value);
   return value
     .toExponential()
     .replace(/^(-?\d)e/, '$1.0e')
