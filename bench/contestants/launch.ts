@@ -1,6 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startProcess } from '../../test/services/rigs/process.ts';
 import { openRemote, type Remote } from '../harness/remote.ts';
 import type { Defer } from '../harness/scope.ts';
+
+/** A stage closes its connection before it prints why. */
+const LAST_WORDS_MS = 2000;
 
 export interface PeerStage {
   pid: number;
@@ -19,8 +23,9 @@ export async function launchStage(
   defer(() => stage.stop('SIGKILL'));
   await stage.waitUntil(() => remote.isConnected());
   const ask: Remote['ask'] = (...words) =>
-    remote.ask(...words).catch((cause: Error) => {
-      throw new Error(`${cause.message} Its log ends:\n${stage.log().slice(-3000)}`);
+    remote.ask(...words).catch(async (cause: Error) => {
+      await sleep(LAST_WORDS_MS);
+      throw new Error(`${cause.message} Its log ends:\n${stage.log().slice(-6000)}`);
     });
   return { pid: stage.pid, remote: { ...remote, ask } };
 }

@@ -39,7 +39,7 @@ class RabbitOutput implements Output {
 
   @Override
   public void sendAll(List<byte[]> payloads, Map<String, String> headers) {
-    BatchingStrategy batches = new SimpleBatchingStrategy(Integer.MAX_VALUE, BATCH_BYTES, 0);
+    BatchingStrategy batches = new SimpleBatchingStrategy(payloads.size(), BATCH_BYTES, 0);
     template.invoke(
         channel -> {
           for (byte[] payload : payloads) {
