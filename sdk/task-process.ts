@@ -1,4 +1,5 @@
 // A task as a process of its own: its signals, its report and its exit code.
+import { mkdirSync } from 'node:fs';
 import type { StageEnvironment } from './control.ts';
 import { loadApp } from './load.ts';
 import { createLogger } from './logger.ts';
@@ -8,6 +9,7 @@ import type { TaskApp } from './task.ts';
 
 export async function runTaskProcess(launch: TaskLaunch, env: StageEnvironment): Promise<never> {
   const log = createLogger(launch.identity.step, launch.secrets);
+  mkdirSync(env.MILLRACE_WORK_DIR, { recursive: true });
   const stopping = new AbortController();
   const stop = () => stopping.abort();
   process.on('SIGTERM', stop).on('SIGINT', stop);
