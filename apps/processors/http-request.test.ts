@@ -3,9 +3,13 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { runApp } from '../../sdk/testing.ts';
-import { expectHeldBack, faultyNetwork, reasons } from '../../test/services/catalog/outage.ts';
+import {
+  exampleOptions,
+  expectHeldBack,
+  faultyNetwork,
+  reasons,
+} from '../../test/services/catalog/storage-support.ts';
 import { started, texts } from '../../test/support/apps.ts';
-import { exampleOptions } from '../../test/support/example-options.ts';
 import app from './http-request.ts';
 import { urlGuard } from './http-request/url-guard.ts';
 
@@ -23,7 +27,7 @@ async function serve(answer = (request, response) => void response.end(request.u
 
 test('the example: a GET has no body, and sends none of the headers that its answer keeps', async () => {
   const { url, requests } = await serve();
-  const urlExpression = exampleOptions(app)['url-expression'].replace('http://localhost:8080', url);
+  const urlExpression = exampleOptions(app, {})['url-expression'].replace('http://localhost:8080', url);
   const { outputs } = await runApp(app, { urlExpression }, [
     { payload: 'é 7', headers: { authorization: 'x' } },
   ]);

@@ -4,10 +4,9 @@ import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { runApp } from '../../sdk/testing.ts';
-import { expectHeldBack } from '../../test/services/catalog/outage.ts';
+import { exampleOptions, expectHeldBack } from '../../test/services/catalog/storage-support.ts';
 import { freePort } from '../../test/services/rigs/process.ts';
 import { numbered, started, texts } from '../../test/support/apps.ts';
-import { exampleOptions } from '../../test/support/example-options.ts';
 import tcpSink from '../sinks/tcp.ts';
 import websocketSink from '../sinks/websocket.ts';
 import syslog from './syslog.ts';
@@ -15,7 +14,7 @@ import tcp from './tcp.ts';
 import websocket from './websocket.ts';
 
 const host = '127.0.0.1';
-const example = (app, more = {}) => started(app, { ...exampleOptions(app), port: 0, ...more });
+const example = (app, more = {}) => started(app, { ...exampleOptions(app, {}), port: 0, ...more });
 /** Resolves when the source closes its side. */
 const sendAll = (port: number, data: string | Buffer) =>
   once(connect(port, host).resume().end(data), 'close');
@@ -54,7 +53,7 @@ test('tcp sink: it waits out an outage of its server, and dead-letters a payload
   const server = createServer((socket) => sockets.push(socket.on('data', (data) => (heard += String(data)))));
   onTestFinished(() => void server.close());
   await once(server.listen(port, host), 'listening');
-  const app = await started(tcpSink, { ...exampleOptions(tcpSink), host, port });
+  const app = await started(tcpSink, { ...exampleOptions(tcpSink, {}), host, port });
   await app.send(['a', 'b']);
   await expect.poll(() => heard).toBe('a\nb\n');
   sockets[0].end();

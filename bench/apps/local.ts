@@ -6,10 +6,12 @@ import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 import fileSink from '../../apps/sinks/file.ts';
+import router from '../../apps/sinks/router.ts';
 import fileSource from '../../apps/sources/file.ts';
 import loadGenerator from '../../apps/sources/load-generator.ts';
 import type { StreamApp } from '../../sdk/define.ts';
 import { runApp, type TestOptions } from '../../sdk/testing.ts';
+import { whileRunning } from './messaging/timing.ts';
 import { batchesOf, rateOf, type Rates, sinkRate, sourceRate } from './storage/timing.ts';
 
 const COUNT = 200_000;
@@ -95,7 +97,6 @@ const TABLE: [path: string, options: TestOptions, bare: Loop, input?: () => stri
     { format: 'csv', columns: 'id,note' },
     (texts) => stringify(texts.map(read), { columns: ['id', 'note'] }),
   ],
-  ['sinks/router', { expression: 'payload.country' }, grouping(({ country }) => country)],
   [
     'sinks/analytics',
     { 'analytics.tag.expression.country': 'payload.country' },
@@ -124,6 +125,16 @@ export const cases = [
       return { millrace: await sinkRate(app, options, texts), bare };
     },
   })),
+  {
+    app: 'router',
+    run: () =>
+      whileRunning(router, { expression: 'payload.country' }, async ({ send, sentTo, finish }) => {
+        const texts = json();
+        await Promise.all(['NO', 'SE'].map(sentTo));
+        const bare = await rateOf(COUNT, async () => grouping(({ country }) => country)(texts));
+        return { millrace: await rateOf(COUNT, () => send(texts).then(finish)), bare };
+      }),
+  },
   onFile('file sink', async (path) => {
     const [texts, file] = [json(), await open(`${path}.bare`, 'a')];
     const bare = await rateOf(COUNT, async () => {

@@ -4,10 +4,9 @@ import sink from '../../../apps/sinks/kafka.ts';
 import source from '../../../apps/sources/kafka.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { numbered, started, texts } from '../../support/apps.ts';
-import { exampleOptions } from '../../support/example-options.ts';
 import { startKafka } from '../rigs/kafka.ts';
 import { type Proxy, startProxy } from '../rigs/proxy.ts';
-import { expectHeldBack, reasons } from './outage.ts';
+import { exampleOptions, expectHeldBack, reasons } from './storage-support.ts';
 
 let rig, admin, producer, network: Proxy;
 const broker = () => ({ 'bootstrap-servers': `127.0.0.1:${network.port}` });
@@ -44,8 +43,8 @@ test("the examples: a key picks the partition that Java's producer would, and of
   await create(3, 'orders');
   await producer.send({ topic: 'orders', messages: numbered(9).map((key) => ({ key, value: 'theirs' })) });
   const orders = numbered(9).map((id) => ({ payload: `{"id":${id}}`, headers: { n: 7 } }));
-  await runApp(sink, { ...exampleOptions(sink), ...broker() }, orders);
-  const app = await started(source, { ...exampleOptions(source), ...broker() });
+  await runApp(sink, { ...exampleOptions(sink, {}), ...broker() }, orders);
+  const app = await started(source, { ...exampleOptions(source, {}), ...broker() });
   await expect.poll(() => app.outputs.length).toBe(18);
   expect(
     new Set(app.outputs.map(({ key, headers }) => `${key} ${Number(headers.kafka_receivedPartitionId)}`))

@@ -6,9 +6,8 @@ import source from '../../../apps/sources/mqtt.ts';
 import { Message } from '../../../binders/message.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { numbered, started, texts } from '../../support/apps.ts';
-import { exampleOptions } from '../../support/example-options.ts';
 import { MQTT_LOGIN, startMosquitto } from '../rigs/mosquitto.ts';
-import { expectHeldBack, faultyNetwork, reasons } from './outage.ts';
+import { exampleOptions, expectHeldBack, faultyNetwork, reasons } from './storage-support.ts';
 
 let rig;
 beforeAll(async () => void (rig = await startMosquitto()));
@@ -30,8 +29,8 @@ async function subscribed(options, settings?) {
 }
 
 test('the examples, with a topic from a header', async () => {
-  const app = await subscribed({ ...exampleOptions(source), url: broker().url });
-  await runApp(sink, { ...exampleOptions(sink), ...broker() }, [
+  const app = await subscribed({ ...exampleOptions(source, {}), url: broker().url });
+  await runApp(sink, { ...exampleOptions(sink, {}), ...broker() }, [
     'unheard',
     { payload: '21', headers: { mqtt_topic: 'sensors/a' } },
   ]);

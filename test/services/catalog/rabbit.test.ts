@@ -4,9 +4,8 @@ import sink from '../../../apps/sinks/rabbit.ts';
 import source from '../../../apps/sources/rabbit.ts';
 import { runApp } from '../../../sdk/testing.ts';
 import { numbered, started, texts } from '../../support/apps.ts';
-import { exampleOptions } from '../../support/example-options.ts';
 import { startRabbit } from '../rigs/rabbit.ts';
-import { expectHeldBack, faultyNetwork, reasons } from './outage.ts';
+import { exampleOptions, expectHeldBack, faultyNetwork, reasons } from './storage-support.ts';
 
 let rig, connection, channel;
 beforeAll(async () => {
@@ -26,8 +25,8 @@ function broker() {
 const depth = async (queue: string) => (await channel.checkQueue(queue)).messageCount;
 
 test('the examples: both wait for the queue, and headers and order are kept', async () => {
-  const writer = await started(sink, { ...exampleOptions(sink), ...broker() });
-  const reader = await started(source, { ...exampleOptions(source), ...broker() });
+  const writer = await started(sink, { ...exampleOptions(sink, {}), ...broker() });
+  const reader = await started(source, { ...exampleOptions(source, {}), ...broker() });
   await writer.send(numbered(2000).map((payload) => ({ payload, headers: { n: 7 } })));
   await Promise.all([expectHeldBack(writer), expectHeldBack(reader)]);
   await channel.assertQueue('orders');
