@@ -90,7 +90,6 @@ export const cases = Object.entries({ PostgreSQL: postgres, MariaDB: mariadb, SQ
       await fill(bare, 'orders');
       const query = 'select * from orders';
       const read = async () => ((await bare.query(query)) as object[]).map((row) => JSON.stringify(row));
-      await bare.query('select sum(id) from orders'); // The first to read new rows pays for more than reading.
       return {
         millrace: await sourceRate(source, { url: bare.url, query }, COUNT),
         bare: await rateOf(COUNT, read),

@@ -6,7 +6,7 @@ import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './stora
 const COUNT = 1000;
 const PAYLOADS = orders(COUNT);
 
-/** A request for each object, 16 at a time. */
+/** A request for each object, 16 at a time, through aws4fetch's own client, which uses `fetch`. */
 function requestEach(rig: S3Rig, method: 'GET' | 'PUT', bucket: string): Promise<number> {
   const request = async ([id, payload]: [number, string]) => {
     const response = await rig.request(method, `${bucket}/${id}`, method === 'PUT' ? payload : undefined);

@@ -1,7 +1,8 @@
 // What the cases of the database and storage apps share. Every figure is in messages a second.
 import { variedJson } from '../../../apps/shared/varied-json.ts';
+import { sleep } from '../../../binders/backoff.ts';
 import type { StreamApp } from '../../../sdk/define.ts';
-import { startApp, type TestOptions } from '../../../sdk/testing.ts';
+import { runApp, startApp, type TestOptions } from '../../../sdk/testing.ts';
 
 export interface Rates {
   millrace: number;
@@ -27,7 +28,12 @@ export async function rateOf(count: number, work: () => Promise<unknown>): Promi
 export async function sinkRate(app: StreamApp, options: TestOptions, payloads: string[]): Promise<number> {
   const running = await startApp(app, options);
   try {
-    const rate = await rateOf(payloads.length, () => running.send(payloads).then(running.finish));
+    // The bare loop comes second, and so finds the client and the server warm.
+    const [warming, timed] = [payloads.slice(0, payloads.length / 5), payloads.slice(payloads.length / 5)];
+    await running.send(warming);
+    const handled = ({ counters, inFlight } = running.status()) => counters.received - inFlight;
+    while (handled() < warming.length) await sleep(10);
+    const rate = await rateOf(timed.length, () => running.send(timed).then(running.finish));
     const [letter] = await running.deadLetters();
     if (letter) throw new Error(`${app.name} refused a message: ${letter.error}`);
     return rate;
@@ -36,14 +42,14 @@ export async function sinkRate(app: StreamApp, options: TestOptions, payloads: s
   }
 }
 
-/** A source starts to read as soon as it is connected, so this includes connecting. */
-export function sourceRate(app: StreamApp, options: TestOptions, count: number): Promise<number> {
-  return rateOf(count, async () => {
-    const running = await startApp(app, { ...options, watch: false });
-    await running.finish().finally(running.stop);
-    if (running.outputs.length !== count)
-      throw new Error(`${app.name} sent ${running.outputs.length} of ${count}.`);
-  });
+/** The second of two runs. A source starts to read as soon as it is connected, so it includes connecting. */
+export async function sourceRate(app: StreamApp, options: TestOptions, count: number): Promise<number> {
+  const read = async () => {
+    const { outputs } = await runApp(app, { ...options, watch: false });
+    if (outputs.length !== count) throw new Error(`${app.name} sent ${outputs.length} of ${count}.`);
+  };
+  await read();
+  return rateOf(count, read);
 }
 
 /** A case that has the service to itself. */

@@ -71,6 +71,10 @@ export async function startS3(): Promise<S3Rig> {
     async createBucket() {
       const name = `test${++buckets}`;
       await request('PUT', name);
+      // A bucket's first object makes its volume, and writes that come meanwhile may fail.
+      const first = await request('PUT', `${name}/first`, 'x');
+      if (!first.ok) throw new Error(`SeaweedFS cannot write to a new bucket: ${await first.text()}`);
+      await request('DELETE', `${name}/first`);
       return name;
     },
     async stop() {
