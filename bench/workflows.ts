@@ -10,7 +10,6 @@ import { startPostgres } from '../test/services/rigs/postgres.ts';
 import { runWorkflow } from '../workflows/run.ts';
 import type { TaskRow } from './tasks.ts';
 
-const REPEATS = 3;
 const TABLE =
   'orders (id bigint, customer text, city text, total numeric(12,2), day date, placed_at timestamp)';
 const generate = (rows: number) => `select range + 1 as id, 'customer-' || hash(range) % 100000 as customer,
@@ -30,11 +29,12 @@ async function bareDuckDb(sql: string): Promise<void> {
 /** The best of a few turns each, in seconds. `clock` gives milliseconds. */
 async function race(
   contestants: (() => Promise<unknown>)[],
+  repeats: number,
   clock: () => number,
   prepare?: () => Promise<unknown>,
 ) {
   const best = contestants.map(() => Infinity);
-  for (let turn = 0; turn < REPEATS; turn++) {
+  for (let turn = 0; turn < repeats; turn++) {
     for (const [at, run] of contestants.entries()) {
       await prepare?.();
       const start = clock();
@@ -68,7 +68,10 @@ function rowOf(
 const cpuClock = () => Object.values(process.cpuUsage()).reduce((sum, part) => sum + part) / 1000;
 
 /** Both sides run in this process or from it, so Node's start is in neither. `byCpu` suits a busy machine. */
-export async function measureWorkflows(rows: number, { byCpu = false } = {}): Promise<TaskRow[]> {
+export async function measureWorkflows(
+  rows: number,
+  { byCpu = false, repeats = 3 } = {},
+): Promise<TaskRow[]> {
   const directory = mkdtempSync(join(tmpdir(), 'millrace-bench-'));
   const path = (name: string) => join(directory, name);
   const quiet = () => {};
@@ -113,6 +116,7 @@ export async function measureWorkflows(rows: number, { byCpu = false } = {}): Pr
         bareDuckDb(`copy (${transform(`'${path(`in.${from}`)}'`)}) to '${path(`bare.${to}`)}'`);
       const times = await race(
         [() => workflow(settings, transform('source')), peer],
+        repeats,
         byCpu ? cpuClock : () => performance.now(),
       );
       results.push(
@@ -140,6 +144,7 @@ export async function measureWorkflows(rows: number, { byCpu = false } = {}): Pr
         () => workflow(settings, '', rows),
         () => psql(String.raw`\copy orders from '${path('in.csv')}' csv header`),
       ],
+      repeats,
       () => performance.now(),
       () => psql(`drop table if exists orders; create table ${TABLE}; checkpoint`),
     );
@@ -155,6 +160,9 @@ export async function measureWorkflows(rows: number, { byCpu = false } = {}): Pr
 
 if (import.meta.url === pathToFileURL(process.argv[1] ?? '').href) {
   console.table(
-    await measureWorkflows(Number(process.argv[2] ?? 1_000_000), { byCpu: process.argv.includes('--cpu') }),
+    await measureWorkflows(Number(process.argv[2] ?? 1_000_000), {
+      byCpu: process.argv.includes('--cpu'),
+      repeats: Number(process.argv[3]) || undefined,
+    }),
   );
 }

@@ -32,8 +32,8 @@ export async function writeSpool(
 export const columnsOption = (columns: Column[]) =>
   `columns = {${columns.map(({ name, type }) => `${literal(name)}: ${literal(type)}`).join(', ')}}`;
 
-export function readCsv(path: string, columns: Column[], options: string): string {
-  const fixed = `auto_detect = false, hive_partitioning = false, quote = '"', escape = '"', max_line_size = ${MAX_ROW_BYTES}, buffer_size = ${MAX_ROW_BYTES}`;
+export function readCsv(path: string, columns: Column[], options: string, rowBytes = MAX_ROW_BYTES): string {
+  const fixed = `auto_detect = false, hive_partitioning = false, quote = '"', escape = '"', max_line_size = ${rowBytes}, buffer_size = ${rowBytes}`;
   return `read_csv(${literal(path)}, ${columnsOption(columns)}, ${fixed}, ${options})`;
 }
 

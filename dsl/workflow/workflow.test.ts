@@ -82,7 +82,7 @@ function failureOf(text: string): unknown {
 }
 
 test('a damaged file parses, or gives a diagnostic with a place', () => {
-  const junk = fc.string({ unit: fc.constantFrom(...'- =|\n\'"$;/*a1'), maxLength: 4 });
+  const junk = fc.string({ unit: fc.constantFrom(...'- =|\n\'"$;/*a1'.split('')), maxLength: 4 });
   const property = fc.property(fc.nat(FILE.length), fc.nat(30), junk, (at, length, text) => {
     const error = failureOf(FILE.slice(0, at) + text + FILE.slice(at + length));
     return error === undefined || (error instanceof DiagnosticError && error.span !== undefined);
@@ -103,7 +103,11 @@ test.each([
 });
 
 test('no value changes the code around it', () => {
-  const value = fc.string({ unit: fc.constantFrom(...'\'"`\\-/*#$;[]\n\r e1'), minLength: 1, maxLength: 8 });
+  const value = fc.string({
+    unit: fc.constantFrom(...'\'"`\\-/*#$;[]\n\r e1'.split('')),
+    minLength: 1,
+    maxLength: 8,
+  });
   const dialect = fc.constantFrom<Dialect>('duckdb', 'postgres', 'mysql', 'sqlite');
   const place = fc.constantFrom(
     "'a${v}'",

@@ -18,6 +18,7 @@ const config = { role: 'view' } as const;
 const params = z.object({ id: z.coerce.number().int().min(1) });
 const paging = pageQuery.omit({ sort: true });
 
+/** Parsing a record with its schema leaves out what only runs need. */
 export function workflowRoutes(api: Api, { settings }: ServerContext): void {
   const read = <Result>(use: (log: LogReader) => Promise<Result>) =>
     readLog(settings.workflowLog ?? defaultLogUrl(settings.dataDir), use).catch((error: unknown) => {
@@ -40,7 +41,8 @@ export function workflowRoutes(api: Api, { settings }: ServerContext): void {
         response: { 200: pageOf('workflow', workflowSummary) },
       },
     },
-    async (request) => pageOfAll(request, 'workflow', await read((log) => log.workflows())),
+    async (request) =>
+      pageOfAll(request, 'workflow', workflowSummary.array().parse(await read((log) => log.workflows()))),
   );
   api.get(
     '/workflows/jobs',
@@ -54,7 +56,7 @@ export function workflowRoutes(api: Api, { settings }: ServerContext): void {
     },
     async (request) => {
       const { items, total } = await read((log) => log.jobs(request.query, request.query));
-      return page(request, 'workflowJob', items, total);
+      return page(request, 'workflowJob', workflowJob.array().parse(items), total);
     },
   );
   api.get(
@@ -67,7 +69,7 @@ export function workflowRoutes(api: Api, { settings }: ServerContext): void {
         response: { 200: workflowJobDetails },
       },
     },
-    (request) => read((log) => log.job(request.params.id)),
+    async (request) => workflowJobDetails.parse(await read((log) => log.job(request.params.id))),
   );
   api.get(
     '/workflows/jobs/:id/rejected',
@@ -82,7 +84,7 @@ export function workflowRoutes(api: Api, { settings }: ServerContext): void {
     },
     async (request) => {
       const { items, total } = await read((log) => log.rejected(request.params.id, request.query));
-      return page(request, 'rejectedRow', items, total);
+      return page(request, 'rejectedRow', rejectedRow.array().parse(items), total);
     },
   );
 }

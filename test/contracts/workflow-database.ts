@@ -28,7 +28,7 @@ export function workflowDatabaseContract(
   const into = (mode: string, sql: string, more = '') =>
     step(mode, `target=${db} tableName=t${more} writeMode=${mode}`, sql);
 
-  describe(type, () => {
+  describe(`workflows on ${type}`, () => {
     test('values come back exactly as they were written', async () => {
       const { run, read } = await start();
       const differences = `select count(*), (select count(*) from (from back except all ${EXACT})) from back`;

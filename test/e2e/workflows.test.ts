@@ -25,7 +25,7 @@ test("the manual's first workflow runs alone, and the server shows its log", asy
   );
   expect(await server.client.workflows.list()).toMatchObject([{ name: 'sales', jobs: 1 }]);
   expect((await server.client.workflows.rejected(1))._embedded?.rejectedRowResourceList).toEqual([
-    { step: 'read', id: '4', reasons: 'city: null check', row: '{"id":4,"city":null,"total":7.0}' },
+    { step: 'read', id: '4', reasons: 'city: null check', row: '{"id":4,"city":null,"total":7.00}' },
   ]);
   await expect(server.client.workflows.job(2)).rejects.toMatchObject({ status: 404 });
 });

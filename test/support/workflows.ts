@@ -57,7 +57,7 @@ export function workspace(files: Record<string, string | Buffer> = {}, shared: P
     run,
     read,
     /** What a source gives, as lines of CSV without the headings. */
-    async rows(source: string, sql = '') {
+    rows: async (source: string, sql = '') => {
       await runFile(
         write(
           'peek',

@@ -49,8 +49,8 @@ export async function layoutOf(path: string, settings: ReadContext['settings']):
     throw notText(path, 'Save it as UTF-8, or name its encoding, such as encoding=windows-1252.');
   }
   const given = separatorOf(settings.sep) ?? /^sep=(.)\r?$/m.exec(text.slice(0, 7))?.[1];
-  const layouts = (given ? [given] : SEPARATORS).map((separator) =>
-    layoutWith(text, separator, settings.header !== 'false'),
+  const layouts = (given ? [given] : SEPARATORS.filter((mark) => mark === ',' || text.includes(mark))).map(
+    (separator) => layoutWith(text, separator, settings.header !== 'false'),
   );
   const best = layouts.toSorted((a, b) => b.score - a.score)[0]!;
   if (best.skip < 0)
@@ -118,10 +118,14 @@ export async function csvTable(file: string, { engine, settings, untidy }: ReadC
   const { names, nameless } = namesOf(hasHeader ? first : undefined, first.length, file);
   const columns = names.map((name) => ({ name, type: 'VARCHAR' }));
   const options = `delim = ${literal(separator)}, skip = ${skip}, header = ${hasHeader}, allow_quoted_nulls = false`;
-  const rows = untidy
-    ? await tidied(path, { separator, skip: skip + Number(hasHeader) }, columns, engine)
-    : `from ${readCsv(path, columns, options)}`;
   const isSpaced = hasHeader && first.length > 1 && first.slice(1).every((cell) => cell?.startsWith(' '));
-  const table = textTable(rows, names, nameless, { nullValue: settings.nullValue, isSpaced });
-  return { ...table, commaIsLikely: separator !== ',' };
+  const tableOf = (rows: string) => ({
+    ...textTable(rows, names, nameless, { nullValue: settings.nullValue, isSpaced }),
+    commaIsLikely: separator !== ',',
+  });
+  if (untidy)
+    return tableOf(await tidied(path, { separator, skip: skip + Number(hasHeader) }, columns, engine));
+  // DuckDB would read megabytes on every core to give the first rows.
+  const start = tableOf(`from ${readCsv(path, columns, `${options}, parallel = false`, HEAD_BYTES)}`).query;
+  return { ...tableOf(`from ${readCsv(path, columns, options)}`), start };
 }

@@ -103,9 +103,8 @@ function cellWriter({ name, type }: Column): (text: string) => unknown {
         `Column ${name} holds a text that is too long for Excel.`,
         `Cut it to ${MAX_CELL_CHARACTERS} characters.`,
       );
-    // oxlint-disable-next-line no-control-regex
     return text.replace(
-      /_(?=x[\da-f]{4}_)|[\x00-\x08\x0b-\x1f\x7f]/gi,
+      /_(?=x[\da-f]{4}_)|[^\P{Cc}\t\n]/giu,
       (mark) => `_x${mark.charCodeAt(0).toString(16).padStart(4, '0').toUpperCase()}_`,
     );
   };

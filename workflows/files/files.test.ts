@@ -49,6 +49,15 @@ test.each([
   expect((await csv(`n\n${'1\n'.repeat(5000)}${late}\n`, '', '')).at(-1)).toBe(expected);
 });
 
+test.each([
+  ['{"n":1.5}', '1.5'],
+  ['{"n":0.12345678901234567890}', '0.12345678901234567890'],
+  ['{"n":1,"late":true}', '1,true'],
+])('%s after thousands of uniform JSON lines is not misread', async (late, expected) => {
+  const { rows } = workspace({ 'a.json': `${'{"n":1}\n'.repeat(5000)}${late}` });
+  expect((await rows('source=json filePath=a.json')).at(-1)).toBe(expected);
+});
+
 test.each(['csv', 'json', 'parquet', 'excel'])('values survive a %s file', async (type) => {
   const { run, read } = workspace();
   const rows = `from (values (9007199254740993, 12345678901234567890.123456789, 2.5, '007', date '2024-02-29', timestamptz '2024-01-01 10:00:00.5+02', '=1+1 "é"' || chr(10) || '_x0041_'),
@@ -78,6 +87,20 @@ test.each(['csv', 'json', 'parquet'])(
     expect(readdirSync(path('out'))).toEqual(['a']);
   },
 );
+
+test('a long value in the first rows is read whole', async () => {
+  expect(
+    await csv(`a,b\n1,"${'x\n'.repeat(400_000)}"\n2,y\n`, '', 'select a, length(b) from source'),
+  ).toEqual(['1,800000', '2,1']);
+});
+
+test('no rows and no columns do not pass for an overwrite', async () => {
+  const { rows } = workspace({ 'a.json': '' });
+  await expect(rows('source=json filePath=a.json')).rejects.toThrow('skipFollowStepWhenEmpty');
+  expect(await rows('source=json filePath=a.json schema=n int', 'select count(n) from source')).toEqual([
+    '0',
+  ]);
+});
 
 test('a sheet is read as it is shown, and a broken cell is named', async () => {
   const { rows, path } = workspace();

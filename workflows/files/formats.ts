@@ -42,7 +42,8 @@ export function dateLayout(name: string): DateLayout {
       .match(/yyyy|yy|MMM|MM|dd|./g) ?? [];
   const letters = parts.filter((part) => PARTS[part]).map((part) => part[0]);
   if (
-    letters.toSorted().join('') !== 'Mdy' ||
+    letters.length !== 3 ||
+    new Set(letters).size !== 3 ||
     parts.some((part) => !PARTS[part] && !/^[-/., ]$/.test(part))
   ) {
     throw problem(

@@ -52,7 +52,7 @@ export function textTable(
     return `${nullValue ? `nullif(${value}, ${literal(nullValue)})` : value} as ${name}`;
   });
   return {
-    query: `select ${list.join(', ')} from ${nested(query)} where coalesce(${quoted.join(', ')}) is not null`,
+    query: `select ${list.join(', ')} from ${nested(query)} where ${quoted.map((name) => `${name} is not null`).join(' or ')}`,
     columns: names.map((name) => ({ name, type: 'VARCHAR' })),
     untyped: names,
     nameless,

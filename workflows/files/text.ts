@@ -36,8 +36,20 @@ export function readSmallText(path: string): string {
   }
 }
 
-/** The text of a file in pieces that end where a line does. */
-export async function* wholeLines(path: string, encoding?: string): AsyncGenerator<string> {
+/** The same text, in pieces that end where a line does. */
+export async function* atLineEnds(pieces: AsyncIterable<string>): AsyncGenerator<string> {
+  let rest = '';
+  for await (const text of pieces) {
+    const end = text.lastIndexOf('\n') + 1;
+    // Only the line that spans two pieces is joined, since joining copies.
+    const first = text.indexOf('\n') + 1;
+    if (end > 0) yield* [rest + text.slice(0, first), text.slice(first, end)];
+    rest = end > 0 ? text.slice(end) : rest + text;
+  }
+  yield rest;
+}
+
+async function* decoded(path: string, encoding?: string): AsyncGenerator<string> {
   const decoder = new TextDecoder(getBOMEncoding(await readHead(path, 3)) ?? encoding, { fatal: true });
   const decode = (bytes?: Buffer) => {
     try {
@@ -46,15 +58,11 @@ export async function* wholeLines(path: string, encoding?: string): AsyncGenerat
       throw notText(path);
     }
   };
-  let rest = '';
-  for await (const bytes of createReadStream(path, { highWaterMark: 1024 ** 2 })) {
-    const text = decode(bytes);
-    const end = text.lastIndexOf('\n') + 1;
-    if (end > 0) yield rest + text.slice(0, end);
-    rest = end > 0 ? text.slice(end) : rest + text;
-  }
-  yield rest + decode();
+  for await (const bytes of createReadStream(path, { highWaterMark: 1024 ** 2 })) yield decode(bytes);
+  yield decode();
 }
+
+export const wholeLines = (path: string, encoding?: string) => atLineEnds(decoded(path, encoding));
 
 export async function writeText(path: string, text: AsyncIterable<string>): Promise<string> {
   await pipeline(text, createWriteStream(path));

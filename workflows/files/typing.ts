@@ -20,6 +20,8 @@ import { type Hints, type Reading, Survey } from './survey.ts';
 
 export interface TextTable {
   query: string;
+  /** The same rows, for when only the first are wanted. It fails on a long one. */
+  start?: string;
   columns: Column[];
   /** The text columns whose type is to be found. */
   untyped: string[];
@@ -37,7 +39,7 @@ export interface ReadContext {
   untidy?: boolean;
 }
 
-const SAMPLE_ROWS = 4096;
+const SAMPLE_ROWS = 1024;
 const SAMPLE_MISLED = 'unlike the first rows';
 
 /** Whether reading again with `thorough` will help. */
@@ -88,14 +90,35 @@ function conversion(
   return { pattern: isFloat ? `${pattern}|${SCIENTIFIC}` : pattern, value };
 }
 
-async function survey({ engine, thorough }: ReadContext, query: string, surveys: Survey[]): Promise<boolean> {
+/** Resolves to whether it has seen every row. */
+async function survey(
+  { engine, thorough }: ReadContext,
+  table: TextTable,
+  columns: Column[],
+  surveys: Survey[],
+): Promise<boolean> {
+  const values = (query: string) => `select ${nameList(columns)} from ${nested(query)}`;
   const add = (rows: TextRow[]) => {
     for (const row of rows) surveys.forEach((column, at) => row[at]?.trim() && column.add(row[at].trim()));
   };
-  if (thorough) for await (const rows of engine.batches(query)) add(rows);
-  const sample = thorough ? [] : await engine.rows(`${query} limit ${SAMPLE_ROWS}`);
+  if (thorough) {
+    for await (const rows of engine.batches(values(table.query))) add(rows);
+    return true;
+  }
+  const firstRows = (query: string) => engine.rows(`${values(query)} limit ${SAMPLE_ROWS}`);
+  const sample = await firstRows(table.start ?? table.query).catch(() => firstRows(table.query));
   add(sample);
   return sample.length < SAMPLE_ROWS;
+}
+
+/** A quick test that DuckDB's lenient cast has read the text just as it is written. Most values pass it. */
+function isFaithful(text: string, cast: string, type: string): string {
+  const hasFullYear = `${cast} >= '1000-01-01'`;
+  const isSame = `${cast}::varchar is not distinct from ${text}`;
+  if (type === 'DATE') return `(${hasFullYear} and strlen(${text}) = 10)`;
+  return type === 'TIMESTAMP'
+    ? `(${hasFullYear} and strlen(${text}) = 19 and ${text} like '%:%:%') or ${isSame}`
+    : isSame;
 }
 
 export async function typed(table: TextTable, context: ReadContext): Promise<string> {
@@ -115,9 +138,7 @@ export async function typed(table: TextTable, context: ReadContext): Promise<str
     return table.untyped.includes(name) && inferSchema !== 'false';
   });
   const surveys = open.map(({ name }) => new Survey(hints, declared.has(name)));
-  const sawAll =
-    open.length === 0 ||
-    (await survey(context, `select ${nameList(open)} from ${nested(table.query)}`, surveys));
+  const sawAll = open.length === 0 || (await survey(context, table, open, surveys));
 
   const quickCasts: string[] = [];
   const conditions = ['true'];
@@ -152,10 +173,9 @@ export async function typed(table: TextTable, context: ReadContext): Promise<str
     const careful = `case when ${text} = '' then null when regexp_full_match(${text}, ${literal(pattern)}) then ${cast} else ${refusal} end`;
     if (reading.separator === ',' && !isInteger(reading.type))
       return `case when ${name} is not null then ${careful} end as ${name}`;
-    // Most values are written just as DuckDB writes them, which is the quickest thing to check.
     const quick = `millrace_quick${at}`;
     quickCasts.push(`try_cast(${name} as ${reading.type}) as ${quick}`);
-    return `case when ${quick}::varchar is not distinct from ${name} then ${quick} else ${careful} end as ${name}`;
+    return `case when ${isFaithful(name, quick, reading.type)} then ${quick} when ${name} is null then null else ${careful} end as ${name}`;
   });
   return `select ${list.join(', ')} from (select ${['*', ...quickCasts].join(', ')} from ${nested(table.query)}) where ${conditions.join(' and ')}`;
 }
