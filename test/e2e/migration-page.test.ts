@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { offlineCatalog } from '../../cli/pipelines/check.ts';
+import { planStream } from '../../plan/plan.ts';
 import { builtinManifests } from '../../sdk/installation.ts';
 
 const page = readFileSync('docs/migrating/index.md', 'utf8');
@@ -28,4 +30,21 @@ test('it calls native exactly those that are built in', () => {
 test('the old names that it promises work', () => {
   const aliases = builtinManifests().flatMap(({ aliases = [] }) => aliases);
   expect(aliases).toEqual(expect.arrayContaining(quoted(/^The old names (.*?) work/m.exec(page)[1])));
+});
+
+test.each([
+  ['syslog --syslog.supplier.protocol=udp | websocket', [1514, 9292]],
+  ['tcp --tcp.port=0 --tcp.supplier.decoder=lf | tcp2: tcp --host=h --tcp.port=7', [undefined, undefined]],
+  [
+    'rabbit --queues=a --spring.rabbitmq.host=h | kafka --topic=t --spring.kafka.bootstrap-servers=h:1',
+    [undefined, undefined],
+  ],
+  [
+    'mqtt --mqtt.supplier.topics=a | httpclient --httpclient.url=http://h | log',
+    [undefined, undefined, undefined],
+  ],
+])("%s is planned with Spring's names and usual ports", (definition, ports) => {
+  const input = { name: 'old', definition, catalog: offlineCatalog(), streams: [] };
+  const { stages, warnings } = planStream({ ...input, properties: {}, serverProperties: {} });
+  expect([stages.map(({ port }) => port), warnings]).toEqual([ports, []]);
 });
