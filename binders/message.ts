@@ -127,11 +127,16 @@ function checkWritable(name: string, value: unknown): void {
   }
 }
 
+/** A plain spread. Node 20 takes ten times as long over a literal that starts with one and then gains keys. */
+export function joinHeaders<Value>(base: Headers, added: Readonly<Record<string, Value>>) {
+  return { __proto__: Object.prototype as unknown, ...base, ...added } as Record<string, HeaderValue | Value>;
+}
+
 /** The same change to the same headers gives the same object, which a packed record then stores once. */
 function mergeHeaders(base: Headers, changes: HeaderChanges | undefined): Headers {
   if (!changes) return base;
   if (repeatsLastMerge(base, changes)) return lastMerge!.merged;
-  const merged = { ...base, ...changes };
+  const merged = joinHeaders(base, changes);
   let size = 0;
   for (const name in changes) {
     const value: unknown = changes[name];

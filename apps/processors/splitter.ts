@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Message } from '../../binders/message.ts';
+import { type Headers, joinHeaders, Message } from '../../binders/message.ts';
 import { defineProcessor } from '../../sdk/define.ts';
 import { headersWithIdentity, messageTyped, withTypedPayload } from '../../sdk/expression.ts';
 import { option } from '../../sdk/option.ts';
@@ -54,8 +54,12 @@ export default defineProcessor({
     return (message) => {
       const parts = split(message);
       const { id: correlationId } = headersWithIdentity(message);
-      const shared = { ...pushSequence(message.headers), correlationId, sequenceSize: parts.length };
-      return parts.map((part, at) => part.with({ headers: { ...shared, sequenceNumber: at + 1 } }));
+      const outer = pushSequence(message.headers);
+      return parts.map(({ body, headers, key, start, end }, at) => {
+        const place = { correlationId, sequenceSize: parts.length, sequenceNumber: at + 1, ...outer };
+        // No two parts share their headers, so `with` would only add copies.
+        return new Message(body, joinHeaders(headers, place) as Headers, key, start, end);
+      });
     };
   },
 });

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { sleep } from '../../binders/backoff.ts';
 import type { Delivery } from '../../binders/binder.ts';
 import type { KafkaRecord } from '../../binders/kafka/record-batch.ts';
-import { type HeaderValue, Message } from '../../binders/message.ts';
+import { type HeaderValue, joinHeaders, Message } from '../../binders/message.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
 import { defineSource } from '../../sdk/define.ts';
 import { PermanentError } from '../../sdk/errors.ts';
@@ -16,13 +16,12 @@ const MAX_TOPICS = 64;
 function messagesOf(topic: string, { records, partition }: Delivery): Message[] {
   return (records as KafkaRecord[]).map((record) => {
     const { body, start, end, key, binaryKey } = record;
-    const headers: Record<string, HeaderValue> = {
-      ...record.headers,
+    const headers = joinHeaders<HeaderValue>(record.headers, {
       kafka_receivedTopic: topic,
       kafka_receivedPartitionId: partition ?? 0,
       kafka_receivedTimestamp: record.timestamp,
       kafka_offset: record.offset,
-    };
+    });
     if (key !== undefined) headers.kafka_receivedMessageKey = binaryKey ?? key;
     if (binaryKey) headers.kafka_messageKey = binaryKey;
     if (record.tombstone) headers.kafka_tombstone = true;

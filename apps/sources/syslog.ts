@@ -3,7 +3,13 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import * as z from 'zod';
-import { DEFAULT_HEADERS, type Headers, type HeaderValue, Message } from '../../binders/message.ts';
+import {
+  DEFAULT_HEADERS,
+  type Headers,
+  type HeaderValue,
+  JSON_CONTENT_TYPE,
+  Message,
+} from '../../binders/message.ts';
 import { type AppContext, defineSource } from '../../sdk/define.ts';
 import { option } from '../../sdk/option.ts';
 import { cannotListen } from '../shared/listen.ts';
@@ -31,7 +37,7 @@ function bsdReader(): (line: string) => Message {
   return (line) => {
     const fields = parse3164(line);
     if (HEADER_NAMES.some(([field, name]) => fields[field] !== headers[name])) {
-      const changed: Record<string, HeaderValue> = { ...DEFAULT_HEADERS };
+      const changed: Record<string, HeaderValue> = { contentType: JSON_CONTENT_TYPE };
       for (const [field, name] of HEADER_NAMES) if (field in fields) changed[name] = fields[field]!;
       headers = changed;
     }
