@@ -48,6 +48,19 @@ async function settle(
   }
 }
 
+/** Whether an on-error step removes rows from the very table that another step wrote. */
+function undoes({ writeMode, target, sql }: Step, written: Step): boolean {
+  const table = written.target.settings.tableName?.toLowerCase();
+  if (!table || target.type !== written.target.type) return false;
+  if (writeMode !== 'execute')
+    return /delete|overwrite/.test(writeMode) && target.settings.tableName?.toLowerCase() === table;
+  const emptied = sql
+    .toLowerCase()
+    .replace(/["`]/g, '')
+    .matchAll(/\b(?:delete\s+from|truncate(?:\s+table)?|drop\s+table(?:\s+if\s+exists)?)\s+([^\s;]+)/g);
+  return [...emptied].some(([, name]) => name!.split('.').at(-1) === table.split('.').at(-1));
+}
+
 /**
  * Writes are left alone up to the last append or execute that took effect: repeating that one would add its rows
  * twice, and repeating one before it might remove them. Later ones are simply done again.
@@ -58,16 +71,18 @@ export async function resumptionOf(job: Job, session: Session, log: LogWriter): 
   // A stream gives other rows each time, which no step may be kept from writing.
   if (job.rangeStart === null || steps.some(({ source }) => source.type === 'stream')) return resumption;
   const byName = new Map(steps.map((step) => [step.name, step]));
+  const cleaners: Step[] = [];
   for (const { jobId } of await failedTries(job, log)) {
     const earlier = await log.job(jobId);
     await settle(earlier, byName, session, log);
     const written = earlier.steps
       .flatMap(({ step, status }) => (status === 'SUCCESS' && byName.get(step)) || [])
       .filter(writesOutside);
-    // An on-error branch that removes rows has cleaned up, so the range starts afresh.
-    if (written.some(({ onError, writeMode }) => onError && /delete|execute/.test(writeMode))) break;
+    cleaners.push(...written.filter(({ onError }) => onError));
     const regular = written.filter(({ onError }) => !onError);
-    const standing = regular.slice(0, regular.findLastIndex(isUnrepeatable) + 1);
+    const standing = regular
+      .slice(0, regular.findLastIndex(isUnrepeatable) + 1)
+      .filter((step) => !cleaners.some((cleaner) => undoes(cleaner, step)));
     for (const { name } of standing) resumption.done.set(name, jobId);
     if (standing.length > 0) resumption.rangeEnd ??= earlier.rangeEnd;
   }

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
-import { Message } from '../binders/message.ts';
-import { openBinder } from '../binders/open.ts';
-import { namedLink } from '../dsl/link.ts';
+import { workflowStreamContract } from '../test/contracts/workflow-stream.ts';
+import { scratch } from '../test/support/cli.ts';
 import { step, workspace } from '../test/support/workflows.ts';
 import { previewWorkflow } from './run.ts';
 
@@ -30,6 +29,23 @@ test('windows catch up in order, stop at a failure, and continue without adding 
   await run('0', { until: '2025-03-09', latestOnly: true });
   expect(lines(read('out.csv'))).toEqual(['01', '02', '03', '01', '08']);
   expect((await jobs('daily')).map(({ status }) => status[0]).join('')).toBe('SFFSSSS');
+});
+
+test('an append that the on-error branch removed is done again, and no other', async () => {
+  const { write, runFile, rows } = workspace();
+  const db = 'sqlite connectionName=db';
+  const appends = ['a', 'b'].map((table) =>
+    step(table, `target=${db} tableName=${table} writeMode=append`, 'select ${JOB_ID} as job'),
+  );
+  const file = write(
+    DAILY,
+    ...appends,
+    raiseIf('${JOB_ID} = 1'),
+    step('undo', `target=${db} writeMode=execute onError=true`, 'delete from a'),
+  );
+  await expect(runFile(file)).rejects.toThrow('Not today.');
+  await runFile(file, { once: true });
+  expect(await rows(`source=${db}`, 'select a.job as a, b.job as b from a, b')).toEqual(['2,1']);
 });
 
 test('a load by id keeps the bound of a failed job whose rows stand', async () => {
@@ -157,29 +173,4 @@ test('a transformer reads and writes exact values', async () => {
   ).rejects.toThrow('took 0 of 1 rows');
 });
 
-test('what is read from a stream comes again until a job succeeds', async () => {
-  const { write, runFile, read, path } = workspace();
-  const broker = { url: `embedded:${path('broker')}`, provision: true };
-  const run = (...steps: string[]) => runFile(write('reader', ...steps), { broker });
-  await run(
-    step(
-      1,
-      'target=stream destination=orders keyColumn=id',
-      'select 9007199254740993 + range as id, 1.25 as total from range(3000)',
-    ),
-  );
-  const binder = await openBinder({ ...broker, clientId: 'test' });
-  await (await binder.openPublisher(namedLink('orders'))).send([new Message('not JSON')]);
-  const take = step(
-    1,
-    'source=stream destination=orders target=temp tableName=t skipFollowStepWhenEmpty=true',
-  );
-  await expect(run(take, raiseIf('true'))).rejects.toThrow('Not today.');
-  for (let times = 0; times < 2; times++)
-    await run(take, out(2, 'select count(*), min(id), sum(total) from t'));
-  expect(read('out.csv')).toBe('3000,9007199254740993,3750.00\n');
-  expect(await binder.deadLetters({ destination: 'orders', name: 'reader', start: 'earliest' }).count()).toBe(
-    1,
-  );
-  await binder.close();
-});
+workflowStreamContract('the embedded broker', () => `embedded:${scratch()}`);

@@ -16,6 +16,7 @@ import { problem } from './problem.ts';
 /** Joining a group takes a while. After that, silence means that the broker hands out no more unacknowledged. */
 const FIRST_WAIT_MS = 60_000;
 const NEXT_WAIT_MS = 3000;
+const MAX_PREFETCH = 65_535;
 
 function isObject(message: Message): boolean {
   try {
@@ -54,7 +55,7 @@ export class Streams {
     engine: Engine,
     log: Logger,
   ) {
-    const group: Group = { destination, name, start: 'earliest' };
+    const group: Group = { destination, name, start: 'earliest', rabbit: { prefetch: MAX_PREFETCH } };
     await this.#binder.provisionGroup(group);
     const { records: waiting } = await this.#binder.backlog(group);
     const subscription = await this.#binder.subscribe(group, { index: 0, count: 1 });

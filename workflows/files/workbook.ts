@@ -39,7 +39,7 @@ function columnIndex(reference: string): number {
 }
 
 export class Workbook {
-  /** The visible sheets come first. */
+  /** The part that holds each, by name. */
   readonly sheets = new Map<string, string>();
   readonly #path: string;
   readonly #zip: ZipFile;
@@ -108,17 +108,14 @@ export class Workbook {
         parts.set(Id, part).set(posix.basename(Type), part);
       },
     });
-    const hidden: [string, string][] = [];
     await this.#parseAll('xl/workbook.xml', {
       open: (name, attributes) => {
         if (name === 'workbookPr') this.#is1904 = /^(1|true)$/.test(attributes.date1904 ?? '');
         const part =
           name === 'sheet' && parts.get(Object.entries(attributes).find(([key]) => key.endsWith(':id'))?.[1]);
-        if (part && /hidden/i.test(attributes.state ?? '')) hidden.push([attributes.name!, part]);
-        else if (part) this.sheets.set(attributes.name!, part);
+        if (part) this.sheets.set(attributes.name!, part);
       },
     });
-    for (const sheet of hidden) this.sheets.set(...sheet);
     if (this.sheets.size === 0) throw new Error('it has no sheets.');
 
     const custom = new Map<string | undefined, string | undefined>();

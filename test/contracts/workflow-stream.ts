@@ -1,0 +1,38 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { Message } from '../../binders/message.ts';
+import { openBinder } from '../../binders/open.ts';
+import { namedLink } from '../../dsl/link.ts';
+import { step, workspace } from '../support/workflows.ts';
+
+export function workflowStreamContract(name: string, url: () => string | Promise<string>) {
+  test(`what a workflow reads from ${name} comes again until a job succeeds`, async () => {
+    const broker = { url: await url(), provision: true };
+    const { run, read } = workspace({}, { broker });
+    await run(
+      step(
+        1,
+        'target=stream destination=orders keyColumn=id',
+        'select 9007199254740993 + range as id, 1.25 as total from range(6000)',
+      ),
+    );
+    const binder = await openBinder({ ...broker, clientId: 'test' });
+    onTestFinished(() => binder.close());
+    await (await binder.openPublisher(namedLink('orders'))).send([new Message('not JSON')]);
+
+    const take = step(
+      1,
+      'source=stream destination=orders target=temp tableName=t skipFollowStepWhenEmpty=true',
+    );
+    await expect(run(take, step(2, 'target=error', "select 'Not today.'"))).rejects.toThrow('Not today.');
+    const sum = step(
+      2,
+      'target=csv filePath=out.csv header=false writeMode=append',
+      'select count(*), min(id), sum(total) from t',
+    );
+    for (let times = 0; times < 2; times++) await run(take, sum);
+    expect(read('out.csv')).toBe('6000,9007199254740993,7500.00\n');
+    expect(await binder.deadLetters({ destination: 'orders', name: 'test', start: 'earliest' }).count()).toBe(
+      1,
+    );
+  });
+}
