@@ -15,6 +15,8 @@ services:
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
     init: true
+    # Not the image's /data, which stages can write.
+    working_dir: /var/lib/millrace
     entrypoint:
       - sh
       - -ec

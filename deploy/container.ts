@@ -1,7 +1,7 @@
 // How a container runs a workload, on Docker and on Kubernetes alike. The Dockerfile lays out these paths.
-import { fileURLToPath } from 'node:url';
 import { DiagnosticError } from '../dsl/diagnostic.ts';
 import type { StageEnvironment } from '../sdk/control.ts';
+import { pathOf } from './artifacts/file.ts';
 import type { Workload } from './deployer.ts';
 import { debugAgent, jvmFlags } from './jvm-flags.ts';
 import { nodeFlags } from './node-flags.ts';
@@ -102,7 +102,7 @@ export async function planContainer(
   if (isModule(app.uri)) {
     const { packModule } = await import('./pack-module.ts');
     stage.MILLRACE_APP_MODULE = `${LAUNCH_DIR}/${MODULE_FILE}`;
-    plan.files[MODULE_FILE] = await packModule(fileURLToPath(app.uri));
+    plan.files[MODULE_FILE] = await packModule(pathOf(app.uri));
   }
   const inspect = debug ? [`--inspect${settings.debugSuspend ? '-brk' : ''}=0.0.0.0:${debug}`] : [];
   return {

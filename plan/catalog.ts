@@ -1,6 +1,6 @@
 import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
 import type { StreamDefinition } from '../dsl/stream/parse.ts';
-import type { AppType } from './manifest.ts';
+import type { AppManifest, AppType } from './manifest.ts';
 import type { Setting } from './setting.ts';
 import type { ResolvedApp } from './spec.ts';
 
@@ -11,6 +11,8 @@ export interface Catalog {
   /** By name or alias, in its default version unless one is given. */
   find(type: AppType, name: string, version?: string): ResolvedApp | undefined;
   names(type: AppType): string[];
+  /** The secret options of the app's versions, unregistered ones included, since definitions outlive those. */
+  secretsOf?(type: AppType, name: string): AppManifest[];
 }
 
 /** Asks whoever plans to fetch the app's manifest, and then to plan again. */

@@ -117,7 +117,7 @@ function checkSharing(
   for (const { stream, spec } of keyed ? readers : []) {
     if (spec && spec.count > 1 && spec.input?.group.partitions === undefined) {
       context.warnings.push(
-        `Redeploy stream "${stream}" for its instances to read ${destination} in order per key.`,
+        `Stream "${stream}" will get a new release, to read ${destination} in order per key.`,
       );
     }
   }

@@ -85,7 +85,10 @@ function partsOf({ definition, properties = {}, language }: Written, catalog: Ca
     return {
       label,
       options,
-      manifests: versions.flatMap((version) => catalog.find(type, name, version)?.manifest ?? []),
+      manifests: [
+        ...versions.flatMap((version) => catalog.find(type, name, version)?.manifest ?? []),
+        ...(catalog.secretsOf?.(type, name) ?? []),
+      ],
     };
   };
   if (language === 'task') {

@@ -52,6 +52,12 @@ export const settingsSchema = z.object({
     )
     .optional()
     .describe('A postgres://, mysql:// or mariadb:// URL, in place of SQLite. Several servers may share it.'),
+  replaceServer: z
+    .string()
+    .optional()
+    .describe(
+      'The id of a server that had the database to itself, and is gone for good with its local stages.',
+    ),
   workflowLog: z
     .string()
     .regex(

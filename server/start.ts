@@ -9,14 +9,16 @@ import { createApi, listen } from './api/api.ts';
 import { AREAS } from './areas.ts';
 import { createAudit } from './audit.ts';
 import { brokerSettings } from './broker.ts';
+import { claimDatabase } from './claim.ts';
 import type { ServerContext } from './context.ts';
 import { credentialFile, lockDataDir } from './data-dir.ts';
+import { exposedPaths, exposureOf } from './exposure.ts';
 import { createLog } from './log.ts';
 import { openPlatform } from './platforms.ts';
 import { registerBuiltins } from './registry/builtins.ts';
 import { registerPlugins } from './registry/plugins.ts';
 import { Registry } from './registry/registry.ts';
-import { parseSettings, type SettingsInput } from './settings.ts';
+import { invalidSetting, parseSettings, type SettingsInput } from './settings.ts';
 import { Leadership } from './store/leadership.ts';
 import { openStore } from './store/store.ts';
 
@@ -56,18 +58,27 @@ export async function startServer(
   const stop = () => (stopped ??= runHooks());
 
   try {
+    const exposed = exposedPaths(settings);
+    const root = exposureOf(dataDir, exposed);
+    if (root)
+      throw invalidSetting(
+        'dataDir',
+        `It is under ${root}, which stages can read and write.`,
+        'Choose another directory.',
+      );
     onStop(lockDataDir(dataDir));
     const store = await openStore(settings);
     const { db } = store;
     onStop(() => db.destroy());
+    await claimDatabase(store, settings, broker.url);
 
     const token = settings.token ?? credentialFile(dataDir, TOKEN_FILE);
     const audit = createAudit(db);
     const cipher = new Cipher(settings.secretKey ?? credentialFile(dataDir, 'secret-key'));
     const platforms = new Map<string, Deployer>();
-    const registry = new Registry(db, audit, { settings, platforms, signal: closing.signal });
+    const registry = new Registry(db, audit, { settings, platforms, exposed, signal: closing.signal });
     await registerBuiltins(db);
-    await registerPlugins(db, log);
+    await registerPlugins(db, log, exposed);
 
     const leadership = new Leadership(store, settings.leaseSeconds * 1000, log);
     onStop(() => leadership.stop());

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { platformProperties } from '../properties.ts';
 import {
@@ -25,7 +25,7 @@ export function processSettings(properties: Record<string, string>): ProcessSett
     ...runtimeSettings('local', found),
     workingDirectory: checked(
       'local.working-directory',
-      (path) => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false,
+      (path) => existsSync(path) && statSync(path).isDirectory(),
       "Give a directory that exists on the server's machine.",
     ),
     host: checked('local.host', (text) => isIP(text) > 0, 'Give an IP address, or 0.0.0.0 for all.'),

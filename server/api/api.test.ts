@@ -157,3 +157,44 @@ test.each(['', '.', '..'])('the client does not let the name "%s" reach a whole 
     code: 'invalid-name',
   });
 });
+
+test('an event stream ends when its token is revoked', async () => {
+  const { token } = await (await server.fetch('/tokens', form({ name: 'brief', role: 'view' }))).json();
+  const events = new Http({ url: server.url, token }).events('/events/never');
+  await events.next();
+  await server.fetch('/tokens/brief', { method: 'DELETE' });
+  await expect(events.next()).rejects.toThrow('revoked');
+});
+
+test('a call that has no dry run refuses to be asked for one', async () => {
+  await server.client.streams.create({ name: 'kept', definition: 'time | log' });
+  for (const [method, path] of [
+    ['DELETE', '/streams/definitions/kept?dryRun=true'],
+    ['POST', '/streams/deployments/kept?dry-run=true'],
+  ])
+    expect(await refusal(server.fetch(path, { method }))).toMatchObject({ status: 400 });
+  expect(await server.client.streams.get('kept')).toMatchObject({ status: 'undeployed' });
+});
+
+test('an unset variable at the end of a path removes nothing', async () => {
+  for (const path of ['/apps/', '/apps/sink/log/', '/tasks/definitions/', '/tasks/executions/'])
+    expect(await refusal(server.fetch(path, { method: 'DELETE' }))).toMatchObject({ status: 404 });
+  expect((await server.fetch('/apps/sink/log')).status).toBe(200);
+});
+
+test('a path that cannot exist is a mistake of the user', async () => {
+  const registering = server.fetch('/apps/sink/odd', form({ uri: 'file:///apps/%ff.js' }));
+  expect(await refusal(registering)).toMatchObject({ status: 400, code: 'invalid-uri' });
+  const properties = { 'deployer.log.local.working-directory': `${server.dataDir}/token/below` };
+  await server.client.streams.create({ name: 'odd', definition: 'time | log' });
+  await expect(server.client.streams.deploy('odd', properties)).rejects.toMatchObject({ status: 400 });
+});
+
+test('several instances are refused one fixed port, and not free ones', async () => {
+  const { streams } = server.client;
+  await streams.create({ name: 'twice', definition: 'http --port=8080 | log' });
+  const plan = (more = {}) =>
+    streams.deploy('twice', { 'deployer.http.count': '2', ...more }, { dryRun: true });
+  await expect(plan()).rejects.toMatchObject({ status: 400, code: 'port-in-use' });
+  expect(await plan({ 'app.http.port': '0' })).toMatchObject({ action: 'deploy' });
+});

@@ -9,11 +9,13 @@ import {
   appType,
 } from '../../client/schemas/apps.ts';
 import type { ServerContext } from '../context.ts';
+import { exposedPaths } from '../exposure.ts';
 import { loadAppList } from '../registry/app-list.ts';
 import type { RegisteredApp } from '../registry/catalog.ts';
 import { listOptions } from '../registry/options.ts';
 import { maskUri } from '../registry/uri.ts';
 import type { Api } from './api.ts';
+import { refuseLastSlash } from './errors.ts';
 import { type Linking, pageOfAll, selfLink, sortedBy, sortOf } from './hal.ts';
 
 export function registrationResource(request: Linking, app: RegisteredApp): AppRegistration {
@@ -48,6 +50,7 @@ function detailsResource(request: Linking, app: RegisteredApp): AppDetails {
 const view = { role: 'view' } as const;
 // Whoever may register an app may run code.
 const admin = { role: 'admin' } as const;
+const refuseEmptyName = refuseLastSlash('NoSuchAppRegistration', "an app's name or version");
 const registrations = pageOf('appRegistration', appRegistration);
 const byName = z.object({ type: appType, name: z.string() });
 const byVersion = byName.extend({ version: z.string() });
@@ -79,7 +82,7 @@ const appList = pageQuery.extend({
   force,
 });
 
-export function appRoutes(api: Api, { registry }: ServerContext): void {
+export function appRoutes(api: Api, { registry, settings }: ServerContext): void {
   api.get(
     '/apps',
     {
@@ -115,7 +118,7 @@ export function appRoutes(api: Api, { registry }: ServerContext): void {
     },
     async (request, reply) => {
       const saved = await registry.registerAll(
-        await loadAppList(request.query),
+        await loadAppList(request.query, exposedPaths(settings)),
         request.query.force,
         request.caller.name,
       );
@@ -128,6 +131,7 @@ export function appRoutes(api: Api, { registry }: ServerContext): void {
     '/apps',
     {
       config: admin,
+      onRequest: refuseEmptyName,
       schema: { summary: 'Unregisters every app that is not in use.', response: { 200: empty } },
     },
     async (request, reply) => {
@@ -165,6 +169,7 @@ export function appRoutes(api: Api, { registry }: ServerContext): void {
       url,
       {
         config: admin,
+        onRequest: refuseEmptyName,
         schema: { summary: `Unregisters ${which}, unless it is in use.`, params, response: { 200: empty } },
       },
       async (request, reply) => {

@@ -37,10 +37,26 @@ async function parseMultipart(request: FastifyRequest, bytes: Buffer) {
   return Object.fromEntries(fields);
 }
 
+function declaredParameters({ routeOptions }: FastifyRequest): object {
+  const querystring = routeOptions.schema?.querystring;
+  return querystring instanceof z.ZodObject ? querystring.shape : {};
+}
+
+/** Other unknown parameters are ignored, as SCDF does. This one asks that nothing be changed. */
+function refuseFalseDryRun(request: FastifyRequest): void {
+  const name = Object.keys(request.query ?? {}).find((each) => /^dry[-_]?run$/i.test(each));
+  const declared = declaredParameters(request);
+  if (!name || request.method === 'GET' || request.is404 || Object.hasOwn(declared, name)) return;
+  throw new ApiError(400, 'InvalidParameter', {
+    message: `This call has no parameter "${name}", so nothing was done.`,
+    remedy: 'dryRun' in declared ? 'Write dryRun.' : 'Leave it out to make the change.',
+  });
+}
+
 function mergeForm(request: FastifyRequest): void {
-  const { body, querystring } = request.routeOptions.schema ?? {};
+  const { body } = request.routeOptions.schema ?? {};
   const form = (request.body ?? {}) as object;
-  const declared = querystring instanceof z.ZodObject ? querystring.shape : {};
+  const declared = declaredParameters(request);
   // curl calls any body a form. JSON sent so must not pass for a call without a body.
   if (body && Object.keys(form).some((name) => !Object.hasOwn(declared, name))) throw notJson();
   request.query = { ...(request.query as object), ...form };
@@ -57,6 +73,7 @@ export async function acceptBodies(api: FastifyInstance): Promise<void> {
   });
   api.addHook('preValidation', async (request) => {
     if (FORM.test(request.headers['content-type'] ?? '')) mergeForm(request);
+    refuseFalseDryRun(request);
     // PostgreSQL cannot hold it, and no name or definition has a use for it.
     const values = [request.query, request.params].flatMap((params) => Object.values(params ?? {})).flat();
     if (values.some((value) => String(value).includes('\0'))) {

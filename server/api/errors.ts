@@ -71,3 +71,14 @@ export function sendNotFound(request: FastifyRequest, reply: FastifyReply): void
   const message = `There is no ${request.method} call at this path.`;
   sendError(new ApiError(404, 'NoHandlerFound', { message, remedy: SEE_DOCUMENT }), request, reply);
 }
+
+/** A hook. `DELETE /streams/definitions/$NAME` with the variable unset must not reach every stream. */
+export function refuseLastSlash(exception: string, missing: string) {
+  return async ({ url }: FastifyRequest): Promise<void> => {
+    if (!url.split('?', 1)[0]?.endsWith('/')) return;
+    throw new ApiError(404, exception, {
+      message: `The path ends where ${missing} should be.`,
+      remedy: 'Add it. If the shorter path is meant, leave out the last slash.',
+    });
+  };
+}

@@ -1,14 +1,17 @@
 import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
+import { sleep } from '../../binders/backoff.ts';
 import type { ServerContext } from '../context.ts';
+import { ApiError } from '../errors.ts';
 import { explain } from './errors.ts';
 
 /** Keeps proxies, and Node's own fetch, from closing a quiet stream. */
 const KEEP_ALIVE_MS = 15_000;
+const ACCESS_CHECK_MS = 2000;
 
 /**
  * Answers with server-sent events, each a value as JSON. They are pulled only as fast as the client reads. The
- * signal aborts when it leaves or the server stops. A failure is sent as a last event named `error`.
+ * signal aborts when it leaves, its token ends or the server stops. A failure is a last event named `error`.
  */
 export function sendEvents(
   reply: FastifyReply,
@@ -18,19 +21,39 @@ export function sendEvents(
   const ended = new AbortController();
   const end = () => ended.abort();
 
+  const failure = (error: unknown) =>
+    `event: error\ndata: ${JSON.stringify(explain(error, reply.request))}\n\n`;
+  let denial: ApiError | undefined;
+
   async function* frames() {
     yield ': open\n\n';
     try {
-      for await (const event of source(ended.signal)) yield `data: ${JSON.stringify(event)}\n\n`;
+      for await (const event of source(ended.signal)) {
+        if (denial) break;
+        yield `data: ${JSON.stringify(event)}\n\n`;
+      }
     } catch (error) {
-      if (!ended.signal.aborted)
-        yield `event: error\ndata: ${JSON.stringify(explain(error, reply.request))}\n\n`;
+      if (!ended.signal.aborted) yield failure(error);
     }
+    if (denial) yield failure(denial);
+  }
+
+  async function watchAccess() {
+    while (!denial) {
+      await sleep(ACCESS_CHECK_MS, ended.signal);
+      if (ended.signal.aborted) return;
+      await reply.request.checkAccess().catch((error: unknown) => {
+        // An outage of the database or the issuer says nothing about the token.
+        if (error instanceof ApiError && error.status < 500) denial = error;
+      });
+    }
+    end();
   }
 
   if (closing.aborted || reply.raw.destroyed) end();
   closing.addEventListener('abort', end, { signal: ended.signal });
   reply.raw.once('close', end);
+  void watchAccess();
   const keepAlive = setInterval(() => {
     if (ended.signal.aborted || reply.raw.writableEnded) clearInterval(keepAlive);
     else if (!reply.raw.writableNeedDrain) reply.raw.write(':\n\n');

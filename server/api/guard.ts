@@ -15,6 +15,8 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** Set on every route that is not open. */
     caller: Caller;
+    /** Throws once the caller's token no longer allows this call. Set with `caller`. */
+    checkAccess: () => Promise<void>;
     /** What links start with. */
     baseUrl: string;
   }
@@ -63,6 +65,7 @@ export function guardRoutes(api: FastifyInstance, { settings, tokens }: ServerCo
   }
 
   api.decorateRequest('caller');
+  api.decorateRequest('checkAccess');
   api.decorateRequest('baseUrl', '');
   api.addHook('onRoute', ({ method, url, config }) => {
     if (!config?.role) throw new Error(`${String(method)} ${url} names no role in its config.`);
@@ -72,11 +75,14 @@ export function guardRoutes(api: FastifyInstance, { settings, tokens }: ServerCo
     request.baseUrl = settings.publicUrl?.replace(/\/$/, '') ?? `${request.protocol}://${request.host}`;
     const { role = 'view' } = request.routeOptions.config;
     if (role === 'open') return;
-    const caller = (request.caller = await identify(tokenOf(request)));
-    if (rolesUpTo(caller.role).includes(role)) return;
-    throw forbidden(
-      `This call needs the ${role} role, and "${caller.name}" has ${caller.role}.`,
-      `Ask an admin for a token with that role.`,
-    );
+    request.checkAccess = async () => {
+      const caller = (request.caller = await identify(tokenOf(request)));
+      if (rolesUpTo(caller.role).includes(role)) return;
+      throw forbidden(
+        `This call needs the ${role} role, and "${caller.name}" has ${caller.role}.`,
+        `Ask an admin for a token with that role.`,
+      );
+    };
+    await request.checkAccess();
   });
 }

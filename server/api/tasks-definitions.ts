@@ -20,6 +20,7 @@ import {
 } from '../tasks/definitions.ts';
 import { fullExecution } from '../tasks/views.ts';
 import type { Api } from './api.ts';
+import { refuseLastSlash } from './errors.ts';
 import { type Linking, page, selfLink, sortOf } from './hal.ts';
 import { byName, deploy, view } from './streams-common.ts';
 import { optionalText } from './tasks-common.ts';
@@ -166,6 +167,7 @@ export function definitionRoutes(api: Api, context: TaskContext): void {
   api.delete(
     '/tasks/definitions',
     {
+      onRequest: refuseLastSlash('NoSuchTaskDefinition', 'the name of a task'),
       config: deploy,
       schema: { summary: 'Deletes every task and schedule.', querystring: removal, response: { 200: empty } },
     },

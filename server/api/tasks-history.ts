@@ -15,6 +15,7 @@ import {
 import { stopRuns } from '../tasks/runs.ts';
 import * as views from '../tasks/views.ts';
 import type { Api } from './api.ts';
+import { refuseLastSlash } from './errors.ts';
 import { page, sortOf } from './hal.ts';
 import { deploy, view } from './streams-common.ts';
 import { byId, byIds, optionalText } from './tasks-common.ts';
@@ -148,6 +149,7 @@ export function historyRoutes(api: Api, context: TaskContext): void {
   api.delete(
     '/tasks/executions',
     {
+      onRequest: refuseLastSlash('NoSuchTaskExecution', 'the id of an execution'),
       config: deploy,
       schema: {
         summary: 'Removes the logs or the records of all runs that match and have ended.',

@@ -67,9 +67,9 @@ function versionOf(uri: string, line: number): string {
   }
 }
 
-async function download(uri: string): Promise<string> {
+async function download(uri: string, exposed: readonly string[]): Promise<string> {
   if (uri.startsWith('file:')) {
-    const file = existingFile(uri);
+    const file = existingFile(uri, exposed);
     if (statSync(file).isFile()) return readText(createReadStream(file), MAX_LIST_BYTES, uri);
   } else if (/^https?:\/\//.test(uri) && URL.canParse(uri)) {
     const text = await getText(uri, MAX_LIST_BYTES, AbortSignal.timeout(FETCH_TIMEOUT_MS));
@@ -79,8 +79,11 @@ async function download(uri: string): Promise<string> {
   throw invalidUri(uri, 'is not the URI of a list', 'Give the file:// or https:// URI of a file.');
 }
 
-export async function loadAppList({ uri, apps }: { uri?: string; apps?: string }): Promise<AppSource[]> {
+export async function loadAppList(
+  { uri, apps }: { uri?: string; apps?: string },
+  exposed: readonly string[],
+): Promise<AppSource[]> {
   if (!uri === !apps)
     throw invalidList('A list comes either as `uri` or as `apps`.', 'Give exactly one of them.');
-  return parseAppList(uri ? await download(uri) : (apps ?? ''));
+  return parseAppList(uri ? await download(uri, exposed) : (apps ?? ''));
 }

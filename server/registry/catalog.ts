@@ -4,6 +4,7 @@ import type { AppManifest, AppType } from '../../plan/manifest.ts';
 import type { ResolvedApp } from '../../plan/spec.ts';
 import { ApiError } from '../errors.ts';
 import type { Database } from '../store/tables.ts';
+import { readRetired, secretPart } from './retired.ts';
 
 export interface RegisteredApp extends ResolvedApp {
   metadataUri: string | null;
@@ -16,6 +17,7 @@ export interface RegisteredApp extends ResolvedApp {
 export class Catalog {
   readonly all: RegisteredApp[] = [];
   readonly #byName = new Map<string, RegisteredApp[]>();
+  #retired: AppManifest[] = [];
 
   static async read(db: Database): Promise<Catalog> {
     const catalog = new Catalog();
@@ -40,6 +42,7 @@ export class Catalog {
       catalog.#byName.set(`${app.type}:${app.name}`, siblings);
       catalog.all.push(app);
     }
+    catalog.#retired = await readRetired(db);
     return catalog;
   }
 
@@ -62,6 +65,13 @@ export class Catalog {
       (app) => app.type === type && app.name === app.manifest.name && app.manifest.aliases?.includes(name),
     );
     return known && this.exact({ type, name: known.name, version });
+  }
+
+  secretsOf(type: AppType, name: string): AppManifest[] {
+    const retired = this.#retired.filter(
+      (each) => each.type === type && (each.name === name || each.aliases?.includes(name)),
+    );
+    return [...this.versionsOf({ type, name }).flatMap(secretPart), ...retired];
   }
 
   names(type: AppType): string[] {

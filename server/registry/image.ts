@@ -5,6 +5,8 @@ import type { Deployer } from '../../deploy/deployer.ts';
 
 export interface ReadContext extends FetchContext {
   platforms?: ReadonlyMap<string, Deployer>;
+  /** The paths that stages can write. */
+  exposed?: readonly string[];
 }
 
 /** Importing the list of these should not pull gigabytes. */

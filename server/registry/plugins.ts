@@ -3,12 +3,20 @@ import { describeError } from '../../dsl/diagnostic.ts';
 import type { AppManifest } from '../../plan/manifest.ts';
 import { inspectModule } from '../../sdk/inspect.ts';
 import { findPlugins } from '../../sdk/plugins.ts';
+import { exposureOf } from '../exposure.ts';
 import type { Database } from '../store/tables.ts';
 import { Catalog } from './catalog.ts';
 import { changeApps, rowOf, saveApp } from './rows.ts';
 
 /** Registers the apps of the packages in the server's working directory. One that cannot load stops no other. */
-export async function registerPlugins(db: Database, log: { warn(text: string): void }): Promise<void> {
+export async function registerPlugins(
+  db: Database,
+  log: { warn(text: string): void },
+  exposed: readonly string[] = [],
+): Promise<void> {
+  const root = exposureOf(process.cwd(), exposed);
+  if (root)
+    return log.warn(`No plugins are loaded: the working directory is under ${root}, which stages can write.`);
   const { modules, problems } = findPlugins();
   for (const problem of problems) log.warn(problem);
   for (const { path, version } of modules) {

@@ -8,6 +8,7 @@ import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import type { AppManifest, AppType } from '../../plan/manifest.ts';
 import { inspectModule } from '../../sdk/inspect.ts';
 import { builtinManifests, builtinUri } from '../../sdk/installation.ts';
+import { refuseExposed } from '../exposure.ts';
 import { isStandardSpringImage, labelsOfImage, type ReadContext } from './image.ts';
 import { manifestFromJar, manifestFromLabel, SPRING_LABEL } from './spring-metadata.ts';
 import { type ArtifactKind, invalidUri, maskUri, parseAppUri } from './uri.ts';
@@ -24,9 +25,10 @@ export interface AppSource {
 type Reader = (source: AppSource, context: ReadContext) => Promise<AppManifest>;
 
 /** The path of a `file:` URI, which must exist on the server's machine. */
-export function existingFile(uri: string): string {
+export function existingFile(uri: string, exposed: ReadContext['exposed']): string {
   const url = URL.parse(uri);
   const file = url?.host === '' && !/%2f/i.test(uri) && pathOf(uri);
+  if (file) refuseExposed(uri, exposed);
   if (file && existsSync(file)) return file;
   throw invalidUri(
     uri,
@@ -54,7 +56,8 @@ const readBuiltin: Reader = async (source) => {
   throw invalidUri(source.uri, 'is not a built-in app', suggest(source.uri, all.map(builtinUri)));
 };
 
-const readModule: Reader = async (source) => choose(source, await inspectModule(existingFile(source.uri)));
+const readModule: Reader = async (source, { exposed }) =>
+  choose(source, await inspectModule(existingFile(source.uri, exposed)));
 
 const readImage: Reader = async (source, context) => {
   const labels = await labelsOfImage(source.uri, context);
@@ -67,7 +70,7 @@ const readPackage: Reader = async (source, context) =>
 
 const readJar: Reader = async (source, context) => {
   const uri = source.metadataUri || source.uri;
-  const jar = uri.startsWith('file:') ? existingFile(uri) : await fetchJar(uri, context);
+  const jar = uri.startsWith('file:') ? existingFile(uri, context.exposed) : await fetchJar(uri, context);
   return manifestFromJar(source, jar, maskUri(uri));
 };
 
@@ -100,13 +103,14 @@ export async function readOrPutOff(
 ): Promise<AppManifest> {
   const { name, type, uri, metadataUri } = source;
   const kind = readerKind(source);
-  if (uri.startsWith('file:')) existingFile(uri);
+  if (uri.startsWith('file:')) existingFile(uri, context.exposed);
   const isPutOff = isJar(kind) ? !(metadataUri || uri).startsWith('file:') : kind === 'npm' && inList;
   const unread = { name, type, description: '', foreign: kind !== 'npm', unread: true };
   if (isPutOff || (kind === 'docker' && isStandardSpringImage(uri))) return unread;
   return readManifest(source, context).catch((error: unknown) => {
-    // An image may be pushed between its registration and its first use.
-    if (error instanceof DiagnosticError && error.code === MISSING_IMAGE) return unread;
+    // An image may be pushed between its registration and its first use. Only then is it known whose app it holds.
+    if (error instanceof DiagnosticError && error.code === MISSING_IMAGE)
+      return { ...unread, foreign: false };
     throw error;
   });
 }

@@ -3,7 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
+import { APPS_LABEL, appsLabel, MISSING_IMAGE } from '../../deploy/image-label.ts';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { planStream } from '../../plan/plan.ts';
+import { maskDefinition } from '../../plan/secrets.ts';
 import { createAudit } from '../audit.ts';
 import { openStore } from '../store/store.ts';
 import { parseAppList } from './app-list.ts';
@@ -11,12 +14,13 @@ import { registerBuiltins } from './builtins.ts';
 import { Registry } from './registry.ts';
 import { parseAppUri } from './uri.ts';
 
-async function openRegistry() {
+async function openRegistry(platforms = new Map()) {
   const dataDir = mkdtempSync(join(tmpdir(), 'millrace-registry-'));
   const { db } = await openStore({ dataDir, leaseSeconds: 15 });
   onTestFinished(() => db.destroy().then(() => rmSync(dataDir, { recursive: true })));
   const registry = new Registry(db, createAudit(db), {
     settings: { dataDir },
+    platforms,
     signal: new AbortController().signal,
   });
   const listed = async () =>
@@ -149,4 +153,30 @@ test('any text is a list or gets a diagnostic', () => {
     }
   };
   fc.assert(fc.property(fc.string({ unit: piece, maxLength: 30 }), isHandled), { seed: 1, numRuns: 1000 });
+});
+
+test('an image that is registered before it exists is read before it is planned', async () => {
+  let labels;
+  const missing = new DiagnosticError({ code: MISSING_IMAGE, message: 'It cannot be pulled.', remedy: '' });
+  const imageLabels = async () => labels ?? Promise.reject(missing);
+  const { registry } = await openRegistry(new Map([['docker', { imageLabels }]]));
+  await registry.register({ ...sink('late'), uri: 'docker:a/late:1' }, false, 'me');
+  const input = { name: 's', definition: ':in > late', streams: [], properties: {}, serverProperties: {} };
+  const plan = () => registry.withManifests((catalog) => planStream({ ...input, catalog }));
+
+  await expect(plan()).rejects.toThrow('It cannot be pulled.');
+  labels = { [APPS_LABEL]: appsLabel([sink('late')]) };
+  expect((await plan()).stages[0].app.foreign).toBeUndefined();
+});
+
+test('an option stays secret after its app is replaced or unregistered', async () => {
+  const { db, registry } = await openRegistry();
+  const options = { properties: { pin: { type: 'string', secret: true }, path: { type: 'string' } } };
+  await registerBuiltins(db, [sink('safe', { options }), sink('till', { options })], '1');
+  await registry.unregister(sink('safe'), 'me');
+  await registry.register({ ...sink('till'), version: '1', uri: 'docker:a/till:1' }, true, 'me');
+  for (const name of ['safe', 'till']) {
+    const shown = maskDefinition(`:in > ${name} --pin=4711 --path=here`, await registry.catalog());
+    expect(shown).toMatch(/--pin='?\*{6}'? --path=here/);
+  }
 });

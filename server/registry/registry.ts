@@ -12,6 +12,7 @@ import { checkSource, checkSameArtifact } from './checks.ts';
 import type { ReadContext } from './image.ts';
 import { LateReading } from './late-reading.ts';
 import { type AppSource, readOrPutOff } from './readers.ts';
+import { retire } from './retired.ts';
 import { appsRevision, changeApps, rowOf, saveApp } from './rows.ts';
 import { maskUri, parseAppUri } from './uri.ts';
 
@@ -122,8 +123,10 @@ export class Registry {
       const before = await Catalog.read(trx);
       const saved = wanted(read, before);
       for (const app of saved) {
+        const replaced = before.exact(app);
+        if (replaced) await retire(trx, replaced);
         await saveApp(trx, app);
-        await this.#record(before.exact(app) ? 'UPDATE' : 'CREATE', app, by, trx);
+        await this.#record(replaced ? 'UPDATE' : 'CREATE', app, by, trx);
       }
       const after = await Catalog.read(trx);
       return saved.map((app) => after.get(app));
@@ -163,6 +166,7 @@ export class Registry {
     const uses = (await Promise.all(this.#users.map((list) => list()))).flat();
     await changeApps(this.#db, async (trx) => {
       for (const app of choose(await Catalog.read(trx), uses)) {
+        await retire(trx, app);
         await trx.deleteFrom('apps').where(rowOf(app)).execute();
         await this.#record('DELETE', app, by, trx);
       }

@@ -218,3 +218,10 @@ describe('an update', () => {
     ).toMatch(/^abandon/);
   });
 });
+
+test('an update that moves a group to another RabbitMQ queue drains the old one first', () => {
+  const next = release(2, 'a b c@2');
+  next.stages[2].spec.input.group.rabbit = { prefix: 'new.' };
+  const seen = [...instances(current), ...instances(next, { a: 'gone', b: 'gone', c: 'standby' })];
+  expect(steps({ current, next }, seen)).toEqual(['order b@1 paused']);
+});

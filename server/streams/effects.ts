@@ -7,6 +7,7 @@ import { NO_HOLDINGS, type Release, type StreamRecord, type Transition } from '.
 import { workloadOf } from './launch.ts';
 import { isSameRelease, reissue } from './planning.ts';
 import type { Platform } from './platform.ts';
+import { replanReaders } from './readers.ts';
 import type { Action, Observation } from './step.ts';
 import { groupsOf, instanceIds, linksOf, platformOf, releasesOf, stageOf } from './topology.ts';
 import * as transitions from './transitions.ts';
@@ -14,8 +15,15 @@ import * as transitions from './transitions.ts';
 /** From SIGTERM to SIGKILL. */
 export const STOP_GRACE_MS = 15_000;
 
-/** A broker that refuses to remove something for this long must not block the stream, or its name, for ever. */
-const CLEANUP_PATIENCE_MS = 10_000;
+/** Whoever refuses to tidy up for this long must not block the stream, or its name, for ever. */
+const PATIENCE_MS = { broker: 10_000, platform: 60_000 };
+
+export interface Pacing {
+  /** Asks for another step. */
+  wake: () => void;
+  /** Notes a refusal, and gives the time since the first one in this change. */
+  refusedForMs: (party: keyof typeof PATIENCE_MS) => number;
+}
 
 /** Not a failure: something else must happen first. */
 export class Waiting extends Error {}
@@ -31,12 +39,23 @@ function platformFor(record: StreamRecord, { platforms }: StreamContext): Platfo
   });
 }
 
-async function settle(record: StreamRecord, kept: Release | undefined, { platforms }: StreamContext) {
+async function settle(
+  record: StreamRecord,
+  kept: Release | undefined,
+  { platforms, server }: StreamContext,
+  { refusedForMs }: Pacing,
+) {
   const { deployer } = platforms.get(platformOf(record) ?? '') ?? {};
   await deployer?.settle?.(record.name, kept?.stages.flatMap(instanceIds) ?? []).catch((error: unknown) => {
-    throw error instanceof DiagnosticError
-      ? error
-      : new Waiting(`Waiting for the platform: ${describeError(error)}`);
+    if (refusedForMs('platform') < PATIENCE_MS.platform) {
+      throw error instanceof DiagnosticError
+        ? error
+        : new Waiting(`Waiting for the platform: ${describeError(error)}`);
+    }
+    server.log.error(
+      { stream: record.name, err: error },
+      "The platform refused to adapt or free the stream's addresses. Its next change or stop tries again",
+    );
   });
 }
 
@@ -75,14 +94,15 @@ export async function perform(
   action: Action,
   seen: Observation,
   context: StreamContext,
-  wake: () => void,
+  pacing: Pacing,
 ): Promise<unknown> {
-  const { record, waitedMs } = seen;
+  const { record } = seen;
+  const { wake, refusedForMs } = pacing;
   const { store, server } = context;
   const save = (transition: Transition) => store.save(record, transition);
   const cleaning = <T>(work: Promise<T>) =>
     onBroker(work, context).catch((error: unknown) => {
-      if (error instanceof BrokerDown || waitedMs < CLEANUP_PATIENCE_MS) throw error;
+      if (error instanceof BrokerDown || refusedForMs('broker') < PATIENCE_MS.broker) throw error;
       server.log.error(
         { stream: record.name, err: error },
         'The broker refused a removal. Remove it there by hand',
@@ -125,19 +145,20 @@ export async function perform(
     case 'commit':
       return save(transitions.committed(record));
     case 'abandon':
-      await settle(record, record.intent.current, context);
+      await settle(record, record.intent.current, context, pacing);
       return save(transitions.abandoned(record, action.reason));
     case 'revert':
       return save(transitions.reverted(record, action.reason));
     case 'prove':
+      await replanReaders(record, context);
       return save(transitions.proven(record));
     case 'end-handover': {
-      await settle(record, record.intent.current, context);
+      await settle(record, record.intent.current, context, pacing);
       const removed = await cleaning(removeLeftBehind(record.name, action.leftBehind, context));
       return save(transitions.handedOver(record, removed ?? NO_HOLDINGS));
     }
     case 'end-stop':
-      await settle(record, undefined, context);
+      await settle(record, undefined, context, pacing);
       await cleaning(removeTaps(record.name, action.taps, context));
       return save({ record: transitions.amend(record, { stopping: undefined }) });
     case 'purge':

@@ -11,7 +11,11 @@ import type { StoredRelease } from './store.ts';
 function maskedSpecs({ stages }: Release, catalog: Catalog): StageSpec[] {
   return stages.map(({ spec }) => {
     const { type, name, version } = spec.app;
-    return maskSpec(spec, (catalog.find(type, name, version) ?? catalog.find(type, name))?.manifest);
+    const masked = maskSpec(spec, (catalog.find(type, name, version) ?? catalog.find(type, name))?.manifest);
+    return (catalog.secretsOf?.(type, name) ?? []).reduce(
+      (each, manifest) => maskSpec(each, manifest),
+      masked,
+    );
   });
 }
 

@@ -2,17 +2,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { StreamChange } from '../../client/schemas/streams.ts';
 import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
+import type { Group, Link } from '../../dsl/link.ts';
 import { parseStream } from '../../dsl/stream/parse.ts';
 import { printStream } from '../../dsl/stream/print.ts';
 import { type Catalog, typeAt } from '../../plan/catalog.ts';
 import { type KnownStream, planStream } from '../../plan/plan.ts';
 import type { StageSpec, StreamPlan } from '../../plan/spec.ts';
+import { refuseExposed, exposedPaths } from '../exposure.ts';
 import { splitAutoscale } from './autoscale.ts';
 import type { StreamContext } from './context.ts';
 import { processHash, sharingWith } from './fusion.ts';
 import type { Properties, Release, Stage, StreamRecord } from './intent.ts';
 import { resolveSecrets } from './launch.ts';
-import { leftBehind, linksOf, stageLabelled, stagesToDrain } from './topology.ts';
+import { groupsOf, leftBehind, linksOf, stageLabelled, stagesToDrain } from './topology.ts';
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
 
@@ -111,6 +113,29 @@ export function reissue(release: Release, record: StreamRecord, context: StreamC
   return { ...release, version: record.intent.lastVersion + 1, stages, abandonBacklog: false };
 }
 
+const exchangeOf = ({ rabbit }: Link | Group) => `${rabbit?.exchangeType ?? 'topic'} ${rabbit?.prefix ?? ''}`;
+
+/** Refuses the changes to a link that a running tap could not follow without missing messages. */
+function checkTaps(link: Link, { name, intent }: StreamRecord, { store }: StreamContext): void {
+  const { destination, keyed, partitions } = link;
+  const before = linksOf(intent.current).find((each) => each.destination === destination);
+  const staysPut = before && exchangeOf(before) === exchangeOf(link);
+  for (const other of store.neighbours.othersReading(destination, name)) {
+    const read = groupsOf(store.records.get(other)?.intent.current).find(
+      ({ group }) => group.destination === destination,
+    )?.group;
+    const remedy = `Undeploy "${other}" first, and deploy it again afterwards.`;
+    if (read?.partitions !== undefined && !(keyed && read.partitions === partitions)) {
+      const message = `Stream "${other}" reads the ${read.partitions} partitions of ${destination}, so their number cannot change.`;
+      refuse('partitions-in-use', message, remedy);
+    }
+    if (read && !staysPut && exchangeOf(read) !== exchangeOf(link)) {
+      const message = `Stream "${other}" reads ${destination} with another prefix or exchange type, and would get no messages.`;
+      refuse('exchange-in-use', message, remedy);
+    }
+  }
+}
+
 /** Refuses a release that cannot work, and adds warnings about what it leaves behind. */
 export async function checkRelease(
   release: Release,
@@ -121,7 +146,12 @@ export async function checkRelease(
   const { deployer } = platforms.get(choosePlatform(release.platform, record, context))!;
   for (const { spec } of release.stages) {
     deployer.validate(spec.app, spec.deployer, server.broker.url);
+    refuseExposed(spec.app.uri, exposedPaths(server.settings));
     await resolveSecrets(spec, server);
+    if (spec.port !== undefined && spec.count > 1 && deployer.type !== 'kubernetes') {
+      const message = `The ${spec.count} instances of "${spec.label}" cannot all listen on port ${spec.port} of one machine.`;
+      refuse('port-in-use', message, 'Run one instance, or give it port 0 so that each gets a free one.');
+    }
     if (spec.host && spec.app.uri.startsWith('file:') && deployer.type !== 'local') {
       const message = `"${spec.label}" is a module file, which only the local platform can fuse.`;
       refuse('cannot-fuse', message, `Set deployer.${spec.label}.fuse=false.`);
@@ -135,17 +165,8 @@ export async function checkRelease(
       'Autoscale a processor or a sink, by its label.',
     );
   }
-  for (const { destination, owned, keyed, partitions } of linksOf(release)) {
-    for (const other of owned ? store.neighbours.othersReading(destination, record.name) : []) {
-      const reader = store.records
-        .get(other)
-        ?.intent.current?.stages.find(({ spec }) => spec.input?.group.destination === destination);
-      const read = reader?.spec.input?.group.partitions;
-      if (read === undefined || (keyed && read === partitions)) continue;
-      const message = `Stream "${other}" reads the ${read} partitions of ${destination}, so their number cannot change.`;
-      refuse('partitions-in-use', message, `Undeploy "${other}" first, and deploy it again afterwards.`);
-    }
-  }
+  for (const link of linksOf(release)) if (link.owned) checkTaps(link, record, context);
+
   const { current } = record.intent;
   const orphaned = (current ? leftBehind(current, release).links : []).flatMap(({ destination }) =>
     store.neighbours

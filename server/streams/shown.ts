@@ -23,6 +23,7 @@ export function catalogOf({ definition, properties, stages, intent }: Authored, 
   }
   return {
     names: (type) => catalog.names(type),
+    secretsOf: (type, name) => catalog.secretsOf?.(type, name) ?? [],
     find: (type, name, version) =>
       catalog.find(type, name, version ?? versions.get(name)) ?? catalog.find(type, name, version),
   };

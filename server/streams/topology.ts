@@ -86,12 +86,18 @@ export function isRepartitioned(stage: Stage, to: Release): boolean {
   return reader !== undefined && reader.spec.input?.group.partitions !== group?.partitions;
 }
 
+/** On RabbitMQ these settings name a group's queue, so a change leaves the old queue behind. */
+function queueOf({ spec }: Stage): string {
+  const { prefix = '', queueNameGroupOnly = false } = spec.input?.group.rabbit ?? {};
+  return `${queueNameGroupOnly} ${prefix}`;
+}
+
 /** The stages whose input must be empty before `to` takes over, in the stream's order. */
 export function stagesToDrain(from: Release, to: Release): Stage[] {
   return from.stages.filter((stage) => {
     if (!stage.spec.input) return false;
     const reader = readerOf(stage.spec.input.group, to);
-    if (!reader || isRepartitioned(stage, to)) return true;
+    if (!reader || isRepartitioned(stage, to) || queueOf(reader) !== queueOf(stage)) return true;
     const feeder = feederOf(stage, from);
     if (!feeder) return false;
     const meetsPackedRecords = reader.spec.app.foreign && feeder.spec.output?.link.wire === 'packed';

@@ -6,7 +6,7 @@ import { isDatabaseDown } from '../store/outage.ts';
 import { BrokerDown } from './broker.ts';
 import type { StreamContext } from './context.ts';
 import { decide } from './decide.ts';
-import { perform, Waiting } from './effects.ts';
+import { type Pacing, perform, Waiting } from './effects.ts';
 import type { Obstacle, StreamRecord } from './intent.ts';
 import { observe } from './observe.ts';
 import type { Action, Observation } from './step.ts';
@@ -34,7 +34,7 @@ export class Worker {
   #suspending = false;
   /** The release that this worker has provisioned. After a restart it is simply done again. */
   #provisioned: number | undefined;
-  #change = { name: '', since: 0 };
+  #change = { name: '', since: 0, refusedAt: new Map<string, number>() };
 
   constructor(name: string, context: StreamContext, term: AbortSignal) {
     this.#name = name;
@@ -83,7 +83,8 @@ export class Worker {
     const { current, stopping, obstacle } = record.intent;
     if (stopping || !current) this.#provisioned = undefined;
     const change = changeOf(record, this.#suspending);
-    if (change !== this.#change.name) this.#change = { name: change, since: Date.now() };
+    if (change !== this.#change.name)
+      this.#change = { name: change, since: Date.now(), refusedAt: new Map() };
 
     const seen = await observe(record, this.#context, {
       provisioned: this.#provisioned === current?.version,
@@ -102,12 +103,20 @@ export class Worker {
   }
 
   async #attempt(action: Action, seen: Observation): Promise<Obstacle | undefined> {
-    const wake = () => void this.wake();
+    const { refusedAt } = this.#change;
+    const pacing: Pacing = {
+      wake: () => void this.wake(),
+      refusedForMs(party) {
+        const first = refusedAt.get(party) ?? Date.now();
+        refusedAt.set(party, first);
+        return Date.now() - first;
+      },
+    };
     try {
       if (action.type === 'provision') this.#provisioned = undefined;
-      await perform(action, seen, this.#context, wake);
+      await perform(action, seen, this.#context, pacing);
       if (action.type === 'provision') this.#provisioned = action.release.version;
-      if (action.type === 'provision') wake();
+      if (action.type === 'provision') pacing.wake();
       return undefined;
     } catch (error) {
       if (isDatabaseDown(error)) throw error;
@@ -118,7 +127,7 @@ export class Worker {
       if (action.type !== 'start') return { reason: cause, failed: true };
       const reason = `${action.id.label} cannot start: ${cause}`;
       if (stageOf(action.id, seen.record.intent.current)) return { reason, failed: true };
-      await perform({ type: 'abandon', reason }, seen, this.#context, wake);
+      await perform({ type: 'abandon', reason }, seen, this.#context, pacing);
       return undefined;
     }
   }

@@ -229,3 +229,22 @@ test('a stage with a backlog grows to its maximum, and applying the same file le
   expect(await streams.apply(scene.name, desired)).toMatchObject({ action: 'none' });
   writeFileSync(hurry, '');
 });
+
+test('a tap follows its link when that is keyed, and keeps it from moving to another exchange', async () => {
+  const { streams } = server.client;
+  const [scene, tap] = [streamScene(server), streamScene(server)];
+  await scene.deploy(`http | ${scene.recorder}`);
+  await tap.deploy(`:${scene.name}.http > ${tap.recorder}`, { 'deployer.recorder.count': '2' });
+  const prefix = { 'app.http.spring.cloud.stream.rabbit.bindings.output.producer.prefix': 'new.' };
+  await expect(scene.update(prefix)).rejects.toMatchObject({ code: 'exchange-in-use' });
+
+  await scene.update({
+    'app.http.producer.partitionKeyExpression': "'one key'",
+    'app.http.producer.partitionCount': '2',
+  });
+  await tap.running();
+  expect(await streams.manifest(tap.name)).toContain('partitions: 2');
+  const sent = Array.from({ length: 20 }, (_, n) => `m${n}`);
+  await scene.post(...sent);
+  await expect.poll(tap.texts).toEqual(sent);
+}, 180_000);

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createClient } from '../../../client/index.ts';
 import { storeContract } from '../../contracts/store.ts';
 import { refusal, startTestServer } from '../../support/server.ts';
@@ -8,6 +8,9 @@ import { startMariadb, startMysql } from '../rigs/mariadb.ts';
 import { startPostgres } from '../rigs/postgres.ts';
 import { freePort, startProcess, temporaryDirectory } from '../rigs/process.ts';
 import { startProxy } from '../rigs/proxy.ts';
+
+// Local stages and the embedded broker stand in here for back ends that several servers can share.
+vi.mock('../../../server/claim.ts', () => ({ claimDatabase: async () => {} }));
 
 const leads = async ({ client }) => (await client.about()).millrace.leader;
 
@@ -72,6 +75,12 @@ describe.each([
 
     await servers[leading.indexOf(true)].stop();
     expect(await leads(await startTestServer(settings))).toBe(true);
+  });
+
+  test('a second server is refused where the first runs local stages', async () => {
+    const database = await rig.createDatabase();
+    await startServerProcess(database);
+    await expect(startServerProcess(database)).rejects.toThrow('It belongs to the server in');
   });
 
   test('another server takes over when the leader is killed', async () => {

@@ -1,7 +1,10 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { startTestServer } from '../../support/server.ts';
 import { isAlive, streamScene } from '../../support/streams.ts';
 import { startPostgres } from '../rigs/postgres.ts';
+
+// Local stages and the embedded broker stand in here for back ends that several servers can share.
+vi.mock('../../../server/claim.ts', () => ({ claimDatabase: async () => {} }));
 
 test('the leader runs what another server stores, and that one carries on after it', async () => {
   const postgres = await startPostgres();

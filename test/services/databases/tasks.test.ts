@@ -1,9 +1,12 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { tasksContract } from '../../contracts/tasks.ts';
 import { startTestServer } from '../../support/server.ts';
 import type { DatabaseRig } from '../rigs/database.ts';
 import { startMariadb } from '../rigs/mariadb.ts';
 import { startPostgres } from '../rigs/postgres.ts';
+
+// Local stages and the embedded broker stand in here for back ends that several servers can share.
+vi.mock('../../../server/claim.ts', () => ({ claimDatabase: async () => {} }));
 
 describe.each([
   ['PostgreSQL', startPostgres],

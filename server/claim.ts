@@ -1,0 +1,52 @@
+// Local stages and the embedded broker are seen only from their own data directory. A second server would run
+// each stage again, and know nothing of the backlog. So a server that offers either has its database to itself.
+import { hostname } from 'node:os';
+import { credentialFile } from './data-dir.ts';
+import { invalidSetting, type Settings } from './settings.ts';
+import { exclusively, sharedValue } from './store/queries.ts';
+import type { Store } from './store/store.ts';
+
+const CLAIM = 'claimant';
+const ID_LENGTH = 12;
+const TO_SHARE = 'Several servers need Kafka or RabbitMQ, and only the platforms docker and kubernetes.';
+
+/** Empty while any number of servers may use the database. */
+interface Claim {
+  id?: string;
+  place?: string;
+}
+
+/** Throws unless this server may use the database beside, or after, the others that have. */
+export async function claimDatabase(
+  { db, now, shared }: Store,
+  { dataDir, platform, replaceServer }: Pick<Settings, 'dataDir' | 'platform' | 'replaceServer'>,
+  brokerUrl: string,
+): Promise<void> {
+  if (!shared) return;
+  const id = credentialFile(dataDir, 'server-id').slice(0, ID_LENGTH);
+  const isConfined = platform.includes('local') || brokerUrl.startsWith('embedded:');
+  const wanted: Claim = isConfined ? { id, place: `${dataDir} on ${hostname()}` } : {};
+  await sharedValue(db, CLAIM, () => JSON.stringify(wanted));
+  await exclusively(db, 'claims', async (trx) => {
+    const row = trx.selectFrom('sharedValues').select('value').where('name', '=', CLAIM);
+    const held = JSON.parse((await row.executeTakeFirstOrThrow()).value) as Claim;
+    if (held.id !== id && held.id !== wanted.id) {
+      if (held.id && held.id !== replaceServer) {
+        throw invalidSetting(
+          'database',
+          `It belongs to the server in ${held.place}, which offers local stages or the embedded broker.`,
+          `${TO_SHARE} If that server and its stages are gone for good, give --replace-server ${held.id}.`,
+        );
+      }
+      if (await trx.selectFrom('leader').select('id').where('expiresAt', '>=', now).executeTakeFirst()) {
+        const remedy = `${TO_SHARE} Or stop the other, and after a crash wait out its --lease-seconds.`;
+        throw invalidSetting('database', 'Another server is using it.', remedy);
+      }
+    }
+    await trx
+      .updateTable('sharedValues')
+      .set({ value: JSON.stringify(wanted) })
+      .where('name', '=', CLAIM)
+      .execute();
+  });
+}
