@@ -44,7 +44,8 @@ export class DeadLetterQueue implements DeadLetters {
   }
 
   async add(letters: readonly DeadLetter[]): Promise<void> {
-    return this.#store(letters.map((letter) => encodeLetter(this.#group, letter)));
+    const { maxBytes } = this.#sender();
+    return this.#store(letters.map((letter) => encodeLetter(this.#group, letter, maxBytes)));
   }
 
   addUnreadable(message: AmqpMessage, failure: Failure): Promise<void> {
@@ -88,13 +89,17 @@ export class DeadLetterQueue implements DeadLetters {
   }
 
   #store(envelopes: Envelope[]): Promise<void> {
+    return this.#sender().send(envelopes.map((envelope) => toQueue(this.#queue, envelope)));
+  }
+
+  #sender(): Sender {
     const client = this.#client;
     let sender = this.#senders.get(this.#queue);
     if (!sender) {
       const repair = async () => client.options.provision && provisionDeadLetters(client, this.#group);
       this.#senders.set(this.#queue, (sender = new Sender(client, { repair })));
     }
-    return sender.send(envelopes.map((envelope) => toQueue(this.#queue, envelope)));
+    return sender;
   }
 
   /** Waits its turn, since the broker does not count what a listing has in hand. */

@@ -25,6 +25,7 @@ export class HoldingSender {
     const holds = depth !== undefined && (depth > 0 || (await holding.isOpen()));
     const sender = new HoldingSender(client, link, holding);
     if (holds) void sender.#hold([], depth > 0);
+    else void sender.#begin();
     return sender;
   }
 
@@ -59,6 +60,21 @@ export class HoldingSender {
     await Promise.all([this.#direct.close(), this.#detour.close()]);
   }
 
+  /** Only a returned message shows that nobody reads, and a live tap would keep the first from returning. */
+  async #begin(): Promise<void> {
+    const { signal } = this.#closing;
+    const waiting: Call[] = (this.#waiting = []);
+    await this.#wakeup.wait();
+    const checking = this.#client.persist(signal, () => this.#holding.mayHaveOnlyTaps());
+    if (await checking.catch(() => false)) return this.#hold(waiting, false);
+    this.#sendDirectly(waiting);
+  }
+
+  #sendDirectly(waiting: Call[]): void {
+    this.#waiting = undefined;
+    for (const call of waiting) this.#direct.add(call);
+  }
+
   async #hold(waiting: Call[], anyHeld: boolean): Promise<void> {
     this.#waiting = waiting;
     while (!this.#closing.signal.aborted) {
@@ -75,8 +91,7 @@ export class HoldingSender {
         for (const call of calls) call.reject(closedError());
       }
     }
-    this.#waiting = undefined;
-    for (const call of waiting) this.#direct.add(call);
+    this.#sendDirectly(waiting);
   }
 
   /**

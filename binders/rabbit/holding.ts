@@ -16,6 +16,7 @@ import type { Client } from './client.ts';
 import { createQueue, isMarked, marks } from './declare.ts';
 import { type Destination, exchangeName, internalName, partitionsOf, routingKey } from './names.ts';
 import { toForwardOptions } from './properties.ts';
+import { Taps } from './taps.ts';
 
 const PATROL_INTERVAL_MS = 3000;
 
@@ -30,6 +31,7 @@ export function catchAllKeys(link: Routing): string[] {
 export class Holding {
   readonly queue: string;
   readonly inlet: string;
+  readonly taps: Taps;
   readonly #client: Client;
   readonly #exchange: string;
   readonly #quorum: boolean | undefined;
@@ -40,6 +42,7 @@ export class Holding {
     this.#exchange = exchangeName(destination);
     this.#quorum = destination.rabbit?.quorum;
     this.#isTopic = (destination.rabbit?.exchangeType ?? 'topic') === 'topic';
+    this.taps = new Taps(client, this.#exchange);
     this.queue = this.inlet = internalName('holding', this.#exchange);
   }
 
@@ -60,6 +63,12 @@ export class Holding {
       await channel.assertExchange(this.inlet, 'fanout');
       await channel.bindQueue(this.queue, this.inlet, '');
     });
+    await this.taps.divertTo(this.inlet);
+  }
+
+  /** Whether live taps may be all that is bound to the destination. */
+  async mayHaveOnlyTaps(): Promise<boolean> {
+    return (await this.taps.exist()) && !(await isMarked(this.#client, marks.hasGroup(this.#exchange)));
   }
 
   /** Goes through an exchange of its own, so that it can be undone without knowing the keys. */

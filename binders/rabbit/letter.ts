@@ -36,6 +36,7 @@ const VERSION = 1;
 const NOTE = 'millrace_letter';
 const ABOUT_FAILURE = /^(?:millrace_letter|x-exception-.*|x-original-.*|x-death|x-(?:first|last)-death-.*)$/s;
 const MAX_ERROR_CHARACTERS = 8000;
+const BRIEF_ERROR_CHARACTERS = 200;
 const MAX_TABLE_BYTES = 8000;
 const LONG_NAME = /"[^"]{60,}":/;
 
@@ -78,10 +79,18 @@ function headersFit(message: Message): boolean {
   );
 }
 
-export function encodeLetter(group: Group, letter: DeadLetter): Envelope {
-  const wrapped = isPacked(letter.message) || !headersFit(letter.message) || undefined;
-  const record = wrapped ? pack([letter.message]) : letter.message;
-  return withFailure(group, { content: record.bytes(), options: toPublishOptions(record) }, letter, wrapped);
+export function encodeLetter(group: Group, letter: DeadLetter, maxBytes: number): Envelope {
+  const { message, error } = letter;
+  const envelopeOf = (record: Message) => ({ content: record.bytes(), options: toPublishOptions(record) });
+  if (!isPacked(message) && headersFit(message)) return withFailure(group, envelopeOf(message), letter);
+  const wrapper = pack([message]);
+  if (wrapper.size <= maxBytes || isPacked(message))
+    return withFailure(group, envelopeOf(wrapper), letter, true);
+  // Too large to have come wrapped, so the broker takes its headers as they are, with little added.
+  return withFailure(group, envelopeOf(message), {
+    ...letter,
+    error: error.slice(0, BRIEF_ERROR_CHARACTERS),
+  });
 }
 
 /** A message that could not be read is kept as it came. */

@@ -210,7 +210,7 @@ export async function removeGroup(client: Client, group: Group): Promise<void> {
     }
   }
   const holding = new Holding(client, group);
-  const isNamed = (await holding.depth()) !== undefined;
+  const isNamed = (await holding.depth()) !== undefined || (await holding.taps.exist());
   if (!isNamed || (await isMarked(client, marks.hasGroup(exchangeName(group))))) return;
   await holding.open();
   if (await isMarked(client, marks.hasForeignWriter(exchangeName(group)))) {

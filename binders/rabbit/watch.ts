@@ -27,6 +27,7 @@ export async function watch(client: Client, link: Link, onRecords: (records: Mes
   const exchange = exchangeName(link);
   if (!(await client.hasExchange(exchange))) throw missing('exchange', [exchange]);
   const holding = new Holding(client, link);
+  const keys = [...catchAllKeys(link), routingKey(link)];
   const closing = new AbortController();
   let current: { session: Session; queue: string } | undefined;
 
@@ -46,19 +47,27 @@ export async function watch(client: Client, link: Link, onRecords: (records: Mes
       const records = sample(message);
       if (records.length > 0 && !closing.signal.aborted) onRecords(records);
     });
-    const bind = async () => {
-      for (const key of [...catchAllKeys(link), routingKey(link)])
-        await channel.bindQueue(queue, exchange, key);
-    };
-    if (link.owned || !(await holding.isOpen())) return bind();
+    if (!link.owned && client.options.provision) {
+      await holding.taps.add(channel, queue);
+      await connect();
+      stayConnected(session).catch(() => session.close());
+    } else {
+      for (const key of keys) await channel.bindQueue(queue, exchange, key);
+    }
+  }
 
-    // Bound to a destination that has no reader, this queue would pass for one and be given what is held.
-    await channel.bindQueue(queue, holding.inlet, '');
-    const bindOnceRead = async () => {
-      while (session.isOpen && (await holding.isOpen())) await sleep(READER_CHECK_MS, closing.signal);
-      await bind();
-    };
-    bindOnceRead().catch(() => session.close());
+  /** Asks twice, since the holding may have been opened meanwhile. */
+  async function connect(): Promise<void> {
+    if (!(await holding.isOpen())) await holding.taps.connect(keys);
+    if (await holding.isOpen()) await holding.taps.divertTo(holding.inlet);
+  }
+
+  async function stayConnected(session: Session): Promise<void> {
+    for (;;) {
+      await sleep(READER_CHECK_MS, closing.signal);
+      if (!session.isOpen || closing.signal.aborted) return;
+      if (!(await holding.taps.areConnected()) && !(await holding.isOpen())) await connect();
+    }
   }
 
   async function start(): Promise<Session> {

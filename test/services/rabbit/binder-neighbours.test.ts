@@ -16,6 +16,15 @@ const scene = () => sceneWithNeighbour(rig.url);
 const ALL = { offset: 0, limit: 100 };
 
 describe('on the wire', () => {
+  test('a message of the largest size, with large headers, can be a dead letter', async () => {
+    const { binder, group, provision } = await scene();
+    const { maxRecordBytes } = await provision();
+    const message = new Message(Buffer.alloc(maxRecordBytes), { note: 'x'.repeat(20_000) });
+    await binder.deadLetters(group).add([letter(message)]);
+    const [stored] = await binder.deadLetters(group).list(ALL);
+    expect([stored.message.size, stored.message.headers]).toEqual([maxRecordBytes, message.headers]);
+  });
+
   test('a bare client sees what a Spring producer would send', async () => {
     const { provision, exchange, queue, consume } = await scene();
     const headers = { contentType: 'text/plain', id: 'm-1', correlationId: 'c', n: 5, scst_partition: 1 };
@@ -269,6 +278,40 @@ describe('a named destination', () => {
     await binder.provisionGroup(group);
     await (await collect()).sees(['a', 'b']);
     await expect.poll(() => publisher.send(texts('later')).then(() => seen)).toContain('later');
+  });
+
+  test('a live tap that outstays the last group is no reader', async () => {
+    const { link, group, binder, collect } = await named();
+    const publisher = await binder.openPublisher(link);
+    await binder.provisionGroup(group);
+    await publisher.send(texts('dropped with its group'));
+    const seen: string[] = [];
+    await binder.watch(link, (records) => seen.push(...textsOf(records)));
+    await binder.removeGroup(group);
+    await publisher.send(texts('a'));
+    await expect.poll(() => seen).toEqual(['a']);
+    await binder.provisionGroup(group);
+    await (await collect()).sees(['a']);
+  });
+
+  test('a live tap is no reader of an exchange that is not ours', async () => {
+    const { link, group, binder, bare, exchange, collect, replyTo } = await scene();
+    link.owned = false;
+    await bare.assertExchange(exchange, 'topic');
+    const publisher = await binder.openPublisher(link);
+    const seen: string[] = [];
+    const tap = await binder.watch(link, (records) => seen.push(...textsOf(records)));
+    await publisher.send(texts('a'));
+    await expect.poll(() => seen).toEqual(['a']);
+    await binder.provisionGroup(group);
+    await (await collect()).sees(['a']);
+    await expect.poll(() => publisher.send(texts('later')).then(() => seen)).toContain('later');
+    await tap.close();
+    for (const kind of ['taps', 'tap-gate']) {
+      await expect
+        .poll(() => replyTo((channel) => channel.checkExchange(`millrace.${kind}.${exchange}`)))
+        .toBe(404);
+    }
   });
 
   test('holds its producer back at the cap, until a group comes', async () => {
