@@ -7,6 +7,8 @@ import { messageCount } from './packed.ts';
 import { recordSize } from './wire.ts';
 
 export const MAX_RECORD_BYTES = 64 * 1024 * 1024;
+/** Leaves room for what a message gains on its way to the dead letters: a content type, or a wrapper. */
+export const MAX_SENT_BYTES = MAX_RECORD_BYTES - 1024;
 const BATCH_TARGET_BYTES = 256 * 1024;
 
 export type Amount = Required<Backlog>;

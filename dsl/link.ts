@@ -32,6 +32,8 @@ export interface Group {
   partitions?: number;
   /** Where the group starts when it does not exist yet. A tap starts at `latest`. */
   start: 'earliest' | 'latest';
+  /** Set where other streams may read a stream's own link in this group too. */
+  shared?: true;
   /** Replaces the broker's usual name for this group's dead-letter topic or queue. */
   deadLetterName?: string;
   kafka?: KafkaOptions;

@@ -113,12 +113,14 @@ export function planInput(
   const isShared = sharesGroup(destination, name, partitions !== undefined, context);
   const joinsLink = !upstream && input.tap !== false && neighbours.owner(destination) !== undefined;
   const isMainGroup = neighbours.owner(destination) === name;
+  const isOwned = upstream !== undefined || neighbours.owner(destination) !== undefined;
   return {
     group: {
       destination,
       name,
       partitions,
       start: binding.start ?? (joinsLink && !isMainGroup ? 'latest' : 'earliest'),
+      shared: (isOwned && (isShared || name !== context.stream)) || undefined,
       deadLetterName: binding.deadLetterName,
       ...groupOptions(binding),
     },

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Link } from '../../dsl/link.ts';
-import { type Batch, MAX_RECORD_BYTES, mergeBatches, sumOf, toBatches } from '../batch.ts';
+import { type Batch, MAX_SENT_BYTES, mergeBatches, sumOf, toBatches } from '../batch.ts';
 import type { Publisher } from '../binder.ts';
 import type { Broker } from './broker.ts';
 import type { Destination } from './destination.ts';
@@ -38,7 +38,7 @@ export function createPublisher({ patience, disk }: Broker, destination: Destina
   return {
     partitions: link.partitions,
     mayPack: true,
-    maxRecordBytes: MAX_RECORD_BYTES,
+    maxRecordBytes: MAX_SENT_BYTES,
     async send(records, partition) {
       const batches = toBatches(records, partition);
       if (batches.length === 0) return;

@@ -77,6 +77,7 @@ export function createBinder(options: BinderOptions): Binder {
         // Outside a stream's own link, readers that we do not know of may be in the same group.
         assignment:
           group.partitions !== undefined ? 'exclusive' : topic.role === 'link' ? 'competing' : 'shared',
+        contested: group.shared,
         onCommitted: reader.index === 0 ? (name) => trimmer.touch(name) : undefined,
       });
       subscriptions.add(subscription);

@@ -11,12 +11,20 @@ import { belongsTo, letterRecord, type ReadLetter, readLetter } from './letter.t
 import { deadLetterTopic, stateTopic } from './names.ts';
 import { deleteRecordsBefore, type Range, ranges } from './offsets.ts';
 import { ensureDeadLetterTopic, ensureDestination, ensureReplayTopic } from './provision.ts';
-import { type KafkaRecord, keyOf, outgoing, type OutgoingRecord } from './record-batch.ts';
+import {
+  BATCH_HEADER_BYTES,
+  type KafkaRecord,
+  keyOf,
+  outgoing,
+  type OutgoingRecord,
+} from './record-batch.ts';
 import { ensureStateTopic, openState } from './state.ts';
 import type { Topic, Topics } from './topics.ts';
 import { addTo, Writer } from './writer.ts';
 
 const REPLAY_WRITE_MS = 15_000;
+/** With an error this short, a letter adds less than our producers leave free of a topic's limit. */
+const BRIEF_ERROR_LENGTH = 200;
 
 interface Contents {
   ranges: Range[];
@@ -27,6 +35,10 @@ interface Contents {
 function letterId(partition: number, { offset, timestamp }: KafkaRecord): string {
   // The time keeps an id from matching a later letter in a topic that was made anew.
   return `${partition}-${offset}-${timestamp.toString(36)}`;
+}
+
+function roomFor(records: readonly OutgoingRecord[]): number {
+  return BATCH_HEADER_BYTES + records.reduce((largest, { size }) => Math.max(largest, size), 0);
 }
 
 function isWithin(id: string, within: readonly Range[]): boolean {
@@ -58,18 +70,33 @@ export class KafkaDeadLetters implements DeadLetters {
   }
 
   async add(letters: readonly DeadLetter[]): Promise<void> {
-    const locate = async (): Promise<Topic> =>
-      ensureDeadLetterTopic(this.#topics, this.#group, await ensureDestination(this.#topics, this.#group));
-    const target = (this.#target ??= await this.#cluster.persist(locate, this.#cluster.signal, needsAPerson));
-    const shares = new Map<number, OutgoingRecord[]>();
-    for (const letter of letters) {
-      addTo(shares, (letter.partition ?? 0) % target.partitions, letterRecord(letter, this.#group));
+    const records = letters.map((letter) => letterRecord(letter, this.#group));
+    const locate = async (): Promise<Topic> => {
+      const destination = await ensureDestination(this.#topics, this.#group);
+      const topic = await ensureDeadLetterTopic(this.#topics, this.#group, destination);
+      // A message that came compressed may be larger than its topic takes.
+      return this.#topics.makeRoom(topic, roomFor(records));
+    };
+    if (!this.#target || this.#target.maxBatchBytes < roomFor(records)) {
+      this.#target = await this.#cluster.persist(locate, this.#cluster.signal, needsAPerson);
     }
+    const target = this.#target;
+    const shares = new Map<number, OutgoingRecord[]>();
+    letters.forEach((letter, at) => {
+      const record =
+        roomFor([records[at]!]) <= target.maxBatchBytes
+          ? records[at]!
+          : letterRecord({ ...letter, error: letter.error.slice(0, BRIEF_ERROR_LENGTH) }, this.#group);
+      addTo(shares, (letter.partition ?? 0) % target.partitions, record);
+    });
     // The connection is held only while in use, since nobody closes this object.
     const writer = (this.#writer ??= new Writer(this.#cluster, target));
     this.#adding++;
     try {
       await writer.write(shares);
+    } catch (error) {
+      this.#target = undefined; // Its limit may have changed.
+      throw error;
     } finally {
       if (--this.#adding === 0) {
         writer.close();
@@ -118,7 +145,6 @@ export class KafkaDeadLetters implements DeadLetters {
           this.#group,
           await ensureDestination(this.#topics, this.#group),
         );
-        writer ??= new Writer(this.#cluster, target);
         const shares = new Map<number, OutgoingRecord[]>();
         for (const [{ message, partition = 0 }, record] of letters) {
           const again = plain(message);
@@ -127,6 +153,11 @@ export class KafkaDeadLetters implements DeadLetters {
             partition % target.partitions,
             outgoing(keyOf(record), again, encodeHeaders(again.headers)),
           );
+        }
+        const roomy = await this.#topics.makeRoom(target, roomFor([...shares.values()].flat()));
+        if (!writer || roomy !== target) {
+          writer?.close();
+          writer = new Writer(this.#cluster, (target = roomy));
         }
         // A write waits out any outage, and a replay must not.
         const timer = setTimeout(() => writer?.close(), REPLAY_WRITE_MS);

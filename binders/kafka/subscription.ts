@@ -28,6 +28,8 @@ export interface SubscriptionOptions {
    * divides them among a stage's readers. `shared` divides them among all members of the group, ours or not.
    */
   assignment: 'exclusive' | 'competing' | 'shared';
+  /** Another stream may read in this group, so even a lone partition must be dealt. */
+  contested?: boolean;
   onCommitted?: (topic: string) => void;
 }
 
@@ -191,7 +193,7 @@ export class KafkaSubscription implements Subscription {
     await this.#dealer?.leave();
     if (this.#reading.signal.aborted) return;
     this.#partitionCount = partitionCount;
-    if (assignment === 'competing' && partitionCount === 1) {
+    if (assignment === 'competing' && partitionCount === 1 && !this.#options.contested) {
       // There is nothing to deal, so no join to wait for.
       this.#assigned = reader.index === 0 ? [0] : [];
       return this.#changed.notify();

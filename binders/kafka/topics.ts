@@ -1,5 +1,6 @@
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { KafkaOptions } from '../../dsl/link.ts';
+import { MAX_RECORD_BYTES } from '../batch.ts';
 import type { BrokerSettings } from '../binder.ts';
 import type { Cluster } from './cluster.ts';
 import { Code, expectSuccess, hasCode, KafkaError } from './errors.ts';
@@ -170,6 +171,14 @@ export class Topics {
       name,
       (topic) => topic?.role === role && topic.width === (width && Math.min(width, MAX_WIDTH)),
     );
+  }
+
+  /** Has a topic of ours take batches of this size. Any other is returned as it is. */
+  async makeRoom(topic: Topic, bytes: number): Promise<Topic> {
+    const { name, role, maxBatchBytes } = topic;
+    if (bytes <= maxBatchBytes || bytes > MAX_RECORD_BYTES || !role || !this.mayProvision) return topic;
+    await this.configure({ ...topic, role, topicProperties: { 'max.message.bytes': String(bytes) } });
+    return (await this.#until(name, (found) => (found?.maxBatchBytes ?? 0) >= bytes))!;
   }
 
   /** Leaves a topic that Millrace did not create. */

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Link } from '../../dsl/link.ts';
-import { type Batch, MAX_RECORD_BYTES, toBatches } from '../batch.ts';
+import { type Batch, MAX_SENT_BYTES, toBatches } from '../batch.ts';
 import type { Publisher, Reader, Subscription } from '../binder.ts';
 import type { Destination, Queue } from './destination.ts';
 
@@ -27,7 +27,7 @@ export function openPublisher(destination: Destination, link: Link): Publisher {
   const publisher: Publisher = {
     partitions: link.partitions,
     mayPack: true,
-    maxRecordBytes: MAX_RECORD_BYTES,
+    maxRecordBytes: MAX_SENT_BYTES,
     async send(records, partition) {
       const batches = toBatches(records, partition);
       const sent = lastSend.then(() => append(batches));

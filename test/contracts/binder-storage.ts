@@ -1,5 +1,6 @@
 // Dead letters and stage state.
 import { expect } from 'vitest';
+import { MAX_RECORD_BYTES } from '../../binders/batch.ts';
 import { type DeadLetter, type DeadLetters, RecordRefusedError } from '../../binders/binder.ts';
 import { Message } from '../../binders/message.ts';
 import { PACKED_CONTENT_TYPE } from '../../binders/packed.ts';
@@ -85,9 +86,19 @@ export const storageCases = {
     expect(await listed(letters)).toEqual([]);
   },
 
-  async 'an oversize dead letter is refused'({ fixture, binder, group, provision }) {
+  async 'the largest message can be a dead letter once it has gained a content type'({
+    binder,
+    group,
+    provision,
+  }) {
     const { maxRecordBytes } = await provision();
-    const oversize = new Message(Buffer.alloc(fixture.refusedBytes ?? 2 * maxRecordBytes));
+    await binder.deadLetters(group).add([letter(new Message(Buffer.alloc(maxRecordBytes - '{}'.length)))]);
+    await expect.poll(() => binder.deadLetters(group).count()).toBe(1);
+  },
+
+  async 'an oversize dead letter is refused'({ fixture, binder, group, provision }) {
+    await provision();
+    const oversize = new Message(Buffer.alloc(fixture.refusedBytes ?? MAX_RECORD_BYTES + 1));
     await expect(binder.deadLetters(group).add([letter(oversize)])).rejects.toThrow(RecordRefusedError);
   },
 

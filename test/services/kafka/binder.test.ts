@@ -248,6 +248,39 @@ describe('groups', () => {
     await drained();
   });
 
+  test('two streams in one group read a link of one partition in turn', async () => {
+    const { group, provision, collect, drained } = await open();
+    group.shared = true;
+    const publisher = await provision();
+    const readers = [await collect(), await collect()];
+    await publisher.send(texts('a', 'b'));
+    await drained();
+    await readers[0].subscription.close();
+    await publisher.send(texts('c'));
+    await drained();
+    expect(readers.map((reader) => reader.texts)).toEqual([['a', 'b'], ['c']]);
+  });
+
+  test('a message that fits its topic only compressed is dead-lettered and replayed', async () => {
+    const { binder, link, group, provision, collect } = await open();
+    await foreignTopic(link.destination, 1, { 'max.message.bytes': '20000' });
+    await provision();
+    const large = 'x'.repeat(500_000);
+    await binder.deadLetters(group).add([letter(large)]);
+    expect(await binder.deadLetters(group).replay()).toBe(1);
+    await (await collect()).sees([large]);
+  });
+
+  test("the largest message fits a dead-letter topic that is not ours and has its destination's limit", async () => {
+    const { binder, link, group, provision } = await open();
+    for (const topic of [link.destination, `error.${link.destination}.${group.name}`]) {
+      await foreignTopic(topic, 1, { 'max.message.bytes': '20000' });
+    }
+    const { maxRecordBytes } = await provision();
+    await binder.deadLetters(group).add([{ ...letter('x'.repeat(maxRecordBytes)), error: 'é'.repeat(2000) }]);
+    expect(await binder.deadLetters(group).count()).toBe(1);
+  });
+
   test('a killed reader is replaced with no rebalance', async () => {
     const { id, group, partition, provision, open: openAs } = await open();
     partition(1);
