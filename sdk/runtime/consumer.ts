@@ -84,12 +84,11 @@ export class Consumer {
   }
 
   async #runHook(hook: Hook): Promise<void> {
-    const { attempts, settlement, crashWatch } = this.#parts;
+    const { attempts, settlement } = this.#parts;
     await settlement.room();
     const attempted = await (async () => ({ value: await hook() }))().catch((error: unknown) =>
       attempts.recover(error, hook),
     );
-    crashWatch?.suspend();
     if (!('value' in attempted)) throw attempted.error;
     const outcome = new Outcome();
     outcome.outputs.add(attempted.value, NO_INPUT);
@@ -108,7 +107,7 @@ export class Consumer {
       const size = this.#parts.limits ? (this.#parts.limits.maxMessages ?? Infinity) : this.#slice;
       const slice =
         size >= batch.messages.length && at === 0 ? batch.messages : batch.messages.slice(at, at + size);
-      crashWatch?.handling('batch', batch.messages[0]!);
+      crashWatch?.handlingBatch(batch.messages);
       const ms = await this.#handle(slice, batch);
       if (ms > SLICE_MS) this.#slice = Math.max(this.#minSlice, Math.floor((slice.length * SLICE_MS) / ms));
       else if (slice.length === size) this.#slice = Math.min(MAX_SLICE, size * 2);
@@ -122,13 +121,16 @@ export class Consumer {
     vitals.log.warn('This batch has crashed the stage repeatedly. Handling it message by message.');
     await settlement.settled();
     for (const message of batch.messages) {
-      if (crashWatch.isDeadly(message)) {
+      const verdict = crashWatch.verdictOn(message);
+      if (verdict === 'deadly') {
         const outcome = new Outcome();
         const error = "The message crashed the stage each time that it was handled. See the stage's log.";
         outcome.failures.push({ message, error, attempts: 2 });
         settlement.send(outcome, batch);
       } else {
-        crashWatch.handling('alone', message);
+        // The output of an earlier message may be what crashes, here or in a fused stage.
+        await (verdict === 'suspect' ? settlement.settled() : Promise.all([settlement.room(), breathe()]));
+        crashWatch.handlingAlone(message);
         await this.#handle([message], batch);
       }
     }
@@ -144,7 +146,7 @@ export class Consumer {
     const started = performance.now();
     await handle(messages, outcome);
     const ms = performance.now() - started;
-    crashWatch?.suspend();
+    crashWatch?.handled();
     vitals.counters.handlingSeconds += ms / 1000;
     this.#send(outcome, batch);
     return ms;

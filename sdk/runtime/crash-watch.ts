@@ -10,15 +10,30 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { stringifyWithBytes } from '../../binders/header-json.ts';
 import type { Message } from '../../binders/message.ts';
 
-const MARK_WIDTH = 32;
+const MARK_WIDTH = 48;
 /** One crash may be chance, such as a kill from outside. */
 const STRIKES = 2;
 const MAX_REMEMBERED = 1000;
+/** An acknowledgement reaches the broker in the background, and a crash before that brings its batch back. */
+const ACKNOWLEDGED_AFTER_MS = 5000;
 
-function markOf(scope: 'batch' | 'alone', message: Message): string {
-  return `${scope} ${crc32(message.bytes(), crc32(message.key ?? ''))} ${message.size}`;
+interface Suspicion {
+  strikes: number;
+  /** Among how many messages the culprit is. A broker may bring them back in smaller batches. */
+  span: number;
+}
+
+function batchMark([first]: readonly Message[]): string {
+  return `batch ${crc32(first!.bytes(), crc32(first!.key ?? ''))} ${first!.size}`;
+}
+
+/** Leaves out the trace, which a fused stage before this one gives anew on each try. */
+function messageMark(message: Message): string {
+  const envelope = stringifyWithBytes([message.key, { ...message.headers, traceparent: undefined }]);
+  return `alone ${crc32(message.bytes(), crc32(envelope))} ${message.size}`;
 }
 
 /**
@@ -27,61 +42,97 @@ function markOf(scope: 'batch' | 'alone', message: Message): string {
  * has struck out alone is given up. Nothing is synced, since only the process is expected to die.
  */
 export class CrashWatch {
-  readonly #strikes: Map<string, number>;
-  readonly #strikesPath: string;
+  readonly #suspicions: Map<string, Suspicion>;
+  /** Forgotten by this process, and still on file for the next. */
+  readonly #fading = new Map<string, Suspicion>();
+  readonly #path: string;
+  #fade: NodeJS.Timeout | undefined;
   #file: number | undefined;
-  #mark = '';
+  /** How many of the next messages go one by one. */
+  #span = 0;
+  #aloneMark: string | undefined;
 
   constructor(directory: string) {
     const markPath = join(directory, 'handling');
-    this.#strikesPath = join(directory, 'crashes');
-    const saved = existsSync(this.#strikesPath) ? readFileSync(this.#strikesPath, 'utf8') : '';
-    this.#strikes = new Map(saved ? (JSON.parse(saved) as [string, number][]) : []);
+    this.#path = join(directory, 'crashes');
+    const saved = existsSync(this.#path) ? readFileSync(this.#path, 'utf8') : '';
+    this.#suspicions = new Map(saved ? (JSON.parse(saved) as [string, Suspicion][]) : []);
     this.#file = openSync(markPath, constants.O_CREAT | constants.O_RDWR);
-    const left = readFileSync(markPath, 'utf8').trim();
-    this.suspend();
+    const [left, size = 1] = readFileSync(markPath, 'utf8').trim().split('/');
+    this.handled();
     if (!left) return;
-    this.#strikes.set(left, (this.#strikes.get(left) ?? 0) + 1);
+    const { strikes = 0, span = 0 } = this.#suspicions.get(left) ?? {};
+    this.#suspicions.set(left, { strikes: strikes + 1, span: Math.max(span, Number(size)) });
     this.#save();
   }
 
+  /** Whether the batch must go message by message. Ask once for each. */
   isSuspect(batch: readonly Message[]): boolean {
-    return this.#strikes.size > 0 && batch.length > 0 && this.#struckOut(markOf('batch', batch[0]!));
+    if (batch.length === 0 || (this.#suspicions.size === 0 && this.#span === 0)) return false;
+    const mark = batchMark(batch);
+    const { strikes = 0, span = 0 } = this.#suspicions.get(mark) ?? {};
+    if (strikes >= STRIKES) this.#span = Math.max(this.#span, span);
+    if (this.#span === 0) return false;
+    this.#suspicions.set(mark, { strikes: STRIKES, span: this.#span });
+    this.#save();
+    this.#span = Math.max(0, this.#span - batch.length);
+    return true;
   }
 
-  isDeadly(message: Message): boolean {
-    return this.#struckOut(markOf('alone', message));
+  /** A `suspect` has struck before, and must have the process to itself. */
+  verdictOn(message: Message): 'clean' | 'suspect' | 'deadly' {
+    const strikes = this.#suspicions.get(messageMark(message))?.strikes ?? 0;
+    return strikes >= STRIKES ? 'deadly' : strikes > 0 ? 'suspect' : 'clean';
   }
 
-  handling(scope: 'batch' | 'alone', first: Message): void {
-    this.#mark = markOf(scope, first);
-    this.resume();
+  handlingBatch(batch: readonly Message[]): void {
+    this.#write(`${batchMark(batch)}/${batch.length}`);
   }
 
-  /** A death while the stage merely waits says nothing of the message. */
-  suspend(): void {
+  handlingAlone(message: Message): void {
+    this.#write((this.#aloneMark = messageMark(message)));
+  }
+
+  handled(): void {
+    this.#aloneMark = undefined;
     this.#write('');
   }
 
+  /** A death while a lone message merely waits says nothing of it. In a batch, others may be at work meanwhile. */
+  suspend(): void {
+    if (this.#aloneMark) this.#write('');
+  }
+
   resume(): void {
-    this.#write(this.#mark);
+    if (this.#aloneMark) this.#write(this.#aloneMark);
   }
 
   /** The batch is done with, so that a later one with the same content starts clean. */
   forget(batch: readonly Message[]): void {
-    this.#strikes.delete(markOf('batch', batch[0]!));
-    for (const message of batch) this.#strikes.delete(markOf('alone', message));
-    this.#save();
+    for (const mark of [batchMark(batch), ...batch.map(messageMark)]) {
+      const suspicion = this.#suspicions.get(mark);
+      if (suspicion) this.#fading.set(mark, suspicion);
+      this.#suspicions.delete(mark);
+    }
+    clearTimeout(this.#fade);
+    this.#fade = setTimeout(() => this.#dropFading(), ACKNOWLEDGED_AFTER_MS).unref();
   }
 
   close(): void {
-    this.suspend();
+    this.handled();
+    clearTimeout(this.#fade);
+    if (this.#fading.size > 0) this.#dropFading();
     if (this.#file !== undefined) closeSync(this.#file);
     this.#file = undefined;
   }
 
-  #struckOut(mark: string): boolean {
-    return (this.#strikes.get(mark) ?? 0) >= STRIKES;
+  #dropFading(): void {
+    this.#fading.clear();
+    try {
+      this.#save();
+    } catch {
+      // A full disk must not stop the stage. The next save drops them.
+    }
   }
 
   #write(mark: string): void {
@@ -89,7 +140,8 @@ export class CrashWatch {
   }
 
   #save(): void {
-    writeFileSync(`${this.#strikesPath}.new`, JSON.stringify([...this.#strikes].slice(-MAX_REMEMBERED)));
-    renameSync(`${this.#strikesPath}.new`, this.#strikesPath);
+    const kept = [...this.#fading, ...this.#suspicions].slice(-MAX_REMEMBERED);
+    writeFileSync(`${this.#path}.new`, JSON.stringify(kept));
+    renameSync(`${this.#path}.new`, this.#path);
   }
 }

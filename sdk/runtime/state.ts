@@ -5,6 +5,8 @@ import type { State } from '../define.ts';
 export class StageState implements State {
   readonly #values = new Map<string, unknown>();
   readonly #changed = new Set<string>();
+  /** Taken and not yet written, oldest first. */
+  readonly #taken = new Set<Map<string, string | null>>();
   #store: StateStore | undefined;
   #written = Promise.resolve();
 
@@ -31,7 +33,12 @@ export class StageState implements State {
     return this.#opened().keys();
   }
 
+  /** Includes the changes that still wait for their batch, which would otherwise overwrite newer ones. */
   commit(): Promise<void> {
+    for (const changes of this.#taken) {
+      for (const key of changes.keys()) this.#changed.add(key);
+    }
+    this.#taken.clear();
     return this.write(this.takeChanges());
   }
 
@@ -43,11 +50,13 @@ export class StageState implements State {
       changes.set(key, this.#values.has(key) ? JSON.stringify(this.#values.get(key)) : null);
     }
     this.#changed.clear();
+    this.#taken.add(changes);
     return changes;
   }
 
   write(changes: Map<string, string | null> | undefined): Promise<void> {
-    if (changes) this.#written = this.#written.then(() => this.#store?.write(changes));
+    if (changes && this.#taken.delete(changes))
+      this.#written = this.#written.then(() => this.#store?.write(changes));
     return this.#written;
   }
 
