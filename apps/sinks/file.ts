@@ -7,6 +7,7 @@ import { defineSink } from '../../sdk/define.ts';
 import { PermanentError, UnavailableError } from '../../sdk/errors.ts';
 import { messageText } from '../../sdk/expression.ts';
 import { option } from '../../sdk/option.ts';
+import { AppendNotes } from '../shared/append-notes.ts';
 import { contentOf } from '../shared/content-of.ts';
 import { appendDurably, writeDurably } from '../shared/durable-files.ts';
 import { groupBy } from '../shared/group-by.ts';
@@ -84,9 +85,14 @@ export default defineSink({
       onStart(() => appendDurably(chosen, Buffer.alloc(0), false).catch(refuse));
     }
 
+    const workDirectory = inProcess ? undefined : process.env.MILLRACE_WORK_DIR;
+    const notes = workDirectory && !binary ? new AppendNotes(workDirectory) : undefined;
+    const warn = (error: unknown) => log.warn(`Cannot look for a torn line: ${describeError(error)}`);
+    onStart(() => notes?.removeTornLines().catch(warn));
+
     /** Returns those that could not be written because the file exists. */
     const write = async (path: string, messages: Message[]): Promise<Message[]> => {
-      if (mode === 'APPEND') await appendDurably(path, contentOf(messages, !binary), !binary);
+      if (mode === 'APPEND') await appendDurably(path, contentOf(messages, !binary), !binary, notes);
       else if (mode === 'REPLACE') await writeDurably(path, contentOf(messages.slice(-1), !binary), true);
       else
         return messages.slice(
