@@ -19,6 +19,20 @@ export interface Refusal {
 
 type Refuse = (message: Message, error: unknown) => void;
 
+interface Sizes {
+  body: number;
+  headers: number;
+}
+
+function largestOf(records: readonly Message[], { body, headers }: Sizes): Sizes {
+  for (const record of records) {
+    const { size } = record;
+    body = Math.max(body, size);
+    headers = Math.max(headers, recordSize(record) - size);
+  }
+  return { body, headers };
+}
+
 /** Sends to one destination. Calls that come close together share one write, and all keep their order. */
 export class Outlet {
   /** Of the messages that were given and are not yet durable. */
@@ -32,6 +46,9 @@ export class Outlet {
   readonly #written = new Wakeup();
   #next: { messages: Message[]; refusals: Promise<Refusal[]> } | undefined;
   #writes = 0;
+  /** Sends that the broker may refuse for their size. No later write may overtake what is then sent again. */
+  #trials = 0;
+  #largestTaken: Sizes = { body: 0, headers: 0 };
 
   constructor(publisher: Publisher, spec: OutputSpec, vitals: Vitals, gate?: BacklogGate) {
     this.#publisher = publisher;
@@ -75,7 +92,7 @@ export class Outlet {
 
   async #writeInTurn(messages: Message[]): Promise<Refusal[]> {
     await breathe();
-    while (this.#writes >= MAX_WRITES_IN_FLIGHT) await this.#written.wait();
+    while (this.#writes >= MAX_WRITES_IN_FLIGHT || this.#trials > 0) await this.#written.wait();
     await this.#gate?.pass();
     this.#next = undefined;
     this.#writes++;
@@ -124,14 +141,20 @@ export class Outlet {
       refuse(message, new RecordRefusedError(`${problem} Split it, or raise the limit.`));
     });
     if (records.length === 0) return;
+    const largest = largestOf(records, this.#largestTaken);
+    const isTrial = largest.body > this.#largestTaken.body || largest.headers > this.#largestTaken.headers;
+    if (isTrial) this.#trials++;
     try {
       await this.#publisher.send(records, partition);
+      if (isTrial) this.#largestTaken = largestOf(records, this.#largestTaken);
     } catch (error) {
       if (!(error instanceof RecordRefusedError)) throw error;
       if (messages.length === 1) return refuse(messages[0]!, error);
       // The broker's limit is lower than it seemed. Halving finds the messages that are over it.
       await this.#publish(messages.slice(0, messages.length >> 1), partition, refuse);
-      return this.#publish(messages.slice(messages.length >> 1), partition, refuse);
+      return await this.#publish(messages.slice(messages.length >> 1), partition, refuse);
+    } finally {
+      if (isTrial) this.#trials--;
     }
     const bytes = weight(records);
     this.#vitals.counters.recordsSent += records.length;
