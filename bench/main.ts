@@ -11,6 +11,7 @@ import { type Bench, type BrokerName, BROKERS, type Options } from './harness/su
 import { WORK } from './harness/work.ts';
 import { writePage } from './report/page.ts';
 import { aligned, cellsOf, HEADINGS } from './report/text.ts';
+import { APP_FILES } from './suites/apps.ts';
 import { BROKER_SUITES, OTHER_SUITES } from './suites/index.ts';
 
 const SUITES = [...Object.keys(BROKER_SUITES), ...Object.keys(OTHER_SUITES)];
@@ -27,6 +28,8 @@ function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
   return Number(text);
 }
+
+const positives = (text: string, earlier: number[] = []) => [...earlier, positive(text)];
 
 function createBench(flags: Flags, interrupted: AbortSignal): Bench {
   return {
@@ -97,13 +100,12 @@ await new Command('npm run bench --')
       Object.keys(WORK),
     ),
   )
-  .option('--size <bytes...>', "Payload sizes, in place of each suite's own.", (text, sizes?: number[]) => [
-    ...(sizes ?? []),
-    positive(text),
-  ])
+  .option('--size <bytes...>', "Payload sizes, in place of each suite's own.", positives)
   .addOption(
     new Option('--wire <forms...>').choices(['packed', 'plain']).default(['packed', 'plain'], 'both'),
   )
+  .addOption(new Option('--app <names...>', 'Connectors for the apps suite.').choices(APP_FILES))
+  .option('--rows <counts...>', 'Table sizes for the workflows suite.', positives)
   .option('--runs <count>', 'Runs that a median is taken of.', positive, 3)
   .option('--seconds <seconds>', 'Length of a run.', positive, 1)
   .option(

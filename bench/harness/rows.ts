@@ -29,7 +29,7 @@ export function shareOfTarget({
   peer,
   target,
 }: Pick<Row, 'millrace' | 'peer' | 'target'>): number | undefined {
-  const [, direction, bound, relative] = /^([<>])=? ?([\d.]+)(x?)/.exec(target ?? '') ?? [];
+  const [, direction, bound, relative] = /^(<|>|within)=? ?([\d.]+)(x?)/.exec(target ?? '') ?? [];
   if (!direction || (relative && peer === null)) return undefined;
   const limit = Number(bound) * (relative ? peer! : 1);
   return direction === '>' ? millrace / limit : limit / millrace;

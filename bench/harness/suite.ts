@@ -15,6 +15,8 @@ export interface Broker {
 export interface Options {
   scenario?: WorkName[];
   size?: number[];
+  app?: string[];
+  rows?: number[];
   wire: string[];
   runs: number;
   seconds: number;

@@ -1,4 +1,5 @@
 import type { Bench, BrokerBench, BrokerName } from '../harness/suite.ts';
+import { appsSuite } from './apps.ts';
 import { httpSuite } from './http.ts';
 import { idleSuite } from './idle.ts';
 import { loopSuite } from './loop.ts';
@@ -18,4 +19,10 @@ export const BROKER_SUITES: Record<string, { skips?: BrokerName; run(bench: Brok
 export const OTHER_SUITES: Record<string, (bench: Bench) => Promise<void>> = {
   run: runSuite,
   server: serverSuite,
+  tasks: async ({ report }) => report(...(await (await import('../tasks.ts')).benchTasks())),
+  async workflows({ options, report }) {
+    const { measureWorkflows } = await import('../workflows.ts');
+    for (const rows of options.rows ?? [1_000_000, 10_000_000]) report(...(await measureWorkflows(rows)));
+  },
+  apps: appsSuite,
 };

@@ -74,6 +74,7 @@ export async function runSuite({ options, directory, includes, attempt, report }
         `messages/s vs ${BENTHOS}`,
         median(rates[MILLRACE]!),
         rates[BENTHOS] ? median(rates[BENTHOS]) : null,
+        '>= 2x',
       ),
     );
   }
