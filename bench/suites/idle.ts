@@ -15,7 +15,8 @@ export function idleSuite({ server, broker, options, report }: BrokerBench): Pro
       await server.deploy(defer, 'http | transform --expression=payload.toUpperCase() | log'),
     );
     await bare.waitUntil(() => bare.log());
-    await sleep(options.seconds * 1000);
+    // V8 gives back what the start left behind only after some seconds of quiet.
+    await sleep(options.warmUp * 1000);
     const seconds = options.seconds * options.runs;
     const [ours, theirs] = await Promise.all([cpuPercent(stage!, seconds), cpuPercent(bare.pid, seconds)]);
     const place = { scenario: 'an idle stage', broker: broker.name };

@@ -1,5 +1,6 @@
 package peer.optional;
 
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -46,9 +47,9 @@ class RabbitOutput implements Output {
             Message message = message(payload, headers);
             MessageBatch full =
                 batching ? batches.addToBatch(exchange, exchange, message) : new MessageBatch(exchange, exchange, message);
-            if (full != null) channel.send(exchange, exchange, full.message());
+            if (full != null) channel.send(exchange, exchange, framed(full.message()));
           }
-          for (MessageBatch rest : batches.releaseBatches()) channel.send(exchange, exchange, rest.message());
+          for (MessageBatch rest : batches.releaseBatches()) channel.send(exchange, exchange, framed(rest.message()));
           channel.waitForConfirmsOrDie(CONFIRM_TIMEOUT_MS);
           return null;
         });
@@ -57,13 +58,22 @@ class RabbitOutput implements Output {
   @Override
   public CompletableFuture<?> send(byte[] payload) {
     CorrelationData correlation = new CorrelationData();
-    template.send(exchange, exchange, message(payload, Map.of()), correlation);
+    template.send(exchange, exchange, framed(message(payload, Map.of())), correlation);
     return correlation
         .getFuture()
         .thenAccept(
             confirm -> {
               if (!confirm.ack()) throw new IllegalStateException("RabbitMQ refused a message.");
             });
+  }
+
+  /** The strategy leaves a lone message as it is, and a batch listener would not be given that as a list. */
+  private Message framed(Message message) {
+    MessageProperties properties = message.getMessageProperties();
+    if (!batching || properties.getHeaders().containsKey(MessageProperties.SPRING_BATCH_FORMAT)) return message;
+    properties.setHeader(MessageProperties.SPRING_BATCH_FORMAT, MessageProperties.BATCH_FORMAT_LENGTH_HEADER4);
+    byte[] body = message.getBody();
+    return new Message(ByteBuffer.allocate(4 + body.length).putInt(body.length).put(body).array(), properties);
   }
 
   private static Message message(byte[] payload, Map<String, String> headers) {
