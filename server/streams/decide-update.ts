@@ -71,8 +71,10 @@ function decideDrain(current: Release, next: Release, seen: Observation): Prepar
   const from = current.stages.indexOf(first) + (feeder ? 0 : 1);
   const behind = current.stages.slice(from, current.stages.indexOf(toDrain.at(-1) ?? first) + 1);
   // Another stream's producer is not ours to pause. Its reader catches up, and is then paused in its place.
+  // New partitions need the group to stay empty, and for those that stream holds its producer itself.
   const hasCrashed = instancesOf(first, seen.instances).some(({ phase }) => phase === 'crashed');
-  const headLags = !feeder && !seen.emptied.has(first.spec.label) && (hasCrashed || !isSilent(first, seen));
+  const mustRead = hasCrashed || !isSilent(first, seen) || isRepartitioned(first, next);
+  const headLags = !feeder && !seen.emptied.has(first.spec.label) && mustRead;
   const hold = headLags ? undefined : (feeder ?? first);
   const lagging = hold && isSilent(hold, seen) ? behind.find((stage) => !isDrained(stage, seen)) : first;
   if (!lagging) return { actions: [{ type: 'commit' }], hold };

@@ -65,6 +65,7 @@ function steps(intent, seen = [], { emptied = [], destroyed = false, ...more } =
     readersOf: () => [],
     unreadableWriterOf: () => undefined,
     isFed: () => false,
+    mustRunDry: () => false,
     ...more,
   });
   return settled ? 'settled' : actions.map(describeAction);
@@ -224,4 +225,15 @@ test('an update that moves a group to another RabbitMQ queue drains the old one 
   next.stages[2].spec.input.group.rabbit = { prefix: 'new.' };
   const seen = [...instances(current), ...instances(next, { a: 'gone', b: 'gone', c: 'standby' })];
   expect(steps({ current, next }, seen)).toEqual(['order b@1 paused']);
+});
+
+test("a tap's partitions change only while its producer is held and its group is empty", () => {
+  const mustRunDry = (destination) => destination === 's.b';
+  expect(steps({ current }, instances(current), { mustRunDry })).toEqual(['order b@1 paused']);
+
+  const tap = release(1, 'x', { x: { tap: 'other.a' } });
+  const next = release(2, 'x@2', { x: { tap: 'other.a', partitions: 2 } });
+  const seen = [...instances(tap, { x: 'paused' }), ...instances(next, { x: 'standby' })];
+  expect(steps({ current: tap, next }, seen)).toEqual(['order x@1 active']);
+  expect(steps({ current: tap, next }, seen, { emptied: ['x'] })).toEqual(['commit']);
 });

@@ -66,8 +66,10 @@ function decideRunning(current: Release, seen: Observation): Decision {
   if (preparing.some(({ type }) => type === 'commit' || type === 'abandon')) return proceed(...preparing);
   if (!seen.provisioned) return proceed(provisioning(current, seen), ...preparing);
 
+  const isHeld = (stage: Stage) =>
+    stage === preparation?.hold || (stage.spec.output && seen.mustRunDry(stage.spec.output.link.destination));
   const actions = current.stages.flatMap((stage) =>
-    converge(stage, stage === preparation?.hold || isPaused(stage, current, seen), seen),
+    converge(stage, isHeld(stage) || isPaused(stage, current, seen), seen),
   );
   if (actions.length > 0) return proceed(...actions, ...preparing);
 

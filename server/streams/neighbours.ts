@@ -1,9 +1,18 @@
 import type { Group } from '../../dsl/link.ts';
 import type { StreamRecord } from './intent.ts';
-import { linksOf, releasesOf, sameGroup } from './topology.ts';
+import { isRepartitioned, linksOf, releasesOf, sameGroup } from './topology.ts';
 
 function add<T>(map: Map<string, T[]>, key: string, value: T): void {
   if (!map.get(key)?.push(value)) map.set(key, [value]);
+}
+
+/** The destinations on which the stream's update changes the partitions of its group. */
+function repartitioning({ intent: { previous, current, next, reverting, paused } }: StreamRecord): string[] {
+  const [from, to] = previous ? [previous, current] : [current, next];
+  if (!from || !to || reverting || paused) return [];
+  return from.stages.flatMap(
+    (stage) => (isRepartitioned(stage, to) && stage.spec.input?.group.destination) || [],
+  );
 }
 
 /** Who reads and writes each destination, across all streams. */
@@ -11,6 +20,7 @@ export class Neighbours {
   readonly #readers = new Map<string, { stream: string; group: Group }[]>();
   readonly #writers = new Map<string, StreamRecord[]>();
   readonly #foreignReaders = new Map<string, string[]>();
+  readonly #repartitioners = new Map<string, string[]>();
 
   constructor(records: Iterable<StreamRecord>) {
     for (const record of records) {
@@ -18,6 +28,7 @@ export class Neighbours {
       for (const { group, removed } of record.intent.holdings.groups) {
         if (!removed) add(this.#readers, group.destination, { stream: record.name, group });
       }
+      for (const destination of repartitioning(record)) add(this.#repartitioners, destination, record.name);
       const releases = releasesOf(record);
       const written = new Set(releases.flatMap(linksOf).map((link) => link.destination));
       for (const destination of written) add(this.#writers, destination, record);
@@ -49,6 +60,10 @@ export class Neighbours {
 
   writersOf(destination: string): StreamRecord[] {
     return this.#writers.get(destination) ?? [];
+  }
+
+  isRepartitionedByOther(destination: string, stream: string): boolean {
+    return this.#repartitioners.get(destination)?.some((name) => name !== stream) ?? false;
   }
 
   hasForeignTap(destination: string, stream: string): boolean {

@@ -74,6 +74,7 @@ export async function observe(
     readersOf: (destination) => store.neighbours.readersOf(destination),
     unreadableWriterOf: (destination, foreign) =>
       store.neighbours.unreadableWriterOf(destination, record.name, foreign),
+    mustRunDry: (destination) => store.neighbours.isRepartitionedByOther(destination, record.name),
     isFed: (destination) => store.neighbours.writersOf(destination).some(({ name }) => alive?.has(name)),
   };
 }

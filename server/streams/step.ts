@@ -27,6 +27,8 @@ export interface Observation {
   readersOf(destination: string): Group[];
   /** Another stream that bypasses this destination or, for a foreign reader, writes packed records to it. */
   unreadableWriterOf(destination: string, foreign: boolean): string | undefined;
+  /** Whether another stream's group on this destination must run empty, to change its partitions. */
+  mustRunDry(destination: string): boolean;
   /** Whether another stream's instances still write to this destination. */
   isFed(destination: string): boolean;
 }

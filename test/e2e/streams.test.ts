@@ -238,13 +238,17 @@ test('a tap follows its link when that is keyed, and keeps it from moving to ano
   const prefix = { 'app.http.spring.cloud.stream.rabbit.bindings.output.producer.prefix': 'new.' };
   await expect(scene.update(prefix)).rejects.toMatchObject({ code: 'exchange-in-use' });
 
+  const traffic = await scene.traffic();
+  await traffic.flows();
   await scene.update({
     'app.http.producer.partitionKeyExpression': "'one key'",
     'app.http.producer.partitionCount': '2',
   });
   await tap.running();
   expect(await streams.manifest(tap.name)).toContain('partitions: 2');
+  await traffic.flows();
+  await tap.expectReceived(await traffic.stop());
   const sent = Array.from({ length: 20 }, (_, n) => `m${n}`);
   await scene.post(...sent);
-  await expect.poll(tap.texts).toEqual(sent);
+  await expect.poll(() => tap.texts().filter((text) => text.startsWith('m'))).toEqual(sent);
 }, 180_000);
