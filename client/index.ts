@@ -4,6 +4,7 @@ import { appsClient } from './apps.ts';
 import { completionsClient } from './completions.ts';
 import { type ClientOptions, Http } from './http.ts';
 import type { About, Health } from './schemas/about.ts';
+import type { Drafts, Finding } from './schemas/checks.ts';
 import { deadLettersClient, streamsClient } from './streams.ts';
 import { schedulesClient, tasksClient } from './tasks.ts';
 import { workflowsClient } from './workflows.ts';
@@ -15,6 +16,7 @@ export { type ClientOptions, ResponseError } from './http.ts';
 export type { About, Health } from './schemas/about.ts';
 export type { AuditRecord, NewToken, Role, SecretInfo, TokenInfo } from './schemas/access.ts';
 export type { AppDetails, AppOption, AppRegistration } from './schemas/apps.ts';
+export type * from './schemas/checks.ts';
 export type * from './schemas/runtime.ts';
 export type * from './schemas/streams.ts';
 export type * from './schemas/tasks.ts';
@@ -25,6 +27,7 @@ export function createClient(options: ClientOptions) {
   return {
     about: () => http.json<About>('GET', '/about'),
     health: () => http.json<Health>('GET', '/health'),
+    check: (json: Drafts) => http.json<Finding[]>('POST', '/tools/check', { json }),
     apps: appsClient(http),
     audit: auditClient(http),
     completions: completionsClient(http),

@@ -7,6 +7,7 @@ import { build } from 'esbuild';
 import packageJson from '../package.json' with { type: 'json' };
 import type { AppManifest } from '../plan/manifest.ts';
 import { manifestOf } from '../sdk/manifest.ts';
+import { buildDashboard } from './build/dashboard.ts';
 import { oneChunkOf, separateZod } from './build/plugins.ts';
 
 /** On every stage's start-up path, where one file loads faster and smaller than hundreds. */
@@ -73,6 +74,8 @@ const manifests: AppManifest[] = [];
 for (const file of apps) manifests.push(manifestOf((await import(pathToFileURL(file).href)).default));
 mkdirSync('dist/apps', { recursive: true });
 writeFileSync('dist/apps/manifests.json', JSON.stringify(manifests));
+
+await buildDashboard();
 
 if (process.argv.includes('--types'))
   execFileSync('npx', ['tsc', '-p', 'tsconfig.types.json'], { stdio: 'inherit' });

@@ -2,7 +2,9 @@ import { aboutRoutes } from './api/about.ts';
 import type { Api } from './api/api.ts';
 import { appRoutes } from './api/apps.ts';
 import { auditRoutes } from './api/audit.ts';
+import { checkRoutes } from './api/checks.ts';
 import { completionRoutes } from './api/completions.ts';
+import { dashboardRoutes } from './api/dashboard.ts';
 import { secretRoutes } from './api/secrets.ts';
 import { streamRoutes } from './api/streams.ts';
 import { taskRoutes } from './api/tasks.ts';
@@ -15,7 +17,9 @@ export const AREAS: ((api: Api, context: ServerContext) => void | Promise<void>)
   aboutRoutes,
   appRoutes,
   auditRoutes,
+  checkRoutes,
   completionRoutes,
+  dashboardRoutes,
   secretRoutes,
   streamRoutes,
   taskRoutes,

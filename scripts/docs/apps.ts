@@ -1,13 +1,10 @@
 import type { AppManifest, OptionSchema } from '../../plan/manifest.ts';
 import { kebabCase, optionsOf } from '../../plan/names.ts';
+import { defaultOf } from '../../plan/option-default.ts';
 import { builtinManifests } from '../../sdk/installation.ts';
 import { code, table } from './markdown.ts';
 
 const TYPES = ['source', 'processor', 'sink', 'task'] as const;
-const UNITS = {
-  duration: { h: 3_600_000, m: 60_000, s: 1000, ms: 1 },
-  size: { GB: 1024 ** 3, MB: 1024 ** 2, KB: 1024, B: 1 },
-};
 
 const pageOf = ({ name, type }: AppManifest) => `${name}-${type}`;
 const listed = (names: string[]) => names.map(code).join(', ');
@@ -17,18 +14,6 @@ function kindOf({ enum: choices, syntax, type, items, secret }: OptionSchema): s
   if (secret) return 'secret';
   if (type === 'array') return `list of ${kindOf(items ?? {})}`;
   return syntax ?? (type === 'object' ? 'map' : type === 'string' || !type ? 'text' : type);
-}
-
-function defaultOf({ default: value, syntax, type }: OptionSchema): string {
-  if (typeof value === 'number' && value > 0 && (syntax === 'duration' || syntax === 'size')) {
-    const [unit, size] = Object.entries(UNITS[syntax]).find(([, each]) => value % each === 0) ?? ['', 1];
-    return `${value / size}${unit}`;
-  }
-  if (type === 'object')
-    return Object.entries(value ?? {})
-      .map((pair) => pair.join('='))
-      .join(' \\n ');
-  return [value ?? []].flat().map(String).join(',');
 }
 
 function optionRows(name: string, schema: OptionSchema, isRequired: boolean): string[][] {

@@ -1,0 +1,132 @@
+import { Checkbox, Stack, Text, TextInput } from '@mantine/core';
+import { useInputState, useSet } from '@mantine/hooks';
+import { useQuery } from '@tanstack/react-query';
+import { useState } from 'react';
+import type { StreamDefinition } from '../../client/index.ts';
+import type { NamedStream } from '../graph/stream-graph.ts';
+import { client } from '../session.ts';
+import { describeStream, PlannedChange } from '../streams/change.tsx';
+import { DialogForm } from '../ui/actions.tsx';
+import { Diff } from '../ui/diff.tsx';
+import { Block } from '../ui/page.tsx';
+import { Loaded, Notice } from '../ui/states.tsx';
+import { checkName } from './name-field.tsx';
+import { StreamDrawing } from './stream-drawing.ts';
+import { definitionOf } from './stream-text.ts';
+
+/** Gives a stream a new definition. It keeps its properties, and stays deployed or undeployed. */
+async function redefine(name: string, definition: string, dryRun: boolean) {
+  const { version, description, properties } = await client.streams.info(name);
+  return version === undefined
+    ? client.streams.apply(name, { definition, description, properties, deploy: false }, { dryRun })
+    : client.streams.update(name, { definition }, { dryRun });
+}
+
+/** Compared with the stream as it is now, so that another person's change is not undone unseen. */
+function Update({ name, definition }: { name: string; definition: string }) {
+  const plan = useQuery({
+    queryKey: ['plan', name, definition],
+    queryFn: () => Promise.all([client.streams.get(name), redefine(name, definition, true)]),
+    staleTime: 'static',
+    gcTime: 0,
+  });
+  return (
+    <>
+      <Text fw={600}>Update {name}</Text>
+      <Loaded query={plan}>
+        {([now, change]) => (
+          <>
+            <Diff before={describeStream(now.originalDslText)} after={describeStream(definition)} />
+            <PlannedChange change={change} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+interface SaveProps {
+  streams: NamedStream[];
+  /** Those that the editor was opened with. Any other is new, and cannot overwrite a stream of its name. */
+  opened: StreamDefinition[];
+  existing: ReadonlySet<string>;
+  onSaved: (path: string) => void;
+}
+
+export function SaveStreams({ streams, opened, existing, onSaved }: SaveProps) {
+  const [names, setNames] = useState(streams.map(({ name }) => name));
+  const [deploy, setDeploy] = useInputState(true);
+  /** After a refusal, a second try goes on where the first stopped. */
+  const done = useSet<number>();
+
+  const drawing = new StreamDrawing(streams, existing);
+  const entries = drawing.streams.map((stream, index) => {
+    const name = names[index]!;
+    const before = opened.find((each) => each.name === stream.name);
+    const fault = !before && checkName(name, existing.has(name) || names.indexOf(name) < index);
+    return { stream, index, name, before, fault };
+  });
+  for (const { stream, name, fault } of entries) if (!fault) drawing.rename(stream, name);
+  const changed = drawing
+    .inOrder()
+    .map((stream) => ({
+      ...entries.find((entry) => entry.stream === stream)!,
+      definition: definitionOf(stream),
+    }))
+    .filter(({ before, definition }) => before?.originalDslText !== definition);
+  const left = opened.filter(({ name }) => !names.includes(name));
+
+  async function save() {
+    for (const { index, name, before, definition } of changed) {
+      if (done.has(index)) continue;
+      await (before
+        ? redefine(name, definition, false)
+        : client.streams.create({ name, definition, deploy }));
+      done.add(index);
+    }
+    onSaved(`/streams/${drawing.inOrder()[0]!.name}`);
+  }
+
+  const creates = changed.some(({ before }) => !before);
+  return (
+    <DialogForm
+      submit={creates && deploy ? 'Save and deploy' : 'Save'}
+      run={save}
+      disabled={changed.length === 0 || changed.some(({ fault }) => fault)}
+    >
+      {changed.length === 0 && <Text c="dimmed">No stream has changed.</Text>}
+      {changed.map(({ index, name, before, fault, definition }) => (
+        <Stack key={index} gap={6}>
+          {done.has(index) ? (
+            <Notice tone="good" title={`${name} is saved.`} />
+          ) : before ? (
+            <Update name={name} definition={definition} />
+          ) : (
+            <>
+              <TextInput
+                label={drawing.find(drawing.streams[index]!.from) ? 'Name of the tap' : 'Name of the stream'}
+                value={name}
+                error={fault}
+                onChange={(event) => setNames(names.with(index, event.target.value.trim()))}
+              />
+              <Block label={`Definition of ${name}`}>{definition}</Block>
+            </>
+          )}
+        </Stack>
+      ))}
+      {left.map(({ name }) => (
+        <Notice key={name} tone="warn">
+          {name} is no longer in the drawing, and stays as it is. Destroy it from its own page.
+        </Notice>
+      ))}
+      {creates && (
+        <Checkbox
+          label="Deploy what is new"
+          description="Leave this out to set properties, counts or the platform first."
+          checked={deploy}
+          onChange={setDeploy}
+        />
+      )}
+    </DialogForm>
+  );
+}

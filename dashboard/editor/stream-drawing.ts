@@ -1,0 +1,143 @@
+// What each gesture on the canvas does to the streams. Options are carried along untouched, masks included.
+import type { StreamAppNode } from '../../dsl/index.ts';
+import { type NamedStream, stageId } from '../graph/stream-graph.ts';
+import { freeName } from './stream-text.ts';
+
+const NO_INPUT = { from: null, fromOptions: undefined };
+const NO_OUTPUT = { to: null, toOptions: undefined };
+
+export class StreamDrawing {
+  readonly streams: NamedStream[];
+  readonly #existing: ReadonlySet<string>;
+
+  /** Changes a copy. `existing` names the streams on the server, whose names are never given or changed here. */
+  constructor(streams: readonly NamedStream[], existing: ReadonlySet<string>) {
+    this.streams = structuredClone([...streams]);
+    this.#existing = existing;
+  }
+
+  find(id: string | null): { stream: NamedStream; app: StreamAppNode; index: number } | undefined {
+    for (const stream of this.streams) {
+      const index = stream.apps.findIndex(({ label }) => stageId(stream.name, label) === id);
+      if (index >= 0) return { stream, app: stream.apps[index]!, index };
+    }
+    return undefined;
+  }
+
+  /** As a stream of its own, until it is linked. Returns its id. */
+  add(app: string): string {
+    const name = this.#freeName('stream');
+    this.streams.push({ name, from: null, to: null, apps: [{ name: app, label: app, options: {} }] });
+    return stageId(name, app);
+  }
+
+  /** Whether nothing follows the stage yet. */
+  isOpenEnd(id: string): boolean {
+    const found = this.find(id);
+    return found !== undefined && found.index === found.stream.apps.length - 1 && found.stream.to === null;
+  }
+
+  canLink(from: string, to: string): boolean {
+    if (to.startsWith(':')) return this.isOpenEnd(from);
+    const target = this.find(to);
+    if (!target || target.index > 0 || target.stream.from !== null) return false;
+    return !this.#upstreamOf(this.find(from)?.stream).has(target.stream);
+  }
+
+  /** A stage's first link joins two streams into one, and a further link is a tap. Returns the target's new id. */
+  link(from: string, to: string): string {
+    const [source, target] = [this.find(from), this.find(to)];
+    if (!target) {
+      if (source) source.stream.to = to.slice(1);
+      return to;
+    }
+    const { stream: tail, app } = target;
+    if (!source || !this.isOpenEnd(from)) {
+      tail.from = source ? from : from.slice(1);
+      const isUnnamed = /^stream(-\d+)?$/.test(tail.name) && !this.#existing.has(tail.name);
+      if (source && isUnnamed) this.rename(tail, this.#freeName(`${source.stream.name}-tap`));
+      return stageId(tail.name, app.label);
+    }
+    const head = source.stream;
+    this.#keepingTaps(() => {
+      for (const each of tail.apps) {
+        each.label = freeName(each.label, (label) => head.apps.some((other) => other.label === label));
+        head.apps.push(each);
+      }
+      Object.assign(head, { to: tail.to, toOptions: tail.toOptions, unbound: undefined });
+      if (this.#existing.has(tail.name) && !this.#existing.has(head.name)) head.name = tail.name;
+      this.streams.splice(this.streams.indexOf(tail), 1);
+    });
+    return stageId(head.name, app.label);
+  }
+
+  unlink(from: string, to: string): void {
+    const target = this.find(to);
+    if (!target) Object.assign(this.find(from)?.stream ?? {}, NO_OUTPUT);
+    else if (target.index === 0) Object.assign(target.stream, NO_INPUT);
+    else {
+      const { stream, index } = target;
+      this.#keepingTaps(() => {
+        const rest = {
+          ...stream,
+          ...NO_INPUT,
+          name: this.#freeName('stream'),
+          apps: stream.apps.splice(index),
+        };
+        this.streams.splice(this.streams.indexOf(stream) + 1, 0, rest);
+        Object.assign(stream, NO_OUTPUT);
+      });
+    }
+  }
+
+  /** A stage's neighbours are joined, and its taps come loose. */
+  remove(id: string): void {
+    const found = this.find(id);
+    const destination = found ? id : id.slice(1);
+    for (const stream of this.streams) {
+      if (stream.from === destination) Object.assign(stream, NO_INPUT);
+      if (stream.to === destination) Object.assign(stream, NO_OUTPUT);
+    }
+    found?.stream.apps.splice(found.index, 1);
+    if (found?.stream.apps.length === 0) this.streams.splice(this.streams.indexOf(found.stream), 1);
+  }
+
+  rename(stream: NamedStream, name: string): void {
+    this.#keepingTaps(() => (stream.name = name));
+  }
+
+  relabel(app: StreamAppNode, label: string): void {
+    this.#keepingTaps(() => (app.label = label));
+  }
+
+  /** Each stream after those that it taps. */
+  inOrder(): NamedStream[] {
+    return this.streams.toSorted((a, b) => this.#upstreamOf(a).size - this.#upstreamOf(b).size);
+  }
+
+  #upstreamOf(start: NamedStream | undefined): Set<NamedStream> {
+    const found = new Set<NamedStream>();
+    for (let at = start; at && !found.has(at); at = this.find(at.from)?.stream) found.add(at);
+    return found;
+  }
+
+  #freeName(base: string): string {
+    return freeName(
+      base,
+      (name) => this.#existing.has(name) || this.streams.some((each) => each.name === name),
+    );
+  }
+
+  /** Whatever names a stage's output goes on naming it, though the stage gets another stream or label. */
+  #keepingTaps(change: () => unknown): void {
+    const ids = () =>
+      this.streams.flatMap(({ name, apps }) => apps.map((app) => [app, stageId(name, app.label)] as const));
+    const before = new Map(ids());
+    change();
+    const renamed = new Map(ids().map(([app, id]) => [before.get(app), id]));
+    for (const stream of this.streams) {
+      stream.from &&= renamed.get(stream.from) ?? stream.from;
+      stream.to &&= renamed.get(stream.to) ?? stream.to;
+    }
+  }
+}

@@ -1,0 +1,28 @@
+// The token, and the client that sends it.
+import { createClient } from '../client/index.ts';
+import { baseUrl } from './page-settings.ts';
+
+const KEY = 'millrace-token';
+
+/** A token from the start-up link moves to this tab's storage, and leaves the address and the history. */
+function takeToken(): string | undefined {
+  const address = new URL(location.href);
+  const linked = address.searchParams.get('token');
+  if (linked !== null) {
+    sessionStorage.setItem(KEY, linked);
+    address.searchParams.delete('token');
+    history.replaceState(null, '', address);
+  }
+  return sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY) ?? undefined;
+}
+
+export const clientFor = (token?: string) => createClient({ url: new URL('..', baseUrl).href, token });
+export const token = takeToken();
+export const client = clientFor(token);
+
+/** Reloads, so that nothing that one token saw is left for the next. */
+export function changeToken(next?: string, remember = false): void {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(KEY);
+  if (next) (remember ? localStorage : sessionStorage).setItem(KEY, next);
+  location.reload();
+}

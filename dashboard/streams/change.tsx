@@ -1,0 +1,48 @@
+// What a change to a stream would do, before it is made.
+import { Group, Text } from '@mantine/core';
+import type { Properties, StreamChange } from '../../client/index.ts';
+import { parseStream } from '../../dsl/stream/parse.ts';
+import { printOptions } from '../../dsl/syntax/options.ts';
+import { Notice } from '../ui/states.tsx';
+import { Status } from '../ui/status.tsx';
+
+/** A line for each stage and each property, to compare. */
+export function describeStream(definition: string, properties: Properties = {}): string {
+  const { from, fromOptions, to, toOptions, apps } = parseStream(definition);
+  return [
+    from && `:${from}${printOptions(fromOptions)} >`,
+    ...apps.map(
+      ({ name, label, options }) => `${label === name ? '' : `${label}: `}${name}${printOptions(options)}`,
+    ),
+    to && `> :${to}${printOptions(toOptions)}`,
+    ...Object.entries(properties)
+      .map(([name, value]) => `${name}=${value}`)
+      .sort(),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+export function PlannedChange({ change: { stages, drains, warnings } }: { change: StreamChange }) {
+  return (
+    <>
+      <Group gap={6}>
+        {stages.map(({ label, change, count, previousCount }) => (
+          <Status
+            key={label}
+            state={change}
+            text={`${change} ${label}${previousCount > 0 && count > 0 && count !== previousCount ? `, ${previousCount} → ${count}` : ''}`}
+          />
+        ))}
+      </Group>
+      {drains.length > 0 && (
+        <Text c="dimmed">Emptied first, while their producers wait: {drains.join(', ')}.</Text>
+      )}
+      {warnings.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {warning}
+        </Notice>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,157 @@
+import { Accordion, Group, NativeSelect, SimpleGrid, Stack, Text, TextInput } from '@mantine/core';
+import { useQuery } from '@tanstack/react-query';
+import { useState } from 'react';
+import { useLocation } from 'wouter';
+import type { Properties, StreamInfo } from '../../client/index.ts';
+import { parseStream, type StreamAppNode } from '../../dsl/stream/parse.ts';
+import { typeAt } from '../../plan/catalog.ts';
+import type { AppType } from '../../plan/manifest.ts';
+import { plural } from '../format.ts';
+import { appsQuery, useRole } from '../queries.ts';
+import { client } from '../session.ts';
+import { ActionButton, DialogForm, openDialog } from '../ui/actions.tsx';
+import { Diff } from '../ui/diff.tsx';
+import { OptionForm } from '../ui/option-form.tsx';
+import { Panel } from '../ui/page.tsx';
+import { PairsField, pick, withValue } from '../ui/pairs.tsx';
+import { describeStream, PlannedChange } from './change.tsx';
+
+const PLATFORM = 'spring.cloud.dataflow.skipper.platformName';
+const ownFields = (label: string) =>
+  [`deployer.${label}.count`, `deployer.${label}.memory`, `version.${label}`] as const;
+
+interface StageFormProps {
+  app: StreamAppNode;
+  type: AppType;
+  properties: Properties;
+  onChange: (properties: Properties) => void;
+}
+
+function StageForm({ app: { name, label, options }, type, properties, onChange }: StageFormProps) {
+  const { data: apps = [] } = useQuery(appsQuery);
+  const versions = apps.filter((app) => app.name === name && app.type === type).map(({ version }) => version);
+  const [count, memory, version] = ownFields(label);
+  const field = (key: string) => ({
+    size: 'xs',
+    value: properties[key] ?? '',
+    onChange: (event: { target: { value: string } }) =>
+      onChange(withValue(properties, key, event.target.value)),
+  });
+  const prefix = `app.${label}.`;
+  const own = Object.entries(properties).flatMap(([key, value]) =>
+    key.startsWith(prefix) ? [[key.slice(prefix.length), value] as const] : [],
+  );
+  const setOwn = (next: Properties) =>
+    onChange({
+      ...pick(properties, (key) => !key.startsWith(prefix)),
+      ...Object.fromEntries(Object.entries(next).map(([key, value]) => [prefix + key, value])),
+    });
+  return (
+    <Stack gap="sm">
+      <SimpleGrid cols={3}>
+        <TextInput label="Instances" inputMode="numeric" placeholder="1" {...field(count)} />
+        <TextInput label="Memory" placeholder="Such as 512MB" {...field(memory)} />
+        <NativeSelect
+          label="Version"
+          data={[{ value: '', label: 'Not pinned' }, ...versions]}
+          {...field(version)}
+        />
+      </SimpleGrid>
+      <OptionForm
+        app={{ type, name, version: properties[version] }}
+        value={Object.fromEntries(own)}
+        inherited={options}
+        onChange={setOwn}
+      />
+    </Stack>
+  );
+}
+
+export function DeployForm({ info }: { info: StreamInfo }) {
+  const { name, definition } = info;
+  const [, navigate] = useLocation();
+  const mayDeploy = useRole('deploy');
+  const [properties, setProperties] = useState(info.properties);
+  const { data: platforms = [] } = useQuery({ queryKey: ['platforms'], queryFn: client.streams.platforms });
+  const stream = parseStream(definition);
+  const [open, setOpen] = useState<string | null>(stream.apps[0]!.label);
+  const isDeployed = info.version !== undefined;
+  const verb = isDeployed ? 'Update' : 'Deploy';
+
+  const send = (dryRun: boolean) =>
+    isDeployed
+      ? client.streams.update(name, { updateProperties: properties, replaceProperties: true }, { dryRun })
+      : client.streams.deploy(name, properties, { dryRun });
+
+  async function review() {
+    const change = await send(true);
+    const before = isDeployed ? describeStream(definition, info.properties) : '';
+    openDialog(
+      `${verb} ${name}?`,
+      <DialogForm submit={verb} run={() => send(false).then(() => navigate(`/streams/${name}`))}>
+        <Diff before={before} after={describeStream(definition, properties)} />
+        <PlannedChange change={change} />
+      </DialogForm>,
+    );
+  }
+
+  const hasField = (key: string) =>
+    key === PLATFORM ||
+    stream.apps.some(
+      ({ label }) => key.startsWith(`app.${label}.`) || ownFields(label).some((own) => own === key),
+    );
+  return (
+    <Group align="flex-start" gap="sm" wrap="nowrap">
+      <Accordion className="card grow" value={open} onChange={setOpen}>
+        {stream.apps.map((app, index) => (
+          <Accordion.Item key={app.label} value={app.label}>
+            <Accordion.Control>
+              <Text span fw={600}>
+                {app.label}
+              </Text>{' '}
+              <Text span c="dimmed">
+                {typeAt(stream, index)} ·{' '}
+                {plural(Number(properties[ownFields(app.label)[0]]) || 1, 'instance')}
+              </Text>
+            </Accordion.Control>
+            <Accordion.Panel>
+              {open === app.label && (
+                <StageForm
+                  app={app}
+                  type={typeAt(stream, index)}
+                  properties={properties}
+                  onChange={setProperties}
+                />
+              )}
+            </Accordion.Panel>
+          </Accordion.Item>
+        ))}
+      </Accordion>
+      <Stack w={340}>
+        <Panel title="The whole stream">
+          <NativeSelect
+            size="xs"
+            label="Platform"
+            description={isDeployed && 'Undeploy the stream to change it.'}
+            disabled={isDeployed}
+            data={platforms.map((platform) => platform.name)}
+            value={info.platform ?? properties[PLATFORM] ?? platforms[0]?.name ?? ''}
+            onChange={(event) => setProperties(withValue(properties, PLATFORM, event.target.value))}
+          />
+          <PairsField
+            label="Other properties"
+            example="deployer.*.fuse"
+            value={properties}
+            onChange={setProperties}
+            shows={(key) => !hasField(key)}
+          />
+          {mayDeploy && (
+            <ActionButton variant="filled" run={review}>
+              Review and {verb.toLowerCase()}
+            </ActionButton>
+          )}
+        </Panel>
+      </Stack>
+    </Group>
+  );
+}

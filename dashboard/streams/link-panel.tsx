@@ -1,0 +1,173 @@
+import { Button, Group, Text, Textarea, TextInput } from '@mantine/core';
+import { useInputState } from '@mantine/hooks';
+import { memo, useCallback, useState } from 'react';
+import type { ShownMessage, StageInfo, StreamInfo, TapEvent } from '../../client/index.ts';
+import { clock, count, plural } from '../format.ts';
+import { useRole } from '../queries.ts';
+import { client } from '../session.ts';
+import { DialogForm, openDialog } from '../ui/actions.tsx';
+import { useFeed } from '../ui/feed.ts';
+import { Block, Panel } from '../ui/page.tsx';
+import { type Pairs, PairsField } from '../ui/pairs.tsx';
+import { Empty, NeedsRole, Problem } from '../ui/states.tsx';
+
+const KEPT_MESSAGES = 50;
+const PREVIEW_LENGTH = 200;
+
+export function MessageDetails({
+  message: { payload, encoding, size, truncated, headers, key },
+}: {
+  message: ShownMessage;
+}) {
+  const facts = [
+    `${count(size)} bytes`,
+    encoding === 'base64' && 'shown as Base64',
+    truncated && 'cut short',
+    key !== undefined && `key ${key}`,
+  ];
+  return (
+    <>
+      <Block label="Payload">{payload}</Block>
+      <Text size="xs" c="dimmed" my={4}>
+        {facts.filter(Boolean).join(' · ')}
+      </Text>
+      <Block label="Headers">{JSON.stringify(headers, null, 2)}</Block>
+    </>
+  );
+}
+
+function SendMessage({ stream, label }: { stream: string; label: string }) {
+  const [payload, setPayload] = useInputState('');
+  const [key, setKey] = useInputState('');
+  const [headers, setHeaders] = useState<Pairs>({});
+  return (
+    <DialogForm
+      submit="Send"
+      run={() => client.streams.send(stream, label, { payload, headers, key: key || undefined })}
+    >
+      <Text c="dimmed">
+        It is written to the output of {label}, and everything after that handles it as real data.
+      </Text>
+      <Textarea
+        label="Payload"
+        autosize
+        minRows={3}
+        maxRows={12}
+        data-autofocus
+        value={payload}
+        onChange={setPayload}
+      />
+      <TextInput size="xs" label="Key" value={key} onChange={setKey} />
+      <PairsField label="Headers" example="contentType" value={headers} onChange={setHeaders} />
+    </DialogForm>
+  );
+}
+
+const Passing = memo(function Passing({
+  event,
+  onOpen,
+}: {
+  event: TapEvent;
+  onOpen: (event: TapEvent) => void;
+}) {
+  return (
+    <button type="button" className="message" onClick={() => onOpen(event)}>
+      <time>{clock(event.time)}</time>
+      <code className="clip">{event.payload.slice(0, PREVIEW_LENGTH) || '(empty)'}</code>
+    </button>
+  );
+});
+
+const showMessage = (event: TapEvent) =>
+  openDialog(
+    `Message at ${clock(event.time)}`,
+    <div>
+      <MessageDetails message={event} />
+    </div>,
+  );
+
+function Tap({ stream, label }: { stream: string; label: string }) {
+  const [typed, setTyped] = useInputState('');
+  const [filter, setFilter] = useState('');
+  const [isHeld, setHeld] = useState(false);
+  const open = useCallback(
+    (signal: AbortSignal) => client.streams.tap(stream, label, { filter: filter || undefined, signal }),
+    [stream, label, filter],
+  );
+  const { items, error } = useFeed(isHeld ? undefined : open, { keep: KEPT_MESSAGES });
+  return (
+    <>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          setFilter(typed.trim());
+        }}
+      >
+        <Group gap="xs">
+          <TextInput
+            size="xs"
+            className="grow"
+            aria-label="Filter"
+            placeholder="Filter by an expression, such as payload.contains('error')"
+            value={typed}
+            onChange={setTyped}
+          />
+          <Button size="xs" variant="default" type="submit">
+            Apply
+          </Button>
+          <Button size="xs" variant="default" onClick={() => setHeld(!isHeld)}>
+            {isHeld ? 'Go on' : 'Hold'}
+          </Button>
+          <Button
+            size="xs"
+            onClick={() => openDialog('Send a test message', <SendMessage stream={stream} label={label} />)}
+          >
+            Send a message
+          </Button>
+        </Group>
+      </form>
+      <Problem error={error} />
+      {items.length === 0 ? (
+        <Empty title="Waiting for messages">
+          What {label} sends from now on shows here. Send a message to try the stream.
+        </Empty>
+      ) : (
+        <div className="scroll" role="group" aria-label="Messages">
+          {items.toReversed().map(({ id, item }) => (
+            <Passing key={id} event={item} onOpen={showMessage} />
+          ))}
+        </div>
+      )}
+      {items.some(({ item }) => item.sampled) && (
+        <Text size="xs" c="dimmed">
+          This is a sample: more messages pass than are shown.
+        </Text>
+      )}
+    </>
+  );
+}
+
+export function LinkPanel({ info, stage: { label } }: { info: StreamInfo; stage: StageInfo }) {
+  const mayDeploy = useRole('deploy');
+  const link = info.links.find(({ producer }) => producer === label);
+  const facts = link && (
+    <Text size="xs" c="dimmed">
+      {[link.destination, link.wire, link.keyed && plural(link.partitions, 'partition')]
+        .filter(Boolean)
+        .join(' · ')}
+    </Text>
+  );
+  return (
+    <Panel title={`Messages from ${label}`} actions={facts}>
+      {!mayDeploy ? (
+        <NeedsRole role="deploy" />
+      ) : link?.wire === 'fused' ? (
+        <Empty title="This link is fused">
+          Its messages never reach the broker. Deploy a tap on it to see them.
+        </Empty>
+      ) : (
+        <Tap stream={info.name} label={label} />
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,120 @@
+import { Button, Group, Text } from '@mantine/core';
+import { useQuery } from '@tanstack/react-query';
+import { Link } from 'wouter';
+import type { StageInfo, StreamInfo } from '../../client/index.ts';
+import { count, NOTHING, rate, short } from '../format.ts';
+import { stageId } from '../graph/stream-graph.ts';
+import { LIST_MS, streamsQuery, useRole } from '../queries.ts';
+import { client } from '../session.ts';
+import { Line, Page, To } from '../ui/page.tsx';
+import { Empty, Loaded } from '../ui/states.tsx';
+import { Status, toneOf } from '../ui/status.tsx';
+import { List, useFilter, useSearch } from '../ui/table.tsx';
+import { useSamples } from './samples.ts';
+
+export default function StreamList() {
+  const streams = useQuery({ ...streamsQuery, refetchInterval: LIST_MS });
+  const overview = useQuery({
+    queryKey: ['overview'],
+    queryFn: client.streams.overview,
+    refetchInterval: LIST_MS,
+  });
+  const samples = useSamples(overview.data ?? [], overview.dataUpdatedAt);
+  const live = new Map<string, StreamInfo>(overview.data?.map((info) => [info.name, info]));
+  const [searchField, matches] = useSearch('Search streams');
+  const [statusField, wanted] = useFilter('status', [
+    'deployed',
+    'deploying',
+    'partial',
+    'failed',
+    'error',
+    'undeployed',
+  ]);
+  const create = useRole('deploy') && (
+    <Button component={Link} href="/editor/streams">
+      New stream
+    </Button>
+  );
+
+  function inflow(name: string) {
+    const first = live.get(name)?.stages[0];
+    return first
+      ? rate(samples.get(stageId(name, first.label))?.at(-1)?.[first.input ? 'received' : 'sent'])
+      : NOTHING;
+  }
+  const total = (
+    name: string,
+    figure: (stage: StageInfo) => number | undefined,
+    print: (value: number) => string,
+  ) => {
+    const stages = live.get(name)?.stages;
+    return stages ? print(stages.reduce((sum, stage) => sum + (figure(stage) ?? 0), 0)) : NOTHING;
+  };
+
+  return (
+    <Page title="Streams" actions={create}>
+      <Group gap="xs">
+        {searchField}
+        {statusField}
+      </Group>
+      <Loaded query={streams}>
+        {(all) => (
+          <List
+            rows={all.filter(
+              ({ name, dslText, description, status }) =>
+                matches(name, dslText, description) && (!wanted || status === wanted),
+            )}
+            keyOf={({ name }) => name}
+            empty={
+              all.length > 0 ? (
+                <Empty title="No stream matches">
+                  Search for part of a name, a description or a definition.
+                </Empty>
+              ) : (
+                <Empty title="No streams yet" action={create}>
+                  A stream joins a source to a sink, as in <code>http | log</code>. Draw one, deploy it and
+                  watch it flow.
+                </Empty>
+              )
+            }
+            columns={[
+              [
+                'Name',
+                ({ name, description }) => (
+                  <>
+                    <To href={`/streams/${name}`}>{name}</To>
+                    <Text size="xs" c="dimmed" truncate>
+                      {description}
+                    </Text>
+                  </>
+                ),
+                '22%',
+              ],
+              [
+                'Status',
+                ({ name, status }) => <Status state={live.get(name)?.paused ? 'paused' : status} />,
+                125,
+              ],
+              [
+                'Definition',
+                ({ dslText, status, statusDescription }) => (
+                  <>
+                    <Line>{dslText}</Line>
+                    {['bad', 'warn'].includes(toneOf(status)) && (
+                      <Text size="xs" c="var(--bad)" lineClamp={2}>
+                        {statusDescription}
+                      </Text>
+                    )}
+                  </>
+                ),
+              ],
+              ['Rate', ({ name }) => inflow(name), 90],
+              ['Backlog', ({ name }) => total(name, (stage) => stage.backlog?.messages, short), 85],
+              ['Dead letters', ({ name }) => total(name, (stage) => stage.deadLetters, count), 105],
+            ]}
+          />
+        )}
+      </Loaded>
+    </Page>
+  );
+}

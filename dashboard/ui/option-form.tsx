@@ -1,0 +1,122 @@
+// A form made from an app's schema. Values stay text, as in a definition, so masks and placeholders pass through.
+import { Anchor, Autocomplete, Text, Textarea } from '@mantine/core';
+import { useQuery } from '@tanstack/react-query';
+import { lazy, Suspense, useState } from 'react';
+import type { AppId } from '../../client/index.ts';
+import type { AppManifest, OptionSchema } from '../../plan/manifest.ts';
+import { kebabCase, matchOptions, optionsOf } from '../../plan/names.ts';
+import { defaultOf } from '../../plan/option-default.ts';
+import { appQuery } from '../queries.ts';
+import { type Pairs, PairsField, withValue } from './pairs.tsx';
+import { Loaded } from './states.tsx';
+
+const ExpressionTrial = lazy(() => import('./expression-trial.tsx'));
+
+export const choicesOf = (schema: OptionSchema) =>
+  schema.type === 'boolean' ? ['true', 'false'] : schema.enum?.map(String);
+
+interface FieldProps {
+  name: string;
+  schema: OptionSchema;
+  required: boolean;
+  value: string;
+  fallback: string;
+  onChange: (value: string) => void;
+}
+
+function OptionField({ name, schema, required, value, fallback, onChange }: FieldProps) {
+  const [isTrying, setTrying] = useState(false);
+  const description = `${schema.description ?? ''}${schema.secret ? ' ${secret:NAME} refers to a stored secret.' : ''}`;
+  const field = {
+    size: 'xs',
+    label: name,
+    description,
+    withAsterisk: required,
+    placeholder: fallback,
+    value,
+    spellCheck: false,
+  };
+  const choices = choicesOf(schema);
+  if (choices)
+    return <Autocomplete {...field} data={choices} filter={({ options }) => options} onChange={onChange} />;
+  return (
+    <div>
+      <Textarea {...field} autosize maxRows={8} onChange={(event) => onChange(event.target.value)} />
+      {schema.syntax === 'expression' && !schema.ownRoot && (value || fallback) && (
+        <>
+          <Anchor
+            component="button"
+            type="button"
+            size="xs"
+            aria-expanded={isTrying}
+            onClick={() => setTrying(!isTrying)}
+          >
+            Try it on a sample message
+          </Anchor>
+          {isTrying && (
+            <Suspense>
+              <ExpressionTrial expression={value || fallback} />
+            </Suspense>
+          )}
+        </>
+      )}
+    </div>
+  );
+}
+
+interface OptionFormProps {
+  app: AppId;
+  value: Pairs;
+  onChange: (options: Pairs) => void;
+  /** What holds where a field is left empty, in place of the app's default. */
+  inherited?: Pairs;
+}
+
+/** An option has several spellings, of which the last counts. */
+function spellingIn(options: Pairs, manifest: AppManifest, key: string): string | undefined {
+  return Object.keys(options).findLast((name) => {
+    const [match, another] = matchOptions(manifest, name);
+    return match?.key === key && !another && match.entry === undefined && match.index === undefined;
+  });
+}
+
+export function OptionForm({ app, value, onChange, inherited = {} }: OptionFormProps) {
+  return (
+    <Loaded query={useQuery(appQuery(app))}>
+      {({ manifest }) => {
+        const required = (key: string) => manifest.options?.required?.includes(key) ?? false;
+        const fields = optionsOf(manifest)
+          .toSorted(([a], [b]) => +required(b) - +required(a))
+          .map(([key, schema]) => ({ key, schema, given: spellingIn(value, manifest, key) }));
+        return (
+          <>
+            <Text size="xs" c="dimmed">
+              {manifest.description}
+            </Text>
+            {fields.map(({ key, schema, given }) => {
+              const above = spellingIn(inherited, manifest, key);
+              return (
+                <OptionField
+                  key={key}
+                  name={kebabCase(key)}
+                  schema={schema}
+                  required={required(key) && !above}
+                  value={given ? value[given]! : ''}
+                  fallback={above ? inherited[above]! : defaultOf(schema)}
+                  onChange={(text) => onChange(withValue(value, given ?? kebabCase(key), text))}
+                />
+              );
+            })}
+            <PairsField
+              label="Other options"
+              example={app.type === 'task' ? 'step.retries' : 'producer.wire'}
+              value={value}
+              onChange={onChange}
+              shows={(name) => !fields.some(({ given }) => given === name)}
+            />
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}

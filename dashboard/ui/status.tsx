@@ -1,0 +1,21 @@
+import { words } from '../format.ts';
+
+export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'idle';
+
+const STATES: [Tone, string[]][] = [
+  ['good', ['deployed', 'succeeded', 'success', 'delivered', 'active', 'default', 'add']],
+  ['warn', ['partial', 'paused', 'retrying', 'stopped', 'warn', 'replace']],
+  ['bad', ['failed', 'failure', 'error', 'crashed', 'remove']],
+  ['busy', ['deploying', 'running', 'queued', 'stopping', 'scale']],
+];
+
+export const toneOf = (state: string): Tone =>
+  STATES.find(([, states]) => states.includes(state.toLowerCase()))?.[0] ?? 'idle';
+
+export function Status({ state, text = words(state) }: { state: string; text?: string }) {
+  return (
+    <span className="status" data-tone={toneOf(state)}>
+      {text}
+    </span>
+  );
+}

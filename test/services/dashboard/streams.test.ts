@@ -1,0 +1,196 @@
+import { expect, test } from 'vitest';
+import { startTestServer } from '../../support/server.ts';
+import { RECORDER, streamScene } from '../../support/streams.ts';
+import { MARKUP, useBrowser, visit } from './visit.ts';
+
+useBrowser();
+
+test('a stream and a tap are drawn with the mouse, deployed, watched, updated and rolled back', async () => {
+  const server = await startTestServer();
+  const ui = await visit(server);
+  const { page, node, dialog } = ui;
+  await ui.sees('No streams yet');
+  expect(page.url()).toBe(`${server.url}/dashboard/streams`);
+  await ui.go('New stream');
+  await ui.drop('http source', 110, 90);
+  await ui.drop('header-enricher processor', 330, 180);
+  await ui.link(node('http'), node('header-enricher'));
+  await ui.click('Add the log sink');
+  await ui.expectText('stream = http | header-enricher | log');
+  await ui.drop('log sink', 330, 60);
+  await ui.link(node('http'), node('stream-2'));
+  await ui.expectText('stream = http | header-enricher | log\nstream-tap = :stream.http > log');
+  await node('http').click();
+  await ui.sees('path-pattern');
+  await ui.expectAccessible('editor');
+
+  await ui.click('Review and save');
+  await dialog.getByLabel('Name of the stream').fill('orders');
+  await dialog.getByLabel('Name of the tap').fill('copy');
+  await ui.sees(':orders.http > log', dialog);
+  await ui.expectAccessible('save');
+  await ui.confirm('Save and deploy');
+  const [orders, copy] = [streamScene(server, 'orders'), streamScene(server, 'copy')];
+  await Promise.all([orders.running(), copy.running()]);
+
+  await Promise.all([
+    page.waitForResponse(/streams\/tap/),
+    ui.click(/^Link from orders.http to orders.header-enricher/),
+  ]);
+  await ui.click('Send a message');
+  await dialog.getByLabel('Payload').fill(MARKUP);
+  await ui.confirm('Send');
+  await ui.sees(MARKUP, ui.role('group', 'Messages'));
+  await ui.expectAccessible('link');
+  await node('copy').click();
+  await ui.sees(MARKUP, page.getByRole('log'));
+  await page.reload();
+  await ui.sees(MARKUP, page.getByRole('log'));
+  await ui.expectAccessible('stage');
+
+  await ui.role('tab', 'Deployment').click();
+  await ui.click(/^header-enricher/);
+  await ui.role('textbox', 'headers').fill("origin='web'");
+  await ui.expectAccessible('deployment');
+  await ui.click('Review and update');
+  await ui.sees("+ app.header-enricher.headers=origin='web'", dialog);
+  await ui.sees('replace header-enricher', dialog);
+  await ui.expectAccessible('update');
+  await ui.confirm('Update');
+  expect(await orders.settled()).toMatchObject({
+    version: 2,
+    properties: { 'app.header-enricher.headers': "origin='web'" },
+  });
+
+  await ui.role('tab', 'History').click();
+  await ui.sees('Release 2 on');
+  await ui.role('button', 'Roll back').waitFor();
+  await ui.expectAccessible('history');
+  await ui.click('Roll back');
+  await ui.sees(/^- .*origin/, dialog);
+  await ui.confirm('Roll back');
+  const rolledBack = await orders.settled();
+  expect([rolledBack.version, rolledBack.properties]).toEqual([3, {}]);
+
+  await ui.click('Pause');
+  await expect.poll(orders.info).toMatchObject({ paused: true });
+  await ui.click('Resume');
+  await expect.poll(orders.info).toMatchObject({ paused: false });
+});
+
+test('a dead letter is replayed once its cause is mended in the editor', async () => {
+  const server = await startTestServer();
+  await server.client.apps.register(RECORDER);
+  const scene = streamScene(server, 'prices');
+  await scene.deploy(`http | transform --expression=payload.substring(500) | ${scene.recorder}`);
+  await server.client.streams.send('prices', 'http', { payload: MARKUP });
+  const ui = await visit(server, '/streams/prices/dead-letters');
+  await ui.sees(MARKUP);
+  await ui.expectAccessible('dead-letters');
+
+  await ui.go('Edit');
+  await ui.node('transform').click();
+  await ui.role('textbox', 'expression').fill('payload.toUpperCase()');
+  await ui.click('Try it on a sample message');
+  await ui.sees('ADA', ui.role('group', 'Result'));
+  await ui.expectAccessible('expression');
+  await ui.click('Review and save');
+  await ui.sees('replace transform', ui.dialog);
+  await ui.confirm('Save');
+  await scene.running();
+  await ui.role('tab', /^Dead letters/).click();
+  await ui.click('Replay');
+  await scene.expectReceived([MARKUP.toUpperCase()]);
+  await ui.sees('No dead letters');
+
+  await ui.role('tab', 'Live').click();
+  await ui.node('transform').click();
+  await ui.click('Scale');
+  await ui.dialog.getByLabel('Instances').fill('2');
+  await ui.confirm('Scale');
+  await expect.poll(() => scene.stage('transform')).toMatchObject({ count: 2 });
+});
+
+test('typed text is completed, checked and drawn, and the keyboard alone makes a link', async () => {
+  const server = await startTestServer();
+  const ui = await visit(server, '/editor/streams');
+  const { page, editor } = ui;
+  await editor.pressSequentially('a = time | transf');
+  await ui.role('option', /^transform/).click();
+  await editor.pressSequentially(' --expresion=1 | log');
+  await ui.sees('Did you mean --expression?', ui.role('status', 'Findings'));
+  expect((await page.locator('.cm-lintRange-error').allTextContents()).join('')).toBe('--expresion');
+  expect(await ui.role('button', 'Review and save').isDisabled()).toBe(true);
+  await ui.expectAccessible('mistake');
+
+  await editor.fill("a = time | log --name='");
+  await ui.sees('This quote is never closed.');
+  expect(await ui.role('button', 'Add the log sink').isDisabled()).toBe(true);
+
+  await editor.fill('a = time | filter | log\nb = throughput');
+  await ui.node('throughput').waitFor();
+  await ui.node('filter').press('Enter');
+  await page.getByLabel('Link to').selectOption('b.throughput');
+  await ui.role('button', 'Link').press('Enter');
+  await ui.expectText('a = time | filter | log\nb = :a.filter > throughput');
+  await ui.node('filter').press('Enter');
+  await ui.node('filter').press('Delete');
+  await ui.expectText('a = time | log\nb = throughput');
+});
+
+test('secrets outlast an edit on the canvas, and destroying asks first', async () => {
+  const server = await startTestServer();
+  const { streams } = server.client;
+  const sink = 'jdbc --url=${secret:db} --password=hunter2 --table-name=t';
+  await streams.create({ name: 'vault', definition: `http | ${sink}`, description: MARKUP });
+  const ui = await visit(server, '/editor/streams/vault');
+  await ui.node('http').click();
+  await ui.role('textbox', 'path-pattern').fill('/in');
+  await ui.expectText(`vault = http --path-pattern=/in | ${sink.replace('hunter2', '******')}`);
+  await ui.click('Review and save');
+  await ui.confirm('Save');
+  await ui.sees(MARKUP);
+  await ui.expectAccessible('undeployed');
+  // Applying what was first written changes nothing only if the stored password is still that one.
+  const same = { definition: `http --path-pattern=/in | ${sink}`, description: MARKUP, deploy: false };
+  expect(await streams.apply('vault', same, { dryRun: true })).toMatchObject({ action: 'none' });
+
+  await ui.click('Destroy');
+  await ui.confirm('Cancel');
+  expect(await streams.list()).toHaveLength(1);
+  await ui.click('Destroy');
+  await ui.confirm('Destroy');
+  await ui.sees('No streams yet');
+});
+
+test('the deploy form deploys, and a stage that fails says why', async () => {
+  const server = await startTestServer();
+  await server.client.streams.create({ name: 'clash', definition: 'http | log' });
+  const ui = await visit(server, '/streams/clash');
+  await ui.go('Deploy');
+  await ui.role('textbox', 'port').fill(new URL(server.url).port);
+  await ui.click('Review and deploy');
+  await ui.confirm('Deploy');
+  await ui.sees(/in use|EADDRINUSE/, ui.page.locator('.notice'));
+  await ui.expectAccessible('failed');
+});
+
+test('a tap at full speed keeps a bounded sample, and still obeys its controls', async () => {
+  const server = await startTestServer();
+  const scene = streamScene(server, 'flood');
+  await scene.deploy(
+    'load-generator --message-count=2000000000 --format=json --message-size=200 | throughput',
+  );
+  const ui = await visit(server, '/streams/flood');
+  await ui.click(/^Link from.*\d[KM]\/s/);
+  await ui.sees('This is a sample');
+  const rows = ui.role('group', 'Messages').getByRole('button');
+  await expect.poll(() => rows.count()).toBe(50);
+  const newest = await rows.first().textContent();
+  await expect.poll(() => rows.first().textContent()).not.toBe(newest);
+  expect(await rows.count()).toBe(50);
+  await ui.click('Hold');
+  await rows.first().click();
+  await ui.sees('contentType', ui.dialog);
+  await server.client.streams.pause('flood');
+});

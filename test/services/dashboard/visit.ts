@@ -1,0 +1,106 @@
+// A real server and a real browser. With SCREENSHOTS=DIRECTORY, each view that is checked is saved in both themes.
+import { join } from 'node:path';
+import axe from 'axe-core';
+import type { Browser, Locator, Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import type { TestServer } from '../../support/server.ts';
+import { startChromium } from '../rigs/chromium.ts';
+
+/** Would leave an element, a request and a policy violation behind if it were ever read as HTML. */
+export const MARKUP = '<img src=/injected onerror=alert(1)><b>bold</b>';
+
+let browser: Browser;
+export function useBrowser(): void {
+  beforeAll(async () => void (browser = await startChromium()));
+  afterAll(() => browser?.close());
+}
+
+async function seriousFindings(page: Page, options: object) {
+  if (!(await page.evaluate('"axe" in window'))) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate((given) => window.axe.run(given), {
+    ...options,
+    resultTypes: ['violations'],
+    preload: false,
+  });
+  return violations
+    .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+    .flatMap(({ id, nodes }) =>
+      nodes.map(({ html, failureSummary }) => `${id}: ${html.slice(0, 200)} ${failureSummary}`),
+    );
+}
+
+/** Opens the start-up link. The test fails on any console error that it does not expect, and on any outside request. */
+export async function visit(server: TestServer, path = '', { token = server.token, expected = /$^/ } = {}) {
+  const context = await browser.newContext({
+    viewport: { width: 1366, height: 768 },
+    reducedMotion: 'reduce',
+  });
+  const page = await context.newPage();
+  page.setDefaultTimeout(40_000);
+  const faults: string[] = [];
+  page.on('pageerror', (error) => faults.push(String(error.stack)));
+  page.on('console', (message) => {
+    if (message.type() === 'error' && !expected.test(message.text()))
+      faults.push(`${message.text()} ${message.location().url}`);
+  });
+  page.on('request', (request) => {
+    const url = request.url();
+    const leaks = token && !request.isNavigationRequest() && url.includes(token);
+    if (!url.startsWith(server.url) || url.includes('injected') || leaks) faults.push(`Requested ${url}`);
+  });
+  const shoot = async (name: string) =>
+    process.env.SCREENSHOTS && page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail') await shoot(`failed ${task.name.slice(0, 20)}`);
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(`${server.url}/dashboard${path}${token && `?token=${token}`}`);
+
+  const role = (kind, name: string | RegExp, within: Page | Locator = page) =>
+    within.getByRole(kind, { name, exact: true });
+  const dialog = page.getByRole('dialog');
+  const editor = role('textbox', 'Definition');
+  const node = (title: string) =>
+    page.locator('.react-flow__node').filter({ has: page.getByText(title, { exact: true }) });
+  return {
+    page,
+    role,
+    dialog,
+    editor,
+    node,
+    click: (name: string | RegExp, within?: Locator) => role('button', name, within).click(),
+    /** Follows a link inside the page. */
+    go: (name: string | RegExp) => role('link', name).first().click(),
+    /** Submits the dialog, and waits until it has closed. */
+    async confirm(name: string) {
+      await role('button', name, dialog).click();
+      await dialog.waitFor({ state: 'hidden' });
+    },
+    sees: (text: string | RegExp, within: Page | Locator = page) => within.getByText(text).first().waitFor(),
+    expectText: (text: string) =>
+      expect.poll(async () => (await editor.locator('.cm-line').allTextContents()).join('\n')).toBe(text),
+    async drop(app: string, x: number, y: number) {
+      await role('button', `Add the ${app}`).dragTo(page.locator('.react-flow__pane'), {
+        targetPosition: { x, y },
+      });
+    },
+    link: (from: Locator, to: Locator) => from.locator('.source').dragTo(to.locator('.target'), { steps: 3 }),
+    async expectAccessible(name: string) {
+      for (const [colorScheme, rules] of [
+        ['dark', { runOnly: ['color-contrast'] }],
+        ['light', {}],
+      ] as const) {
+        await page.emulateMedia({ colorScheme });
+        await page.locator(`html[data-mantine-color-scheme=${colorScheme}]`).waitFor();
+        await page.evaluate(() =>
+          document
+            .getAnimations()
+            .forEach((animation) => animation instanceof CSSTransition && animation.finish()),
+        );
+        expect.soft(await seriousFindings(page, rules), `${name}, ${colorScheme}`).toEqual([]);
+        await shoot(`${name}-${colorScheme}`);
+      }
+    },
+  };
+}
