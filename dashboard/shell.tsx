@@ -106,8 +106,8 @@ export function Shell() {
       <main>
         {about.error && (
           <Notice tone="warn" title="The server does not answer">
-            What you see may be out of date. Streams keep flowing without the server, and this page reconnects
-            by itself. If the server has stopped, start it with <code>millrace server</code>.
+            What you see may be out of date. This page reconnects by itself. If the server has stopped, start
+            it with <code>millrace server</code>.
           </Notice>
         )}
         {about.data ? <Routes key={path.split('/', 3).join()} /> : !about.error && <Loading />}

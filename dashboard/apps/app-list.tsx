@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { APP_TYPES } from '../../plan/catalog.ts';
 import { appsQuery, useRole } from '../queries.ts';
 import { openDialog } from '../ui/actions.tsx';
-import { Page, To } from '../ui/page.tsx';
+import { Page, Prose, To } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { List, useFilter, useSearch } from '../ui/table.tsx';
 import { ImportApps, RegisterApp } from './register.tsx';
@@ -48,7 +48,7 @@ export default function AppList() {
               columns={[
                 ['Name', ({ type, name }) => <To href={`/apps/${type}/${name}`}>{name}</To>, 200],
                 ['Type', ({ type }) => type, 105],
-                ['What it does', ({ description }) => description],
+                ['What it does', ({ description }) => <Prose>{description}</Prose>],
                 [
                   'Version',
                   ({ version, versions }) =>

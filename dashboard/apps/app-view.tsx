@@ -10,7 +10,7 @@ import { client } from '../session.ts';
 import { ActionButton, ConfirmButton, openDialog } from '../ui/actions.tsx';
 import { useParameter } from '../ui/address.ts';
 import { choicesOf } from '../ui/option-form.tsx';
-import { Block, Line, Page, Panel, To } from '../ui/page.tsx';
+import { Block, Line, Page, Panel, Prose, To } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { Status } from '../ui/status.tsx';
 import { Rows } from '../ui/table.tsx';
@@ -37,7 +37,7 @@ function Options({ manifest }: { manifest: AppManifest }) {
             manifest.options?.required?.includes(key) ? 'required' : <code>{defaultOf(schema)}</code>,
           185,
         ],
-        ['Meaning', ([, schema]) => schema.description],
+        ['Meaning', ([, schema]) => <Prose>{schema.description}</Prose>],
       ]}
     />
   );
@@ -77,7 +77,7 @@ function App({ app, versions }: { app: AppRegistration; versions: AppRegistratio
     <Page
       title={name}
       status={<Status state={type} />}
-      about={app.description}
+      about={<Prose>{app.description}</Prose>}
       actions={
         isAdmin && (
           <Button

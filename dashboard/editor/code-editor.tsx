@@ -45,9 +45,20 @@ const highlighting = ViewPlugin.define(
 
 /** Typing over coloured text makes Chromium copy the colour into a style attribute, which the page's policy refuses. */
 const typingOver = EditorView.domEventHandlers({
-  beforeinput({ inputType, data }, view) {
-    if (inputType !== 'insertText' || data === null || view.state.selection.main.empty) return false;
-    view.dispatch(view.state.replaceSelection(data), { userEvent: 'input.type', scrollIntoView: true });
+  beforeinput(event, view) {
+    const [range] = event.getTargetRanges();
+    if (event.inputType !== 'insertText' || event.data === null || !range || range.collapsed) return false;
+    const from = view.posAtDOM(range.startContainer, range.startOffset);
+    // A selection may reach past the lines that are drawn.
+    const { main } = view.state.selection;
+    const replaced = main.empty ? { from, to: view.posAtDOM(range.endContainer, range.endOffset) } : main;
+    const insert = view.state.toText(event.data);
+    view.dispatch({
+      changes: { from: replaced.from, to: replaced.to, insert },
+      selection: { anchor: replaced.from + insert.length },
+      userEvent: 'input.type',
+      scrollIntoView: true,
+    });
     return true;
   },
 });

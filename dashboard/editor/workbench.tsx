@@ -73,7 +73,10 @@ function LinkChoice({ graph, from, editing }: { graph: Graph; from: string; edit
   const [to, setTo] = useState('');
   const targets = graph.nodes.filter(({ id, takesInput }) => takesInput && editing.canLink(from, id));
   if (targets.length === 0 || !graph.nodes.find(({ id }) => id === from)?.givesOutput) return null;
-  const data = targets.map(({ id, title, subtitle }) => ({ value: id, label: `${title} (${subtitle})` }));
+  const data = targets.map(({ id, title, subtitle }) => ({
+    value: id,
+    label: subtitle ? `${title} (${subtitle})` : title,
+  }));
   return (
     <Group gap={6} align="flex-end" wrap="nowrap">
       <NativeSelect

@@ -16,7 +16,7 @@ export function taskGraph({ nodes, links }: TaskGraph): Graph {
       id: String(id),
       kind: isMarker(name) ? 'marker' : 'task',
       title: titles.get(String(id))!,
-      subtitle: name,
+      subtitle: titles.get(String(id)) === name ? undefined : name,
       takesInput: name !== 'START',
       givesOutput: name !== 'END',
     })),

@@ -29,7 +29,7 @@ export function DeadLetters({ name }: { name: string }) {
       'Dead letter',
       <Stack gap="sm">
         <Notice tone="bad" title={`${label} gave up after ${plural(attempts, 'attempt')}.`}>
-          {error}
+          <pre>{error}</pre>
         </Notice>
         <div>
           <MessageDetails message={whole} />
@@ -100,7 +100,7 @@ export function DeadLetters({ name }: { name: string }) {
                 'Error and payload',
                 ({ error, payload }) => (
                   <>
-                    <Text lineClamp={2}>{error}</Text>
+                    <Text lineClamp={2}>{error.split('\n', 1)}</Text>
                     <Line>{payload.slice(0, 300)}</Line>
                   </>
                 ),

@@ -91,7 +91,14 @@ function Tap({ stream, label }: { stream: string; label: string }) {
   const [filter, setFilter] = useState('');
   const [isHeld, setHeld] = useState(false);
   const open = useCallback(
-    (signal: AbortSignal) => client.streams.tap(stream, label, { filter: filter || undefined, signal }),
+    async function* (signal: AbortSignal) {
+      // Only the first message after a gap is marked, and it is soon out of view.
+      let sampled = false;
+      for await (const event of client.streams.tap(stream, label, { filter: filter || undefined, signal })) {
+        sampled ||= event.sampled;
+        yield { ...event, sampled };
+      }
+    },
     [stream, label, filter],
   );
   const { items, error } = useFeed(isHeld ? undefined : open, { keep: KEPT_MESSAGES });
@@ -140,7 +147,7 @@ function Tap({ stream, label }: { stream: string; label: string }) {
       )}
       {items.some(({ item }) => item.sampled) && (
         <Text size="xs" c="dimmed">
-          This is a sample: more messages pass than are shown.
+          This is a sample: some messages were passed over.
         </Text>
       )}
     </>

@@ -102,7 +102,11 @@ export default function JobView({ id }: { id: number }) {
           <Panel title="Quality findings">
             <Findings findings={job.findings} />
           </Panel>
-          {maySeeData && job.steps.some(({ rejectedCount }) => rejectedCount > 0) && <Rejected id={id} />}
+          {maySeeData && job.steps.some(({ rejectedCount }) => rejectedCount > 0) && (
+            <Panel title="Rejected rows">
+              <Rejected id={id} />
+            </Panel>
+          )}
         </Page>
       )}
     </Loaded>

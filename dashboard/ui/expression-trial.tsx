@@ -1,4 +1,4 @@
-import { Stack, Textarea } from '@mantine/core';
+import { Input, Stack, Textarea } from '@mantine/core';
 import { useInputState } from '@mantine/hooks';
 import { compileExpression, toJson } from '../../dsl/expression/index.ts';
 import { Block } from './page.tsx';
@@ -7,7 +7,8 @@ import { Problem } from './states.tsx';
 function evaluate(text: string, payload: string, headers: string): { result: string } | { error: Error } {
   try {
     const message = { payload, headers: { ...(JSON.parse(headers || '{}') as object) } };
-    return { result: toJson(compileExpression(text).typed(message)) };
+    const value = compileExpression(text).typed(message);
+    return { result: typeof value === 'string' ? value : toJson(value) };
   } catch (error) {
     return {
       error:
@@ -30,7 +31,12 @@ export default function ExpressionTrial({ expression }: { expression: string }) 
       {'error' in outcome ? (
         <Problem error={outcome.error} />
       ) : (
-        <Block label="Result">{outcome.result}</Block>
+        <div>
+          <Input.Label size="xs" labelElement="div">
+            Result
+          </Input.Label>
+          <Block label="Result">{outcome.result}</Block>
+        </div>
       )}
     </Stack>
   );

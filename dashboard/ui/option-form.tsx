@@ -7,6 +7,7 @@ import type { AppManifest, OptionSchema } from '../../plan/manifest.ts';
 import { kebabCase, matchOptions, optionsOf } from '../../plan/names.ts';
 import { defaultOf } from '../../plan/option-default.ts';
 import { appQuery } from '../queries.ts';
+import { Prose } from './page.tsx';
 import { type Pairs, PairsField, withValue } from './pairs.tsx';
 import { Loaded } from './states.tsx';
 
@@ -30,7 +31,7 @@ function OptionField({ name, schema, required, value, fallback, onChange }: Fiel
   const field = {
     size: 'xs',
     label: name,
-    description,
+    description: <Prose>{description}</Prose>,
     withAsterisk: required,
     placeholder: fallback,
     value,
@@ -91,7 +92,7 @@ export function OptionForm({ app, value, onChange, inherited = {} }: OptionFormP
         return (
           <>
             <Text size="xs" c="dimmed">
-              {manifest.description}
+              <Prose>{manifest.description}</Prose>
             </Text>
             {fields.map(({ key, schema, given }) => {
               const above = spellingIn(inherited, manifest, key);

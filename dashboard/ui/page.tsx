@@ -72,3 +72,10 @@ export function Block({ label, children }: { label: string; children: string }) 
     </pre>
   );
 }
+
+/** An app's own description, in which backticks mark code. */
+export function Prose({ children = '' }: { children?: string }) {
+  return children
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
+}
