@@ -4,7 +4,7 @@ const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', ti
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
 
 export const NOTHING = '–';
-export const short = (value: number) => compact.format(value);
+export const short = (value: number) => compact.format(value < 10 ? value : Math.round(value));
 export const count = (value?: number | null) => (typeof value === 'number' ? whole.format(value) : NOTHING);
 export const plural = (value: number, noun: string) => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 export const rate = (value?: number) => `${value === undefined ? NOTHING : short(value)}/s`;

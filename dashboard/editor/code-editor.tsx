@@ -46,7 +46,8 @@ const highlighting = ViewPlugin.define(
 /** Typing over coloured text makes Chromium copy the colour into a style attribute, which the page's policy refuses. */
 const typingOver = EditorView.domEventHandlers({
   beforeinput(event, view) {
-    const [range] = event.getTargetRanges();
+    const selection = document.getSelection();
+    const range = selection?.rangeCount ? selection.getRangeAt(0) : undefined;
     if (event.inputType !== 'insertText' || event.data === null || !range || range.collapsed) return false;
     const from = view.posAtDOM(range.startContainer, range.startOffset);
     // A selection may reach past the lines that are drawn.

@@ -67,7 +67,7 @@ function Flow({ graph, selected, onSelect, editing }: CanvasProps) {
     const right = Math.max(...boxes.map((box) => box.x + box.width));
     const bottom = Math.max(...boxes.map((box) => box.y + box.height));
     const bounds = { x, y, width: right - x, height: bottom - y };
-    void flow.setViewport(getViewportForBounds(bounds, width, height, MIN_ZOOM, 1, 0.12));
+    void flow.setViewport(getViewportForBounds(bounds, width, height, MIN_ZOOM, 1, '20px'));
   }, [layout, width, height, isReady]);
 
   const nodes = graph.nodes.map((node) => ({
@@ -115,6 +115,8 @@ function Flow({ graph, selected, onSelect, editing }: CanvasProps) {
       nodeTypes={nodeTypes}
       edgeTypes={edgeTypes}
       minZoom={MIN_ZOOM}
+      elevateEdgesOnSelect={false}
+      elevateNodesOnSelect={false}
       connectionRadius={48}
       nodesConnectable={editing !== undefined}
       nodesDraggable={editing !== undefined}
