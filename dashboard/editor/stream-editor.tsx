@@ -49,11 +49,11 @@ function Editor({ name, opened }: { name?: string; opened: StreamDefinition[] })
   const graph = streamGraph(streams, typesOf);
   const nodeOf = (id?: string) => graph.nodes.find((node) => node.id === id);
 
-  function edit<Id extends string | undefined>(change: (copy: StreamDrawing) => Id): Id {
+  function edit<Id extends string | void>(change: (copy: StreamDrawing) => Id): Id {
     const copy = new StreamDrawing(streams, existing);
     const id = change(copy);
     draft.change(printStreams(copy.streams));
-    select(id);
+    select(typeof id === 'string' ? id : undefined);
     return id;
   }
 
@@ -70,8 +70,8 @@ function Editor({ name, opened }: { name?: string; opened: StreamDefinition[] })
     },
     remove(id: string) {
       const link = graph.links.find((each) => each.id === id);
-      if (link) edit((copy) => void copy.unlink(link.from, link.to));
-      else if (nodeOf(id)) edit((copy) => void copy.remove(id));
+      if (link) edit((copy) => copy.unlink(link.from, link.to));
+      else if (nodeOf(id)) edit((copy) => copy.remove(id));
     },
   };
 
