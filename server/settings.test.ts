@@ -47,6 +47,8 @@ test('credentials have no flag, and every setting is described', () => {
   ]);
   expect(all.filter(({ description }) => !description)).toEqual([]);
   expect(all.filter(({ kind }) => kind !== 'value').map(({ flag }) => flag)).toEqual([
+    '--kubernetes-property',
+    '--maven-repository',
     '--no-provision',
     '--app-property',
     '--no-auth',

@@ -35,7 +35,10 @@ async function everyCall() {
 
 test('every call but /health needs a token, and the role that it names', async () => {
   const calls = await everyCall();
-  expect(calls.filter(({ role }) => role === 'open').map(({ path }) => path)).toEqual(['/health']);
+  const [health, trigger, ...others] = calls.filter(({ role }) => role === 'open');
+  expect([health.path, trigger.path, others]).toEqual(['/health', '/tasks/triggers/{name}', []]);
+  // That one takes a stage's own credential in place of a token.
+  expect((await fetch(trigger.url, { method: trigger.method })).status).toBe(401);
   const tokenFor = async (role) => (await server.client.tokens.create({ name: role, role })).token;
   const below = { deploy: await tokenFor('view'), admin: await tokenFor('deploy') };
 

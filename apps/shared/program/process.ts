@@ -22,6 +22,7 @@ export class ProgramProcess {
   readonly #lastWords: string[] = [];
   #asking: { resolve(line: string): void; reject(error: Error): void } | undefined;
   #failure: Error | undefined;
+  #after = '';
 
   constructor({ command, args }: Launch, log: Logger) {
     // In a group of its own: Ctrl-C must not reach it while the stage drains, and a kill must reach its children.
@@ -85,8 +86,11 @@ export class ProgramProcess {
   #answer(line: string): void {
     const asking = this.#asking;
     if (line.trim() === '') return;
+    // Of two lines for one question, the stray one may be either.
+    const quoted = `"${line.slice(0, 100)}"`;
     if (!asking)
-      return void this.fail(`It wrote "${line.slice(0, 100)}" unasked. Write logs to standard error.`);
+      return void this.fail(`It wrote ${quoted} unasked${this.#after}. Write logs to standard error.`);
+    this.#after = `, after ${quoted}`;
     this.#asking = undefined;
     asking.resolve(line);
   }
