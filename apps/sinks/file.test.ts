@@ -27,7 +27,12 @@ test('a message chooses its file, but none outside the directory', async () => {
     { directory: join(root, 'in'), 'name-expression': 'payload' },
     names,
   );
-  expect(readdirSync(root, { recursive: true }).sort()).toEqual(['in', 'in/a', 'in/sub', 'in/sub/d']);
+  expect(readdirSync(root, { recursive: true, encoding: 'utf8' }).sort()).toEqual([
+    'in',
+    'in/a',
+    'in/sub',
+    'in/sub/d',
+  ]);
   expect(deadLetters).toHaveLength(5);
 });
 
@@ -42,7 +47,13 @@ test('a message chooses its directory only below what the stream spells out', as
     { directory: join(root, 'by'), 'directory-expression': 'payload', name: 'f' },
     ['c', root],
   );
-  expect(readdirSync(root, { recursive: true }).sort()).toEqual(['by', 'by/a', 'by/a/f', 'by/c', 'by/c/f']);
+  expect(readdirSync(root, { recursive: true, encoding: 'utf8' }).sort()).toEqual([
+    'by',
+    'by/a',
+    'by/a/f',
+    'by/c',
+    'by/c/f',
+  ]);
   expect([spelled.counters.failed, free.counters.failed]).toEqual([1, 1]);
 });
 

@@ -28,12 +28,12 @@ async function startScene(settings: SettingsInput) {
     directory,
     instance,
     name: `S-${randomUUID().slice(0, 8)}`,
-    async deploy(name: string, definition: string, properties = {}) {
+    deploy: async (name: string, definition: string, properties = {}) => {
       await streams.create({ name, definition });
       await streams.deploy(name, properties);
       await expect.poll(() => streams.info(name)).toMatchObject({ status: 'deployed', settled: true });
     },
-    async register(type: string, name: string, source: string) {
+    register: async (type: string, name: string, source: string) => {
       writeFileSync(join(directory, `${name}.ts`), source);
       const uri = pathToFileURL(join(directory, `${name}.ts`)).href;
       expect((await server.fetch(`/apps/${type}/${name}`, form({ uri }))).status).toBe(201);
