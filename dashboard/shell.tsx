@@ -45,9 +45,9 @@ function Account({ about }: { about?: About }) {
   const { setColorScheme } = useMantineColorScheme();
   const other = useComputedColorScheme() === 'dark' ? 'light' : 'dark';
   return (
-    <Group mt="auto" gap={4} wrap="nowrap" pl={8}>
+    <Group mt="auto" gap={4} pl={6}>
       {about && (
-        <div className="grow">
+        <div className="grow wide-only">
           <Text truncate fw={500}>
             {about.securityInfo.username}
           </Text>
@@ -83,7 +83,7 @@ export function Shell() {
       <nav aria-label="Main">
         <Group gap={10} px={8} pt={6} pb={18}>
           <img src={logo} alt="" width={26} height={26} />
-          <Text size="md" fw={650}>
+          <Text size="md" fw={650} className="wide-only">
             Millrace
           </Text>
         </Group>
@@ -96,6 +96,8 @@ export function Shell() {
               component={Link}
               href={href}
               label={label}
+              title={label}
+              noWrap
               leftSection={<Icon size={17} />}
               aria-current={active ? 'page' : undefined}
             />

@@ -38,6 +38,14 @@ function Update({ name, definition }: { name: string; definition: string }) {
           <>
             <Diff before={describeStream(now.originalDslText)} after={describeStream(definition)} />
             <PlannedChange change={change} />
+            {now.dslText !== now.originalDslText && (
+              <Notice
+                tone="warn"
+                title="Its deployment properties set options too, and win over the definition."
+              >
+                <code>{now.dslText}</code>
+              </Notice>
+            )}
           </>
         )}
       </Loaded>

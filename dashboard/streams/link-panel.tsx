@@ -86,10 +86,9 @@ const showMessage = (event: TapEvent) =>
     </div>,
   );
 
-function Tap({ stream, label }: { stream: string; label: string }) {
-  const [typed, setTyped] = useInputState('');
-  const [filter, setFilter] = useState('');
-  const [isHeld, setHeld] = useState(false);
+type Output = { stream: string; label: string };
+
+function Messages({ stream, label, filter, isHeld }: Output & { filter: string; isHeld: boolean }) {
   const open = useCallback(
     async function* (signal: AbortSignal) {
       // Only the first message after a gap is marked, and it is soon out of view.
@@ -102,6 +101,33 @@ function Tap({ stream, label }: { stream: string; label: string }) {
     [stream, label, filter],
   );
   const { items, error } = useFeed(isHeld ? undefined : open, { keep: KEPT_MESSAGES });
+  return (
+    <>
+      <Problem error={error} />
+      {items.length === 0 ? (
+        <Empty title="Waiting for messages">
+          What {label} sends from now on shows here. Send a message to try the stream.
+        </Empty>
+      ) : (
+        <div className="scroll" role="group" aria-label="Messages">
+          {items.toReversed().map(({ id, item }) => (
+            <Passing key={id} event={item} onOpen={showMessage} />
+          ))}
+        </div>
+      )}
+      {items.some(({ item }) => item.sampled) && (
+        <Text size="xs" c="dimmed">
+          This is a sample: some messages were passed over.
+        </Text>
+      )}
+    </>
+  );
+}
+
+function Tap({ stream, label }: Output) {
+  const [typed, setTyped] = useInputState('');
+  const [filter, setFilter] = useState('');
+  const [isHeld, setHeld] = useState(false);
   return (
     <>
       <form
@@ -133,23 +159,7 @@ function Tap({ stream, label }: { stream: string; label: string }) {
           </Button>
         </Group>
       </form>
-      <Problem error={error} />
-      {items.length === 0 ? (
-        <Empty title="Waiting for messages">
-          What {label} sends from now on shows here. Send a message to try the stream.
-        </Empty>
-      ) : (
-        <div className="scroll" role="group" aria-label="Messages">
-          {items.toReversed().map(({ id, item }) => (
-            <Passing key={id} event={item} onOpen={showMessage} />
-          ))}
-        </div>
-      )}
-      {items.some(({ item }) => item.sampled) && (
-        <Text size="xs" c="dimmed">
-          This is a sample: some messages were passed over.
-        </Text>
-      )}
+      <Messages key={filter} stream={stream} label={label} filter={filter} isHeld={isHeld} />
     </>
   );
 }

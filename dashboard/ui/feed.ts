@@ -1,5 +1,6 @@
 import { useDocumentVisibility } from '@mantine/hooks';
 import { useEffect, useState } from 'react';
+import { ResponseError } from '../../client/index.ts';
 
 const REDRAW_MS = 200;
 const RECONNECT_MS = 3000;
@@ -53,6 +54,8 @@ export function useFeed<Item>(
         if (ends) return;
       } catch (error) {
         if (!stop.signal.aborted) setFeed(({ items }) => ({ items, error: error as Error }));
+        // A mistake in the request would only be made again.
+        if (error instanceof ResponseError && error.status === 400) return;
       }
       if (!stop.signal.aborted) retry = setTimeout(() => setConnection(connection + 1), RECONNECT_MS);
     }

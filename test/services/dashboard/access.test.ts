@@ -66,7 +66,7 @@ test('1,000 streams are listed a page at a time and searched, and an absent serv
     await server.client.streams.create({ name: `shop-${n}`, definition: `time > :out${n}` });
   const ui = await visit(server, '/streams', {
     token: '',
-    expected: /ERR_CONNECTION|ERR_EMPTY|status of 503/,
+    expected: /net::ERR_|status of 503/,
   });
   const rows = ui.page.locator('tbody tr');
   await ui.sees('1–25 of 1,000');

@@ -115,6 +115,7 @@ test('typed text is completed, checked and drawn, and the keyboard alone makes a
   const server = await startTestServer();
   const ui = await visit(server, '/editor/streams');
   const { page, editor } = ui;
+  await page.setViewportSize({ width: 1152, height: 648 });
   await editor.pressSequentially('a = time | transf');
   await ui.role('option', /^transform/).click();
   await editor.pressSequentially(' --expresion=1 | log');
@@ -192,5 +193,12 @@ test('a tap at full speed keeps a bounded sample, and still obeys its controls',
   await ui.click('Hold');
   await rows.first().click();
   await ui.sees('contentType', ui.dialog);
+  await ui.confirm('Close');
+  await ui.page.getByLabel('Filter').fill("payload.contains('eu-west')");
+  await ui.click('Apply');
+  await ui.sees('Waiting for messages');
+  await ui.click('Go on');
+  await ui.sees('eu-west', ui.role('group', 'Messages'));
+  expect(await rows.filter({ hasNotText: 'eu-west' }).count()).toBe(0);
   await server.client.streams.pause('flood');
 });

@@ -21,6 +21,12 @@ test('a composed task is drawn, launched, followed and scheduled', async () => {
   await ui.link(node('shell'), node('timestamp-2'));
   await ui.expectText(`shell --command="echo '${MARKUP}'" && <timestamp || timestamp-2: timestamp>`);
   await ui.expectAccessible('task-editor');
+  const drawn = await ui.editor.textContent();
+  await page.getByLabel('Link from shell to timestamp-2').press('Enter');
+  await page.getByLabel('Condition').fill('FAILED');
+  await ui.expectText(`shell --command="echo '${MARKUP}'" 'FAILED' -> timestamp-2: timestamp && timestamp`);
+  await page.getByLabel('Condition').fill('');
+  await ui.expectText(drawn);
   await ui.click('Review and save');
   await ui.role('textbox', /^Name/, dialog).fill('report');
   await ui.confirm('Save');
