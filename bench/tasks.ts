@@ -8,18 +8,7 @@ import { type Client, createClient } from '../client/index.ts';
 import { startServer } from '../server/start.ts';
 import { openStore } from '../server/store/store.ts';
 import { inChunks } from '../server/tasks/context.ts';
-
-export interface TaskRow {
-  scenario: string;
-  broker: string;
-  metric: string;
-  millrace: number;
-  /** For a page: the same page of the small history. */
-  peer: number | null;
-  ratio: number | null;
-  target: string;
-  met: boolean;
-}
+import { percentile, type Row } from './harness/rows.ts';
 
 const GAP_TARGET_MS = 50;
 const [SMALL, LARGE] = [1000, 100_000];
@@ -37,8 +26,6 @@ export default {
   },
 };`;
 
-const percentile = (values: number[], share: number) =>
-  values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))]!;
 const rounded = (value: number) => Math.round(value * 100) / 100;
 
 async function withServer<Result>(
@@ -49,7 +36,7 @@ async function withServer<Result>(
   return use(createClient(server)).finally(server.stop);
 }
 
-async function measureGaps(directory: string, steps: number): Promise<TaskRow[]> {
+async function measureGaps(directory: string, steps: number): Promise<Row[]> {
   const [module, times] = [join(directory, 'clock.mjs'), join(directory, 'times')];
   writeFileSync(module, CLOCK_TASK);
   await withServer(join(directory, 'gaps'), async ({ apps, tasks }) => {
@@ -103,8 +90,8 @@ async function timePage({ tasks }: Client, page: number, name: string | undefine
   return performance.now() - start;
 }
 
-async function comparePages(small: Client, large: Client, requests: number): Promise<TaskRow[]> {
-  const rows: TaskRow[] = [];
+async function comparePages(small: Client, large: Client, requests: number): Promise<Row[]> {
+  const rows: Row[] = [];
   for (const name of [undefined, 'job']) {
     for (const end of ['first', 'last']) {
       const pageIn = (count: number) => (end === 'first' ? 0 : count / PAGE_SIZE - 1);
@@ -131,7 +118,7 @@ async function comparePages(small: Client, large: Client, requests: number): Pro
 }
 
 /** Needs a build. On SQLite and the local platform. */
-export async function benchTasks({ steps = 60, requests = 300 } = {}): Promise<TaskRow[]> {
+export async function benchTasks({ steps = 60, requests = 300 } = {}): Promise<Row[]> {
   const directory = mkdtempSync(join(tmpdir(), 'millrace-bench-'));
   try {
     const gaps = await measureGaps(directory, steps);

@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { startPostgres } from '../test/services/rigs/postgres.ts';
 import { runWorkflow } from '../workflows/run.ts';
-import type { TaskRow } from './tasks.ts';
+import type { Row } from './harness/rows.ts';
 
 const TABLE =
   'orders (id bigint, customer text, city text, total numeric(12,2), day date, placed_at timestamp)';
@@ -51,7 +51,7 @@ function rowOf(
   metric: string,
   [millrace, peer]: [number, number],
   limit: number,
-): TaskRow {
+): Row {
   const ratio = millrace / peer;
   return {
     scenario,
@@ -68,10 +68,7 @@ function rowOf(
 const cpuClock = () => Object.values(process.cpuUsage()).reduce((sum, part) => sum + part) / 1000;
 
 /** Both sides run in this process or from it, so Node's start is in neither. `byCpu` suits a busy machine. */
-export async function measureWorkflows(
-  rows: number,
-  { byCpu = false, repeats = 3 } = {},
-): Promise<TaskRow[]> {
+export async function measureWorkflows(rows: number, { byCpu = false, repeats = 3 } = {}): Promise<Row[]> {
   const directory = mkdtempSync(join(tmpdir(), 'millrace-bench-'));
   const path = (name: string) => join(directory, name);
   const quiet = () => {};
@@ -94,7 +91,7 @@ export async function measureWorkflows(
       throw new Error(`The workflow wrote ${rowsWritten} rows.`);
   }
   const size = `${rows.toLocaleString('en-US')} rows`;
-  const results: TaskRow[] = [];
+  const results: Row[] = [];
   try {
     const formats = ['csv', 'parquet', 'json'];
     await bareDuckDb(
