@@ -1,6 +1,7 @@
 import { DiagnosticError } from '../diagnostic.ts';
 import { type Block, blocksOf, mistake, type Setting } from './blocks.ts';
 import { byKey, choiceOf, listOf, valueOf, valuesOf } from './keys.ts';
+import { refuseNotify } from './notify.ts';
 import { type Step, stepOf } from './step.ts';
 import { parseBound } from './time.ts';
 
@@ -79,6 +80,7 @@ function headerOf({ settings, sql, sqlStart }: Block): Omit<Workflow, 'steps'> {
       'This SQL is in no step.',
       'Add "-- step=1" and a target above it.',
     );
+  refuseNotify(header);
   const found = byKey(header.children, HEADER_KEYS.split(' '), 'The header');
   const { period, upstream, dependsOn, timeout = '0' } = valuesOf(found);
   const logDrivenType = driveOf(found);

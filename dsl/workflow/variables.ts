@@ -7,8 +7,13 @@ export type LookUp = (name: string) => string | null | undefined;
 
 const REFERENCE = /\$\{([^{}\s]+)\}/g;
 const NUMBER = /^-?\d+(\.\d+)?$/;
+const LEADING_ZERO = /^-?0\d/;
+const CALENDAR_PART = /^(month|day|hour|minute)$/i;
 const NAME_PART = /[\p{L}\p{N}_$}@]/u;
 const BEFORE_NAME = /(\b(from|join|into|update|table|exists)\s+|\.)$/i;
+/** Where a value follows `from`, and no table. */
+const BEFORE_VALUE =
+  /\b(is\s+(not\s+)?distinct|(extract|trim|substring|overlay)\s*\(('[^']*'|[^()'])*)\s+from\s+$/i;
 
 export function unknownVariable(name: string, known: string[]): DiagnosticError {
   const remedy = `${suggest(name, known)} Set others with --var or a step with target=variables.`;
@@ -30,9 +35,11 @@ function inCode(name: string, value: string | null, before: string, after: strin
     throw unsafeValue(name, 'in a name without quotes', 'Quote the whole name.');
   }
   if (value === null) return 'null';
+  // As a number, a code such as 0123 would lose its zero, and match 123 too.
+  const isNumber = NUMBER.test(value) && (!LEADING_ZERO.test(value) || CALENDAR_PART.test(name));
   // Brackets keep a minus sign from joining the one before it into a comment.
-  if (NUMBER.test(value) && !before.endsWith('.')) return value.startsWith('-') ? `(${value})` : value;
-  if (BEFORE_NAME.test(before) || after === '.') {
+  if (isNumber && !before.endsWith('.')) return value.startsWith('-') ? `(${value})` : value;
+  if ((BEFORE_NAME.test(before) && !BEFORE_VALUE.test(before)) || after === '.') {
     // PostgreSQL folds a name that is typed without quotes.
     const parts = (dialect === 'postgres' && /^[\w.]+$/.test(value) ? value.toLowerCase() : value).split('.');
     return parts.map((part) => identifier(part, dialect)).join('.');

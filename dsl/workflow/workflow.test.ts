@@ -73,6 +73,15 @@ test.each([
   expect(describeError(failureOf(FILE.replace(right, wrong)))).toMatch(message);
 });
 
+test('a notify block is answered with the callbacks that do the same', () => {
+  const notify = (recipients: string, condition: string) =>
+    `--  notify\n--   notifyType=email\n--   recipients=${recipients}\n--   notifyCondition=${condition}\n`;
+  const blocks = notify('a@example.com, b@example.com', 'FAILURE') + notify('c@example.com', 'ALWAYS');
+  expect(describeError(failureOf(FILE.replace('--  options', `${blocks}--  options`)))).toContain(
+    '--step.on-success=mailto:c@example.com --step.on-failure=mailto:a@example.com,b@example.com,c@example.com"',
+  );
+});
+
 function failureOf(text: string): unknown {
   try {
     return void parseWorkflow(text);
@@ -96,6 +105,13 @@ test.each([
   ['1-${v}', '-1', '1-(-1)'],
   ['x = ${v}', null, 'x = null'],
   ['from ${v}', 'shop.orders', 'from "shop"."orders"'],
+  ['a is not distinct from ${v}', 'city', "a is not distinct from 'city'"],
+  ["trim(both 'x' from ${v})", 'city', "trim(both 'x' from 'city')"],
+  ['select trim(a) from ${v}', 'city', 'select trim(a) from "city"'],
+  ['trim((select a from ${v}))', 'city', 'trim((select a from "city"))'],
+  ['zip = ${v}', '0123', "zip = '0123'"],
+  ['x = ${v}', '0.5', 'x = 0.5'],
+  ['${MONTH} + 1', '03', '03 + 1'],
   ['from orders_${v}', '2025', 'from orders_2025'],
   ['1 -- ${v}', '\ndrop', '1 -- ${v}'],
 ])('binds %s to %j', (sql, value, expected) => {
