@@ -87,6 +87,18 @@ test('router maps keys, and fails a message that has nowhere to go', async () =>
   expect(texts((await app.deadLetters()).map(({ message }) => message))).toEqual(['2', '3']);
 });
 
+test('router gives a key the same destination among a thousand others', async () => {
+  const app = await started(router, {
+    expression: 'payload',
+    'destination-mappings': 'a=first',
+    'default-output-binding': 'rest',
+  });
+  const [first, rest] = [await app.sentTo('first'), await app.sentTo('rest')];
+  const others = Array.from({ length: 1000 }, (_, at) => `key-${at}`);
+  await app.send(others.flatMap((other) => ['a', other]));
+  await expect.poll(() => [texts(first), texts(rest)]).toEqual([others.map(() => 'a'), others]);
+});
+
 test('router sends an unmapped key to its default', async () => {
   const app = await started(router, { expression: 'payload', 'default-output-channel': 'rest' });
   const rest = await app.sentTo('rest');

@@ -8,6 +8,9 @@ import { option } from '../../sdk/option.ts';
 import { checkDestination } from '../../sdk/runtime/outputs.ts';
 import { groovyOptions, startGroovy } from '../shared/program/groovy.ts';
 
+const MAX_KNOWN = 256;
+const MAX_KNOWN_LENGTH = 200;
+
 const options = z
   .object({
     expression: option
@@ -78,12 +81,24 @@ export default defineSink({
       );
     }
 
+    // Nearly every result is one of a few texts, so each is worked out once.
+    const known = new Map<string, string[]>();
+    function knownDestinationsOf(result: unknown): string[] {
+      if (typeof result !== 'string' || result.length > MAX_KNOWN_LENGTH) return destinationsOf(result);
+      let destinations = known.get(result);
+      if (!destinations) {
+        if (known.size >= MAX_KNOWN) known.clear();
+        known.set(result, (destinations = destinationsOf(result)));
+      }
+      return destinations;
+    }
+
     return async (messages, { emit, reject }) => {
       const keysAt = await findKeys(messages);
       const routed: Outgoing[] = [];
       messages.forEach((payload, at) => {
         try {
-          for (const destination of destinationsOf(keysAt(at))) routed.push({ payload, destination });
+          for (const destination of knownDestinationsOf(keysAt(at))) routed.push({ payload, destination });
         } catch (error) {
           if (failureKind(error) !== 'permanent') throw error;
           reject(payload, error);

@@ -39,6 +39,8 @@ export class Groups {
   readonly #state: State;
   readonly #asText: boolean;
   #lastEntry = 0;
+  /** The messages of a batch mostly share their headers. */
+  #last: { headers: Headers; json: string } | undefined;
 
   constructor(state: State, asText: boolean) {
     this.#state = state;
@@ -57,11 +59,12 @@ export class Groups {
     const { headers, key } = message;
     // A copy, since a range would keep its whole record in memory.
     const bytes = Buffer.from(message.bytes());
+    if (this.#last?.headers !== headers) this.#last = { headers, json: stringifyWithBytes(headers) };
     const entry = {
       group: id,
       at: Date.now(),
       base64: bytes.toString('base64'),
-      headers: stringifyWithBytes(headers),
+      headers: this.#last.json,
       key,
     };
     this.#state.set(String(++this.#lastEntry), entry satisfies Entry);
