@@ -9,9 +9,10 @@ import fileSink from '../../apps/sinks/file.ts';
 import router from '../../apps/sinks/router.ts';
 import fileSource from '../../apps/sources/file.ts';
 import loadGenerator from '../../apps/sources/load-generator.ts';
+import time from '../../apps/sources/time.ts';
 import type { StreamApp } from '../../sdk/define.ts';
 import { runApp, type TestOptions } from '../../sdk/testing.ts';
-import { whileRunning } from './messaging/timing.ts';
+import { backlogRate, whileRunning } from './messaging/timing.ts';
 import { batchesOf, rateOf, type Rates, sinkRate, sourceRate } from './storage/timing.ts';
 
 const COUNT = 200_000;
@@ -152,6 +153,13 @@ export const cases = [
     });
     return { millrace: await sourceRate(fileSource, { path, mode: 'lines', settleTime: 0 }, COUNT), bare };
   }),
+  {
+    app: 'time',
+    run: async (): Promise<Rates> => ({
+      millrace: await backlogRate(time, { fixedDelay: 1, maxMessagesPerPoll: 10_000 }, COUNT),
+      bare: await rateOf(COUNT, async () => Array.from({ length: COUNT }, () => new Date().toISOString())),
+    }),
+  },
   {
     app: 'load-generator',
     run: async (): Promise<Rates> => ({

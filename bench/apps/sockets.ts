@@ -136,7 +136,7 @@ export const cases = [
       serving(
         createHttpServer((request, response) => request.pipe(response)),
         async (port) => {
-          const [origin, payloads, agent] = [`http://${host}:${port}`, orders(3000), new Agent()];
+          const [origin, payloads, agent] = [`http://${host}:${port}`, orders(20_000), new Agent()];
           const loop = async () => {
             for (const body of payloads)
               await (await agent.request({ origin, path: '/', method: 'POST', body })).body.text();
