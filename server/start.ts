@@ -9,7 +9,7 @@ import { createApi, listen } from './api/api.ts';
 import { AREAS } from './areas.ts';
 import { createAudit } from './audit.ts';
 import { brokerSettings } from './broker.ts';
-import { claimDatabase } from './claim.ts';
+import { claimDatabase, leaseHolder } from './claim.ts';
 import type { ServerContext } from './context.ts';
 import { credentialFile, lockDataDir } from './data-dir.ts';
 import { exposedPaths, exposureOf } from './exposure.ts';
@@ -80,7 +80,8 @@ export async function startServer(
     await registerBuiltins(db);
     await registerPlugins(db, log, exposed);
 
-    const leadership = new Leadership(store, settings.leaseSeconds * 1000, log);
+    const holder = store.shared ? leaseHolder(dataDir) : '';
+    const leadership = new Leadership(store, holder, settings.leaseSeconds * 1000, log);
     onStop(() => leadership.stop());
     await leadership.start();
 

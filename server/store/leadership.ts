@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Logger } from 'pino';
 import type { Store } from './store.ts';
@@ -12,7 +11,7 @@ export class Leadership {
   readonly #store: Store;
   readonly #leaseMs: number;
   readonly #log: Logger;
-  readonly #holder = randomUUID();
+  readonly #holder: string;
   readonly #listeners = new Set<(isLeader: boolean) => void>();
   #leadsUntil = 0;
   #announced = false;
@@ -21,7 +20,8 @@ export class Leadership {
   #renewTimer: NodeJS.Timeout | undefined;
   #expiryTimer: NodeJS.Timeout | undefined;
 
-  constructor(store: Store, leaseMs: number, log: Logger) {
+  constructor(store: Store, holder: string, leaseMs: number, log: Logger) {
+    this.#holder = holder;
     this.#store = store;
     this.#leaseMs = leaseMs;
     this.#log = log;

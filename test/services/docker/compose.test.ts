@@ -147,6 +147,7 @@ inNamespace(import.meta.url, open, () => {
       for (const body of ['{"n":1}', '{"n":2}'])
         expect((await fetch(url, { method: 'POST', body })).status).toBe(202);
       await compose('up', '--detach', '--wait');
+      expect((await server.client.about()).millrace.leader).toBe(true);
       await main.running();
       expect(await stages()).toBe(containers);
       await expect.poll(() => fileOutput('/data/file-consumer/file-consumer')).toBe('{"n":2}\n');

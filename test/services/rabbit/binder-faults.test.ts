@@ -142,11 +142,14 @@ describe.each([
     const publisher = await provision();
     await publisher.send(texts(...numbered(400)));
     const subscription = await subscribe();
+    // Credit grows only while the reader has used it all, which holding every delivery makes certain.
+    const held = [];
     for (let read = 0; read < 400;) {
       const delivery = (await subscription.next())!;
       read += delivery.records.length;
-      setImmediate(() => delivery.ack());
+      held.push(delivery);
     }
+    for (const delivery of held) delivery.ack();
     const large = numbered(48).map((text) => text.padEnd(512 * 1024));
     await publisher.send(texts(...large));
     await expect.poll(() => depth(queue)).toBeLessThan(16);
