@@ -23,16 +23,22 @@ export function headersWithIdentity(message: Message): Headers {
   return headers;
 }
 
-function onMessage<T>(text: string, form: (expression: Expression) => (input: ExpressionInput) => T) {
+function onMessage<T>(
+  text: string,
+  form: (expression: Expression) => (input: ExpressionInput, message: Message) => T,
+) {
   const expression = compileExpression(text);
   const evaluate = form(expression);
   const { payload, headers } = expression.reads;
   const needsIdentity = headers === 'all' || headers.includes('id') || headers.includes('timestamp');
   return (message: Message): T =>
-    evaluate({
-      payload: payload ? message.payload : '',
-      headers: needsIdentity ? headersWithIdentity(message) : message.headers,
-    });
+    evaluate(
+      {
+        payload: payload ? message.payload : '',
+        headers: needsIdentity ? headersWithIdentity(message) : message.headers,
+      },
+      message,
+    );
 }
 
 /** Gives a plain value. A whole number that a double cannot hold is a bigint. */
@@ -55,30 +61,34 @@ export function messagePrinter(text: string): (message: Message) => string {
   return onMessage(text, (expression) => (input) => expression.text(input));
 }
 
-function neverNull(text: string): (message: Message) => unknown {
-  const evaluate = messageTyped(text);
-  return (message) => {
-    const value = evaluate(message);
-    if (value !== null && value !== undefined) return value;
-    throw new PermanentError(`${text} gave null. Add a fallback with ?:, or a filter before this stage.`);
-  };
+function notNull(text: string, value: unknown): unknown {
+  if (value !== null && value !== undefined) return value;
+  throw new PermanentError(`${text} gave null. Add a fallback with ?:, or a filter before this stage.`);
 }
 
 /** For an expression that names something, such as a file or a topic. */
 export function messageText(text: string): (message: Message) => string {
-  const evaluate = neverNull(text);
-  return (message) => toText(evaluate(message));
+  const evaluate = messageTyped(text);
+  return (message) => toText(notNull(text, evaluate(message)));
+}
+
+function withJson(message: Message, payload: string): Message {
+  const { isJson, charset } = formatOf(message.contentType);
+  return message.with({ payload, headers: isJson && !charset ? undefined : JSON_HEADERS });
 }
 
 /** The message with a typed value as its payload: text and bytes as they are, anything else as JSON. */
 export function withTypedPayload(message: Message, value: unknown): Message {
   if (typeof value === 'string' || value instanceof Uint8Array) return message.with({ payload: value });
-  const { isJson, charset } = formatOf(message.contentType);
-  return message.with({ payload: toJson(value), headers: isJson && !charset ? undefined : JSON_HEADERS });
+  return withJson(message, toJson(value));
 }
 
 /** For an expression that gives a message's new payload. */
 export function messageTransform(text: string): (message: Message) => Message {
-  const evaluate = neverNull(text);
-  return (message) => withTypedPayload(message, evaluate(message));
+  return onMessage(text, ({ json, typed }) => (input, message) => {
+    const written = json(input);
+    return written === undefined
+      ? withTypedPayload(message, notNull(text, typed(input)))
+      : withJson(message, written);
+  });
 }

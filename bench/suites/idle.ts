@@ -17,7 +17,8 @@ export function idleSuite({ server, broker, options, report }: BrokerBench): Pro
     await bare.waitUntil(() => bare.log());
     // V8 gives back what the start left behind only after some seconds of quiet.
     await sleep(options.warmUp * 1000);
-    const seconds = options.seconds * options.runs;
+    // Long enough that one tick of the kernel's clock, or one late collection, is a small share.
+    const seconds = 5 * options.seconds * options.runs;
     const [ours, theirs] = await Promise.all([cpuPercent(stage!, seconds), cpuPercent(bare.pid, seconds)]);
     const place = { scenario: 'an idle stage', broker: broker.name };
     report(

@@ -41,6 +41,12 @@ export function documentOf(source: string | Uint8Array): unknown {
   return lastDocument;
 }
 
+/** Spares `documentOf` the parsing, for an evaluation that reads no more of the text than this holds. */
+export function assumeDocument(source: string, document: unknown): void {
+  lastSource = source;
+  lastDocument = document;
+}
+
 /** Notes a value reached as `text.field`. Spring treats it, and all inside, as JSON nodes rather than maps. */
 export function markJsonNode(value: unknown): void {
   if (typeof value === 'object' && value !== null) (navigated ??= []).push(value);

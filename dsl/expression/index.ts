@@ -8,6 +8,7 @@ import { printMoment } from './library/date-pattern.ts';
 import { Moment } from './library/moment.ts';
 import { parse } from './parser.ts';
 import { findReads, varies, type Reads } from './reads.ts';
+import { readingFields, splicingFields } from './shortcuts.ts';
 import { toJson, toPlain, toText } from './text.ts';
 
 export { javaHash, toJson, toText, type Reads };
@@ -30,6 +31,8 @@ export interface RootExpression<Root = object> {
 
 export interface Expression extends RootExpression<ExpressionInput> {
   reads: Reads;
+  /** `toJson` of the result, where there is a quick way to it. Otherwise undefined, with nothing evaluated. */
+  json: (input: ExpressionInput) => string | undefined;
   /** Whether the result can be kept: nothing is read from the message, the clock or a random source. */
   constant: boolean;
 }
@@ -51,12 +54,14 @@ function diagnose(error: unknown, source: string): unknown {
 function prepare(source: string, rootIsMessage: boolean) {
   try {
     const tree = parse(source);
-    const evaluate = compile(tree, { rootIsMessage, currentIsMessage: rootIsMessage });
+    const compiled = compile(tree, { rootIsMessage, currentIsMessage: rootIsMessage });
+    const whole = rootIsMessage ? readingFields(tree, compiled) : compiled;
+    const splice = rootIsMessage ? splicingFields(tree) : undefined;
     const reads = findReads(tree);
     // `#root` must be the payload and headers alone, whatever else the caller's object holds.
     const trims = rootIsMessage && reads.payload && reads.headers === 'all';
     const finishing =
-      <Result>(finish: (value: unknown) => Result) =>
+      <Result>(finish: (value: unknown) => Result, evaluate = whole) =>
       (input: Partial<ExpressionInput>): Result => {
         try {
           const root = trims ? { payload: input.payload, headers: input.headers } : input;
@@ -68,7 +73,8 @@ function prepare(source: string, rootIsMessage: boolean) {
         }
       };
     const forms = { text: finishing(toText), test: finishing(asBoolean), typed: finishing((value) => value) };
-    return { run: Object.assign(finishing(toPlain), forms), reads, varying: varies(tree) };
+    const json = splice ? finishing((text) => text as string | undefined, splice) : () => undefined;
+    return { run: Object.assign(finishing(toPlain), forms), json, reads, varying: varies(tree) };
   } catch (error) {
     throw diagnose(error, source);
   }
@@ -76,9 +82,9 @@ function prepare(source: string, rootIsMessage: boolean) {
 
 /** Compiles SpEL whose root is a message. Compiling and evaluating both throw `DiagnosticError`. */
 export function compileExpression(text: string): Expression {
-  const { run, reads, varying } = prepare(text, true);
+  const { run, json, reads, varying } = prepare(text, true);
   const constant = !varying && !reads.payload && reads.headers !== 'all' && reads.headers.length === 0;
-  return Object.assign(run, { reads, constant });
+  return Object.assign(run, { json, reads, constant });
 }
 
 /** Compiles SpEL whose root is any plain object. `size()` calls its own function `size`, or reads its own value of that name. */

@@ -9,7 +9,7 @@ export interface Reads {
 const KEYED_METHODS = ['get', 'containsKey', 'getOrDefault'];
 const VARYING = ['now', 'random', 'randomUUID', 'currentTimeMillis', 'nanoTime'];
 
-function children(node: Node): Node[] {
+export function children(node: Node): Node[] {
   const parts: unknown[] = node.kind === 'literal' ? [] : Object.values(node).flat();
   return parts.filter((part): part is Node => typeof part === 'object' && part !== null && 'kind' in part);
 }

@@ -7,6 +7,7 @@ import fileSink from 'millrace/apps/sinks/file';
 import fileSource from 'millrace/apps/sources/file';
 
 const [input, output] = process.argv.slice(2);
+if (!input || !output) throw new Error('Give the file to read and the file to write.');
 
 const { stages } = await pipe(
   configure(fileSource, { path: input, mode: 'lines' }),

@@ -11,7 +11,8 @@ export function printOffset(offset: number, separator = ':'): string {
 }
 
 export const offsetName = (offset: number): string => (offset === 0 ? 'Z' : printOffset(offset));
-export const systemZone = (): string => new Intl.DateTimeFormat().resolvedOptions().timeZone;
+let knownZone: string | undefined;
+export const systemZone = (): string => (knownZone ??= new Intl.DateTimeFormat().resolvedOptions().timeZone);
 
 function fixedOffset(zone: string): number | undefined {
   const match = /^(?:Z|UTC|GMT|(?:UTC|GMT)?([+-])(1[0-8]|0?\d)(?::?([0-5]\d))?(?::(\d\d))?)$/.exec(zone);
