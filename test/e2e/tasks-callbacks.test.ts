@@ -24,11 +24,16 @@ async function serveMail() {
     closeTimeout: 100,
     onAuth: ({ username, password }, _session, done) =>
       done(password === 'p@ss' ? null : new Error('Wrong password'), { user: username }),
-    async onData(stream, { envelope }, done) {
-      mails.push({ to: envelope.rcptTo.map(({ address }) => address), text: await text(stream) });
-      done();
+    onData(stream, { envelope }, done) {
+      const to = envelope.rcptTo.map(({ address }) => address);
+      text(stream).then((body) => {
+        mails.push({ to, text: body });
+        done();
+      }, done);
     },
   });
+  // The test may end while a mail that it does not wait for is on its way.
+  server.on('error', () => {});
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close());
   return { url: `smtp://me:p%40ss@127.0.0.1:${server.server.address().port}`, mails };
