@@ -1,8 +1,6 @@
 // Local stages and the embedded broker are seen only from their own data directory. A second server would run
 // each stage again, and know nothing of the backlog. So a server that offers either has its database to itself.
-import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
-import { currentBoot } from '../deploy/local/identity.ts';
 import { credentialFile } from './data-dir.ts';
 import { invalidSetting, type Settings } from './settings.ts';
 import { exclusively, sharedValue } from './store/queries.ts';
@@ -16,15 +14,6 @@ const TO_SHARE = 'Several servers need Kafka or RabbitMQ, and only the platforms
 interface Claim {
   id?: string;
   place?: string;
-}
-
-/**
- * Names a server to its lease. Only one process at a time locks a data directory on a running machine, so one
- * that finds this name in the lease knows that its holder is dead, and need not wait the lease out.
- */
-export function leaseHolder(dataDir: string): string {
-  const place = [credentialFile(dataDir, 'server-id'), dataDir, hostname(), currentBoot()];
-  return createHash('sha256').update(JSON.stringify(place)).digest('hex');
 }
 
 /** Throws unless this server may use the database beside, or after, the others that have. */
