@@ -1,0 +1,4 @@
+import { defineConfig } from 'vitest/config';
+import services from '../services/vitest.config.ts';
+
+export default defineConfig({ test: { ...services.test, include: ['test/faults/**/*.test.ts'] } });
