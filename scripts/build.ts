@@ -1,7 +1,7 @@
 // Bundles every entry point into dist/. Shared code lands in shared chunks, so a stage loads only its own app
 // and binder, and a user's app meets the same classes as the runtime.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import packageJson from '../package.json' with { type: 'json' };
@@ -26,7 +26,7 @@ const STANDALONE = ['client/index.ts', 'dsl/index.ts', 'deploy/local/log-keeper.
 const RUNTIME = ['sdk/stage-process.ts', 'sdk/define.ts', 'sdk/option.ts'];
 const APP_FOLDERS = ['apps/sources', 'apps/processors', 'apps/sinks', 'apps/tasks'];
 
-const apps = APP_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder) =>
+const apps = APP_FOLDERS.flatMap((folder) =>
   readdirSync(folder)
     .filter((file) => /(?<!\.test)\.ts$/.test(file))
     .map((file) => `${folder}/${file}`),
@@ -77,5 +77,4 @@ writeFileSync('dist/apps/manifests.json', JSON.stringify(manifests));
 
 await buildDashboard();
 
-if (process.argv.includes('--types'))
-  execFileSync('npx', ['tsc', '-p', 'tsconfig.types.json'], { stdio: 'inherit' });
+execFileSync('npx', ['tsc', '-p', 'tsconfig.types.json'], { stdio: 'inherit' });

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import type Sqlite from 'better-sqlite3';
 import type { Connection, ConnectionOptions } from 'mysql2';
 import type { Client, ClientConfig } from 'pg';
+import { openDatabase } from '../binders/sqlite.ts';
 import { failureKind } from './errors.ts';
 import type { SqlServer } from './sql-url.ts';
 
@@ -109,8 +110,7 @@ export async function connectMysql(server: SqlServer, extra: ConnectionOptions =
 
 /** Integers arrive as bigints, and a commit survives a power cut. */
 export async function openSqlite(file: string, options: Sqlite.Options = {}): Promise<Sqlite.Database> {
-  const { default: Database } = await import('better-sqlite3');
-  const database = new Database(file, options).defaultSafeIntegers();
+  const database = openDatabase(file, options).defaultSafeIntegers();
   database.pragma('synchronous = FULL');
   return database;
 }

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
-import { describeError } from '../dsl/diagnostic.ts';
+import type Sqlite from 'better-sqlite3';
+import { isLocked } from '../binders/embedded/patience.ts';
+import { openDatabase } from '../binders/sqlite.ts';
+import { describeError, DiagnosticError } from '../dsl/diagnostic.ts';
 import { invalidSetting } from './settings.ts';
 
 /** Returns what releases it. The lock is SQLite's, which the operating system drops when its process dies. */
@@ -10,12 +12,13 @@ export function lockDataDir(dataDir: string): () => void {
   let lock: Sqlite.Database | undefined;
   try {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-    lock = new Sqlite(join(dataDir, 'server.lock'), { timeout: 0 });
+    lock = openDatabase(join(dataDir, 'server.lock'), { timeout: 0 });
     lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
     return () => lock?.close();
   } catch (error) {
     lock?.close();
-    throw error instanceof Sqlite.SqliteError && error.code === 'SQLITE_BUSY'
+    if (error instanceof DiagnosticError) throw error;
+    throw isLocked(error)
       ? invalidSetting(
           'dataDir',
           `Another server is using ${dataDir}.`,

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
+import { openDatabase } from '../../binders/sqlite.ts';
 import { runTask } from '../../sdk/testing.ts';
 import { scratchDirectory } from '../../test/support/apps.ts';
 import pipeline from './pipeline.ts';
@@ -9,7 +9,7 @@ import sqlSensor from './sql-sensor.ts';
 
 test('sql-sensor binds passed values, and waits for a true one', async () => {
   const file = join(scratchDirectory(), 'shop.db');
-  const database = new Sqlite(file).exec(
+  const database = openDatabase(file).exec(
     "create table orders (day text); insert into orders values ('other')",
   );
   onTestFinished(() => void database.close());

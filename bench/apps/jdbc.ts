@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { createConnection } from 'mysql2/promise';
 import pg from 'pg';
 import sink from '../../apps/sinks/jdbc.ts';
 import source from '../../apps/sources/jdbc.ts';
+import { openDatabase } from '../../binders/sqlite.ts';
 import { startMariadb } from '../../test/services/rigs/mariadb.ts';
 import { startPostgres } from '../../test/services/rigs/postgres.ts';
 import { removeDirectory, temporaryDirectory } from '../../test/services/rigs/process.ts';
@@ -51,7 +51,7 @@ async function mariadb(): Promise<Bare> {
 
 async function sqlite(): Promise<Bare> {
   const directory = temporaryDirectory('sqlite');
-  const database = new Sqlite(join(directory, 'bench.db'));
+  const database = openDatabase(join(directory, 'bench.db'));
   const insert = database.transaction((table: string, rows: Values[]) => {
     const statement = database.prepare(`insert into ${table} values (?, ?, ?, ?, ?)`);
     for (const row of rows) statement.run(row);

@@ -14,7 +14,7 @@ export class NoRoomError extends Error {
   override readonly name = 'NoRoomError';
 }
 
-function hasCode(error: unknown, pattern: RegExp): boolean {
+export function hasCode(error: unknown, pattern: RegExp): boolean {
   return error instanceof Error && 'code' in error && pattern.test(String(error.code));
 }
 

@@ -1,12 +1,13 @@
 // A reader shows that it lives by holding a lock on a file. The system drops the lock however the process ends,
 // and unlike a process id it means the same in every container. SQLite serves as the portable way to lock.
 import { existsSync, rmSync } from 'node:fs';
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
+import { openDatabase } from '../sqlite.ts';
 import { isLocked } from './patience.ts';
 
 /** Returns the function that gives the lock up. */
 export function showPresence(path: string): () => void {
-  const lock = new Database(path, { timeout: 0 });
+  const lock = openDatabase(path, { timeout: 0 });
   lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
   return () => {
     lock.close();
@@ -17,7 +18,7 @@ export function showPresence(path: string): () => void {
 export function isPresent(path: string): boolean {
   let probe: Database.Database | undefined;
   try {
-    probe = new Database(path, { timeout: 0, readonly: true });
+    probe = openDatabase(path, { timeout: 0, readonly: true });
     probe.pragma('user_version');
     return false;
   } catch (error) {

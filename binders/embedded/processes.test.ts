@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
-import Database from 'better-sqlite3';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { numbered, texts } from '../../test/contracts/binder-scene.ts';
 import { embeddedScene } from '../../test/support/embedded.ts';
+import { openDatabase } from '../sqlite.ts';
 
 // Bundled, so that each child starts quickly.
 const CHILD = fileURLToPath(new URL('../../.cache/embedded-child.mjs', import.meta.url));
@@ -122,7 +122,7 @@ test('a held write lock delays sends in order, and neither reads nor acknowledge
   const troubles: unknown[] = [];
   const binder = await scene.open({ onTrouble: (trouble) => troubles.push(trouble) });
   const publisher = await binder.openPublisher(scene.link);
-  const frozen = new Database(scene.file('records.db')).exec('BEGIN IMMEDIATE');
+  const frozen = openDatabase(scene.file('records.db')).exec('BEGIN IMMEDIATE');
 
   const first = publisher.send(texts('first'));
   const reader = await scene.collect();

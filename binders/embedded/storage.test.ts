@@ -1,12 +1,12 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { relative } from 'node:path';
-import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { Collector, SOLE_READER, texts, textsOf } from '../../test/contracts/binder-scene.ts';
 import { letter } from '../../test/contracts/binder-storage.ts';
 import { embeddedScene } from '../../test/support/embedded.ts';
 import { Message } from '../message.ts';
 import { pack } from '../packed.ts';
+import { openDatabase } from '../sqlite.ts';
 import { recordSize } from '../wire.ts';
 
 const MEBIBYTE = 1024 * 1024;
@@ -20,7 +20,7 @@ test('files stop growing while groups keep up', async () => {
     await publisher.send([LARGE]);
     (await subscription.next())!.ack();
   }
-  const records = new Database(file('records.db'), { readonly: true });
+  const records = openDatabase(file('records.db'), { readonly: true });
   const pages = records.pragma('page_count', { simple: true }) as number;
   records.close();
   expect(pages * 16 * 1024).toBeLessThan(5 * MEBIBYTE);
@@ -103,7 +103,7 @@ test('acknowledgements undone by a power cut leave no backlog that never drains'
   await publisher.close();
   const subscription = await subscribe();
   const delivery = (await subscription.next())!;
-  const ledger = new Database(file('groups.db'));
+  const ledger = openDatabase(file('groups.db'));
   const beforeAck = ledger.serialize();
   ledger.close();
   delivery.ack();
@@ -159,7 +159,7 @@ test.each(['format.db', 'records.db', 'groups.db'])('a newer %s is refused untou
   const { binder, group, open, provision, file, files } = await embeddedScene();
   await (await provision()).send(texts('a'));
   await binder.close();
-  new Database(file(name)).exec('PRAGMA user_version = 2').close();
+  openDatabase(file(name)).exec('PRAGMA user_version = 2').close();
   const contents = () => files().map((each) => [each, readFileSync(each, 'base64')]);
   const before = contents();
   await expect((await open()).subscribe(group, SOLE_READER)).rejects.toThrow(/has format version 2/);

@@ -1,8 +1,10 @@
 import { rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
+import { openDatabase } from '../sqlite.ts';
 import { makeDirectory } from './files.ts';
+import { hasCode } from './patience.ts';
 
 export const FORMAT_VERSION = 1;
 
@@ -21,7 +23,7 @@ export class Store {
 
   constructor(path: string, { schema, creation = [], tuning = [] }: Layout) {
     makeDirectory(dirname(path));
-    this.#db = new Database(path, { timeout: 0 });
+    this.#db = openDatabase(path, { timeout: 0 });
     try {
       const isNew = this.#version() === 0;
       for (const setting of ['synchronous = FULL', 'fullfsync = ON', 'cache_size = -2048', ...tuning]) {
@@ -102,7 +104,7 @@ export class Store {
 }
 
 function isDamage(error: unknown): boolean {
-  return error instanceof Database.SqliteError && /^SQLITE_(CORRUPT|NOTADB)/.test(error.code);
+  return hasCode(error, /^SQLITE_(CORRUPT|NOTADB)/);
 }
 
 function damaged(path: string, cause: unknown): DiagnosticError {

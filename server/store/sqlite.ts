@@ -1,13 +1,13 @@
 import { closeSync, openSync } from 'node:fs';
-import Sqlite from 'better-sqlite3';
 import { sql, SqliteDialect } from 'kysely';
+import { openDatabase } from '../../binders/sqlite.ts';
 import type { StoreDialect } from './dialect.ts';
 
 export function createDialect(file: string): StoreDialect {
   async function open() {
     // Definitions may hold passwords. SQLite gives its side files the same mode.
     closeSync(openSync(file, 'a', 0o600));
-    const database = new Sqlite(file);
+    const database = openDatabase(file);
     database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON');
     return database;
   }
