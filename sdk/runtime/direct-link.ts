@@ -4,7 +4,7 @@ import type { Message } from '../../binders/message.ts';
 import { Wakeup } from '../../binders/wakeup.ts';
 import type { Group } from '../../dsl/link.ts';
 
-const BACKLOG_RECHECK_MS = 100;
+const BACKLOG_RECHECK_MS = 25;
 
 /**
  * A link between two stages of one process. A send resolves when the reader acknowledges it, that is, once what
@@ -14,6 +14,8 @@ export class DirectLink {
   readonly #group: Group;
   readonly #waiting: Delivery[] = [];
   readonly #changed = new Wakeup();
+  /** Nothing passes directly until the older backlog is read, which it would overtake. */
+  #isCaughtUp = false;
 
   constructor(group: Group) {
     this.#group = group;
@@ -25,7 +27,7 @@ export class DirectLink {
       ...binder,
       openPublisher: async (link) => {
         const publisher = await binder.openPublisher(link);
-        return link.destination === this.#group.destination ? this.#publisher(publisher, binder) : publisher;
+        return link.destination === this.#group.destination ? this.#publisher(publisher) : publisher;
       },
     };
   }
@@ -33,20 +35,17 @@ export class DirectLink {
   forReader(binder: Binder): Binder {
     return {
       ...binder,
-      subscribe: async (group, reader) => this.#merge(await binder.subscribe(group, reader)),
+      subscribe: async (group, reader) => this.#merge(await binder.subscribe(group, reader), binder),
     };
   }
 
   /** The broker's limit on size still holds, since any message may become a dead letter. */
-  #publisher(onBroker: Publisher, binder: Binder): Publisher {
-    let olderOnesRead: Promise<void> | undefined;
-    const send = async (records: readonly Message[]) => {
-      await (olderOnesRead ??= this.#untilNoBacklog(binder));
-      return new Promise<void>((ack) => {
+  #publisher(onBroker: Publisher): Publisher {
+    const send = (records: readonly Message[]) =>
+      new Promise<void>((ack) => {
         this.#waiting.push({ records: [...records], ack });
         this.#changed.notify();
       });
-    };
     return {
       partitions: 1,
       mayPack: false,
@@ -56,12 +55,21 @@ export class DirectLink {
     };
   }
 
-  async #untilNoBacklog(binder: Binder): Promise<void> {
-    while ((await binder.backlog(this.#group).catch(() => undefined))?.records !== 0)
-      await sleep(BACKLOG_RECHECK_MS);
+  /** Resolves when the fetch does, or once it is clear that the broker has nothing older for it. */
+  async #catchUp(fetching: Promise<unknown>, binder: Binder): Promise<void> {
+    const fetched = new AbortController();
+    const ended = fetching.catch(() => {}).then(() => fetched.abort());
+    // RabbitMQ does not count what is on its way to a reader, so one answer of zero proves nothing.
+    for (let zeros = 0; zeros < 2;) {
+      await sleep(BACKLOG_RECHECK_MS, fetched.signal);
+      if (fetched.signal.aborted) return;
+      const backlog = await Promise.race([binder.backlog(this.#group).catch(() => undefined), ended]);
+      zeros = backlog?.records === 0 ? zeros + 1 : 0;
+    }
+    this.#isCaughtUp = !fetched.signal.aborted;
   }
 
-  #merge(onBroker: Subscription): Subscription {
+  #merge(onBroker: Subscription, binder: Binder): Subscription {
     let stopped = false;
     let fetching: Promise<Delivery | undefined> | undefined;
     let fetched = false;
@@ -71,6 +79,7 @@ export class DirectLink {
     };
     const next = async () => {
       if (!fetching) (fetching = onBroker.next()).then(arrived, arrived);
+      if (!this.#isCaughtUp) await this.#catchUp(fetching, binder);
       while (!fetched && (stopped || this.#waiting.length === 0)) await this.#changed.wait();
       if (!fetched) return this.#waiting.shift();
       const delivery = fetching;
