@@ -29,6 +29,8 @@ export interface ConsumerParts {
   attempts: Attempts;
   settlement: Settlement;
   crashWatch: CrashWatch | undefined;
+  /** Its outputs go straight to a stage in the same process. */
+  feedsDirectly: boolean;
   vitals: Vitals;
 }
 
@@ -100,15 +102,16 @@ export class Consumer {
     const { settlement, crashWatch, vitals } = this.#parts;
     vitals.counters.received += batch.messages.length + batch.corrupt.length;
     vitals.inFlight += batch.messages.length;
-    if (crashWatch?.isSuspect(batch.messages)) return this.#handleOneByOne(batch, crashWatch);
+    if (crashWatch?.admit(batch.messages) === 'one by one') return this.#handleOneByOne(batch, crashWatch);
 
     for (let at = 0; at < batch.messages.length;) {
       if (at > 0) await Promise.all([settlement.room(), breathe()]);
       const size = this.#parts.limits ? (this.#parts.limits.maxMessages ?? Infinity) : this.#slice;
       const slice =
         size >= batch.messages.length && at === 0 ? batch.messages : batch.messages.slice(at, at + size);
-      crashWatch?.handlingBatch(batch.messages);
-      const ms = await this.#handle(slice, batch);
+      const outcome = new Outcome();
+      const ms = await this.#handle(slice, outcome);
+      this.#send(outcome, batch);
       if (ms > SLICE_MS) this.#slice = Math.max(this.#minSlice, Math.floor((slice.length * SLICE_MS) / ms));
       else if (slice.length === size) this.#slice = Math.min(MAX_SLICE, size * 2);
       at += slice.length;
@@ -120,19 +123,30 @@ export class Consumer {
     const { settlement, vitals } = this.#parts;
     vitals.log.warn('This batch has crashed the stage repeatedly. Handling it message by message.');
     await settlement.settled();
-    for (const message of batch.messages) {
-      const verdict = crashWatch.verdictOn(message);
-      if (verdict === 'deadly') {
-        const outcome = new Outcome();
+    const quietPlaces = crashWatch.quietPlaces(batch.messages);
+    let count = 0;
+    for (const [at, message] of batch.messages.entries()) {
+      const outcome = new Outcome();
+      if (crashWatch.isDeadly(message)) {
         const error = "The message crashed the stage each time that it was handled. See the stage's log.";
         outcome.failures.push({ message, error, attempts: 2 });
-        settlement.send(outcome, batch);
       } else {
-        // The output of an earlier message may be what crashes, here or in a fused stage.
-        await (verdict === 'suspect' ? settlement.settled() : Promise.all([settlement.room(), breathe()]));
-        crashWatch.handlingAlone(message);
-        await this.#handle([message], batch);
+        await Promise.all([settlement.room(), breathe()]);
+        crashWatch.handlingAlone(message, at, ++count);
+        await this.#handle([message], outcome);
       }
+      if (count === 0 || !quietPlaces.has(at)) {
+        this.#send(outcome, batch);
+        continue;
+      }
+      await crashWatch.quietSpell();
+      // Writing the output may be what crashes. But a fused stage answers for its own input.
+      if (this.#parts.feedsDirectly) crashWatch.acquit();
+      this.#send(outcome, batch);
+      await Promise.race([settlement.settled(), crashWatch.quietSpell()]);
+      crashWatch.acquit();
+      await settlement.settled();
+      count = 0;
     }
     settlement.commit(batch);
     await settlement.settled();
@@ -140,15 +154,12 @@ export class Consumer {
   }
 
   /** Returns the milliseconds that the handler took. */
-  async #handle(messages: Message[], batch: Batch): Promise<number> {
-    const { handle, crashWatch, vitals } = this.#parts;
-    const outcome = new Outcome();
+  async #handle(messages: Message[], outcome: Outcome): Promise<number> {
+    const { handle, vitals } = this.#parts;
     const started = performance.now();
     await handle(messages, outcome);
     const ms = performance.now() - started;
-    crashWatch?.handled();
     vitals.counters.handlingSeconds += ms / 1000;
-    this.#send(outcome, batch);
     return ms;
   }
 

@@ -10,20 +10,29 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { sleep } from '../../binders/backoff.ts';
 import { stringifyWithBytes } from '../../binders/header-json.ts';
 import type { Message } from '../../binders/message.ts';
 
-const MARK_WIDTH = 48;
+const MARK_WIDTH = 64;
+const RECENT_BATCHES = 64;
 /** One crash may be chance, such as a kill from outside. */
 const STRIKES = 2;
 const MAX_REMEMBERED = 1000;
+/** How far the suspicion of a batch reaches into those that followed it, in messages. */
+const MAX_REACH = 10_000;
+/** Up to this many messages before a crash are each tried on their own. More are halved. */
+const FEW = 16;
+const QUIET_MS = { least: 100, most: 2000 };
 /** An acknowledgement reaches the broker in the background, and a crash before that brings its batch back. */
 const ACKNOWLEDGED_AFTER_MS = 5000;
 
 interface Suspicion {
   strikes: number;
-  /** Among how many messages the culprit is. A broker may bring them back in smaller batches. */
+  /** Among how many messages the culprit is: from the start of a batch on, or from a lone message back. */
   span: number;
+  /** A lone message's place in its batch, which tells it from others with the same content. */
+  at?: number;
 }
 
 function batchMark([first]: readonly Message[]): string {
@@ -36,12 +45,21 @@ function messageMark(message: Message): string {
   return `alone ${crc32(message.bytes(), crc32(envelope))} ${message.size}`;
 }
 
+function parseMark(line: string) {
+  const [mark = '', at, count] = line.trim().split('/');
+  return { mark, at: Number(at), count: Number(count) };
+}
+
+const isConvicted = ({ strikes, span }: Suspicion) => strikes >= STRIKES && span === 1;
+
 /**
- * Finds a message that kills the process. While the handler runs, a file names its batch, and the next start
- * counts a name left there as a strike. A batch that has struck out goes message by message, and a message that
- * has struck out alone is given up. Nothing is synced, since only the process is expected to die.
+ * Finds a message that kills the process, in its handler or a little later. A file names the latest batches, and
+ * the next start counts a strike against each. One that has struck out and comes back goes message by message,
+ * with the file naming the latest. Quiet spells between them narrow a crash down to one message, which is given
+ * up. Nothing is synced, since only the process is expected to die.
  */
 export class CrashWatch {
+  /** The most recently struck last. */
   readonly #suspicions: Map<string, Suspicion>;
   /** Forgotten by this process, and still on file for the next. */
   readonly #fading = new Map<string, Suspicion>();
@@ -50,7 +68,9 @@ export class CrashWatch {
   #file: number | undefined;
   /** How many of the next messages go one by one. */
   #span = 0;
-  #aloneMark: string | undefined;
+  #aloneLine = '';
+  #batches = 0;
+  #messages = 0;
 
   constructor(directory: string) {
     const markPath = join(directory, 'handling');
@@ -58,53 +78,68 @@ export class CrashWatch {
     const saved = existsSync(this.#path) ? readFileSync(this.#path, 'utf8') : '';
     this.#suspicions = new Map(saved ? (JSON.parse(saved) as [string, Suspicion][]) : []);
     this.#file = openSync(markPath, constants.O_CREAT | constants.O_RDWR);
-    const [left, size = 1] = readFileSync(markPath, 'utf8').trim().split('/');
-    this.handled();
-    if (!left) return;
-    const { strikes = 0, span = 0 } = this.#suspicions.get(left) ?? {};
-    this.#suspicions.set(left, { strikes: strikes + 1, span: Math.max(span, Number(size)) });
-    this.#save();
+    const [alone, ...rest] = readFileSync(markPath, 'utf8').split('\n').map(parseMark);
+    this.#wipe();
+    const batches = rest.filter(({ mark }) => mark);
+    if (batches.length > 0) this.#strikeBatches(batches);
+    if (alone?.mark) this.#strike(alone.mark, { span: alone.count, at: alone.at });
+    if (batches.length > 0 || alone?.mark) this.#save();
   }
 
-  /** Whether the batch must go message by message. Ask once for each. */
-  isSuspect(batch: readonly Message[]): boolean {
-    if (batch.length === 0 || (this.#suspicions.size === 0 && this.#span === 0)) return false;
+  /** Notes that the batch is next, and says whether it must go message by message. */
+  admit(batch: readonly Message[]): 'whole' | 'one by one' {
+    if (batch.length === 0) return 'whole';
     const mark = batchMark(batch);
+    this.#write(1 + (this.#batches++ % RECENT_BATCHES), `${mark}/${this.#messages}/${batch.length}`);
+    this.#messages += batch.length;
     const { strikes = 0, span = 0 } = this.#suspicions.get(mark) ?? {};
     if (strikes >= STRIKES) this.#span = Math.max(this.#span, span);
-    if (this.#span === 0) return false;
+    if (this.#span === 0) return 'whole';
+    // A broker may bring the same messages back in smaller batches.
     this.#suspicions.set(mark, { strikes: STRIKES, span: this.#span });
     this.#save();
     this.#span = Math.max(0, this.#span - batch.length);
-    return true;
+    return 'one by one';
   }
 
-  /** A `suspect` has struck before, and must have the process to itself. */
-  verdictOn(message: Message): 'clean' | 'suspect' | 'deadly' {
-    const strikes = this.#suspicions.get(messageMark(message))?.strikes ?? 0;
-    return strikes >= STRIKES ? 'deadly' : strikes > 0 ? 'suspect' : 'clean';
+  isDeadly(message: Message): boolean {
+    const suspicion = this.#suspicions.get(messageMark(message));
+    return suspicion !== undefined && isConvicted(suspicion);
   }
 
-  handlingBatch(batch: readonly Message[]): void {
-    this.#write(`${batchMark(batch)}/${batch.length}`);
+  /** The places in the batch that a quiet spell must follow: its end, and ever more closely up to the last crash. */
+  quietPlaces(batch: readonly Message[]): Set<number> {
+    const places = new Set([batch.length - 1]);
+    const [mark, { span = 0, at = 0 } = {}] = this.#leads().at(-1) ?? [];
+    const isLead = (message?: Message) => message && messageMark(message) === mark;
+    const lead = isLead(batch[at]) ? at : batch.findIndex(isLead);
+    if (lead < 0) return places;
+    for (let back = 0; back < span; back += span <= FEW ? 1 : Math.max(1, back)) places.add(lead - back);
+    return places.add(lead - span);
   }
 
-  handlingAlone(message: Message): void {
-    this.#write((this.#aloneMark = messageMark(message)));
+  /** Gives what the handler has left behind the time to crash. It doubles with each crash not yet explained. */
+  async quietSpell(): Promise<void> {
+    const crashes = this.#leads().reduce((total, [, { strikes }]) => total + strikes, 0);
+    if (this.#file !== undefined) await sleep(Math.min(QUIET_MS.most, QUIET_MS.least * 2 ** crashes));
   }
 
-  handled(): void {
-    this.#aloneMark = undefined;
-    this.#write('');
+  /** `count` is of the messages since the last quiet spell, this one included. */
+  handlingAlone(message: Message, at: number, count: number): void {
+    this.#write(0, (this.#aloneLine = `${messageMark(message)}/${at}/${count}`));
   }
 
-  /** A death while a lone message merely waits says nothing of it. In a batch, others may be at work meanwhile. */
+  acquit(): void {
+    this.#write(0, (this.#aloneLine = ''));
+  }
+
+  /** A death while a lone message merely waits says nothing of it. */
   suspend(): void {
-    if (this.#aloneMark) this.#write('');
+    if (this.#aloneLine) this.#write(0, '');
   }
 
   resume(): void {
-    if (this.#aloneMark) this.#write(this.#aloneMark);
+    if (this.#aloneLine) this.#write(0, this.#aloneLine);
   }
 
   /** The batch is done with, so that a later one with the same content starts clean. */
@@ -119,11 +154,36 @@ export class CrashWatch {
   }
 
   close(): void {
-    this.handled();
+    this.#wipe();
     clearTimeout(this.#fade);
     if (this.#fading.size > 0) this.#dropFading();
     if (this.#file !== undefined) closeSync(this.#file);
     this.#file = undefined;
+  }
+
+  /** The lone messages that were struck since the last culprit was found. */
+  #leads(): [string, Suspicion][] {
+    const struck = [...this.#suspicions].filter(([, { at }]) => at !== undefined);
+    return struck.slice(struck.findLastIndex(([, suspicion]) => isConvicted(suspicion)) + 1);
+  }
+
+  #strikeBatches(batches: ReturnType<typeof parseMark>[]): void {
+    const end = Math.max(...batches.map(({ at, count }) => at + count));
+    const spans = new Map(
+      batches.map(({ mark, at, count }) => [mark, Math.min(end - at, count + MAX_REACH)]),
+    );
+    // A batch's strikes count only in a row.
+    for (const [mark, { strikes, at }] of this.#suspicions) {
+      if (at === undefined && strikes < STRIKES && !spans.has(mark)) this.#suspicions.delete(mark);
+    }
+    for (const [mark, span] of spans)
+      this.#strike(mark, { span: Math.max(span, this.#suspicions.get(mark)?.span ?? 0) });
+  }
+
+  #strike(mark: string, extent: Omit<Suspicion, 'strikes'>): void {
+    const strikes = (this.#suspicions.get(mark)?.strikes ?? 0) + 1;
+    this.#suspicions.delete(mark);
+    this.#suspicions.set(mark, { ...extent, strikes });
   }
 
   #dropFading(): void {
@@ -135,8 +195,14 @@ export class CrashWatch {
     }
   }
 
-  #write(mark: string): void {
-    if (this.#file !== undefined) writeSync(this.#file, mark.padEnd(MARK_WIDTH), 0);
+  /** Blanks the lines rather than cutting them off, so that later writes need no room on the disk. */
+  #wipe(): void {
+    const blank = `${' '.repeat(MARK_WIDTH - 1)}\n`.repeat(1 + RECENT_BATCHES);
+    if (this.#file !== undefined) writeSync(this.#file, blank, 0);
+  }
+
+  #write(line: number, text: string): void {
+    if (this.#file !== undefined) writeSync(this.#file, text.padEnd(MARK_WIDTH - 1), line * MARK_WIDTH);
   }
 
   #save(): void {

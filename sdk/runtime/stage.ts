@@ -193,6 +193,7 @@ export class Stage {
       rejected: this.#rejected,
       settlement,
       crashWatch,
+      feedsDirectly: spec.output?.link.direct === true,
       vitals,
     });
     return async (signal, begun) => {
