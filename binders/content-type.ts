@@ -32,9 +32,14 @@ export function asUtf8(contentType: string): string {
   return contentType.replace(CHARSET, '$1UTF-8');
 }
 
+/** In one call, Node 20 and 22 read windows-1252 as Latin-1, which has no € and no typographic quotes. */
+export function decodeWhole(decoder: InstanceType<typeof TextDecoder>, bytes: Uint8Array): string {
+  return decoder.decode(bytes, { stream: true }) + decoder.decode();
+}
+
 export function decode(bytes: Uint8Array, charset: string): string {
   try {
-    return new TextDecoder(charset).decode(bytes);
+    return decodeWhole(new TextDecoder(charset), bytes);
   } catch (cause) {
     throw new PermanentError(`The content type names an unknown character set, "${charset}".`, { cause });
   }

@@ -2,15 +2,16 @@
 import { isUtf8 } from 'node:buffer';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import * as z from 'zod';
+import { decodeWhole, formatOf } from '../../binders/content-type.ts';
 import { type Headers, Message } from '../../binders/message.ts';
 import { PermanentError } from '../../sdk/errors.ts';
 
 export const BYTES_TYPE = 'application/octet-stream';
-export const MAX_LINE_MIB = 60;
+const MAX_LINE_MIB = 60;
 
 const LF = 0x0a;
 const CR = 0x0d;
-const UTF8_BOM = Buffer.from('\ufeff');
+export const UTF8_BOM = Buffer.from('\ufeff');
 
 function isCharset(label: string): boolean {
   try {
@@ -26,35 +27,49 @@ export const charsetOption = z
   .optional()
   .describe('The character set, such as `windows-1252`. By default UTF-8. A byte order mark wins over it.');
 
+function notText(encoding: string): never {
+  throw new PermanentError(
+    `This is not ${encoding} text. Name its character set, as in --charset=windows-1252.`,
+  );
+}
+
 /** Decodes text that must be whole and right, or says why it cannot. */
 export function textOf(bytes: Uint8Array, charset = 'utf-8'): string {
   const encoding = getBOMEncoding(bytes) ?? charset;
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return decodeWhole(new TextDecoder(encoding, { fatal: true }), bytes);
   } catch {
-    throw new PermanentError(
-      `This is not ${encoding} text. Name its character set, as in --charset=windows-1252.`,
-    );
+    return notText(encoding);
   }
 }
 
+const withoutBom = (text: string) => (text.charCodeAt(0) === 0xfeff ? text.slice(1) : text);
+
 /** The message's text. Bytes that are not valid in their character set are refused, and never replaced. */
 export function strictText(message: Message, charset?: string): string {
-  const isLabelled = typeof message.body === 'string' || /charset=/i.test(message.contentType);
-  const text = message.text();
+  const { body, contentType } = message;
+  if (typeof body === 'string') return withoutBom(body);
+  const labelled = formatOf(contentType).charset;
+  if (labelled) return textOf(message.bytes(), labelled);
   // Nearly all text is UTF-8 and has no replacement character, so it is decoded only once.
-  const isSound =
-    isLabelled || (!text.includes('\ufffd') && (!charset || message.contentType.startsWith('text/')));
-  return isSound ? (text.startsWith('\ufeff') ? text.slice(1) : text) : textOf(message.bytes(), charset);
+  const text = message.text();
+  const isSound = !text.includes('\ufffd') && (!charset || /^text\/|charset=/i.test(contentType));
+  return isSound ? withoutBom(text) : textOf(message.bytes(), charset);
 }
 
 /** Leaves out a byte order mark, and turns another character set into UTF-8. */
-export async function* asUtf8(chunks: AsyncIterable<Buffer>, charset = 'utf-8'): AsyncGenerator<Buffer> {
+async function* asUtf8(chunks: AsyncIterable<Buffer>, charset = 'utf-8'): AsyncGenerator<Buffer> {
   let head: Buffer | undefined = Buffer.alloc(0);
   let decoder: InstanceType<typeof TextDecoder> | undefined;
-  const convert = (chunk: Buffer) => (decoder ? Buffer.from(decoder.decode(chunk, { stream: true })) : chunk);
+  const convert = (chunk: Buffer, stream = true) => {
+    try {
+      return decoder ? Buffer.from(decoder.decode(chunk, { stream })) : chunk;
+    } catch {
+      return notText(decoder!.encoding);
+    }
+  };
   const begin = (first: Buffer) => {
-    const chosen = new TextDecoder(getBOMEncoding(first) ?? charset);
+    const chosen = new TextDecoder(getBOMEncoding(first) ?? charset, { fatal: true });
     if (chosen.encoding !== 'utf-8') decoder = chosen;
     return UTF8_BOM.equals(first.subarray(0, 3)) ? first.subarray(3) : convert(first);
   };
@@ -69,7 +84,7 @@ export async function* asUtf8(chunks: AsyncIterable<Buffer>, charset = 'utf-8'):
     head = undefined;
   }
   if (head) yield begin(head);
-  if (decoder) yield Buffer.from(decoder.decode());
+  if (decoder) yield convert(Buffer.alloc(0), false);
 }
 
 /** A line ends in LF, CRLF or CR. Each message is a range of the chunk that it came in. */

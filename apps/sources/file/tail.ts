@@ -5,12 +5,11 @@ import { dirname, join } from 'node:path';
 import { sleep } from '../../../binders/backoff.ts';
 import type { AppContext, SourceRun } from '../../../sdk/define.ts';
 import { FIRST_LINE_HEADER } from '../../shared/file-messages.ts';
-import { LineSplitter, textOf } from '../../shared/lines.ts';
+import { LineSplitter, textOf, UTF8_BOM } from '../../shared/lines.ts';
 import { CHUNK_BYTES, fileHeaders, ifPresent } from './local-file.ts';
 
 const POSITION = 'tail';
 const FINGERPRINT_BYTES = 1024;
-const UTF8_BOM = Buffer.from('\ufeff');
 const CR = 0x0d;
 
 export interface TailOptions {
