@@ -6,6 +6,7 @@ import { command, option, repeated } from '../command.ts';
 import { EXIT_CODES, UsageError } from '../exit.ts';
 import { counted, note, table, toJson } from '../output.ts';
 import { propertyOptions, readProperties, type PropertyOptions } from '../properties.ts';
+import { overridesOf } from '../run/overrides.ts';
 import { stopRequested } from '../signals.ts';
 
 interface RunOptions extends PropertyOptions {
@@ -20,9 +21,11 @@ const PRINTING_SINKS = ['stdout', 'log'];
 
 async function runPipeline(options: RunOptions & { json?: boolean }): Promise<void> {
   const { describeRun, runDefinition } = await import('../../apps/run/index.ts');
-  const { overridesOf, readConfig } = await import('../run/config.ts');
   const { createProgress } = await import('../run/progress.ts');
-  const config = options.config === undefined ? undefined : await readConfig(options.config);
+  const config =
+    options.config === undefined
+      ? undefined
+      : await (await import('../run/config.ts')).readConfig(options.config);
   const definition = options.definition ?? config?.definition;
   if (!definition)
     throw new UsageError('The definition is missing.', 'Give it as an argument, or in a --config file.');

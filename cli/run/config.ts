@@ -1,12 +1,10 @@
-// What a run is, from YAML and the environment.
+// What a run is, from YAML.
 import { dirname, resolve } from 'node:path';
 import { suggest } from '../../dsl/diagnostic.ts';
 import { relax } from '../../plan/names.ts';
-import { UsageError } from '../exit.ts';
 import { fileLabel, readText } from '../files.ts';
 import { entriesOf, misread, propertiesOf, readYaml, textOf, type YamlNode } from '../../dsl/yaml.ts';
 
-const OVERRIDE_PREFIX = 'MILLRACE_RUN_';
 export const PIPELINE_KEYS = ['definition', 'name', 'properties', 'apps'];
 
 export interface Pipeline {
@@ -58,23 +56,4 @@ export async function readConfig(path: string): Promise<Pipeline & { failed?: st
     ...pipelineOf(fields, path),
     failed: fields.failed && textOf(fields.failed, 'The file of failed messages'),
   };
-}
-
-/** `MILLRACE_RUN_OUT_PATH=x` is the property `app.out.path=x`. */
-export function overridesOf(labels: string[], env = process.env): Record<string, string> {
-  const prefixOf = (label: string) => `${OVERRIDE_PREFIX}${label.toUpperCase().replace(/\W/g, '_')}_`;
-  const longestFirst = labels.toSorted((a, b) => b.length - a.length);
-  const overrides = Object.entries(env).flatMap(([variable, value]) => {
-    if (!variable.startsWith(OVERRIDE_PREFIX) || !value) return [];
-    const label = longestFirst.find((each) => variable.startsWith(prefixOf(each)));
-    if (!label)
-      throw new UsageError(
-        `${variable} names no app.`,
-        `Start it with ${labels.map(prefixOf).join(' or ')}.`,
-      );
-    return [
-      [`app.${label}.${variable.slice(prefixOf(label).length).toLowerCase().replaceAll('_', '-')}`, value],
-    ];
-  });
-  return Object.fromEntries(overrides) as Record<string, string>;
 }
