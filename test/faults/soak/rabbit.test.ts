@@ -1,0 +1,13 @@
+import { expect, test } from 'vitest';
+import { rabbit } from './brokers.ts';
+import { COMMON_FAULTS, DATABASE_DOWN } from './faults.ts';
+import { FORM } from './form.ts';
+import { FLAWLESS, runFaults, schedule } from './run.ts';
+import { startScene } from './scene.ts';
+
+test('RabbitMQ loses nothing through faults', { timeout: FORM.timeoutMs }, async () => {
+  const broker = await rabbit();
+  const scene = await startScene({ broker, form: FORM, postgres: true });
+  const faults = schedule(scene, [...COMMON_FAULTS, DATABASE_DOWN, ...broker.faults]);
+  expect(await runFaults('rabbit', scene, faults)).toEqual(FLAWLESS);
+});
