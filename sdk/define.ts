@@ -16,7 +16,7 @@ export type Output = Message | Outgoing | string | Uint8Array;
 /** One output, several, or nothing, which drops the input. */
 export type Result = Output | readonly Output[] | undefined | null | void;
 
-type Awaitable<T> = T | Promise<T>;
+export type Awaitable<T> = T | Promise<T>;
 
 /** Resolves once the broker durably holds the messages, so awaiting it is the backpressure too. */
 export type Emit = (messages: Output | readonly Output[]) => Promise<void>;

@@ -12,8 +12,8 @@ export interface RunBinderSettings {
   confirms: boolean;
   /** Resolves once they are kept. A throw ends the run. */
   onFailed: (letters: readonly DeadLetter[]) => void | Promise<void>;
-  /** Takes what an app sends to a named destination. Without it, such a message fails. */
-  onNamed?: (destination: string, messages: Message[]) => void;
+  /** Takes what an app sends to a named destination. It counts as held once this resolves. Without it, it fails. */
+  onNamed?: (destination: string, messages: Message[]) => void | Promise<void>;
 }
 
 export interface RunBinder extends Binder {

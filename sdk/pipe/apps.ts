@@ -2,28 +2,26 @@
 import type { Message } from '../../binders/message.ts';
 import { type AppContext, defineProcessor, defineSource, type SourceRun, type StreamApp } from '../define.ts';
 import { PermanentError } from '../errors.ts';
+import { type LocalStage, REPEATABLE_SOURCES } from '../in-process/run.ts';
+import { specBetween } from '../in-process/spec.ts';
 import { checkOptions } from '../options.ts';
 import { breathe } from '../runtime/vitals.ts';
-import type { Configured, Items, Lifecycle } from './steps.ts';
+import type { Configured, Items, Joined, Lifecycle, Step, Wrap } from './steps.ts';
 import { Carrier, toMessage, valueOf } from './values.ts';
 
 /** How many values a source may be ahead of what the next step has room for. */
 const MAX_PAGE = 1024;
 const MAX_PAGE_BYTES = 1024 * 1024;
+/** A function may have done half of its work, so only its author can say that it is safe to repeat. */
+const ONE_ATTEMPT = { maxAttempts: 1, initialDelayMs: 0, multiplier: 1, maxDelayMs: 0 };
 
-export type Role = StreamApp['type'];
-type Wrap = (value: unknown, origin: Message | undefined) => Message;
+type Role = StreamApp['type'];
 type Worker = Lifecycle & { run: (value: never) => unknown; concurrency?: number; name?: string };
-
-export interface Step extends Configured {
-  /** It takes and gives values, and not messages. */
-  isPlain: boolean;
-}
 
 const isObject = (value: unknown): value is Record<PropertyKey, unknown> =>
   typeof value === 'object' && value !== null;
 
-export function configuredOf(given: unknown): Configured | undefined {
+function configuredOf(given: unknown): Configured | undefined {
   if (!isObject(given)) return undefined;
   if (typeof given.create === 'function') return { app: given as unknown as StreamApp, options: {} };
   return isObject(given.app) && typeof given.app.create === 'function'
@@ -31,7 +29,7 @@ export function configuredOf(given: unknown): Configured | undefined {
     : undefined;
 }
 
-export function workerOf(given: unknown, role: Role): Worker {
+function workerOf(given: unknown, role: Role): Worker {
   if (typeof given === 'function') return { run: given as Worker['run'], name: given.name };
   const isIterable = isObject(given) && (Symbol.iterator in given || Symbol.asyncIterator in given);
   if (isIterable && role === 'source') return { run: () => given };
@@ -96,7 +94,14 @@ async function sendAll(items: Items<unknown>, wrap: Wrap, { emit, signal }: Sour
 }
 
 /** Starting it again would send its values twice. */
-export class SourceFailure extends PermanentError {}
+class SourceFailure extends PermanentError {}
+
+export function failSource(cause: unknown): never {
+  throw cause instanceof SourceFailure ? cause : new SourceFailure('The source failed.', { cause });
+}
+
+/** What the user's code threw. */
+export const thrownBy = (error: unknown) => (error instanceof SourceFailure ? error.cause : error);
 
 function plainSource(worker: Worker, wrap: Wrap): StreamApp {
   return defineSource({
@@ -108,7 +113,7 @@ function plainSource(worker: Worker, wrap: Wrap): StreamApp {
         try {
           await sendAll((await worker.run(run.signal as never)) as Items<unknown>, wrap, run);
         } catch (cause) {
-          throw new SourceFailure('The source failed.', { cause });
+          failSource(cause);
         }
       };
     },
@@ -147,7 +152,15 @@ function plainProcessor(worker: Worker, role: Role, wrap: Wrap): StreamApp {
   });
 }
 
-export function stepOf(given: unknown, role: Role, next: unknown): Step {
+export class JoinedSource implements Joined<never> {
+  readonly join: Joined<never>['join'];
+
+  constructor(join: Joined<never>['join']) {
+    this.join = join;
+  }
+}
+
+export function stepOf(given: unknown, role: Role, next?: unknown): Step {
   const configured = configuredOf(given);
   if (configured) {
     const { app, options } = configured;
@@ -155,10 +168,24 @@ export function stepOf(given: unknown, role: Role, next: unknown): Step {
       throw new TypeError(`"${app.name}" is a ${app.type}, but its place in the pipe needs a ${role}.`);
     const unknown = Object.keys(options).find((name) => !Object.hasOwn(app.options?.shape ?? {}, name));
     if (unknown) throw new TypeError(`The ${role} "${app.name}" has no option ${unknown}.`);
-    return { ...configured, options: checkOptions(app, options), isPlain: false };
+    const confirms = !REPEATABLE_SOURCES.has(app.name);
+    return { ...configured, options: checkOptions(app, options), isPlain: false, confirms };
   }
+  const wrap: Wrap = configuredOf(next) ? toMessage : (value, input) => new Carrier(value, input);
+  if (given instanceof JoinedSource && role === 'source') return given.join(wrap);
   const worker = workerOf(given, role);
-  const wrap: Wrap = configuredOf(next) ? toMessage : (value, origin) => new Carrier(value, origin);
   const app = role === 'source' ? plainSource(worker, wrap) : plainProcessor(worker, role, wrap);
-  return { app, options: {}, concurrency: worker.concurrency, isPlain: true };
+  return { app, options: {}, concurrency: worker.concurrency, isPlain: true, confirms: false };
+}
+
+export function stageOf(step: Step, label: string, links: { from?: string; to?: string }): LocalStage {
+  const { app, options, concurrency = 1, isPlain } = step;
+  if (!Number.isInteger(concurrency) || concurrency < 1)
+    throw new RangeError('Concurrency is a whole number from 1.');
+  const spec = specBetween(app, label, { ...links, concurrency, ...(isPlain && { retry: ONE_ATTEMPT }) });
+  return {
+    app,
+    options,
+    spec: { ...spec, port: typeof options.port === 'number' ? options.port : undefined },
+  };
 }

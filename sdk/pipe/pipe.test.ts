@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import transform from '../../apps/processors/transform.ts';
 import generator from '../../apps/sources/load-generator.ts';
-import { configure, defineSource, merge, pipe, PipeError, zip } from '../index.ts';
+import { configure, defineSource, merge, Message, pipe, PipeError, zip } from '../index.ts';
 
 async function valuesOf(...steps) {
   const values = [];
@@ -156,4 +156,54 @@ test('merge takes any sources, and fails when one does', async () => {
   expect(values.filter((value) => typeof value === 'number')).toEqual(numbers);
   expect(values).toHaveLength(1003);
   await expect(valuesOf(merge(endless, () => Promise.reject(new Error('gone'))))).rejects.toThrow('gone');
+});
+
+/** A source that deletes each message once it hears that it is held. */
+function queueOf(waiting: string[]) {
+  const create =
+    () =>
+    async ({ emit, signal }) => {
+      while (waiting.length > 0 && !signal.aborted) await emit(waiting[0]).then(() => waiting.shift());
+    };
+  return defineSource({ name: 'queue', description: '', create });
+}
+
+test('a queue in a zip keeps the messages that got no partner', async () => {
+  const waiting = ['a', 'b', 'c', 'd'];
+  const pairs = await valuesOf(zip(queueOf(waiting), [1, 2]), ([message, n]) => message.text() + n);
+  expect([pairs, waiting]).toEqual([
+    ['a1', 'b2'],
+    ['c', 'd'],
+  ]);
+});
+
+test('a queue in a merge keeps what the sink has not taken', async () => {
+  const waiting = ['good', 'bad', 'later'];
+  const sink = async (message) => {
+    await sleep(5);
+    if (message.text() === 'bad') throw new Error('refused');
+  };
+  await expect(pipe(merge(merge(queueOf(waiting)), []), sink).run()).rejects.toThrow('refused');
+  expect(waiting).toEqual(['bad', 'later']);
+});
+
+test('a merge that is stopped passes on all that its sources gave', async () => {
+  const stop = new AbortController();
+  let [made, seen] = [0, 0];
+  function* source() {
+    for (;;) yield made++;
+  }
+  await pipe(merge(source, source), () => ++seen === 5000 && stop.abort()).run({ signal: stop.signal });
+  expect(seen).toBe(made);
+});
+
+test('a key and headers reach the next app through any number of functions', async () => {
+  const source = [new Message('a', { contentType: 'text/plain', tag: 't' }, 'k')];
+  const [message] = await valuesOf(
+    source,
+    (each) => each.text(),
+    (text) => `${text}!`,
+    transform,
+  );
+  expect([message.text(), message.key, message.headers.tag]).toEqual(['a!', 'k', 't']);
 });

@@ -3,20 +3,15 @@ import type { DeadLetter } from '../../binders/binder.ts';
 import type { Message } from '../../binders/message.ts';
 import {
   type LocalStage,
-  REPEATABLE_SOURCES,
   type RunControls,
   type RunReport,
   runStages,
   writeWarning,
 } from '../in-process/run.ts';
-import { specBetween } from '../in-process/spec.ts';
 import { causes } from '../runtime/settlement.ts';
-import { SourceFailure, type Step, stepOf } from './apps.ts';
-import type { PipeProcessor as P, PipeSink, PipeSource } from './steps.ts';
+import { stageOf, stepOf, thrownBy } from './apps.ts';
+import type { PipeProcessor as P, PipeSink, PipeSource, Step } from './steps.ts';
 import { valueOf } from './values.ts';
-
-/** A function may have done half of its work, so only its author can say that it is safe to repeat. */
-const ONE_ATTEMPT = { maxAttempts: 1, initialDelayMs: 0, multiplier: 1, maxDelayMs: 0 };
 
 /** A value that a step could not handle. Its `cause` is what the step threw. */
 export class PipeError extends Error {
@@ -45,19 +40,12 @@ export interface Pipe {
 
 function stagesOf(steps: Step[]): LocalStage[] {
   const labels = new Set<string>();
-  return steps.map(({ app, options, concurrency = 1, isPlain }, at) => {
-    if (!Number.isInteger(concurrency) || concurrency < 1)
-      throw new RangeError('Concurrency is a whole number from 1.');
-    const label = labels.has(app.name) ? `${app.name}-${at + 1}` : app.name;
+  return steps.map((step, at) => {
+    const { name } = step.app;
+    const label = labels.has(name) ? `${name}-${at + 1}` : name;
     labels.add(label);
     const from = at > 0 ? `link-${at}` : undefined;
-    const to = at < steps.length - 1 ? `link-${at + 1}` : undefined;
-    const spec = specBetween(app, label, { from, to, concurrency, ...(isPlain && { retry: ONE_ATTEMPT }) });
-    return {
-      app,
-      options,
-      spec: { ...spec, port: typeof options.port === 'number' ? options.port : undefined },
-    };
+    return stageOf(step, label, { from, to: at < steps.length - 1 ? `link-${at + 1}` : undefined });
   });
 }
 
@@ -69,13 +57,12 @@ async function run(steps: Step[], { onFailure, ...controls }: PipeSettings): Pro
       await onFailure(new PipeError(letter));
     }
   };
-  const confirms = !source.isPlain && !REPEATABLE_SOURCES.has(source.app.name);
   const report = await runStages(stagesOf(steps), {
     writeLog: writeWarning,
     ...controls,
-    confirms,
+    confirms: source.confirms,
     onFailed,
-  }).catch((error: unknown) => Promise.reject(error instanceof SourceFailure ? error.cause : error));
+  }).catch((error: unknown) => Promise.reject(thrownBy(error)));
   if (sink.isPlain) report.stages.at(-1)!.dropped = 0;
   return report;
 }

@@ -1,9 +1,8 @@
 // What `pipe` accepts, as types.
 import type * as z from 'zod';
 import type { Message } from '../../binders/message.ts';
-import type { ProcessorApp, SinkApp, SourceApp, StreamApp } from '../define.ts';
+import type { Awaitable, ProcessorApp, SinkApp, SourceApp, StreamApp } from '../define.ts';
 
-type Awaitable<T> = T | Promise<T>;
 export type Items<T> = Iterable<T> | AsyncIterable<T>;
 
 /** An app with its options. */
@@ -45,7 +44,23 @@ interface Worker<Run> extends Lifecycle {
   concurrency?: number;
 }
 
+export type Wrap = (value: unknown, input: Message | undefined) => Message;
+
+export interface Step extends Configured {
+  /** It takes and gives values, and not messages. */
+  isPlain: boolean;
+  /** A source that may delete its copy of a message once it hears that the message is held. */
+  confirms: boolean;
+}
+
+/** What `zip` and `merge` give. */
+export interface Joined<Out> {
+  readonly gives?: Out;
+  readonly join: (wrap: Wrap) => Step;
+}
+
 export type PipeSource<Out> =
+  | Joined<Out>
   | Items<Out>
   | SourceFunction<Out>
   | (Lifecycle & { run: SourceFunction<Out> })
