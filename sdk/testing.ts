@@ -4,10 +4,11 @@ import type { Binder, StoredDeadLetter } from '../binders/binder.ts';
 import type { Message } from '../binders/message.ts';
 import { openBinder } from '../binders/open.ts';
 import { toMessages, toRecords } from '../binders/wire.ts';
-import { type Group, type Link, namedLink } from '../dsl/link.ts';
+import { type Link, namedLink } from '../dsl/link.ts';
 import type { InputSpec, OutputSpec, StageSpec } from '../plan/spec.ts';
 import type { StageStatus } from './control.ts';
 import type { Output, StreamApp } from './define.ts';
+import { groupOn, specBetween } from './in-process/spec.ts';
 import { createLogger } from './logger.ts';
 import { parseOptions } from './options.ts';
 import { NO_INPUT, Outputs } from './runtime/outputs.ts';
@@ -44,31 +45,13 @@ export interface RunningApp {
 
 const QUICK_RETRIES = { maxAttempts: 3, initialDelayMs: 1, multiplier: 1, maxDelayMs: 1 };
 
-const groupOn = (destination: string): Group => ({ destination, name: 'test', start: 'earliest' });
-
 function specOf(app: StreamApp, { input, output }: TestSettings): StageSpec {
-  const { name, type, listens, stateful } = app;
-  const reads = {
-    group: groupOn('in'),
-    tap: false,
-    concurrency: 1,
-    retry: QUICK_RETRIES,
-    deadLetters: true,
-    ...input,
-  };
-  const writes = {
-    ...output,
-    link: { ...namedLink('out'), owned: true, wire: 'packed' as const, ...output?.link },
-  };
+  const from = app.type === 'source' ? undefined : 'in';
+  const link = { ...namedLink('out'), owned: true, wire: 'packed' as const, ...output?.link };
   return {
+    ...specBetween(app, app.name, { from, retry: QUICK_RETRIES, ...input }),
     stream: 'test',
-    label: name,
-    app: { name, type, version: 'test', uri: 'test:', listens, stateful },
-    options: {},
-    input: type === 'source' ? undefined : reads,
-    output: type === 'sink' ? undefined : writes,
-    count: 1,
-    deployer: {},
+    output: app.type === 'sink' ? undefined : { ...output, link },
   };
 }
 

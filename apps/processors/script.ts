@@ -2,22 +2,22 @@ import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import type { Message } from '../../binders/message.ts';
-import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
 import { defineProcessor } from '../../sdk/define.ts';
 import { PermanentError } from '../../sdk/errors.ts';
 import { headersWithIdentity } from '../../sdk/expression.ts';
 import { option } from '../../sdk/option.ts';
+import { invalidOption } from '../shared/invalid-option.ts';
 import { compileScript } from './script/compile.ts';
 
 function isTypeScript(language: string): boolean {
   if (/^(js|ts|javascript|typescript|ecmascript)$/i.test(language)) return /^t/i.test(language);
-  throw new DiagnosticError({
-    code: 'invalid-option',
-    message: `The script app runs JavaScript and TypeScript, not ${language}.`,
-    remedy: /groovy/i.test(language)
+  return invalidOption(
+    `The script app runs JavaScript and TypeScript, not ${language}.`,
+    /groovy/i.test(language)
       ? 'Give the same --script and --variables to the groovy app.'
       : "Make it a program for the exec app, as in exec --command='python3 app.py'.",
-  });
+  );
 }
 
 const withResult = (message: Message, payload: unknown) =>

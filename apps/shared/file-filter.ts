@@ -1,6 +1,7 @@
 import picomatch from 'picomatch';
 import * as z from 'zod';
-import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
+import { invalidOption } from './invalid-option.ts';
 
 /** Hidden files, and the names that programs give to a file while they write it. */
 const UNFINISHED = /^(\.|~\$)|\.(tmp|part|filepart|partial|writing|crdownload)$/i;
@@ -14,21 +15,18 @@ export const fileFilterOptions = {
     .describe('Read only names that this regular expression matches whole.'),
 };
 
-function invalid(message: string, remedy: string): never {
-  throw new DiagnosticError({ code: 'invalid-option', message, remedy });
-}
-
 /** A hidden or unfinished name passes only a filter that spells out what makes it so, as `*.tmp` does. */
 export function fileFilter({
   filenamePattern: glob,
   filenameRegex: regex,
 }: z.output<z.ZodObject<typeof fileFilterOptions>>): (name: string) => boolean {
-  if (glob && regex) invalid('--filename-pattern and --filename-regex are both set.', 'Keep one of them.');
+  if (glob && regex)
+    invalidOption('--filename-pattern and --filename-regex are both set.', 'Keep one of them.');
   let matcher: RegExp;
   try {
     matcher = glob ? picomatch.makeRe(glob, { dot: true }) : new RegExp(`^(?:${regex ?? '.*'})$`, 's');
   } catch (error) {
-    invalid(
+    invalidOption(
       `The file name filter is wrong: ${describeError(error)}.`,
       'Write it like --filename-pattern=*.csv.',
     );

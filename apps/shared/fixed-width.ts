@@ -1,6 +1,6 @@
 // Columns by their place in a line, counted in characters.
-import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { PermanentError } from '../../sdk/errors.ts';
+import { invalidOption } from './invalid-option.ts';
 
 /** The name of a column that is passed over. */
 const FILLER = '_';
@@ -24,11 +24,10 @@ export function fixedColumns(specs: readonly string[]): FixedColumn[] {
     end = last ? Number(last) : start + Number(first);
     if (name && isInOrder && end > start && end <= MAX_WIDTH)
       return { name, start, end, optional: /\?\s*(:|$)/.test(spec) };
-    throw new DiagnosticError({
-      code: 'invalid-option',
-      message: spec ? `--columns cannot hold "${spec}".` : 'Fixed-width lines need --columns.',
-      remedy: 'List them from left to right, as id:5,name:20,note:10? or id:1-5,name:6-25.',
-    });
+    return invalidOption(
+      spec ? `--columns cannot hold "${spec}".` : 'Fixed-width lines need --columns.',
+      'List them from left to right, as id:5,name:20,note:10? or id:1-5,name:6-25.',
+    );
   });
 }
 

@@ -1,8 +1,9 @@
 import { Cron } from 'croner';
 import * as z from 'zod';
 import { sleep } from '../../binders/backoff.ts';
-import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
 import { parseDuration } from '../../plan/quantities.ts';
+import { invalidOption } from './invalid-option.ts';
 
 const UNIT_MS = { MILLISECONDS: 1, SECONDS: 1000, MINUTES: 60_000, HOURS: 3_600_000, DAYS: 86_400_000 };
 /** Node's timers hold 31 bits. */
@@ -50,10 +51,6 @@ export const pollerOptions = {
 
 export type PollerOptions = z.output<z.ZodObject<typeof pollerOptions>>;
 
-function invalid(message: string, remedy: string): never {
-  throw new DiagnosticError({ code: 'invalid-option', message, remedy });
-}
-
 function delayMs(
   name: string,
   text: string | undefined,
@@ -64,7 +61,7 @@ function delayMs(
   const ms = /^[\d.]+$/.test(text) ? Number(text) * UNIT_MS[unit ?? 'MILLISECONDS'] : parseDuration(text);
   return ms !== undefined && ms >= 0
     ? ms
-    : invalid(`--${name} cannot be "${text}".`, 'Write it as 500ms, 5s or PT2M.');
+    : invalidOption(`--${name} cannot be "${text}".`, 'Write it as 500ms, 5s or PT2M.');
 }
 
 function cronDelay(pattern: string): () => number {
@@ -77,7 +74,10 @@ function cronDelay(pattern: string): () => number {
       return last - Date.now();
     };
   } catch (error) {
-    return invalid(`--cron cannot be "${pattern}": ${describeError(error)}`, "Write it as '0 */5 * * * *'.");
+    return invalidOption(
+      `--cron cannot be "${pattern}": ${describeError(error)}`,
+      "Write it as '0 */5 * * * *'.",
+    );
   }
 }
 
@@ -87,7 +87,7 @@ export function createPoller(options: PollerOptions): (signal: AbortSignal) => A
   const fixed = delayMs('fixed-delay', options.fixedDelay, options.triggerFixedDelay, timeUnit);
   const initial = delayMs('initial-delay', options.initialDelay, options.triggerInitialDelay, timeUnit);
   if (cron && (fixed ?? initial) !== undefined)
-    invalid('--cron and a delay are both set.', 'Keep one of them.');
+    invalidOption('--cron and a delay are both set.', 'Keep one of them.');
   const untilCron = cron ? cronDelay(cron) : undefined;
 
   return async function* (signal) {

@@ -1,8 +1,8 @@
 // The loop of a source that asks a database or a remote directory what is new.
 import { once } from 'node:events';
 import * as z from 'zod';
-import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { AppContext, SourceHandler, SourceRun } from '../../sdk/define.ts';
+import { invalidOption } from './invalid-option.ts';
 import { createPoller, pollerOptions } from './poller.ts';
 
 /** Spread these into the source's options. */
@@ -90,11 +90,10 @@ export async function sendAsArray<Page>(
     all.push(page);
     parts.push(payloadsOf(page).join(','));
     if ((bytes += parts.at(-1)!.length) <= maxBytes) continue;
-    throw new DiagnosticError({
-      code: 'invalid-option',
-      message: 'The result is too large for one message.',
-      remedy: 'Narrow the query, or leave out --split=false.',
-    });
+    return invalidOption(
+      'The result is too large for one message.',
+      'Narrow the query, or leave out --split=false.',
+    );
   }
   if (all.length > 0) await emit(`[${parts.join(',')}]`);
   for (const page of all) await settle(page);

@@ -1,11 +1,12 @@
 import type { AnyBulkWriteOperation, Collection, Document, MongoBulkWriteError, WriteError } from 'mongodb';
 import * as z from 'zod';
 import type { Message } from '../../binders/message.ts';
-import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { describeError } from '../../dsl/diagnostic.ts';
 import { defineSink, type SinkBatch } from '../../sdk/define.ts';
 import { PermanentError } from '../../sdk/errors.ts';
 import { option } from '../../sdk/option.ts';
 import { groupBy } from '../shared/group-by.ts';
+import { invalidOption } from '../shared/invalid-option.ts';
 import { strictText } from '../shared/lines.ts';
 import { connectMongo, explainMongoError, mongoOptions, PASSING_CODES } from '../shared/mongodb/client.ts';
 import { convertEach, fixedOrChosen, holdingBack } from '../shared/service-sink.ts';
@@ -77,13 +78,8 @@ export default defineSink({
     const database = await connectMongo(options, context);
     const { w = 'majority', journal = true, wtimeoutMS } = database.writeConcern ?? {};
     const writeConcern = { w, journal, wtimeoutMS };
-    if (w === 0) {
-      throw new DiagnosticError({
-        code: 'invalid-option',
-        message: 'With w=0, MongoDB would never say that a write failed.',
-        remedy: 'Take it out of --uri.',
-      });
-    }
+    if (w === 0)
+      invalidOption('With w=0, MongoDB would never say that a write failed.', 'Take it out of --uri.');
     // The ids that the driver made in a batch that failed. With them, trying again adds no second document.
     const madeIds = new WeakMap<Message, unknown>();
     const writeOf = (message: Message): Write => {

@@ -1,6 +1,8 @@
-import { namedLink } from '../../dsl/link.ts';
+import { type Group, namedLink } from '../../dsl/link.ts';
 import type { InputSpec, StageSpec } from '../../plan/spec.ts';
 import type { StreamApp } from '../define.ts';
+
+export const groupOn = (destination: string): Group => ({ destination, name: 'run', start: 'earliest' });
 
 /** The spec of a stage that no definition describes, between two destinations in this process. */
 export function specBetween(
@@ -9,8 +11,7 @@ export function specBetween(
   { from, to, ...input }: { from?: string; to?: string } & Partial<InputSpec>,
 ): StageSpec {
   const retry = { maxAttempts: 3, initialDelayMs: 100, multiplier: 2, maxDelayMs: 1000 };
-  const group =
-    from === undefined ? undefined : { destination: from, name: 'run', start: 'earliest' as const };
+  const group = from === undefined ? undefined : groupOn(from);
   return {
     stream: 'run',
     label,

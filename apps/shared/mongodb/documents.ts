@@ -1,8 +1,9 @@
 // Relaxed Extended JSON, as MongoDB's Java driver reads and writes it. Node's own rounds 64-bit integers.
 import JSON5 from 'json5';
 import { BSON, type Document } from 'mongodb';
-import { describeError, DiagnosticError } from '../../../dsl/diagnostic.ts';
+import { describeError } from '../../../dsl/diagnostic.ts';
 import { isObject, parseObject, protectNumbers } from '../exact-json.ts';
+import { invalidOption } from '../invalid-option.ts';
 
 const TYPE_KEY =
   /^\$(oid|date|number(Int|Long|Double|Decimal)|binary|uuid|timestamp|regularExpression|(min|max)Key|code|symbol)$/;
@@ -40,11 +41,10 @@ export function readTyped(name: string, text: string): Document {
     if (typeof value !== 'object' || value === null) throw new Error('it is not an object');
     return typed(value) as Document;
   } catch (error) {
-    throw new DiagnosticError({
-      code: 'invalid-option',
-      message: `Cannot read --${name}: ${describeError(error)}.`,
-      remedy: 'Write it like { status: "new", since: { $gt: { $date: "2026-01-01T00:00:00Z" } } }.',
-    });
+    return invalidOption(
+      `Cannot read --${name}: ${describeError(error)}.`,
+      'Write it like { status: "new", since: { $gt: { $date: "2026-01-01T00:00:00Z" } } }.',
+    );
   }
 }
 

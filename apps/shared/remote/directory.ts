@@ -2,10 +2,10 @@
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import { DiagnosticError } from '../../../dsl/diagnostic.ts';
 import type { Outgoing } from '../../../sdk/define.ts';
 import { fileFilterOptions } from '../file-filter.ts';
 import { fileMessageOptions } from '../file-messages.ts';
+import { invalidOption } from '../invalid-option.ts';
 import { pollingOptions } from '../polling-source.ts';
 
 /** Spread these into the source's options. */
@@ -56,20 +56,16 @@ export interface RemoteDirectory<File extends RemoteFile> {
   summary: (file: File) => Outgoing;
 }
 
-function refuse(message: string, remedy: string): never {
-  throw new DiagnosticError({ code: 'invalid-option', message, remedy });
-}
-
 /** Where local copies go, if anywhere. */
 export function copiesDirectory(
   { mode, localDir, stream, listOnly, deleteRemoteFiles }: RemoteOptions,
   app: string,
 ) {
   if (listOnly && deleteRemoteFiles)
-    refuse('With --list-only, files would be deleted unread.', 'Leave out one of them.');
+    invalidOption('With --list-only, files would be deleted unread.', 'Leave out one of them.');
   if (mode !== 'ref' || listOnly) return stream || !localDir ? undefined : resolve(localDir);
-  if (stream) refuse('--mode=ref names a local copy, and --stream keeps none.', 'Leave out --stream.');
+  if (stream) invalidOption('--mode=ref names a local copy, and --stream keeps none.', 'Leave out --stream.');
   if (!localDir && deleteRemoteFiles)
-    refuse('The only copy of each file would be in the temporary directory.', 'Set --local-dir.');
+    invalidOption('The only copy of each file would be in the temporary directory.', 'Set --local-dir.');
   return resolve(localDir ?? join(tmpdir(), `${app}-supplier`));
 }

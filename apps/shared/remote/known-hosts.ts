@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { DiagnosticError } from '../../../dsl/diagnostic.ts';
+import { invalidOption } from '../invalid-option.ts';
 import { wildcardMatcher } from '../wildcards.ts';
 
 export interface HostTrust {
@@ -43,11 +44,7 @@ async function listedKeys({ host, port, knownHosts }: HostTrust): Promise<Key[]>
   const path = knownHosts?.replace(/^file:(\/\/)?/, '') ?? join(homedir(), '.ssh', 'known_hosts');
   const text = await readFile(path, 'utf8').catch((error: Error) => {
     if (!knownHosts) return '';
-    throw new DiagnosticError({
-      code: 'invalid-option',
-      message: `${error.message}.`,
-      remedy: 'Check --known-hosts.',
-    });
+    return invalidOption(`${error.message}.`, 'Check --known-hosts.');
   });
   const name = port === 22 ? host.toLowerCase() : `[${host.toLowerCase()}]:${port}`;
   return text.split('\n').flatMap((line) => {

@@ -5,6 +5,7 @@ import * as z from 'zod';
 import { describeError, DiagnosticError } from '../../../dsl/diagnostic.ts';
 import { UnavailableError } from '../../../sdk/errors.ts';
 import { option } from '../../../sdk/option.ts';
+import { invalidOption } from '../invalid-option.ts';
 import { hostKeyCheck } from './known-hosts.ts';
 
 /** Spread these into an app's options. */
@@ -61,11 +62,10 @@ async function privateKeyOf({ privateKey, passPhrase }: SftpOptions): Promise<st
     ? ssh2.utils.parseKey(key, passPhrase)
     : new Error('there is no such file, or it may not be read');
   if (!(parsed instanceof Error)) return key;
-  throw new DiagnosticError({
-    code: 'invalid-option',
-    message: `Cannot read --private-key: ${parsed.message}.`,
-    remedy: 'Give an OpenSSH or PEM private key, and --pass-phrase if it is locked.',
-  });
+  return invalidOption(
+    `Cannot read --private-key: ${parsed.message}.`,
+    'Give an OpenSSH or PEM private key, and --pass-phrase if it is locked.',
+  );
 }
 
 function callOn(client: Client, sftp: SFTPWrapper, lost: (cause: unknown) => Error): Call {

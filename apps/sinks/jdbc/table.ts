@@ -2,6 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { describeError, DiagnosticError } from '../../../dsl/diagnostic.ts';
 import { quoteIdentifier, type SqlKind } from '../../../sdk/sql-url.ts';
+import { invalidOption } from '../../shared/invalid-option.ts';
 import { textOf } from '../../shared/lines.ts';
 import type { Column } from '../../shared/sql/connection.ts';
 import type { Database } from '../../shared/sql/database.ts';
@@ -60,11 +61,10 @@ async function readScript(location: string): Promise<string> {
   try {
     return textOf(await readFile(location.replace(/^file:(\/\/)?/, '')));
   } catch (error) {
-    throw new DiagnosticError({
-      code: 'invalid-option',
-      message: `Cannot read the script of --initialize: ${describeError(error)}.`,
-      remedy: 'Give true, false, or the path of a SQL file.',
-    });
+    return invalidOption(
+      `Cannot read the script of --initialize: ${describeError(error)}.`,
+      'Give true, false, or the path of a SQL file.',
+    );
   }
 }
 
@@ -77,11 +77,10 @@ async function checkUniqueKey(database: Database, table: string, keys: string[])
   const columnsOf = (index: unknown) =>
     unique.filter((part) => part.index === index).map(({ column }) => String(column));
   if (unique.some(({ index }) => columnsOf(index).sort().join() === keys.toSorted().join())) return;
-  throw new DiagnosticError({
-    code: 'invalid-option',
-    message: `Table ${table} has no unique key on (${keys.join(', ')}).`,
-    remedy: 'Add one, or change --key-columns.',
-  });
+  return invalidOption(
+    `Table ${table} has no unique key on (${keys.join(', ')}).`,
+    'Add one, or change --key-columns.',
+  );
 }
 
 export const initializes = (initialize: string) => !/^(false|no|off|0|)$/i.test(initialize);

@@ -1,6 +1,6 @@
 // Runs the query once, sends its rows, and only then marks them as sent.
-import { DiagnosticError } from '../../../dsl/diagnostic.ts';
 import type { AppContext, SourceRun } from '../../../sdk/define.ts';
+import { invalidOption } from '../../shared/invalid-option.ts';
 import { sendAsArray, sendPages } from '../../shared/polling-source.ts';
 import type { SqlValue } from '../../shared/sql/connection.ts';
 import type { Database } from '../../shared/sql/database.ts';
@@ -18,16 +18,12 @@ export interface Reading {
 
 const LIMIT = /\blimit\s+\d|\bfetch\s+(first|next)\b/i;
 
-function invalid(message: string, remedy: string): never {
-  throw new DiagnosticError({ code: 'invalid-option', message, remedy });
-}
-
 /** SQLite sorts all text above all numbers, so a position that is an integer must be bound as one. */
 const revived = (text: string): SqlValue => (/^-?(0|[1-9]\d{0,17})$/.test(text) ? BigInt(text) : text);
 
 function stored(name: string, value: SqlValue | undefined): string {
   if (value !== undefined && typeof value !== 'object') return String(value);
-  return invalid(
+  return invalidOption(
     `The column ${name} is NULL or binary, so it cannot be a position.`,
     'Use a number, a time or text.',
   );
@@ -46,15 +42,15 @@ export function createReader(database: Database, options: Reading, { state, maxM
 
   for (const name of query.names)
     if (!Object.hasOwn(start, name))
-      invalid(
+      invalidOption(
         `The query's :${name} has no first value.`,
         `Add --start.${name}=…, below that of every row to send.`,
       );
   if (hasPosition && !/\border\s+by\b/i.test(query.keywords))
-    invalid('A query with a position must be sorted by it.', `Add: order by ${query.names.join(', ')}`);
+    invalidOption('A query with a position must be sorted by it.', `Add: order by ${query.names.join(', ')}`);
   const isLimited = isBlanket && LIMIT.test(query.keywords) && !LIMIT.test(update.keywords);
   if (isLimited || (maxRows < Infinity && (isBlanket || changesRows)))
-    invalid(
+    invalidOption(
       'With --max-rows or a LIMIT, rows that were not sent would be changed too.',
       'Name the rows in --update, as in: where id in (:id)',
     );
