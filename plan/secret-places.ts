@@ -135,7 +135,7 @@ function rewriteProperty(key: string, value: string, parts: Part[], rewrite: Rew
   return rewriteOption(label, rest.join('.'), value, manifests, false, rewrite);
 }
 
-const mapValues = <From, To>(record: Record<string, From>, map: (value: From, key: string) => To) =>
+export const mapValues = <From, To>(record: Record<string, From>, map: (value: From, key: string) => To) =>
   Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value, key)]));
 
 /** Rewrites each secret and leaves the rest of the text as it was typed. Throws if the definition does not parse. */

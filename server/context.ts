@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { BrokerSettings } from '../binders/binder.ts';
 import type { Deployer } from '../deploy/deployer.ts';
+import type { Sealer } from './access/sealer.ts';
 import type { Secrets } from './access/secrets.ts';
 import type { Tokens } from './access/tokens.ts';
 import type { Audit } from './audit.ts';
@@ -21,6 +22,7 @@ export interface ServerContext {
   platforms: Map<string, Deployer>;
   registry: Registry;
   secrets: Secrets;
+  sealer: Sealer;
   tokens: Tokens;
   leadership: Leadership;
   audit: Audit;

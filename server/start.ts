@@ -3,6 +3,7 @@ import type { DestinationStream } from 'pino';
 import { TOKEN_FILE } from '../client/local.ts';
 import type { Deployer } from '../deploy/deployer.ts';
 import { Cipher } from './access/cipher.ts';
+import { Sealer } from './access/sealer.ts';
 import { Secrets } from './access/secrets.ts';
 import { Tokens } from './access/tokens.ts';
 import { createApi, listen } from './api/api.ts';
@@ -76,8 +77,14 @@ export async function startServer(
     const token = settings.token ?? credentialFile(dataDir, TOKEN_FILE);
     const audit = createAudit(db);
     const cipher = new Cipher(settings.secretKey ?? credentialFile(dataDir, 'secret-key'));
+    const sealer = new Sealer(cipher);
     const platforms = new Map<string, Deployer>();
-    const registry = new Registry(db, audit, { settings, platforms, exposed, signal: closing.signal });
+    const registry = new Registry(db, audit, sealer, {
+      settings,
+      platforms,
+      exposed,
+      signal: closing.signal,
+    });
     await registerBuiltins(db);
     await registerPlugins(db, log, exposed);
 
@@ -104,6 +111,7 @@ export async function startServer(
       platforms,
       registry,
       secrets: new Secrets(db, audit, cipher),
+      sealer,
       tokens: new Tokens(db, audit, token),
       leadership,
       audit,

@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { scratch } from '../../test/support/cli.ts';
 import { startTestServer } from '../../test/support/server.ts';
+import { streamScene } from '../../test/support/streams.ts';
 import { AREAS } from '../areas.ts';
 import { Cipher } from './cipher.ts';
 import type { Secrets } from './secrets.ts';
@@ -47,4 +49,29 @@ test('with another key, secrets are neither read nor mixed, but can be deleted a
   await client.secrets.delete('db');
   await client.secrets.set('db', 'new');
   expect((await secrets.values(['db'])).get('db')).toBe('new');
+});
+
+const PRINTER = `export default {
+  type: 'sink', name: 'printer', description: '', options: z.object({ name: z.string() }),
+  create: ({ name }) => (console.log('Given', name), () => {}),
+};`;
+
+test("a fused stage's secret stays out of the log once changed and deleted, and is forgotten when nothing runs with it", async () => {
+  const server = await startTestServer();
+  const { client } = server;
+  const directory = scratch({ 'printer.mjs': `import { z } from 'millrace';\n${PRINTER}` });
+  await client.apps.register({ type: 'sink', name: 'printer', uri: `file://${directory}/printer.mjs` });
+  await client.secrets.set('name', 'marker');
+  const stream = streamScene(server);
+  await stream.deploy('http | printer --name=${secret:name}', { 'deployer.*.fuse': 'true' });
+  await client.secrets.set('name', 'changed');
+  await client.secrets.delete('name');
+  const later = Date.now() + 3_600_000;
+  await secrets.forgetUnused(later);
+  const logs = await client.streams.logs(stream.name);
+  expect(Object.values(logs)).toEqual([expect.stringContaining('Given ******')]);
+
+  await client.streams.undeploy(stream.name);
+  await secrets.forgetUnused(later);
+  expect(await secrets.everyValue(['name'])).toEqual([]);
 });

@@ -7,16 +7,20 @@ import { exclusively } from '../store/queries.ts';
 import type { Database } from '../store/tables.ts';
 import type { Cipher } from './cipher.ts';
 
+/** A launch that has just read a value may not be stored yet. */
+const FORMER_KEPT_MS = 60_000;
+
 /** The values behind `${secret:NAME}`, stored encrypted. */
 export class Secrets {
-  readonly cipher: Cipher;
+  readonly #cipher: Cipher;
+  readonly #users: (() => Promise<string[]>)[] = [];
   readonly #db: Database;
   readonly #audit: Audit;
 
   constructor(db: Database, audit: Audit, cipher: Cipher) {
     this.#db = db;
     this.#audit = audit;
-    this.cipher = cipher;
+    this.#cipher = cipher;
   }
 
   async list(): Promise<SecretInfo[]> {
@@ -40,9 +44,39 @@ export class Secrets {
           remedy: `Store it with \`millrace secret set ${name}\`.`,
         });
       }
-      values.set(name, this.cipher.open(row.sealed, name));
+      values.set(name, this.#cipher.open(row.sealed, name));
     }
     return values;
+  }
+
+  /** The present and former values that this key opens, to keep out of logs. */
+  async everyValue(names: readonly string[]): Promise<string[]> {
+    if (names.length === 0) return [];
+    const from = (table: 'secrets' | 'formerSecrets') =>
+      this.#db.selectFrom(table).select(['name', 'sealed']).where('name', 'in', names);
+    const rows = await from('secrets').unionAll(from('formerSecrets')).execute();
+    return rows.flatMap(({ name, sealed }) =>
+      this.#cipher.canOpen(sealed) ? this.#cipher.open(sealed, name) : [],
+    );
+  }
+
+  /** The function lists the secrets of all that runs, or is about to. */
+  addUsers(list: () => Promise<string[]>): void {
+    this.#users.push(list);
+  }
+
+  /** Drops the former values of the secrets that nothing runs with. */
+  async forgetUnused(now = Date.now()): Promise<void> {
+    const former = await this.#db.selectFrom('formerSecrets').select('name').distinct().execute();
+    if (former.length === 0) return;
+    const used = new Set((await Promise.all(this.#users.map((list) => list()))).flat());
+    for (const { name } of former.filter((row) => !used.has(row.name))) {
+      await this.#db
+        .deleteFrom('formerSecrets')
+        .where('name', '=', name)
+        .where('endedAt', '<', now - FORMER_KEPT_MS)
+        .execute();
+    }
   }
 
   async set(name: string, value: string, by: string): Promise<void> {
@@ -56,11 +90,11 @@ export class Secrets {
     await exclusively(this.#db, 'secrets', async (trx) => {
       // With two keys in use, no server could read them all.
       const any = await trx.selectFrom('secrets').select('sealed').limit(1).executeTakeFirst();
-      if (any) this.cipher.checkKey(any.sealed);
+      if (any) this.#cipher.checkKey(any.sealed);
       const existed = await remove(trx, name);
       await trx
         .insertInto('secrets')
-        .values({ name, sealed: this.cipher.seal(value, name), updatedAt: Date.now() })
+        .values({ name, sealed: this.#cipher.seal(value, name), updatedAt: Date.now() })
         .execute();
       await this.#audit(
         { by, action: existed ? 'UPDATE' : 'CREATE', operation: 'SECRET', subject: name },
@@ -86,5 +120,9 @@ export class Secrets {
 }
 
 async function remove(trx: Database, name: string): Promise<boolean> {
-  return (await trx.deleteFrom('secrets').where('name', '=', name).executeTakeFirst()).numDeletedRows > 0n;
+  const row = await trx.selectFrom('secrets').select('sealed').where('name', '=', name).executeTakeFirst();
+  if (!row) return false;
+  await trx.insertInto('formerSecrets').values({ name, sealed: row.sealed, endedAt: Date.now() }).execute();
+  await trx.deleteFrom('secrets').where('name', '=', name).execute();
+  return true;
 }

@@ -2,9 +2,11 @@ import * as z from 'zod';
 import { empty, pageOf, pageQuery } from '../../client/hal.ts';
 import { secretInfo } from '../../client/schemas/access.ts';
 import type { ServerContext } from '../context.ts';
+import { repeatWhileLeading } from '../leader-loop.ts';
 import type { Api } from './api.ts';
 import { pageOfAll, sortedBy, sortOf } from './hal.ts';
 
+const FORGET_INTERVAL_MS = 600_000;
 const MAX_SECRET_LENGTH = 64 * 1024;
 
 const config = { role: 'deploy' } as const;
@@ -13,7 +15,10 @@ const params = z.object({
 });
 const body = z.object({ value: z.string().max(MAX_SECRET_LENGTH) });
 
-export function secretRoutes(api: Api, { secrets }: ServerContext): void {
+export function secretRoutes(api: Api, server: ServerContext): void {
+  const { secrets } = server;
+  repeatWhileLeading(server, 'Forgetting former secrets', FORGET_INTERVAL_MS, () => secrets.forgetUnused());
+
   api.get(
     '/secrets',
     {

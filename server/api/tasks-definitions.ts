@@ -10,14 +10,8 @@ import { ApiError } from '../errors.ts';
 import type { Catalog } from '../registry/catalog.ts';
 import { contains } from '../store/queries.ts';
 import type { TaskContext } from '../tasks/context.ts';
-import {
-  type DefinitionRow,
-  destroyDefinition,
-  type Draft,
-  findDefinition,
-  propertiesOf,
-  saveDefinition,
-} from '../tasks/definitions.ts';
+import { destroyDefinition, findDefinition, saveDefinition } from '../tasks/definitions.ts';
+import { type DefinitionRow, type Draft, draftOf } from '../tasks/drafts.ts';
 import { fullExecution } from '../tasks/views.ts';
 import type { Api } from './api.ts';
 import { refuseLastSlash } from './errors.ts';
@@ -34,10 +28,10 @@ const SORTABLE = {
 const removal = z.object({ cleanup: flag.describe('Also stop its runs and remove its history.') });
 
 export function definitionRoutes(api: Api, context: TaskContext): void {
-  const { db, registry } = context.server;
+  const { db, registry, sealer } = context.server;
 
   async function resource(request: Linking, row: DefinitionRow, catalog: Catalog): Promise<TaskDefinition> {
-    const { name, definition, description, parent } = row;
+    const { name, definition, description, properties } = draftOf(row, sealer);
     const last = await db
       .selectFrom('taskExecutions')
       .selectAll()
@@ -50,9 +44,9 @@ export function definitionRoutes(api: Api, context: TaskContext): void {
       name,
       dslText: maskDefinition(definition, catalog, 'task'),
       description,
-      properties: maskProperties(propertiesOf(row), { definition, catalog, language: 'task' }),
+      properties: maskProperties(properties, { definition, catalog, language: 'task' }),
       composed: parseTask(definition).composed,
-      composedTaskElement: parent !== null,
+      composedTaskElement: row.parent !== null,
       status: lastTaskExecution?.taskExecutionStatus ?? 'UNKNOWN',
       lastTaskExecution,
       _links: selfLink(request, path`/tasks/definitions/${name}`),
@@ -93,7 +87,10 @@ export function definitionRoutes(api: Api, context: TaskContext): void {
       if (description) query = query.where(contains('description', description));
       // Only masked text is searched, or a search would spell out a secret.
       const matches = ({ definition }: DefinitionRow) =>
-        !dslText || maskDefinition(definition, catalog, 'task').toLowerCase().includes(dslText.toLowerCase());
+        !dslText ||
+        maskDefinition(sealer.open(definition), catalog, 'task')
+          .toLowerCase()
+          .includes(dslText.toLowerCase());
       const rows = (await query.execute()).filter(matches);
       const shown = rows
         .slice(number * size, (number + 1) * size)
@@ -193,7 +190,7 @@ export function definitionRoutes(api: Api, context: TaskContext): void {
       },
     },
     async ({ params }) => {
-      const { name, definition, description } = await findDefinition(db, params.name);
+      const { name, definition, description } = draftOf(await findDefinition(db, params.name), sealer);
       const catalog = await registry.catalog();
       const { composed, places } = parseTask(definition);
       const statuses = places.map(

@@ -107,7 +107,7 @@ export function runRoutes(api: Api, context: TaskContext): void {
         response: { 200: taskRun },
       },
     },
-    (request) => describeRun(request, request.params.id, server.db),
+    (request) => describeRun(request, request.params.id, server),
   );
 
   api.post(

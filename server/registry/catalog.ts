@@ -2,6 +2,7 @@ import type { AppId } from '../../client/apps.ts';
 import { suggest } from '../../dsl/diagnostic.ts';
 import type { AppManifest, AppType } from '../../plan/manifest.ts';
 import type { ResolvedApp } from '../../plan/spec.ts';
+import type { Sealer } from '../access/sealer.ts';
 import { ApiError } from '../errors.ts';
 import type { Database } from '../store/tables.ts';
 import { readRetired, secretPart } from './retired.ts';
@@ -19,7 +20,8 @@ export class Catalog {
   readonly #byName = new Map<string, RegisteredApp[]>();
   #retired: AppManifest[] = [];
 
-  static async read(db: Database): Promise<Catalog> {
+  /** Without a sealer, the credentials in URIs stay sealed. */
+  static async read(db: Database, sealer?: Sealer): Promise<Catalog> {
     const catalog = new Catalog();
     const rows = await db
       .selectFrom('apps')
@@ -31,8 +33,10 @@ export class Catalog {
     for (const row of rows) {
       const siblings = catalog.versionsOf(row);
       const versions = siblings[0]?.versions ?? [];
+      const { uri, metadataUri } = row;
       const app = {
         ...row,
+        ...sealer?.open({ uri, metadataUri }),
         isDefault: row.isDefault === 1,
         manifest: JSON.parse(row.manifest) as AppManifest,
         versions,

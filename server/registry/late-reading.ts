@@ -1,6 +1,7 @@
 // Reads the manifests that registration left unread, each when it is first needed.
 import { sleep } from '../../binders/backoff.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
+import { requireOpened, type Sealer } from '../access/sealer.ts';
 import type { Database } from '../store/tables.ts';
 import type { RegisteredApp } from './catalog.ts';
 import type { ReadContext } from './image.ts';
@@ -17,11 +18,13 @@ interface Reading {
 
 export class LateReading {
   readonly #db: Database;
+  readonly #sealer: Sealer;
   readonly #context: ReadContext;
   readonly #readings = new Map<string, Reading>();
 
-  constructor(db: Database, context: ReadContext) {
+  constructor(db: Database, sealer: Sealer, context: ReadContext) {
     this.#db = db;
+    this.#sealer = sealer;
     this.#context = context;
   }
 
@@ -47,6 +50,7 @@ export class LateReading {
 
   async #store(app: RegisteredApp, progress: (text: string) => void): Promise<void> {
     const { uri, metadataUri } = app;
+    requireOpened([uri, metadataUri]);
     const context = { ...this.#context, progress };
     // Waits a turn, so that `#start` has returned before there is any progress.
     await Promise.resolve();
@@ -57,8 +61,8 @@ export class LateReading {
         .updateTable('apps')
         .set({ manifest: JSON.stringify(manifest) })
         .where(rowOf(app))
-        .where('uri', '=', uri)
-        .where('metadataUri', metadataUri === null ? 'is' : '=', metadataUri)
+        .where('uri', '=', this.#sealer.uri(uri))
+        .where('metadataUri', metadataUri === null ? 'is' : '=', metadataUri && this.#sealer.uri(metadataUri))
         .execute(),
     );
   }

@@ -7,6 +7,8 @@ import { APPS_LABEL, appsLabel, MISSING_IMAGE } from '../../deploy/image-label.t
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { planStream } from '../../plan/plan.ts';
 import { maskDefinition } from '../../plan/secrets.ts';
+import { Cipher } from '../access/cipher.ts';
+import { Sealer } from '../access/sealer.ts';
 import { createAudit } from '../audit.ts';
 import { openStore } from '../store/store.ts';
 import { parseAppList } from './app-list.ts';
@@ -18,7 +20,7 @@ async function openRegistry(platforms = new Map()) {
   const dataDir = mkdtempSync(join(tmpdir(), 'millrace-registry-'));
   const { db } = await openStore({ dataDir, leaseSeconds: 15 });
   onTestFinished(() => db.destroy().then(() => rmSync(dataDir, { recursive: true })));
-  const registry = new Registry(db, createAudit(db), {
+  const registry = new Registry(db, createAudit(db), new Sealer(new Cipher('k'.repeat(32))), {
     settings: { dataDir },
     platforms,
     signal: new AbortController().signal,

@@ -4,6 +4,7 @@ import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { UnreadManifest } from '../../plan/catalog.ts';
 import type { AppType } from '../../plan/manifest.ts';
 import type { ResolvedApp } from '../../plan/spec.ts';
+import type { Sealer } from '../access/sealer.ts';
 import type { Audit } from '../audit.ts';
 import { ApiError } from '../errors.ts';
 import type { Database } from '../store/tables.ts';
@@ -36,23 +37,25 @@ function usersOf(app: RegisteredApp, uses: AppUse[]): string[] {
 export class Registry {
   readonly #db: Database;
   readonly #audit: Audit;
+  readonly #sealer: Sealer;
   readonly #fetching: ReadContext;
   readonly #late: LateReading;
   readonly #users: (() => Promise<AppUse[]>)[] = [];
   #cached: { revision: string; catalog: Catalog } | undefined;
 
-  constructor(db: Database, audit: Audit, fetching: Omit<ReadContext, 'progress'>) {
+  constructor(db: Database, audit: Audit, sealer: Sealer, fetching: Omit<ReadContext, 'progress'>) {
     this.#db = db;
     this.#audit = audit;
+    this.#sealer = sealer;
     this.#fetching = { ...fetching, progress: () => {} };
-    this.#late = new LateReading(db, this.#fetching);
+    this.#late = new LateReading(db, sealer, this.#fetching);
   }
 
   /** Costs one small query while nothing has changed. Not for use in a transaction. */
   async catalog(): Promise<Catalog> {
     const revision = await appsRevision(this.#db);
     if (this.#cached?.revision === revision) return this.#cached.catalog;
-    const catalog = await Catalog.read(this.#db);
+    const catalog = await Catalog.read(this.#db, this.#sealer);
     this.#cached = { revision, catalog };
     return catalog;
   }
@@ -125,10 +128,11 @@ export class Registry {
       for (const app of saved) {
         const replaced = before.exact(app);
         if (replaced) await retire(trx, replaced);
-        await saveApp(trx, app);
+        const metadataUri = app.metadataUri && this.#sealer.uri(app.metadataUri);
+        await saveApp(trx, { ...app, uri: this.#sealer.uri(app.uri), metadataUri });
         await this.#record(replaced ? 'UPDATE' : 'CREATE', app, by, trx);
       }
-      const after = await Catalog.read(trx);
+      const after = await Catalog.read(trx, this.#sealer);
       return saved.map((app) => after.get(app));
     });
   }

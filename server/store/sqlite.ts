@@ -5,7 +5,7 @@ import type { StoreDialect } from './dialect.ts';
 
 export function createDialect(file: string): StoreDialect {
   async function open() {
-    // Definitions may hold passwords. SQLite gives its side files the same mode.
+    // It holds the keys of stages' credentials, and tasks' logs. SQLite gives its side files the same mode.
     closeSync(openSync(file, 'a', 0o600));
     const database = openDatabase(file);
     database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON');

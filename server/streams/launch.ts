@@ -4,18 +4,20 @@ import type { Workload, WorkloadId } from '../../deploy/deployer.ts';
 import { forSpring, secretNames, substituteSecrets } from '../../plan/secrets.ts';
 import type { StageSpec } from '../../plan/spec.ts';
 import type { StageLaunch, StageOrder } from '../../sdk/control.ts';
+import { requireOpened } from '../access/sealer.ts';
 import type { ServerContext } from '../context.ts';
 import { triggerEnvironment } from '../tasks/trigger-token.ts';
 import type { Control } from './control.ts';
 import { guestsOf } from './fusion.ts';
 import type { Stage } from './intent.ts';
 import type { Platform } from './platform.ts';
-import { hiddenValues } from './redaction.ts';
+import { hiddenInProcess } from './redaction.ts';
 import { instanceIdOf } from './status.ts';
 import { type Observation, orderFor } from './step.ts';
 
-/** Throws if a `${secret:NAME}` is not stored. */
+/** Throws if a `${secret:NAME}` is not stored, or a secret cannot be read. */
 export async function resolveSecrets(planned: StageSpec, { secrets }: ServerContext): Promise<StageSpec> {
+  requireOpened(planned);
   const stored = await secrets.values(secretNames(planned));
   return substituteSecrets(planned, (name) => stored.get(name));
 }
@@ -42,18 +44,19 @@ interface Start {
   order: StageOrder;
 }
 
-async function launchOf(
-  { id, stage, order }: Start,
+function launchOf(
+  { id, order }: Omit<Start, 'stage'>,
+  spec: StageSpec,
   control: Control,
   server: ServerContext,
-): Promise<StageLaunch> {
+): StageLaunch {
   return {
-    spec: await resolveSecrets(stage.spec, server),
+    spec,
     index: id.index,
     broker: server.broker,
     controlToken: control.token(id),
     order,
-    secrets: await hiddenValues(stage.spec, server),
+    secrets: [],
     otlpEndpoint: server.settings.otlpEndpoint,
   };
 }
@@ -70,14 +73,22 @@ export async function workloadOf(
   const workload = { id, app: spec.app, port: spec.port, properties: spec.deployer };
   if (spec.app.foreign) return { ...workload, environment: springEnvironment(spec, id, server) };
 
-  const guests = guestsOf(id, seen.record).map((guest) => ({
-    id: { ...id, label: guest.spec.label },
-    stage: guest,
-    order: orderFor(guest, order.active, false, seen),
-  }));
-  const launches = await Promise.all([start, ...guests].map((each) => launchOf(each, control, server)));
-  // They write to one log.
-  const secrets = [...new Set(launches.flatMap((each) => each.secrets))];
-  const launch = { ...launches[0], secrets, fused: launches.slice(1) };
+  const guests = guestsOf(id, seen.record);
+  const fused = await Promise.all(
+    guests.map(async (guest) =>
+      launchOf(
+        { id: { ...id, label: guest.spec.label }, order: orderFor(guest, order.active, false, seen) },
+        await resolveSecrets(guest.spec, server),
+        control,
+        server,
+      ),
+    ),
+  );
+  const secrets = await hiddenInProcess([stage, ...guests], server);
+  const launch = {
+    ...launchOf(start, spec, control, server),
+    secrets,
+    fused: fused.map((each) => ({ ...each, secrets })),
+  };
   return { ...workload, launch, environment: await triggerEnvironment(spec, server) };
 }

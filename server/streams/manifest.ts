@@ -4,19 +4,15 @@ import type { StreamRelease } from '../../client/schemas/streams.ts';
 import type { Catalog } from '../../plan/catalog.ts';
 import { maskSpec } from '../../plan/secrets.ts';
 import type { StageSpec } from '../../plan/spec.ts';
+import { manifestsOf } from '../access/sealer.ts';
 import type { Properties, Release } from './intent.ts';
 import { shownProperties } from './shown.ts';
 import type { StoredRelease } from './store.ts';
 
 function maskedSpecs({ stages }: Release, catalog: Catalog): StageSpec[] {
-  return stages.map(({ spec }) => {
-    const { type, name, version } = spec.app;
-    const masked = maskSpec(spec, (catalog.find(type, name, version) ?? catalog.find(type, name))?.manifest);
-    return (catalog.secretsOf?.(type, name) ?? []).reduce(
-      (each, manifest) => maskSpec(each, manifest),
-      masked,
-    );
-  });
+  return stages.map(({ spec }) =>
+    manifestsOf(spec.app, catalog).reduce((each, manifest) => maskSpec(each, manifest), spec),
+  );
 }
 
 function deployerProperties({ deployer, count }: StageSpec): Properties {

@@ -4,29 +4,47 @@ import { type Configured, secretNames, secretValues } from '../../plan/secrets.t
 import type { StageSpec } from '../../plan/spec.ts';
 import { springConnection } from '../../binders/spring-connection.ts';
 import { redactor } from '../../sdk/logger.ts';
+import { manifestsOf } from '../access/sealer.ts';
 import type { ServerContext } from '../context.ts';
-import type { StreamRecord } from './intent.ts';
+import { sharingWith } from './fusion.ts';
+import type { Stage, StreamRecord } from './intent.ts';
 import { releasesOf, stageOf } from './topology.ts';
 
-/** Every value that must be kept out of the stage's logs. A stored secret that has been deleted is not known. */
+/** Every value that must be kept out of the stage's logs, those that its stored secrets have had included. */
 export async function hiddenValues(
   spec: Configured & Pick<StageSpec, 'app'>,
   { secrets, registry, broker }: ServerContext,
 ): Promise<string[]> {
-  const found = await Promise.allSettled(secretNames(spec).map((name) => secrets.values([name])));
-  const stored = new Map(found.flatMap((result) => (result.status === 'fulfilled' ? [...result.value] : [])));
-  const { type, name, version } = spec.app;
-  const manifest = (await registry.find(type, name, version))?.manifest;
+  const manifests = manifestsOf(spec.app, await registry.catalog());
   const { password } = springConnection(broker);
-  return [...secretValues(spec, manifest, (secret) => stored.get(secret)), ...(password ? [password] : [])];
+  return [
+    ...new Set([
+      ...(await secrets.everyValue(secretNames(spec))),
+      ...manifests.flatMap((manifest) => secretValues(spec, manifest)),
+      ...(password ? [password] : []),
+    ]),
+  ];
+}
+
+/** Fused stages write to one log. */
+export async function hiddenInProcess(stages: readonly Stage[], server: ServerContext): Promise<string[]> {
+  return [...new Set((await Promise.all(stages.map(({ spec }) => hiddenValues(spec, server)))).flat())];
 }
 
 export async function redactorFor(id: WorkloadId, record: StreamRecord, server: ServerContext) {
-  const stage = releasesOf(record)
-    .map((release) => stageOf(id, release))
-    .find(Boolean);
+  const release = releasesOf(record).find((each) => stageOf(id, each));
   // An instance that belongs to no release is about to go, and nothing is known of its secrets.
-  return stage ? redactor(await hiddenValues(stage.spec, server)) : () => '';
+  if (!release) return () => '';
+  const specs = sharingWith(
+    stageOf(id, release)!.spec,
+    release.stages.map(({ spec }) => spec),
+  );
+  return redactor(
+    await hiddenInProcess(
+      release.stages.filter(({ spec }) => specs.includes(spec)),
+      server,
+    ),
+  );
 }
 
 export function withRedactedReasons(

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Binder } from '../../binders/binder.ts';
 import { openBinder } from '../../binders/open.ts';
+import { secretNames } from '../../plan/secrets.ts';
 import type { ServerContext } from '../context.ts';
 import { sharedValue } from '../store/queries.ts';
 import { autoscaleUntil } from './autoscaler.ts';
@@ -13,7 +14,7 @@ import { releasesOf } from './topology.ts';
 /** Loads the streams, and reconciles them whenever this server leads, until it stops. */
 export async function startStreams(server: ServerContext): Promise<StreamContext> {
   const { db, leadership, registry, onStop } = server;
-  const store = new StreamStore(server.store, server.audit);
+  const store = new StreamStore(server);
   await store.open();
   const controlKey = await sharedValue(db, 'stage-control-key', () => randomBytes(32).toString('base64url'));
   let binder: Promise<Binder> | undefined;
@@ -42,6 +43,14 @@ export async function startStreams(server: ServerContext): Promise<StreamContext
           user: `stream "${record.name}"`,
         })),
     );
+  });
+
+  server.secrets.addUsers(async () => {
+    await store.refresh();
+    return [...store.records.values()]
+      .flatMap(releasesOf)
+      .flatMap(({ stages }) => stages)
+      .flatMap(({ spec }) => secretNames(spec));
   });
 
   const reconciler = new Reconciler(context);

@@ -1,19 +1,20 @@
-import type { Audit, AuditEntry } from '../audit.ts';
+import type { AuditEntry } from '../audit.ts';
+import type { ServerContext } from '../context.ts';
 import { isDuplicate } from '../store/queries.ts';
-import type { Store } from '../store/store.ts';
+
 import type { Database, Tables } from '../store/tables.ts';
 import type { Release, StreamRecord, Transition } from './intent.ts';
 import { Neighbours } from './neighbours.ts';
+import { sealTransition } from './sealing.ts';
 
-export const RELEASES_KEPT = 100;
+const RELEASES_KEPT = 100;
 
 export type StoredRelease = Omit<Tables['streamReleases'], 'content'> & { release: Release };
 type Listener = (name: string, before: StreamRecord | undefined) => void;
 
 /** Every stream's record, in the database and mirrored in memory, so that reading costs nothing. */
 export class StreamStore {
-  readonly #store: Store;
-  readonly #audit: Audit;
+  readonly #server: ServerContext;
   readonly #records = new Map<string, StreamRecord>();
   readonly #changedAt = new WeakMap<StreamRecord, number>();
   readonly #listeners: Listener[] = [];
@@ -22,13 +23,12 @@ export class StreamStore {
   #sorted: StreamRecord[] | undefined;
   #neighbours: Neighbours | undefined;
 
-  constructor(store: Store, audit: Audit) {
-    this.#store = store;
-    this.#audit = audit;
+  constructor(server: ServerContext) {
+    this.#server = server;
   }
 
   async open(): Promise<void> {
-    const { db } = this.#store;
+    const { db } = this.#server;
     if (!(await db.selectFrom('streamClock').select('id').executeTakeFirst())) {
       const insert = db.insertInto('streamClock').values({ id: 1, time: 0 });
       await insert
@@ -40,7 +40,7 @@ export class StreamStore {
 
   /** Takes in what other servers have written. */
   async refresh(): Promise<void> {
-    if (this.#store.shared) await this.#load();
+    if (this.#server.store.shared) await this.#load();
   }
 
   onChange(listener: Listener): void {
@@ -64,11 +64,13 @@ export class StreamStore {
   }
 
   /** False, with nothing written, if the stream has changed since `basis` was read. */
-  save(
+  async save(
     basis: StreamRecord | undefined,
-    transition: Transition,
+    plain: Transition,
     entries: AuditEntry[] = [],
   ): Promise<boolean> {
+    const { sealer, registry } = this.#server;
+    const transition = sealTransition(plain, sealer, await registry.catalog());
     const { name } = transition.record;
     return this.#write(name, basis, async (db, changed) => {
       const row = { record: JSON.stringify(transition.record), changed };
@@ -79,7 +81,7 @@ export class StreamStore {
           .values({ name, ...row })
           .execute();
       await writeHistory(db, transition);
-      for (const entry of entries) await this.#audit(entry, db);
+      for (const entry of entries) await this.#server.audit(entry, db);
     });
   }
 
@@ -91,10 +93,13 @@ export class StreamStore {
 
   /** The newest first. */
   async history(stream: string, version?: number): Promise<StoredRelease[]> {
-    const all = this.#store.db.selectFrom('streamReleases').selectAll().where('stream', '=', stream);
+    const all = this.#server.db.selectFrom('streamReleases').selectAll().where('stream', '=', stream);
     const query = version === undefined ? all : all.where('version', '=', version);
     const rows = await query.orderBy('version', 'desc').execute();
-    return rows.map(({ content, ...row }) => ({ ...row, release: JSON.parse(content) as Release }));
+    return rows.map(({ content, ...row }) => ({
+      ...row,
+      release: this.#server.sealer.parse<Release>(content),
+    }));
   }
 
   async #write(
@@ -102,7 +107,7 @@ export class StreamStore {
     basis: StreamRecord | undefined,
     write: (db: Database, time: number) => Promise<unknown>,
   ): Promise<boolean> {
-    const written = await this.#store.db.transaction().execute(async (db) => {
+    const written = await this.#server.db.transaction().execute(async (db) => {
       // This locks the row, so writers take turns and commit in the order of their times.
       await db
         .updateTable('streamClock')
@@ -127,7 +132,7 @@ export class StreamStore {
   }
 
   async #loadChanges(): Promise<void> {
-    const { db } = this.#store;
+    const { db } = this.#server;
     const time = await clockTime(db);
     if (time === this.#time) return;
     const rows = await db.selectFrom('streams').selectAll().where('changed', '>', this.#time).execute();
@@ -139,7 +144,7 @@ export class StreamStore {
       (name) => [name, this.#records.get(name)] as const,
     );
     for (const row of rows) {
-      const record = JSON.parse(row.record) as StreamRecord;
+      const record = this.#server.sealer.parse<StreamRecord>(row.record);
       this.#changedAt.set(record, row.changed);
       this.#records.set(row.name, record);
     }

@@ -1,30 +1,17 @@
 import { suggest } from '../../dsl/diagnostic.ts';
 import { parseTask } from '../../dsl/task/parse.ts';
-import { printTask } from '../../dsl/task/print.ts';
 import { restoreSecrets } from '../../plan/secrets.ts';
 import { ifParsed, refuse } from '../../plan/setting.ts';
-import { MAX_TASK_NAME_LENGTH } from '../../plan/task-plan.ts';
-import { labelOf } from '../../plan/task-spec.ts';
 import { ApiError } from '../errors.ts';
-import type { Database, Tables } from '../store/tables.ts';
+import type { Database } from '../store/tables.ts';
 import { inChunks, type TaskContext } from './context.ts';
+import { type DefinitionRow, type Draft, draftOf, rowsOf } from './drafts.ts';
 import { removeRuns, sweepHistory } from './history.ts';
 import { checkDefinition } from './planning.ts';
 import { stopRuns } from './runs.ts';
 
-export type DefinitionRow = Tables['taskDefinitions'];
-
-export interface Draft {
-  name: string;
-  definition: string;
-  description: string;
-  properties: Record<string, string>;
-}
-
 const lookUp = (db: Database, name: string) =>
   db.selectFrom('taskDefinitions').selectAll().where('name', '=', name).executeTakeFirst();
-
-export const propertiesOf = (row: DefinitionRow) => JSON.parse(row.properties) as Record<string, string>;
 
 export async function findDefinition(db: Database, name: string): Promise<DefinitionRow> {
   const row = await lookUp(db, name);
@@ -50,25 +37,6 @@ function refuseIfStep({ name, parent }: DefinitionRow): void {
   });
 }
 
-/** The task's own row and, as in SCDF, one for each step of a composed one. */
-function rowsOf({ name, definition, description, properties }: Draft): DefinitionRow[] {
-  const { composed, places } = parseTask(definition);
-  const steps = (composed ? places : []).map(({ step }) => ({
-    name: `${name}-${labelOf(step)}`,
-    parent: name,
-    definition: printTask({ sequences: [[{ app: step.app, options: step.options }]] }),
-    description: '',
-    properties: '{}',
-  }));
-  if (steps.some((step) => step.name.length > MAX_TASK_NAME_LENGTH))
-    refuse(
-      'too-long',
-      `A task's name and a step's label may total ${MAX_TASK_NAME_LENGTH - 1} characters.`,
-      'Shorten them.',
-    );
-  return [{ name, parent: null, definition, description, properties: JSON.stringify(properties) }, ...steps];
-}
-
 async function removeRows(trx: Database, name: string): Promise<void> {
   await trx
     .deleteFrom('taskDefinitions')
@@ -86,16 +54,12 @@ export async function saveDefinition(
   if ((sent.definition + sent.description).includes('\0'))
     refuse('invalid-text', 'The task holds a NUL character.', 'Send text in UTF-8.');
   const before = replace ? await lookUp(server.db, name) : undefined;
-  const stored = before && {
-    definition: before.definition,
-    properties: propertiesOf(before),
-    language: 'task' as const,
-  };
+  const stored = before && { ...draftOf(before, server.sealer), language: 'task' as const };
   const draft = ifParsed(() => parseTask(sent.definition))
     ? { ...sent, ...restoreSecrets({ ...sent, language: 'task' }, stored, await server.registry.catalog()) }
     : sent;
   const { shown, warnings } = await checkDefinition(draft, server);
-  const rows = rowsOf(draft);
+  const rows = rowsOf(draft, server.sealer, await server.registry.catalog());
   await write(async (trx) => {
     const existing = await lookUp(trx, name);
     if (existing) refuseIfStep(existing);

@@ -11,6 +11,7 @@ import { parseTarget } from '../../plan/task-policy.ts';
 import { headline } from '../../sdk/task-event.ts';
 import type { TaskEvent } from '../../sdk/task.ts';
 import { withoutCredentials } from '../../sdk/url-credentials.ts';
+import { requireOpened } from '../access/sealer.ts';
 import type { ServerContext } from '../context.ts';
 import type { Settings } from '../settings.ts';
 
@@ -85,6 +86,7 @@ function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
 }
 
 export async function deliver(written: string, event: TaskEvent, server: ServerContext): Promise<void> {
+  requireOpened(written);
   const stored = await server.secrets.values(secretNames([written]));
   const target = parseTarget(
     written.replace(SECRET_REFERENCE, (_reference, name: string) => stored.get(name)!),

@@ -80,11 +80,12 @@ export class Dispatcher {
   }
 
   async #attempt(row: Row): Promise<void> {
-    const { db, log: logger, closing, leadership } = this.#context.server;
+    const { db, log: logger, closing, leadership, sealer } = this.#context.server;
+    const target = sealer.open(row.target);
     const event = JSON.parse(row.event) as TaskEvent;
     const sending = row.target.startsWith(MODULE_TARGET)
       ? this.#callModule(row, event)
-      : deliver(row.target, event, this.#context.server).then((): Delivery => ({}));
+      : deliver(target, event, this.#context.server).then((): Delivery => ({}));
     const { error, log, cleanUp } = await sending.catch((cause: unknown): Delivery => ({
       error: describeError(cause),
     }));
@@ -92,7 +93,7 @@ export class Dispatcher {
 
     const attempts = row.attempts + 1;
     const state = error === undefined ? 'delivered' : attempts < MAX_ATTEMPTS ? 'pending' : 'failed';
-    const about = { execution: row.runId, target: shownTarget(row.target), attempts, error };
+    const about = { execution: row.runId, target: shownTarget(target), attempts, error };
     if (error !== undefined)
       logger.warn(about, state === 'failed' ? 'A callback was given up' : 'A callback failed');
     try {

@@ -3,11 +3,14 @@ import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import { secretNames, substituteSecrets } from '../../plan/secrets.ts';
 import { checkTask, type LaunchInput, planTask, type TaskInput } from '../../plan/task-plan.ts';
 import type { TaskPlan } from '../../plan/task-spec.ts';
+import { requireOpened } from '../access/sealer.ts';
 import type { ServerContext } from '../context.ts';
 import { ApiError } from '../errors.ts';
-import type { DefinitionRow } from './definitions.ts';
+import { exposedPaths, refuseExposed } from '../exposure.ts';
 import { requireMailServer } from './deliver.ts';
+import { type DefinitionRow, draftOf } from './drafts.ts';
 import type { Launchable } from './runs.ts';
+import { sealPlan } from './sealing.ts';
 
 const targetsOf = (plan: TaskPlan) =>
   [plan, ...plan.steps].flatMap(({ targets }) => Object.values(targets).flat());
@@ -29,13 +32,16 @@ export async function checkDefinition(
   }
 }
 
-/** Refuses now whatever can be known to fail later. */
+/** Refuses now whatever can be known to fail later. It takes what is stored, and gives the plan as it is to be. */
 export async function planLaunch(
-  { name, definition, properties }: DefinitionRow,
-  launch: Pick<LaunchInput, 'properties' | 'arguments' | 'argumentsAreData'>,
-  { registry, platforms, secrets, broker, settings }: ServerContext,
+  row: DefinitionRow,
+  given: Pick<LaunchInput, 'properties' | 'arguments' | 'argumentsAreData'>,
+  { registry, platforms, secrets, sealer, broker, settings }: ServerContext,
 ): Promise<Launchable> {
-  const merged = { ...(JSON.parse(properties) as Record<string, string>), ...launch.properties };
+  const { name, definition, properties } = draftOf(row, sealer);
+  const launch = sealer.open(given);
+  const merged = { ...properties, ...launch.properties };
+  requireOpened([definition, merged, launch.arguments]);
   const plan = await registry.withManifests((catalog) =>
     planTask({ ...launch, name, definition, properties: merged, catalog }),
   );
@@ -51,7 +57,8 @@ export async function planLaunch(
   const stored = await secrets.values([...plan.steps.flatMap(secretNames), ...secretNames(targets)]);
   for (const step of plan.steps) {
     const resolved = substituteSecrets(step, (secret) => stored.get(secret));
+    refuseExposed(step.app.uri, exposedPaths(settings));
     deployer.validate(step.app, resolved.deployer, step.usesBroker ? broker.url : '');
   }
-  return { ...plan, platform };
+  return { ...sealPlan(plan, sealer, await registry.catalog()), platform };
 }

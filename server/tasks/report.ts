@@ -8,7 +8,7 @@ import type { ServerContext } from '../context.ts';
 import type { Tables } from '../store/tables.ts';
 import { storable } from './context.ts';
 import { EXIT_CODES, type Observation } from './decide.ts';
-import { type Run, stepOf } from './runs.ts';
+import type { Run } from './runs.ts';
 import { hiddenIn, markerOf } from './workload.ts';
 
 export const LOG_LINES = 10_000;
@@ -35,7 +35,7 @@ function reportIn(log: string, line: RegExp): { report?: TaskReport; problem?: s
 
 /** Reads the log of one step's workloads. */
 export async function logReader(run: Run, label: string, server: ServerContext) {
-  const redact = redactor(await hiddenIn(stepOf(run, label), run, server));
+  const redact = redactor(await hiddenIn(label, run, server));
   const reportLine = new RegExp(`${markerOf(run)} (.*)\\n?`, 'g');
   const clean = (text: string) => storable(redact(text.replace(reportLine, '')))!;
   const brief = (text: string | undefined) => (text ? clean(text).slice(0, MAX_MESSAGE_LENGTH) : undefined);
@@ -61,9 +61,11 @@ export async function logReader(run: Run, label: string, server: ServerContext) 
     const result = problem ? null : (report.result ?? null);
     const mask = (key: string, value: unknown) =>
       typeof value === 'string' ? maskValue(key, redact(value)) : value;
+    const seal = (key: string, value: unknown) =>
+      mask(key, value) === value ? value : server.sealer.text(String(value));
     const output: Output = {
       log: shown(log),
-      result: JSON.stringify(result),
+      result: JSON.stringify(result, seal),
       shownResult: JSON.stringify(result, mask),
     };
     return { observation, output };

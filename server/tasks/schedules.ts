@@ -137,6 +137,10 @@ export async function createSchedule(
   } = await planFor(rules, server);
   const own = Object.entries(properties).filter(([key]) => Object.hasOwn(rules.properties, key));
   const shown = { arguments: shownArguments, properties: Object.fromEntries(own) };
+  const sealed = {
+    properties: server.sealer.differing(rules.properties, shown.properties),
+    arguments: given.map((text, at) => (text === shown.arguments[at] ? text : server.sealer.text(text))),
+  };
   await write(async (trx) => {
     await findDefinition(trx, taskName);
     if (await lookUpSchedule(trx, name))
@@ -147,7 +151,7 @@ export async function createSchedule(
     const nextAt = paused ? null : timetable.after(Date.now());
     await trx
       .insertInto('taskSchedules')
-      .values(rowOf({ ...rules, shown, nextAt, lastExecutionId: null, lastSkip: null }))
+      .values(rowOf({ ...rules, ...sealed, shown, nextAt, lastExecutionId: null, lastSkip: null }))
       .execute();
     await server.audit(
       { by, action: 'CREATE', operation: 'SCHEDULE', subject: name, data: { ...rules, ...shown } },

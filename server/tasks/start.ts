@@ -1,14 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { parseTask } from '../../dsl/task/parse.ts';
-import { labelOf } from '../../plan/task-spec.ts';
+import { secretNames } from '../../plan/secrets.ts';
+import { labelOf, type TaskPlan } from '../../plan/task-spec.ts';
 import type { ServerContext } from '../context.ts';
+import { LeaderLoop, repeatWhileLeading } from '../leader-loop.ts';
 import { exclusively, sharedValue } from '../store/queries.ts';
 import type { TaskContext } from './context.ts';
-import { propertiesOf } from './definitions.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { draftOf } from './drafts.ts';
 import { Engine } from './engine.ts';
 import { expireHistory } from './history.ts';
-import { LeaderLoop } from './loop.ts';
+
 import { fireSchedules } from './scheduler.ts';
 
 const REVISION = 'tasks';
@@ -16,15 +18,28 @@ const REVISION = 'tasks';
 const REFRESH_INTERVAL_MS = 250;
 const EXPIRY_INTERVAL_MS = 600_000;
 
-async function appsInUse({ db, registry }: ServerContext) {
+async function appsInUse({ db, registry, sealer }: ServerContext) {
   const catalog = await registry.catalog();
   const rows = await db.selectFrom('taskDefinitions').selectAll().where('parent', 'is', null).execute();
-  return rows.flatMap((row) =>
-    parseTask(row.definition).places.flatMap(({ step }) => {
-      const app = catalog.find('task', step.app, propertiesOf(row)[`version.${labelOf(step)}`]);
-      return app ? { type: app.type, name: app.name, version: app.version, user: `task "${row.name}"` } : [];
-    }),
-  );
+  return rows
+    .map((row) => draftOf(row, sealer))
+    .flatMap(({ name, definition, properties }) =>
+      parseTask(definition).places.flatMap(({ step }) => {
+        const app = catalog.find('task', step.app, properties[`version.${labelOf(step)}`]);
+        return app ? { type: app.type, name: app.name, version: app.version, user: `task "${name}"` } : [];
+      }),
+    );
+}
+
+/** A run's logs are read until it has ended and its callbacks are delivered. */
+async function secretsInUse({ db, sealer }: ServerContext): Promise<string[]> {
+  const calling = db.selectFrom('taskCallbacks').select('runId').where('state', '=', 'pending');
+  const rows = await db
+    .selectFrom('taskRuns')
+    .select('plan')
+    .where((row) => row.or([row('phase', '=', 'running'), row('id', 'in', calling)]))
+    .execute();
+  return rows.flatMap(({ plan }) => sealer.parse<TaskPlan>(plan).steps.flatMap(secretNames));
 }
 
 /** Runs tasks, schedules and callbacks whenever this server leads. What runs goes on when it stops. */
@@ -40,6 +55,7 @@ export function startTasks(server: ServerContext): TaskContext {
     },
   };
   server.registry.addUsers(() => appsInUse(server));
+  server.secrets.addUsers(() => secretsInUse(server));
 
   const engine = new Engine(context, () => runs.wake());
   const dispatcher = new Dispatcher(context, () => callbacks.wake());
@@ -47,19 +63,13 @@ export function startTasks(server: ServerContext): TaskContext {
   const callbacks = new LeaderLoop(server, 'Callbacks', () => dispatcher.pass());
   loops.push(runs, callbacks, new LeaderLoop(server, 'Schedules', () => fireSchedules(context)));
 
-  let expireAt = 0;
-  let revision: string | undefined;
-  new LeaderLoop(server, 'Removing old executions', async () => {
-    if (Date.now() < expireAt) return expireAt;
-    await expireHistory(context);
-    return (expireAt = Date.now() + EXPIRY_INTERVAL_MS);
-  }).wake();
+  repeatWhileLeading(server, 'Removing old executions', EXPIRY_INTERVAL_MS, () => expireHistory(context));
   if (!server.store.shared) return context;
-  new LeaderLoop(server, 'Following other servers', async () => {
+  let revision: string | undefined;
+  repeatWhileLeading(server, 'Following other servers', REFRESH_INTERVAL_MS, async () => {
     const before = revision;
     revision = await sharedValue(server.db, REVISION, randomUUID);
     if (revision !== before) wake();
-    return Date.now() + REFRESH_INTERVAL_MS;
-  }).wake();
+  });
   return context;
 }

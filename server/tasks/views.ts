@@ -4,6 +4,7 @@ import { parseTask } from '../../dsl/task/parse.ts';
 import { stepNodes, toGraph } from '../../plan/task-graph.ts';
 import type { TaskEvent } from '../../sdk/task.ts';
 import { type Linking, selfLink } from '../api/hal.ts';
+import type { ServerContext } from '../context.ts';
 import type { Database } from '../store/tables.ts';
 import { isoTime } from './context.ts';
 import { shownTarget } from './deliver.ts';
@@ -75,7 +76,11 @@ function stateOf(visit: Visit | undefined, { state }: Run): Api.RunStep['state']
   return visit.ending?.outcome ?? (visit.retryAt === undefined ? 'running' : 'retrying');
 }
 
-export async function describeRun(request: Linking, id: number, db: Database): Promise<Api.TaskRun> {
+export async function describeRun(
+  request: Linking,
+  id: number,
+  { db, sealer }: ServerContext,
+): Promise<Api.TaskRun> {
   const { execution, run } = await findRun(db, id);
   const { plan, state } = run;
   const graph = toGraph(parseTask(plan.shown.definition).sequences);
@@ -116,7 +121,16 @@ export async function describeRun(request: Linking, id: number, db: Database): P
     }),
     callbacks: callbacks.map(({ target, state: delivery, attempts, error, log, event: json }) => {
       const { scope, event, step } = JSON.parse(json) as TaskEvent;
-      return { scope, event, step, target: shownTarget(target), state: delivery, attempts, error, log };
+      return {
+        scope,
+        event,
+        step,
+        target: shownTarget(sealer.open(target)),
+        state: delivery,
+        attempts,
+        error,
+        log,
+      };
     }),
   };
 }

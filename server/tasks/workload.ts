@@ -12,6 +12,7 @@ import {
 } from '../../plan/task-references.ts';
 import type { StepSpec } from '../../plan/task-spec.ts';
 import type { TaskLaunch } from '../../sdk/task-launch.ts';
+import { requireOpened } from '../access/sealer.ts';
 import type { ServerContext } from '../context.ts';
 import type { Database } from '../store/tables.ts';
 import { hiddenValues } from '../streams/redaction.ts';
@@ -49,7 +50,7 @@ export async function resultOf(
 }
 
 /** Gives the text that each of the step's references stands for. */
-async function passedTo(step: StepSpec, run: Run, attempt: number, db: Database) {
+async function passedTo(step: StepSpec, run: Run, attempt: number, { db, sealer }: ServerContext) {
   const { id, plan, state } = run;
   const labels = new Set(
     referencesIn(JSON.stringify(step)).flatMap(({ path }) => (path[0] === 'steps' ? path[1]! : [])),
@@ -59,27 +60,29 @@ async function passedTo(step: StepSpec, run: Run, attempt: number, db: Database)
     const visit = lastEnded(state, label);
     steps.set(label, {
       ...visit?.ending,
-      result: await resultOf(db, run, visit?.attempts.at(-1)?.serial, 'result'),
+      result: sealer.open(await resultOf(db, run, visit?.attempts.at(-1)?.serial, 'result')),
     });
   }
   const time = new Date(state.time).toISOString();
   const ofRun: Record<RunField, unknown> = { id, task: plan.task, attempt, time, date: state.date };
+  const values = sealer.open(plan.values);
   return (reference: Reference) => {
     const [kind, label = ''] = reference.path;
-    if (kind === 'args') return valueOf(reference, plan.values[reference.name], Infinity);
+    if (kind === 'args') return valueOf(reference, values[reference.name], Infinity);
     return kind === 'run' ? valueOf(reference, ofRun, 1) : valueOf(reference, steps.get(label), 2);
   };
 }
 
 /** Every value that must be kept out of what is shown of the step. */
-export async function hiddenIn(step: StepSpec, run: Run, server: ServerContext): Promise<string[]> {
-  const passed = await passedTo(step, run, 1, server.db);
+export async function hiddenIn(label: string, run: Run, server: ServerContext): Promise<string[]> {
+  const step = server.sealer.open(stepOf(run, label));
+  const passed = await passedTo(step, run, 1, server);
   const withValues = mapConfigured(step, (text) =>
     replaceReferences(text, (reference) =>
       asLiteral(passed({ ...reference, fallback: reference.fallback ?? '' })),
     ),
   );
-  return [...(await hiddenValues(withValues, server)), ...run.plan.hidden];
+  return [...(await hiddenValues(withValues, server)), ...server.sealer.open(run.plan.hidden)];
 }
 
 /** A container that is no Spring app reads its options as arguments. Secret ones stay in its environment. */
@@ -103,10 +106,15 @@ export async function workloadOf(
   { attempt, callback }: { attempt: number; callback?: TaskLaunch['callback'] },
   server: ServerContext,
 ): Promise<Workload> {
-  const step = stepOf(run, id.label);
+  const step = server.sealer.open(stepOf(run, id.label));
+
   const stored = await server.secrets.values(secretNames(step));
-  const passed = await passedTo(step, run, attempt, server.db);
-  const hidden = await hiddenIn(step, run, server);
+  const passed = await passedTo(step, run, attempt, server);
+  requireOpened([
+    step,
+    referencesIn(JSON.stringify(step)).map((reference) => passed({ ...reference, fallback: '' })),
+  ]);
+  const hidden = await hiddenIn(id.label, run, server);
   const code = Object.entries(step.options).filter(([key]) => step.code.includes(key));
   const data = Object.entries(step.options).filter(([key]) => !step.code.includes(key));
   const { options, springProperties, deployer } = mapConfigured(

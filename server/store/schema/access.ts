@@ -12,6 +12,8 @@ export interface AccessTables {
     expiresAt: number | null;
   };
   secrets: { name: string; sealed: string; updatedAt: number };
+  /** Values that were replaced or deleted, for as long as a log may show them. */
+  formerSecrets: { name: string; sealed: string; endedAt: number };
   auditRecords: {
     id: Generated<number>;
     createdBy: string;
@@ -50,5 +52,12 @@ export const accessMigrations: Migrations = {
       .addColumn('data', types.text, (column) => column.notNull())
       .addColumn('platform', types.name()),
     db.schema.createIndex('auditRecordsByTime').on('auditRecords').column('createdAt'),
+  ],
+  'access-2': (db, types) => [
+    db.schema
+      .createTable('formerSecrets')
+      .addColumn('name', types.name(), (column) => column.notNull())
+      .addColumn('sealed', types.text, (column) => column.notNull())
+      .addColumn('endedAt', types.bigint, (column) => column.notNull()),
   ],
 };

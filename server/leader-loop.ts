@@ -1,5 +1,5 @@
-import { sleep } from '../../binders/backoff.ts';
-import type { ServerContext } from '../context.ts';
+import { sleep } from '../binders/backoff.ts';
+import type { ServerContext } from './context.ts';
 
 const AFTER_FAILURE_MS = 1000;
 /** A machine that sleeps, or whose clock is set, is this late at most. */
@@ -39,4 +39,18 @@ export class LeaderLoop {
   wake(): void {
     this.#pause.abort();
   }
+}
+
+export function repeatWhileLeading(
+  server: ServerContext,
+  name: string,
+  intervalMs: number,
+  chore: () => Promise<void>,
+): LeaderLoop {
+  let dueAt = 0;
+  return new LeaderLoop(server, name, async () => {
+    if (Date.now() < dueAt) return dueAt;
+    await chore();
+    return (dueAt = Date.now() + intervalMs);
+  });
 }
