@@ -31,10 +31,14 @@ const packagesInPlace: Plugin = {
   },
 };
 
+/** esbuild has one service for the process, and stopping it fails every build in hand. */
+let building = 0;
+
 /** Makes a user's TypeScript or JavaScript file importable, with no build step or installation of their own. */
 export async function compileModule(path: string, directory: string): Promise<string> {
   const outfile = join(directory, 'app.mjs');
   const url = JSON.stringify(pathToFileURL(path).href);
+  building++;
   try {
     await build({
       entryPoints: [path],
@@ -59,7 +63,7 @@ export async function compileModule(path: string, directory: string): Promise<st
       },
     });
   } finally {
-    await stop();
+    if (--building === 0) await stop();
   }
   process.setSourceMapsEnabled(true);
   return outfile;
