@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { afterAll, afterEach, beforeAll, expect } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect as expectInCurrentTest } from 'vitest';
 import type { Client } from '../../client/index.ts';
 import type { SettingsInput } from '../../server/settings.ts';
 import { launchTestServer, type TestServer } from './server.ts';
@@ -20,9 +20,16 @@ export function isAlive(pid: number): boolean {
   return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).stdout);
 }
 
+interface SceneSetting {
+  client: Client;
+  dataDir: string;
+  /** A concurrent test must give its own. */
+  expect?: typeof expectInCurrentTest;
+}
+
 /** A stream under a name that no other test uses, on any broker, with a file for its recorder. */
 export function streamScene(
-  { client, dataDir }: { client: Client; dataDir: string },
+  { client, dataDir, expect = expectInCurrentTest }: SceneSetting,
   name = `s${randomBytes(4).toString('hex')}`,
 ) {
   const path = join(dataDir, `${name}.jsonl`);
