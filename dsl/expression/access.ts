@@ -1,6 +1,15 @@
 import { suggest } from '../diagnostic.ts';
 import { asInt, checkIndex, mismatch } from './convert.ts';
-import { documentOf, flavoured, flavourOf, isJsonNode, markJsonNode, spend } from './evaluation.ts';
+import {
+  counted,
+  documentOf,
+  flavoured,
+  flavourOf,
+  isJsonNode,
+  knownField,
+  markJsonNode,
+  spend,
+} from './evaluation.ts';
 import { fail, quote } from './failure.ts';
 import { entriesOf, Entry, signedBytes } from './library/collections.ts';
 import { methodsNamed } from './library/index.ts';
@@ -25,6 +34,8 @@ export function propertyReader(name: string): (target: unknown) => unknown {
 
   return (target) => {
     if (typeof target === 'string') {
+      const known = knownField(target, name);
+      if (known !== undefined) return known;
       const document = documentOf(target);
       const value = isMap(document) ? field(document, name) : undefined;
       markJsonNode(value);
@@ -56,7 +67,7 @@ export function propertyReader(name: string): (target: unknown) => unknown {
 
     const type = typeOf(target);
     const getter = getters.get(type);
-    if (getter) return getter(target) ?? null;
+    if (getter) return counted(getter(target));
     const remedy =
       type === 'String'
         ? 'Only text that holds a JSON object has fields.'

@@ -1,7 +1,7 @@
 import { suggest, type Span } from '../diagnostic.ts';
 import { each, failOnNull, propertyReader, readIndex } from './access.ts';
 import { asBoolean, asText, mismatch } from './convert.ts';
-import { flavourOf } from './evaluation.ts';
+import { counted, flavourOf } from './evaluation.ts';
 import { fail, located, quote } from './failure.ts';
 import { compileJsonPath } from './json-path.ts';
 import {
@@ -93,7 +93,7 @@ function method(node: NodeOf<'method'>, target: Evaluate, scope: Scope): Evaluat
   const values = evaluateAll(args, scope);
   if (node.target?.kind === 'type') {
     const call = staticMethod(node.target.name, name, args.length);
-    return apply(itself, span, (_, current, root) => call(...values(current, root)));
+    return apply(itself, span, (_, current, root) => counted(call(...values(current, root))));
   }
   const methods = methodsNamed(name, args.length);
   const refuse = (type?: string): never => {
@@ -114,7 +114,7 @@ function method(node: NodeOf<'method'>, target: Evaluate, scope: Scope): Evaluat
 
   const call = (value: unknown, current: unknown, root: unknown): unknown => {
     if (typeof value === 'string' && onText)
-      return args.length === 0 ? onText(value) : onText(value, ...values(current, root));
+      return counted(args.length === 0 ? onText(value) : onText(value, ...values(current, root)));
     if (value === null) failOnNull(`call ${name}()`);
     if (value === root && !scope.rootIsMessage && isMap(value)) {
       // The caller's own root may offer a method as a function or as a plain value.
@@ -130,7 +130,7 @@ function method(node: NodeOf<'method'>, target: Evaluate, scope: Scope): Evaluat
         'Use .length or [0], or make a list with T(java.util.Arrays).asList(...).',
       );
     }
-    return (methods.get(type) ?? refuse(type))(value, ...values(current, root)) ?? null;
+    return counted((methods.get(type) ?? refuse(type))(value, ...values(current, root)));
   };
   return apply(target, span, call, node.safe);
 }
@@ -208,7 +208,7 @@ function build(node: Node, scope: Scope): Evaluate {
     case 'new': {
       const create = constructorOf(node.name, node.args.length);
       const values = evaluateAll(node.args, scope);
-      return apply(itself, node.span, (_, current, root) => create(...values(current, root)));
+      return apply(itself, node.span, (_, current, root) => counted(create(...values(current, root))));
     }
     case 'unary': {
       const operand = compile(node.operand, scope);

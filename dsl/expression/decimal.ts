@@ -1,4 +1,4 @@
-import { fail } from './failure.ts';
+import { fail, LIMITS } from './failure.ts';
 import { Boxed } from './values.ts';
 
 export const ROUNDINGS = [
@@ -12,7 +12,7 @@ export const ROUNDINGS = [
   'UNNECESSARY',
 ];
 
-const MAX_DIGITS = 1000;
+const MAX_DIGITS = LIMITS.digits;
 const TOO_LARGE = 10n ** BigInt(MAX_DIGITS);
 const magnitude = (value: bigint) => (value < 0n ? -value : value);
 

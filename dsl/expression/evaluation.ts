@@ -1,9 +1,13 @@
 import { fail, LIMITS } from './failure.ts';
 import { collectContainers, parseJson } from './json.ts';
+import { field, type Fields } from './values.ts';
 
 /* What one evaluation remembers. Evaluation is synchronous, so one slot serves every expression. */
 
 let steps = 0;
+let work = 0;
+let partSource: string | undefined;
+let partFields: Fields | undefined;
 let lastSource: unknown;
 let lastDocument: unknown;
 let earlier: Map<unknown, unknown> | undefined;
@@ -17,8 +21,8 @@ type Flavour = 'array' | 'json';
 export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
 
 export function endEvaluation(): void {
-  steps = 0;
-  lastSource = lastDocument = earlier = navigated = nodes = flavours = undefined;
+  steps = work = 0;
+  partSource = partFields = lastSource = lastDocument = earlier = navigated = nodes = flavours = undefined;
 }
 
 export function spend(count: number): void {
@@ -32,6 +36,18 @@ export function spend(count: number): void {
   }
 }
 
+/** Counts what a method returns, since a loop can copy one large value many times. */
+export function counted(result: unknown): unknown {
+  if ((typeof result === 'string' || result instanceof Uint8Array) && (work += result.length) > LIMITS.work) {
+    fail(
+      'limit',
+      `The methods of the expression return more than ${LIMITS.work} characters in all.`,
+      'Move work on the whole payload out of loops, into a stage before.',
+    );
+  }
+  return result ?? null;
+}
+
 /** The JSON that text or bytes hold, parsed once per evaluation. Undefined if they hold none. */
 export function documentOf(source: string | Uint8Array): unknown {
   if (source === lastSource) return lastDocument;
@@ -41,10 +57,14 @@ export function documentOf(source: string | Uint8Array): unknown {
   return lastDocument;
 }
 
-/** Spares `documentOf` the parsing, for an evaluation that reads no more of the text than this holds. */
-export function assumeDocument(source: string, document: unknown): void {
-  lastSource = source;
-  lastDocument = document;
+/** Spares the parsing of a JSON object as long as only these of its fields are read. */
+export function knowFields(source: string, fields: Fields): void {
+  partSource = source;
+  partFields = fields;
+}
+
+export function knownField(source: string, name: string): unknown {
+  return source === partSource ? field(partFields!, name) : undefined;
 }
 
 /** Notes a value reached as `text.field`. Spring treats it, and all inside, as JSON nodes rather than maps. */

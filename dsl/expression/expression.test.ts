@@ -170,14 +170,27 @@ describe('limits', () => {
     ['pattern length', "'a' matches 'a' * 1001"],
     ['exponential pattern', "payload matches '(a+)+b'"],
     ['exponential choice', "payload matches '(a|a)*b'"],
+    ['overlapping choices', "'a' * 100 matches '(a|aa)*b'"],
+    ['a search that starts over', "(' ' * 1000000 + 'x').replaceAll('\\s+y', '')"],
+    ['digits in JSON', "#jsonPath('[' + '1' * 1001 + ']', '$[0]')"],
+    ['lists compared', `#jsonPath('{"a":[' + '1,' * 4000 + '1]}', '$[?(@.a subsetof @.a)]')`],
     ['path nesting', `#jsonPath(payload, '$[?${'('.repeat(101)}@${')'.repeat(101)}]')`],
-  ])('%s', (_, text) => expect(failure(text).code).toBe('expression-limit'), 30_000);
+  ])('%s', (_, text) => expect(failure(text).code).toBe('expression-limit'));
+
+  test('a large payload cannot be copied for each element', () => {
+    expect(failure("payload.split(',').![#root.payload.trim()]", 'a,'.repeat(1e5)).code).toBe(
+      'expression-limit',
+    );
+  });
 
   test('JSON too deep to walk is a diagnostic', () => {
     expect(failure('payload.a', `{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}`).code).toBe('expression-limit');
   });
 
   test('long expressions and large payloads below them work', () => {
+    expect(run('payload.a', `{"a":-${'9'.repeat(1000)}}`)).toBe(1n - 10n ** 1000n);
+    expect(run("payload matches '(a|aa)*'", 'a'.repeat(1000))).toBe(true);
+    expect(run("payload.replaceAll('(a|ab)+c', 'x').split('(x|xx)+')", 'abac,'.repeat(99))).toHaveLength(100);
     expect(run(Array(500).fill('1').join(' + '))).toBe(500);
     expect(run("payload.split(',').?[#this == 'b'].length", 'a,b,'.repeat(50_000))).toBe(50_000);
   });

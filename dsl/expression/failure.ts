@@ -8,7 +8,14 @@ export const LIMITS = {
   text: 64 * 1024 * 1024,
   /** Elements that selections, projections and JSON paths visit in one evaluation. */
   steps: 10_000_000,
+  /** Characters and bytes that methods return in one evaluation. */
+  work: 512 * 1024 * 1024,
+  /** Of a `BigDecimal`, or of a whole number in JSON. */
+  digits: 1000,
   regexLength: 1000,
+  /** Processor time for one match or search, for each `regexSecondsPer` characters of text or part of them. */
+  regexSeconds: 1,
+  regexSecondsPer: 1024 * 1024,
 };
 
 type Code = 'syntax' | 'unsupported' | 'type' | 'value' | 'missing' | 'limit';

@@ -1,7 +1,7 @@
 // A stream's messages mostly share one layout of plain fields. A regular expression made for that layout checks
 // a whole document and finds the wanted fields several times faster than it can be parsed. Whatever it does not
 // match is parsed as usual, so it decides only the speed.
-import { numberFromJson, parseJson } from './json.ts';
+import { numberFromJson } from './json.ts';
 import { children } from './reads.ts';
 import type { Node } from './syntax.ts';
 import { isMap } from './values.ts';
@@ -14,7 +14,7 @@ const MISSES_PER_LESSON = 4096;
 // Only spellings that `toJson` would write again as they are.
 const CHARACTERS = String.raw`[^"\\\x00-\x1f\ud800-\udfff]*`;
 const TEXT = String.raw`"${CHARACTERS}(?:\\["\\nrt]${CHARACTERS})*"`;
-const NUMBER = String.raw`-?(?:[1-9]\d{0,6}\.(?:\d{0,6}[1-9]|0)|[1-9]\d*|0\.(?!000)\d{0,6}[1-9])|0`;
+const NUMBER = String.raw`-?(?:[1-9]\d{0,6}\.(?:\d{0,6}[1-9]|0)|[1-9]\d{0,99}|0\.(?!000)\d{0,6}[1-9])|0`;
 const SCALAR = `${TEXT}|${NUMBER}|true|false|null`;
 const SPACE = String.raw`[ \t\r\n]*`;
 
@@ -43,6 +43,15 @@ export function scalarFrom(spelling: string): unknown {
   return first === 'n' ? null : first === 't' || first === 'f' ? first === 't' : numberFromJson(spelling);
 }
 
+function keysOf(text: string): string[] {
+  try {
+    const document: unknown = JSON.parse(text);
+    return isMap(document) ? Object.keys(document) : [];
+  } catch {
+    return [];
+  }
+}
+
 export class FlatJson {
   /** For each wanted field, where a match holds its spelling. */
   places: number[] = [];
@@ -62,8 +71,7 @@ export class FlatJson {
   }
 
   #learn(text: string): void {
-    const document = parseJson(text);
-    const keys = isMap(document) ? Object.keys(document) : [];
+    const keys = keysOf(text);
     if (keys.length > MAX_FIELDS || !this.#wanted.every((name) => keys.includes(name))) return;
     const fields = keys.map((key) => {
       const name = JSON.stringify(key).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');

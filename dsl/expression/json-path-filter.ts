@@ -1,3 +1,4 @@
+import { spend } from './evaluation.ts';
 import { fail, LIMITS, quote } from './failure.ts';
 import { numberFromJson } from './json.ts';
 import { compare, sameValue } from './operators.ts';
@@ -61,8 +62,12 @@ function order(left: unknown, right: unknown): number {
     : NaN;
 }
 
-const within = (item: unknown, list: unknown) =>
-  isList(list) && list.some((other) => looselyEqual(item, other));
+function within(item: unknown, list: unknown): boolean {
+  if (!isList(list)) return false;
+  spend(list.length);
+  return list.some((other) => looselyEqual(item, other));
+}
+
 const lengthOf = (value: unknown) =>
   typeof value === 'string' || isList(value)
     ? value.length
@@ -126,10 +131,10 @@ export function readFilter(reader: PathReader, readPath: () => Query): Predicate
     if (reader.eat(/^\s*=~/)) {
       const [, pattern, flags] =
         reader.eat(/^\s*\/((?:[^/\\]|\\.)*)\/([imsxu]*)/) ?? reader.invalid('a pattern such as /a.*/i');
-      const { whole } = compileRegex(`(?${flags})${pattern}`);
+      const regex = compileRegex(`(?${flags})${pattern}`);
       const matches = (value: unknown) =>
         (typeof value === 'string' || typeof value === 'boolean' || isNumeric(value)) &&
-        whole.test(toText(value));
+        regex.matches(toText(value));
       return (current, document) => [left(current, document)].flat().some(matches);
     }
     const name = reader.eat(/^\s*([=!]==?|[<>]=?|[a-z]+)/i)?.[1];

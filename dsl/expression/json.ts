@@ -1,3 +1,4 @@
+import { fail, LIMITS } from './failure.ts';
 import { double, isList, isMap, setField, type Fields } from './values.ts';
 
 // Numbers whose type or digits JSON.parse may lose. A match inside a string only costs time.
@@ -10,7 +11,11 @@ const SCALAR = /[^\s,\]}]+/y;
 export function numberFromJson(spelling: string): unknown {
   const value = Number(spelling);
   if (/[.eE]/.test(spelling)) return double(value);
-  return Number.isSafeInteger(value) ? value : BigInt(spelling);
+  if (Number.isSafeInteger(value)) return value;
+  // Reading and printing a bigint take more than linear time.
+  if (spelling.replace('-', '').length > LIMITS.digits)
+    fail('limit', `A number in the JSON has more than ${LIMITS.digits} digits.`, 'Send it as text.');
+  return BigInt(spelling);
 }
 
 /** Parses JSON with numbers typed by their spelling and whole ones exact. Undefined if the text is not JSON. */

@@ -195,7 +195,7 @@ export const OPERATORS = {
   instanceof: instanceOf,
   matches: (text, pattern) =>
     typeof pattern === 'string'
-      ? compileRegex(pattern).whole.test(asText(text))
+      ? compileRegex(pattern).matches(asText(text))
       : mismatch('a pattern', pattern),
   between(value, range) {
     const ends = asList(range);

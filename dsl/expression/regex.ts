@@ -1,245 +1,50 @@
 import { fail, LIMITS, quote } from './failure.ts';
+import { affordableLength } from './regex-cost.ts';
+import { Translator } from './regex-dialect.ts';
+import { timed } from './timed.ts';
 
 export interface JavaRegex {
-  /** Matches only the whole text. */
-  whole: RegExp;
-  /** Global. Java's group N is the named group `gN`. */
-  anywhere: RegExp;
+  /** Whether it matches the whole text. */
+  matches: (text: string) => boolean;
+  /** Gives `read` the matches in order. It may be called again. Java's group N is the named group `gN`. */
+  search: <Result>(text: string, read: (matches: Iterable<RegExpExecArray>) => Result) => Result;
   /** Java's group numbers, by number and by name. */
   groups: Map<string, number>;
 }
 
-const BREAKS = '\\n\\r\\x85\\u2028\\u2029';
-const START = '(?<![^])';
-const END = '(?![^])';
-const LAST_LINE_END = `(?=(?:\\r\\n|[${BREAKS}])?${END})`;
-const table = (entries: Record<string, string>) => new Map(Object.entries(entries));
-const ANCHORS = table({
-  A: START,
-  z: END,
-  Z: LAST_LINE_END,
-  b: '\\b',
-  B: '\\B',
-  R: `(?:\\r\\n|[\\v\\f${BREAKS}])`,
-});
-const CONTROLS = table({ t: '\t', n: '\n', r: '\r', f: '\f', a: '\x07', e: '\x1b' });
-const SETS = table({
-  d: '0-9',
-  w: '\\w',
-  s: ' \\t-\\r',
-  h: '\\t\\p{Zs}',
-  v: `\\v\\f${BREAKS}`,
-  Lower: 'a-z',
-  Upper: 'A-Z',
-  Alpha: 'a-zA-Z',
-  Digit: '0-9',
-  Alnum: 'a-zA-Z0-9',
-  XDigit: '0-9a-fA-F',
-  ASCII: '\\0-\\x7f',
-  Punct: '!-\\/:-@\\[-`\\{-~',
-  Graph: '!-~',
-  Print: ' -~',
-  Blank: ' \\t',
-  Space: ' \\t-\\r',
-  Cntrl: '\\0-\\x1f\\x7f',
-});
-const LETTERS = Array.from({ length: 26 }, (_, index) => String.fromCharCode(97 + index));
-
-const escaped = (char: string) =>
-  /\w/.test(char) ? char : `\\u{${(char.codePointAt(0) ?? 0).toString(16)}}`;
-
-/** A translated piece. It is `loose` if it can match one run of text in many ways when repeated. */
-interface Piece {
-  source: string;
-  optional?: boolean;
-  loose?: boolean;
-  wild?: boolean;
-}
-
-/** Rewrites Java's dialect as JavaScript's: flags, anchors, quoting, class algebra, possessive and atomic forms. */
-class Translator {
-  readonly groups = new Map([['0', 0]]);
-  unicodeCase = false;
-  private readonly pattern: string;
-  private rest: string;
-  private flags = '';
-  private captures = 0;
-  private atomics = 0;
-
-  constructor(pattern: string) {
-    this.pattern = pattern;
-    this.rest = pattern.replace(
-      /\\Q([^]*?)(?:\\E|$)|\\[^]/g,
-      (all, text?: string) => text?.replace(/[^\w\x80-\uffff]/g, '\\$&') ?? all,
-    );
-  }
-
-  invalid(reason: string): never {
-    return fail(
-      'value',
-      `The pattern ${quote(this.pattern)} is invalid: ${reason}.`,
-      'Put a backslash before a character meant literally.',
-    );
-  }
-
-  whole(): string {
-    const { source } = this.alternatives();
-    return this.rest ? this.invalid('a ")" closes nothing') : source;
-  }
-
-  private eat(token: RegExp): string[] | undefined {
-    const match = token.exec(this.rest) ?? undefined;
-    if (match) this.rest = this.rest.slice(match[0].length);
-    return match;
-  }
-
-  private alternatives(): Piece {
-    const branches: Piece[] = [];
-    do branches.push(this.sequence());
-    while (this.eat(/^\|/));
-    const sources = branches.map((branch) => branch.source);
-    return {
-      source: sources.join('|'),
-      loose: branches.some((branch) => branch.loose) || new Set(sources).size < sources.length,
-    };
-  }
-
-  private sequence(): Piece {
-    const pieces: Piece[] = [];
-    for (;;) {
-      if (this.flags.includes('x')) this.eat(/^(?:\s|#.*)+/);
-      if (/^(?:$|[|)])/.test(this.rest)) break;
-      pieces.push(this.quantified(this.atom()));
-    }
-    const loose = pieces.some(
-      (piece) => piece.loose && (piece.wild || pieces.every((other) => other === piece || other.optional)),
-    );
-    return { source: pieces.map((piece) => piece.source).join(''), loose };
-  }
-
-  private quantified(atom: Piece): Piece {
-    const [, count, mode = ''] = this.eat(/^([*+?]|\{\d+(?:,\d*)?\})([?+]?)/) ?? [];
-    if (!count) return atom;
-    const unbounded = /[*+]|,\}/.test(count);
-    const optional = /^[*?]|^\{0/.test(count);
-    if (mode === '+') return { source: this.atomic(`(?:${atom.source})${count}`), optional };
-    if (unbounded && atom.loose) {
-      const remedy = 'Remove one of the repeats, or make the inner one possessive, as in (a++)+.';
-      fail(
-        'limit',
-        `The pattern ${quote(this.pattern)} repeats a repeat, which can take exponential time.`,
-        remedy,
-      );
-    }
-    return {
-      source: `(?:${atom.source})${count}${mode}`,
-      optional,
-      loose: unbounded || atom.loose,
-      wild: atom.wild,
-    };
-  }
-
-  private atomic(source: string): string {
-    const name = `a${this.atomics++}`;
-    return `(?=(?<${name}>${source}))\\k<${name}>`;
-  }
-
-  private atom(): Piece {
-    if (this.eat(/^\(/)) return this.group();
-    if (this.eat(/^\[/)) return { source: this.characterClass() };
-    if (this.eat(/^\./)) return { source: this.flags.includes('s') ? '[^]' : `[^${BREAKS}]`, wild: true };
-    const lines = this.flags.includes('m');
-    if (this.eat(/^\^/)) return { source: lines ? `(?<![^${BREAKS}])(?!(?<=\\r)\\n)(?=[^])` : START };
-    if (this.eat(/^\$/)) return { source: `${lines ? `(?![^${BREAKS}])` : LAST_LINE_END}(?!(?<=\\r)\\n)` };
-    if (/^[*+?{]/.test(this.rest)) this.invalid(`"${this.rest.charAt(0)}" has nothing to repeat`);
-    const anchor = ANCHORS.get(this.eat(/^\\([AzZbBR])/)?.[1] ?? '');
-    if (anchor) return { source: anchor };
-    const reference = this.eat(/^\\(?:([1-9])|k<(\w+)>)/);
-    if (reference) return { source: `\\k<g${this.groups.get(reference[1] ?? reference[2] ?? '')}>` };
-    return { source: this.namedSet() ?? this.set(escaped(this.character())) };
-  }
-
-  private group(): Piece {
-    const outer = this.flags;
-    const [, on = '', off = '', ending] = this.eat(/^\?([imsxu]*)(?:-([imsxu]+))?([:)])/) ?? [];
-    this.flags = (this.flags + on).replace(new RegExp(`[${off}]`, 'g'), '');
-    this.unicodeCase ||= this.flags.includes('i') && this.flags.includes('u');
-    if (ending === ')') return { source: '', optional: true };
-    let opener = ending ? '?:' : this.eat(/^\?(?:<?[=!]|>)/)?.[0];
-    if (!opener) {
-      const name = this.eat(/^\?<([a-zA-Z][a-zA-Z\d]*)>/)?.[1];
-      opener = `?<g${++this.captures}>`;
-      for (const key of [String(this.captures), name]) if (key) this.groups.set(key, this.captures);
-    }
-    const inner = this.alternatives();
-    if (!this.eat(/^\)/)) this.invalid('a "(" is never closed');
-    this.flags = outer;
-    return opener === '?>'
-      ? { source: this.atomic(inner.source) }
-      : { source: `(${opener}${inner.source})`, loose: inner.loose };
-  }
-
-  private character(): string {
-    const code = this.eat(
-      /^\\(?:x\{(10[\da-fA-F]{4}|[\da-fA-F]{1,5})\}|x([\da-fA-F]{2})|u([\da-fA-F]{4})|0([0-3]?[0-7]{1,2}))/,
-    );
-    if (code)
-      return String.fromCodePoint(
-        Number.parseInt(code[1] ?? code[2] ?? code[3] ?? code[4] ?? '', code[4] ? 8 : 16),
-      );
-    const [, slash, char = ''] = this.eat(/^(\\)([^])|^(?!\\)/u) ?? this.invalid('it ends in a backslash');
-    if (!slash) return this.eat(/^[^]/u)?.[0] ?? this.invalid('a "[" is never closed');
-    return /[a-z\d]/i.test(char) ? (CONTROLS.get(char) ?? this.invalid(`\\${char} is not supported`)) : char;
-  }
-
-  private namedSet(): string | undefined {
-    const [, letter = '', long, short] = this.eat(/^\\([dwshv]|p(?=\{(\w+)\}|(\w)))/i) ?? [];
-    if (!letter) return undefined;
-    if (long ?? short) this.eat(/^(?:\{\w+\}|\w)/);
-    const name = long ?? short ?? letter.toLowerCase();
-    const property = name
-      .replace(/^Is(?=Latin|Greek|Cyrillic|Han|Arabic|Hebrew|Hiragana|Katakana|Thai)/, 'Script=')
-      .replace(/^Is/, '');
-    return `[${letter === letter.toLowerCase() ? '' : '^'}${SETS.get(name) ?? `\\p{${property}}`}]`;
-  }
-
-  /** Java ignores the case of ASCII letters only, and can do so for part of a pattern. */
-  private set(members: string): string {
-    if (!this.flags.includes('i')) return `[${members}]`;
-    const test = new RegExp(`[${members}]`, 'iu');
-    const both = LETTERS.filter((letter) => test.test(letter)).join('');
-    return `[${members}${both}${both.toUpperCase()}]`;
-  }
-
-  private characterClass(): string {
-    const negated = this.eat(/^\^/);
-    const unions: string[] = [];
-    let first = true;
-    do {
-      let members = '';
-      const others: string[] = [];
-      for (; first || !/^(?:\]|&&)/.test(this.rest); first = false) {
-        const inner = this.eat(/^\[/) ? this.characterClass() : this.namedSet();
-        if (inner === undefined)
-          members +=
-            escaped(this.character()) + (this.eat(/^-(?![[\]])/) ? `-${escaped(this.character())}` : '');
-        else if (/^\[(?!\^)/.test(inner)) members += inner.slice(1, -1);
-        else others.push(inner);
-      }
-      // The lookahead keeps overlapping members from becoming choices to backtrack over.
-      unions.push(
-        others.length > 0 ? `(?:(?=${[this.set(members), ...others].join('|')})[^])` : this.set(members),
-      );
-    } while (this.eat(/^&&/));
-    this.eat(/^\]/);
-    const all =
-      unions.length === 1 ? unions.join('') : `(?:${unions.map((union) => `(?=${union})`).join('')}[^])`;
-    return !negated ? all : all.startsWith('[') ? `[^${all.slice(1)}` : `(?:(?!${all})[^])`;
-  }
-}
-
 const CACHE_SIZE = 256;
 const cache = new Map<string, JavaRegex>();
+
+function translate(pattern: string, translator: Translator): JavaRegex {
+  const { source, cost } = translator.whole();
+  const flags = translator.unicodeCase ? 'iu' : 'u';
+  const whole = new RegExp(`^(?:${source})$`, flags);
+  const anywhere = new RegExp(source, `g${flags}`);
+  // Timing costs far more than a usual match. The bound does not know which letters differ only in case.
+  const untimed = (searches: boolean) => (translator.unicodeCase ? 0 : affordableLength(cost, searches));
+  const [untimedMatch, untimedSearch] = [untimed(false), untimed(true)];
+
+  function within<Result>(text: string, work: () => Result): Result {
+    const seconds = LIMITS.regexSeconds * Math.ceil(text.length / LIMITS.regexSecondsPer);
+    return timed(work, 1000 * seconds, () =>
+      fail(
+        'limit',
+        `The pattern ${quote(pattern)} takes more than ${seconds} s on text of ${text.length} characters.`,
+        'Let its choices and repeats match different characters, such as [^;]*; in place of .*; or make a repeat possessive.',
+      ),
+    );
+  }
+
+  return {
+    matches: (text) =>
+      text.length <= untimedMatch ? whole.test(text) : within(text, () => whole.test(text)),
+    search: (text, read) =>
+      text.length <= untimedSearch
+        ? read(text.matchAll(anywhere))
+        : within(text, () => read(text.matchAll(anywhere))),
+    groups: translator.groups,
+  };
+}
 
 export function compileRegex(pattern: string): JavaRegex {
   let regex = cache.get(pattern);
@@ -248,13 +53,7 @@ export function compileRegex(pattern: string): JavaRegex {
     fail('limit', `A pattern is longer than ${LIMITS.regexLength} characters.`, 'Split it in two.');
   const translator = new Translator(pattern);
   try {
-    const source = translator.whole();
-    const flags = translator.unicodeCase ? 'iu' : 'u';
-    regex = {
-      whole: new RegExp(`^(?:${source})$`, flags),
-      anywhere: new RegExp(source, `g${flags}`),
-      groups: translator.groups,
-    };
+    regex = translate(pattern, translator);
   } catch (error) {
     if (error instanceof SyntaxError) translator.invalid(error.message.replace(/^.*: /s, '').toLowerCase());
     throw error;

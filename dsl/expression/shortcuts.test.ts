@@ -17,6 +17,7 @@ const spelling = fc.oneof(
     '-0',
     '0.0',
     '1e3',
+    '1'.repeat(1001),
     '"\\u00e9"',
     '"\\/"',
     '"a',
@@ -39,16 +40,24 @@ test.each([
   "{x: payload.a, y: payload.b + '', z: headers['h']}",
   'payload.a > 5',
   "payload.b + ''",
-])('%s gives the same on a layout that it has learnt as on a first message', (text) => {
+  '{a: payload.a, b: payload.b.size(), same: payload.a == payload.b}',
+  // A header may hold the very text of the payload.
+  "payload.a + '' + headers.copy.c",
+  "{a: payload.a, again: headers.copy.a, all: #jsonPath(headers.copy, '$')}",
+])('%s gives the same on a layout that it has learnt as when all is parsed', (text) => {
   const learnt = compileExpression(text);
-  const result = (expression, input) =>
-    attempt(() => expression.json(input) ?? toJson(expression.typed(input)));
-  result(learnt, { payload: '{"a":1,"c":2,"b":3}', headers: {} });
-  const agree = (a, b, c) => {
-    const input = { payload: `{"a":${a}, "c": ${c},"b":${b}}`, headers: { h: 1 } };
-    expect(result(learnt, input)).toBe(result(compileExpression(text), input));
+  // A variable rules out the shortcuts.
+  const parsing = compileExpression(`#unset == null ? (${text}) : 0`);
+  const result = (expression, payload) => {
+    const input = { payload, headers: { h: 1, copy: payload } };
+    return attempt(() => expression.json(input) ?? toJson(expression.typed(input)));
   };
-  fc.assert(fc.property(spelling, spelling, spelling, agree), { seed: 1, numRuns: 3000 });
+  const agree = (a, b, c) => {
+    const payload = `{"a":${a}, "c": ${c},"b":${b}}`;
+    expect(result(learnt, payload)).toBe(result(parsing, payload));
+  };
+  agree(1, 2, 3);
+  fc.assert(fc.property(spelling, spelling, spelling, agree), { seed: 1, numRuns: 1500 });
 });
 
 test('a map is spliced from the second message of a layout on', () => {

@@ -1,6 +1,6 @@
 // Quicker ways to the same result, for an expression that only reads fields of a flat JSON payload.
 import { compile, type Evaluate } from './compile.ts';
-import { assumeDocument } from './evaluation.ts';
+import { knowFields } from './evaluation.ts';
 import { checkTextLength } from './failure.ts';
 import { FlatJson, payloadField, payloadFields, scalarFrom } from './flat-json.ts';
 import type { Node } from './syntax.ts';
@@ -11,13 +11,13 @@ const ON_MESSAGE = { rootIsMessage: true, currentIsMessage: true };
 
 const payloadOf = (root: unknown) => (root as { payload?: unknown }).payload;
 
-/** Gives a function that makes these fields of a match stand for the whole document. */
-function documentMaker(flat: FlatJson, wanted: string[], needed: string[]) {
+/** Gives a function that makes these fields of a match known to the evaluation. */
+function fieldTeller(flat: FlatJson, wanted: string[], needed: string[]) {
   const positions = needed.map((name) => wanted.indexOf(name));
   return (text: string, match: RegExpExecArray) => {
-    const document: Fields = {};
-    for (const at of positions) setField(document, wanted[at]!, scalarFrom(match[flat.places[at]!]!));
-    assumeDocument(text, document);
+    const fields: Fields = {};
+    for (const at of positions) setField(fields, wanted[at]!, scalarFrom(match[flat.places[at]!]!));
+    knowFields(text, fields);
   };
 }
 
@@ -26,11 +26,11 @@ export function readingFields(tree: Node, evaluate: Evaluate): Evaluate {
   const wanted = payloadFields(tree);
   if (!wanted?.length) return evaluate;
   const flat = new FlatJson(wanted);
-  const assume = documentMaker(flat, wanted, wanted);
+  const tell = fieldTeller(flat, wanted, wanted);
   return (current, root) => {
     const payload = payloadOf(root);
     const match = typeof payload === 'string' && flat.match(payload);
-    if (match) assume(payload, match);
+    if (match) tell(payload, match);
     return evaluate(current, root);
   };
 }
@@ -50,7 +50,7 @@ export function splicingFields(tree: Node): Evaluate | undefined {
   if (tree.kind !== 'map' || !keys || !wanted?.length) return undefined;
   const flat = new FlatJson(wanted);
   const computed = tree.values.filter((value) => payloadField(value) === undefined);
-  const assume = documentMaker(flat, wanted, [
+  const tell = fieldTeller(flat, wanted, [
     ...new Set(computed.flatMap((value) => payloadFields(value) ?? [])),
   ]);
   const entries = tree.values.map((value) => ({
@@ -63,7 +63,7 @@ export function splicingFields(tree: Node): Evaluate | undefined {
     const payload = payloadOf(root);
     const match = typeof payload === 'string' && flat.match(payload);
     if (!match) return undefined;
-    assume(payload, match);
+    tell(payload, match);
     // Joined in one go: added piece by piece, the text stays a tree that the collector must copy.
     let length = 0;
     for (let at = 0; at < entries.length; at++) {

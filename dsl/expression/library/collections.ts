@@ -28,14 +28,19 @@ export class Entry extends Boxed {
 
 export const ENTRY_METHODS: Methods<Entry> = { getKey: ({ key }) => key, getValue: ({ value }) => value };
 
+/** Counts a list that a method makes or searches, since a loop can have it done many times. */
+function spent<Item>(list: Item[]): Item[] {
+  spend(list.length);
+  return list;
+}
+
+const keysOf = (map: Fields) => spent(Object.keys(map));
+
 export const entriesOf = (map: Fields): Entry[] =>
   Object.keys(map).map((key) => new Entry(key, field(map, key) ?? null));
 export const signedBytes = (bytes: Uint8Array): number[] => Array.from(bytes, (byte) => (byte << 24) >> 24);
 
-function indexOf(list: unknown[], wanted: unknown): number {
-  spend(list.length);
-  return list.findIndex((item) => equals(item, wanted));
-}
+const indexOf = (list: unknown[], wanted: unknown) => spent(list).findIndex((item) => equals(item, wanted));
 
 const at = (list: unknown[], index: unknown) => list[checkIndex(asInt(index), list.length - 1)];
 
@@ -48,11 +53,11 @@ export const LIST_METHODS: Methods<unknown[]> = {
   contains: (list, item) => indexOf(list, item) >= 0,
   containsAll: (list, items) => asList(items).every((item) => indexOf(list, item) >= 0),
   indexOf,
-  lastIndexOf: (list, wanted) => list.findLastIndex((item) => equals(item, wanted)),
+  lastIndexOf: (list, wanted) => spent(list).findLastIndex((item) => equals(item, wanted)),
   subList: (list, from, to) =>
-    list.slice(checkIndex(asInt(from), checkIndex(asInt(to), list.length)), asInt(to)),
-  reversed: (list) => list.toReversed(),
-  toArray: (list) => flavoured([...list], 'array'),
+    spent(list.slice(checkIndex(asInt(from), checkIndex(asInt(to), list.length)), asInt(to))),
+  reversed: (list) => spent(list).toReversed(),
+  toArray: (list) => flavoured([...spent(list)], 'array'),
 };
 
 /** Messages and their headers are maps here, and keep the getters that they have in Java. */
@@ -64,16 +69,16 @@ function getter(key: string) {
 }
 
 export const MAP_METHODS: Methods<Fields> = {
-  size: (map) => Object.keys(map).length,
-  isEmpty: (map) => Object.keys(map).length === 0,
+  size: (map) => keysOf(map).length,
+  isEmpty: (map) => keysOf(map).length === 0,
   get: (map, key) => field(map, toText(key)),
   getOrDefault: (map, key, fallback) =>
     Object.hasOwn(map, toText(key)) ? field(map, toText(key)) : fallback,
   containsKey: (map, key) => field(map, toText(key)) !== undefined,
   containsValue: (map, value) => indexOf(Object.values(map), value) >= 0,
-  keySet: (map) => Object.keys(map),
-  values: (map) => entriesOf(map).map(({ value }) => value),
-  entrySet: entriesOf,
+  keySet: keysOf,
+  values: (map) => spent(entriesOf(map)).map(({ value }) => value),
+  entrySet: (map) => spent(entriesOf(map)),
   getPayload: getter('payload'),
   getHeaders: getter('headers'),
   getId: getter('id'),
@@ -82,13 +87,13 @@ export const MAP_METHODS: Methods<Fields> = {
 
 function extreme(sign: number) {
   return (items: unknown) =>
-    asList(items).reduce(
+    spent(asList(items)).reduce(
       (best, item) => (compare(item, best) * sign > 0 ? item : best),
       at(asList(items), 0),
     );
 }
 
-const listOf = variadic((...items: unknown[]) => [...spread(items)]);
+const listOf = variadic((...items: unknown[]) => [...spent(spread(items))]);
 const mapOf = variadic((...items: unknown[]) =>
   items.length % 2 === 0
     ? Object.fromEntries(items.flatMap((key, index) => (index % 2 ? [] : [[toText(key), items[index + 1]]])))
@@ -102,7 +107,7 @@ export const COLLECTION_TYPES: Record<string, JavaType> = {
   Collection: util({}),
   List: util({ statics: { of: listOf } }),
   Map: util({ statics: { of: mapOf } }),
-  ArrayList: util({ create: [() => [], (items) => [...asList(items)]] }),
+  ArrayList: util({ create: [() => [], (items) => [...spent(asList(items))]] }),
   HashMap: mapType,
   LinkedHashMap: mapType,
   Arrays: util({

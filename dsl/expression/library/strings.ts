@@ -1,6 +1,6 @@
 import { asBytes, asInt, asText, checkIndex } from '../convert.ts';
 import { flavoured, spend } from '../evaluation.ts';
-import { bounded, checkTextLength, fail, quote } from '../failure.ts';
+import { bounded, checkTextLength, fail, LIMITS, quote } from '../failure.ts';
 import { repeat } from '../operators.ts';
 import { compileRegex } from '../regex.ts';
 import { joinAll, toText } from '../text.ts';
@@ -9,27 +9,33 @@ import { decode, encode } from './bytes.ts';
 import { format } from './format.ts';
 import { constants, spread, variadic, type JavaType, type Methods } from './method.ts';
 
+function partsBetween(matches: Iterable<RegExpExecArray>, text: string, limit: number): string[] {
+  const parts: string[] = [];
+  let from = 0;
+  for (const match of matches) {
+    if (parts.length === limit - 1 || parts.length > LIMITS.steps) break;
+    if (match.index + match[0].length === 0) continue;
+    parts.push(text.slice(from, match.index));
+    from = match.index + match[0].length;
+  }
+  parts.push(text.slice(from));
+  return parts;
+}
+
 /** Java's `split`: groups are not kept, and with no limit trailing empty parts are dropped. */
 function split(text: string, pattern: string, limit: number): unknown[] {
-  let parts: string[] = [];
-  if (limit <= 0 && /^[\w ,;:/=@#&\t-]+$/.test(pattern)) parts = text.split(pattern);
-  else {
-    let from = 0;
-    for (const match of text.matchAll(compileRegex(pattern).anywhere)) {
-      if (parts.length === limit - 1) break;
-      if (match.index + match[0].length === 0) continue;
-      parts.push(text.slice(from, match.index));
-      from = match.index + match[0].length;
-    }
-    parts.push(text.slice(from));
-  }
+  const parts =
+    limit <= 0 && /^[\w ,;:/=@#&\t-]+$/.test(pattern)
+      ? text.split(pattern, LIMITS.steps + 1)
+      : compileRegex(pattern).search(text, (matches) => partsBetween(matches, text, limit));
+  // Counted before any is dropped, so that a split which was cut short cannot pass for a whole one.
   spend(parts.length);
   if (limit === 0 && parts.length > 1) while (parts.at(-1) === '') parts.pop();
   return flavoured(parts, 'array');
 }
 
 function replaceMatches(text: string, pattern: unknown, replacement: unknown, all: boolean): string {
-  const { anywhere, groups } = compileRegex(asText(pattern));
+  const { search, groups } = compileRegex(asText(pattern));
   const template = asText(replacement);
   const expand = (match: RegExpExecArray) =>
     template.replace(
@@ -51,14 +57,16 @@ function replaceMatches(text: string, pattern: unknown, replacement: unknown, al
       },
     );
   const plain = !/[\\$]/.test(template);
-  let result = '';
-  let from = 0;
-  for (const match of text.matchAll(anywhere)) {
-    result = bounded(result + text.slice(from, match.index) + (plain ? template : expand(match)));
-    from = match.index + match[0].length;
-    if (!all) break;
-  }
-  return result + text.slice(from);
+  return search(text, (matches) => {
+    let result = '';
+    let from = 0;
+    for (const match of matches) {
+      result = bounded(result + text.slice(from, match.index) + (plain ? template : expand(match)));
+      from = match.index + match[0].length;
+      if (!all) break;
+    }
+    return result + text.slice(from);
+  });
 }
 
 function replace(text: string, target: unknown, replacement: unknown): string {
@@ -124,7 +132,7 @@ export const STRING_METHODS: Methods<string> = {
   replace,
   replaceAll: (text, pattern, replacement) => replaceMatches(text, pattern, replacement, true),
   replaceFirst: (text, pattern, replacement) => replaceMatches(text, pattern, replacement, false),
-  matches: (text, pattern) => compileRegex(asText(pattern)).whole.test(text),
+  matches: (text, pattern) => compileRegex(asText(pattern)).matches(text),
   split: [
     (text, pattern) => split(text, asText(pattern), 0),
     (text, pattern, limit) => split(text, asText(pattern), asInt(limit)),
