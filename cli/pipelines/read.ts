@@ -5,7 +5,15 @@ import { suggest } from '../../dsl/diagnostic.ts';
 import { isDefinitionName, NAME_RULE } from '../../dsl/syntax/options.ts';
 import { UsageError } from '../exit.ts';
 import { fileLabel, readText } from '../files.ts';
-import { entriesOf, misread, propertiesOf, readYaml, textOf, type YamlNode } from '../../dsl/yaml.ts';
+import {
+  entriesOf,
+  misread,
+  propertiesOf,
+  readYaml,
+  textOf,
+  withoutFences,
+  type YamlNode,
+} from '../../dsl/yaml.ts';
 import { parseDeclared, PIPELINE_FORMAT, tappedName, type DeclaredStream } from './pipeline.ts';
 
 const PIPELINE_FILE = /^[^.].*\.(ya?ml|streams|dsl)$/i;
@@ -84,8 +92,7 @@ function lineStreams(text: string, file: string): DeclaredStream[] {
 }
 
 export function parsePipelines(pasted: string, file: string): DeclaredStream[] {
-  // The fences that come along when a block of Markdown is copied.
-  const text = pasted.replace(/^```\w*$/gm, '');
+  const text = withoutFences(pasted);
   const firstLine = /^[ \t]*([^#\s].*)/m.exec(text)?.[1] ?? '';
   const isYaml = /^(---|%YAML|\{|["']?[\w-]+["']? ?:(\s|$))/.test(firstLine);
   return isYaml ? readYaml(text, file).flatMap(yamlStreams) : lineStreams(text, file);
