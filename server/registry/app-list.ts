@@ -9,6 +9,8 @@ import { invalidUri, parseAppUri } from './uri.ts';
 const MAX_LIST_BYTES = 1024 ** 2;
 const MAX_APPS = 2000;
 const FETCH_TIMEOUT_MS = 30_000;
+/** A title or a comment is none. As in any properties file, `:` or a space may stand for `=`. */
+const ENTRY = /^(?![#!])([^=:\s]+(?=\s*=)|(?:source|processor|sink|task|app)\.[^=:\s]+)\s*[=:]?\s*(.*)$/is;
 const KEY = /^(?<type>[^.]*)\.(?<name>.+?)(?:\.(?<detail>metadata|bootVersion))?$/;
 
 const invalidList = (message: string, remedy: string, line?: number) =>
@@ -24,12 +26,9 @@ export function parseAppList(text: string): AppSource[] {
   const latest = new Map<string, AppSource>();
   const metadata = new Map<string, string>();
   for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
-    // Java escapes the colons when it writes a properties file.
-    const [key = '', uri, ...more] = line
-      .replaceAll('\\:', ':')
-      .split('=')
-      .map((part) => part.trim());
-    if (uri === undefined || more.length > 0 || /^[#!]/.test(key)) continue;
+    // Java escapes colons and equals signs when it writes a properties file.
+    const [, key, uri] = ENTRY.exec(line.replace(/\\([:=])/g, '$1').trim()) ?? [];
+    if (key === undefined || uri === undefined) continue;
 
     const { type: typed = '', name = '', detail } = KEY.exec(key)?.groups ?? {};
     const { data: type } = appType.safeParse(typed.toLowerCase());

@@ -131,6 +131,15 @@ test('a list reads the same however it was saved', () => {
   );
 });
 
+test.each([
+  ['sink.a=https://host/a-1.0.jar?sig=x', 'https://host/a-1.0.jar?sig=x'],
+  ['sink.a=https\\://host/a-1.0.jar?sig\\=x', 'https://host/a-1.0.jar?sig=x'],
+  ['sink.a: docker:a:1', 'docker:a:1'],
+  ['sink.a\tdocker:a:1', 'docker:a:1'],
+])('the line %j is not passed over', (line, uri) => {
+  expect(parseAppList(`sink.b=docker:b:1\n${line}`)[1]).toMatchObject({ name: 'a', uri });
+});
+
 test('any text is a list or gets a diagnostic', () => {
   const piece = fc.constantFrom(
     'sink',
