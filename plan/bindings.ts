@@ -113,9 +113,9 @@ export function readBinding(
 }
 
 /** Later bindings win, and topic properties add up. */
-export function mergeBindings(...bindings: Binding[]): Binding {
-  return bindings.reduce<Binding>((merged, next) => {
-    const topicProperties = next.topicProperties && { ...merged.topicProperties, ...next.topicProperties };
-    return { ...merged, ...next, ...(topicProperties && { topicProperties }) };
-  }, {});
+export function mergeBindings(bindings: readonly Binding[]): Binding {
+  const merged: Binding = {};
+  for (const binding of bindings) Object.assign(merged, binding);
+  const topic = bindings.flatMap(({ topicProperties = {} }) => Object.entries(topicProperties));
+  return topic.length > 0 ? { ...merged, topicProperties: Object.fromEntries(topic) } : merged;
 }

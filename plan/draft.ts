@@ -58,7 +58,7 @@ class Sorter {
 
   binding(side: Side): Binding {
     const given = this.#bindings.filter(({ sides }) => sides.includes(side));
-    return mergeBindings(...given.sort((a, b) => +b.isDefault - +a.isDefault).map(({ binding }) => binding));
+    return mergeBindings(given.sort((a, b) => +b.isDefault - +a.isDefault).map(({ binding }) => binding));
   }
 
   sort(setting: Setting): void {

@@ -1,11 +1,8 @@
 // `deployer.<label>.fuse=true` runs a stage in the process of the stage before it.
+import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from './draft.ts';
 import { checking, refuse, type Setting } from './setting.ts';
 import type { StageSpec } from './spec.ts';
-
-const sameSettings = (a: Record<string, string>, b: Record<string, string>) =>
-  JSON.stringify(Object.entries(a).sort(byName)) === JSON.stringify(Object.entries(b).sort(byName));
-const byName = ([a]: [string, string], [b]: [string, string]) => (a < b ? -1 : 1);
 
 function whyNot(spec: StageSpec, { app }: Draft, before: StageSpec | undefined, host: StageSpec | undefined) {
   const link = before?.output?.link;
@@ -16,7 +13,7 @@ function whyNot(spec: StageSpec, { app }: Draft, before: StageSpec | undefined, 
   if (app.manifest.listens || app.manifest.launchesTasks) return 'it needs a port or a credential of its own';
   if (link.keyed) return 'its input is partitioned';
   if (spec.count !== before.count) return `its count differs from that of "${before.label}"`;
-  if (Object.keys(spec.deployer).length > 0 && !sameSettings(spec.deployer, host.deployer))
+  if (Object.keys(spec.deployer).length > 0 && !isDeepStrictEqual(spec.deployer, host.deployer))
     return `its deployer settings differ from those of "${host.label}"`;
   return undefined;
 }

@@ -86,12 +86,12 @@ export function planInput(
     upstream?.link ?? written.find(({ owned }) => owned) ?? written.find(({ keyed }) => keyed) ?? written[0];
   const inherited = link ? inheritedFrom(link) : {};
   refuseDisagreement(destination, inherited, input);
-  const binding = mergeBindings(
+  const binding = mergeBindings([
     inherited,
     isForeign(consumer) ? { autoBindDlq: input.deadLetters !== false } : {},
     upstream ? queueOptions(upstream.producer.output) : {},
     input,
-  );
+  ]);
 
   const ownPartitions = link?.keyed ? link.partitions : undefined;
   const partitions = upstream ? ownPartitions : joinedPartitions(destination, consumer, link, context);

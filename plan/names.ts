@@ -34,23 +34,34 @@ const undotted = (name: string) => relax(name).replaceAll('.', '');
 /** `a.b.c` is also `b.c` and `c`. */
 const endings = (name: string) => name.split('.').map((_, at, parts) => parts.slice(at).join('.'));
 
-/** The options that a name fits. A key or a full name beats the ending of another's name. */
-function optionsNamed(manifest: AppManifest, name: string): OptionMatch[] {
+/** The options that each spelling fits. A key or a full name beats the ending of another's name. */
+function spellingsOf(manifest: AppManifest): Map<string, OptionMatch[]> {
   const options = optionsOf(manifest).map(([key, schema]) => ({ key, schema }));
-  const wanted = undotted(name);
-  const spellings: ((option: OptionMatch) => string[])[] = [
-    ({ key }) => [key],
+  const weakestFirst: ((option: OptionMatch) => string[])[] = [
+    ({ key, schema }) => [key, ...(schema.names ?? [])].flatMap(endings),
     ({ key, schema }) => [
       ...(schema.names ?? []),
       ...(manifest.prefixes ?? []).map((prefix) => prefix + key),
     ],
-    ({ key, schema }) => [key, ...(schema.names ?? [])].flatMap(endings),
+    ({ key }) => [key],
   ];
-  for (const spell of spellings) {
-    const found = options.filter((option) => spell(option).some((each) => undotted(each) === wanted));
-    if (found.length > 0) return found;
-  }
-  return [];
+  return new Map(
+    weakestFirst.flatMap((spell) => {
+      const fits = new Map<string, OptionMatch[]>();
+      for (const option of options) {
+        for (const name of new Set(spell(option).map(undotted)))
+          fits.set(name, [...(fits.get(name) ?? []), option]);
+      }
+      return [...fits];
+    }),
+  );
+}
+
+const spellings = new WeakMap<AppManifest, Map<string, OptionMatch[]>>();
+
+function optionsNamed(manifest: AppManifest, name: string): OptionMatch[] {
+  if (!spellings.has(manifest)) spellings.set(manifest, spellingsOf(manifest));
+  return spellings.get(manifest)!.get(undotted(name)) ?? [];
 }
 
 const MAX_NAME_PARTS = 16;

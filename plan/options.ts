@@ -1,5 +1,6 @@
 // From options as users wrote them to the values that an app reads. Every stage loads this, so it imports little.
 import { DiagnosticError } from '../dsl/diagnostic.ts';
+import { setField } from '../dsl/expression/values.ts';
 import type { AppManifest, OptionSchema, RawOptions } from './manifest.ts';
 import { findOption, kebabCase, matchOptions, relax, unknownOption, type OptionMatch } from './names.ts';
 import { fromEnvironment, placeholderError, resolvePlaceholders, type Environment } from './placeholders.ts';
@@ -15,18 +16,19 @@ export interface Reader {
 
 const isPlaceholder = (text: string) => /^\$\{[^}]*\}+$/.test(text);
 
-/** Adds one `--name=value` to what is known of its option. It replaces an earlier value, entry or item. */
+/** Adds one `--name=value` to what is known of its option. It replaces an earlier value, entry or item in place. */
 export function withValue(earlier: RawValue | undefined, match: OptionMatch, value: string): RawValue {
   const { key, schema, entry, index } = match;
   if (entry !== undefined) {
     const entries =
       typeof earlier === 'string'
-        ? splitPairs(kebabCase(key), schema, earlier)
-        : Object.entries(earlier ?? {});
-    return Object.fromEntries([...entries, [entry, value]]);
+        ? Object.fromEntries(splitPairs(kebabCase(key), schema, earlier))
+        : (earlier ?? {});
+    setField(entries as Record<string, string>, entry, value);
+    return entries;
   }
   if (index === undefined) return value;
-  const items = Array.isArray(earlier) ? [...earlier] : [];
+  const items = Array.isArray(earlier) ? earlier : [];
   if (index > items.length) {
     throw new DiagnosticError({
       code: 'invalid-option',
@@ -85,7 +87,10 @@ function byKey(
   for (const [name, given] of Object.entries(raw)) {
     const match = manifest.options ? findOption(manifest, name) : { key: name, schema: {} };
     if (!match) throw unknownOption(manifest, name);
-    const value = typeof given === 'string' ? withValue(options.get(match.key)?.value, match, given) : given;
+    const value =
+      typeof given === 'string'
+        ? withValue(options.get(match.key)?.value, match, given)
+        : structuredClone(given);
     options.set(match.key, { schema: match.schema, value });
   }
   return options;
@@ -131,11 +136,11 @@ export function resolveOptions(
 
   return Object.fromEntries(
     [...options].map(([key, { schema, value }]) => {
+      // What a placeholder brought in may be a secret, whatever the option is called.
+      const mayBeSecret = JSON.stringify(value).includes('${');
       const reader: Reader = {
         expand: (text) => expand(text, [key]),
-        // What a placeholder brought in may be a secret, whatever the option is called.
-        scalar: (name, each, text) =>
-          readScalar(name, JSON.stringify(value).includes('${') ? { ...each, secret: true } : each, text),
+        scalar: (name, each, text) => readScalar(name, mayBeSecret ? { ...each, secret: true } : each, text),
       };
       return [key, readOption(kebabCase(key), schema, value, reader)];
     }),

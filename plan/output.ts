@@ -135,7 +135,7 @@ export function planOutput(
   const leader = leadingOutput(ends);
   const otherEnd = consumer ? destinationOptions(consumer.input) : leader ? inheritedFrom(leader.link) : {};
   refuseDisagreement(destination, producer.output, otherEnd);
-  const binding = mergeBindings(otherEnd, producer.output);
+  const binding = mergeBindings([otherEnd, producer.output]);
 
   const key = keying(ends, leader);
   if (key && key.partitionKeyExpression === undefined && isForeign(producer)) {

@@ -2,10 +2,11 @@
 import { DiagnosticError } from '../dsl/diagnostic.ts';
 import type { WireForm } from '../dsl/link.ts';
 import { parseStream, type ParsedStream } from '../dsl/stream/parse.ts';
-import { isDefinitionName, NAME_RULE, type Place } from '../dsl/syntax/options.ts';
+import type { Place } from '../dsl/syntax/options.ts';
 import { pick } from './broker-options.ts';
 import { requireApp, requireManifest, typeAt, type Catalog } from './catalog.ts';
 import { requireOptions } from './check-options.ts';
+import { planning } from './definition.ts';
 import { draftStage, strayOption, type Draft } from './draft.ts';
 import { fuse } from './fusion.ts';
 import { planInput, type Upstream } from './input.ts';
@@ -13,8 +14,7 @@ import { isForeign, type LinkContext } from './link-context.ts';
 import { optionsOf } from './names.ts';
 import { Neighbours, type KnownStream } from './neighbours.ts';
 import { planOutput } from './output.ts';
-import { readProperties } from './properties.ts';
-import { maskDiagnostic } from './secrets.ts';
+import { checkProperties, readProperties } from './properties.ts';
 import { checking, pointingAt, refuse, type Setting } from './setting.ts';
 import type { StageSpec, StreamPlan } from './spec.ts';
 import { springProperties } from './spring.ts';
@@ -39,7 +39,6 @@ export interface PlanInput extends DefinitionInput {
   previous?: StreamPlan;
 }
 
-const MAX_NAME_LENGTH = 255;
 const MAX_STAGES = 256;
 
 /** A destination's options are its end's `consumer.` or `producer.` properties. */
@@ -56,6 +55,7 @@ function withOwnNames(setting: Setting, stream: string, label: string): Setting 
 
 function draftStages(input: PlanInput, stream: ParsedStream, warnings: string[]) {
   const labels = stream.apps.map(({ label }) => label);
+  checkProperties(input.properties, labels.length);
   const { platform, forApp } = readProperties(input.properties, input.serverProperties, labels);
   const toSettings = asSettings('producer', stream.places.to).filter(({ name }) => name !== 'producer.group');
   if (stream.toOptions?.group)
@@ -155,10 +155,6 @@ function linkStages(stream: ParsedStream, drafts: Draft[], context: LinkContext)
 
 function plan(input: PlanInput, checkDraft: (draft: Draft) => void): StreamPlan {
   const { name, catalog, previous, wire = 'packed' } = input;
-  if (!isDefinitionName(name) || name.length > MAX_NAME_LENGTH) {
-    const remedy = `${NAME_RULE} It may have up to ${MAX_NAME_LENGTH} characters.`;
-    throw new DiagnosticError({ code: 122, message: 'This cannot be the name of a stream.', remedy });
-  }
   const stream = parseStream(input.definition);
   if (stream.apps.length > MAX_STAGES) {
     refuse('too-long', `A stream may have up to ${MAX_STAGES} apps.`, 'Split it at a named destination.');
@@ -185,22 +181,11 @@ function plan(input: PlanInput, checkDraft: (draft: Draft) => void): StreamPlan 
   ) as StreamPlan;
 }
 
-function explained<T>({ name, definition, catalog }: DefinitionInput, action: () => T): T {
-  try {
-    return action();
-  } catch (error) {
-    if (!(error instanceof DiagnosticError)) throw error;
-    const source = error.span && definition;
-    const subject = `stream "${name.slice(0, MAX_NAME_LENGTH)}"`;
-    throw new DiagnosticError(maskDiagnostic({ ...error.toJSON(), source, subject }, catalog));
-  }
-}
-
 /** What must run for a deployment. Throws a `DiagnosticError`, with secrets masked, for the first mistake. */
 export function planStream(input: PlanInput): StreamPlan {
   const isComplete = ({ app, options, label, place }: Draft) =>
     pointingAt(place.nameSpan, () => requireOptions(app.manifest, options, label));
-  return explained(input, () => plan(input, isComplete));
+  return planning('stream', input, () => plan(input, isComplete));
 }
 
 /** Mistakes that deployment properties, or a change to another stream, may still put right. */
@@ -208,7 +193,7 @@ const MENDABLE = ['missing-option', 'conflicting-options', 'shared-group'];
 
 /** Checks a definition when it is created, and returns warnings. Missing options may still come as properties. */
 export function checkDefinition(input: DefinitionInput): string[] {
-  return explained(input, () => {
+  return planning('stream', input, () => {
     try {
       return plan({ ...input, properties: {}, serverProperties: {} }, () => {}).warnings;
     } catch (error) {

@@ -23,3 +23,10 @@ test('reads a properties file as people save it', () => {
     ['__proto__', 'café '],
   ]);
 });
+
+test('a backslash that would be lost is refused', () => {
+  const read = (line: string) => parsePropertiesText(`# C:\\data\n${line}`).a;
+  for (const line of [String.raw`a=\d+`, String.raw`a=x\.csv`, String.raw`a=C:\new`, String.raw`a=\\\users`])
+    expect(refusal(() => read(line)).message).toContain('Line 2');
+  expect(read(String.raw`a=C\:\\new\\d\tx\=\u00e9`)).toBe('C:\\new\\d\tx=é');
+});

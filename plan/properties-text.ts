@@ -19,11 +19,23 @@ export function parsePropertyList(text: string): Record<string, string> {
   return Object.fromEntries(pairs);
 }
 
+/** Java would drop the backslash of `\d`, and make a line break of that in `C:\new`. */
+function refuseLoneBackslash(text: string): void {
+  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
+    if (/^\s*[#!]/.test(line)) continue;
+    if (!/\\(?!u[\dA-Fa-f]{4})[^tnrf\s:=#!'",]|[=\s][A-Z]:\\\w\w/.test(line.replaceAll('\\\\', '/')))
+      continue;
+    const message = `Line ${index + 1} has a backslash that a properties file would lose.`;
+    refuse('invalid-properties', message, 'Write each backslash of a path or a pattern twice.');
+  }
+}
+
 /** The text of a Java properties file. Spaces at the end of a line, which nobody can see, are dropped. */
 export function parsePropertiesText(text: string): Record<string, string> {
   if (text.includes('\0')) {
     refuse('invalid-properties', 'The properties are not UTF-8 text.', 'Save the file as UTF-8.');
   }
+  refuseLoneBackslash(text);
   const lines = parseLines(text.replace(/^\uFEFF/, '').replace(/(?<![\\ \t])[ \t]+$/gm, ''));
   return Object.fromEntries(
     lines.filter((line) => Array.isArray(line)).map(([key = '', value = '']) => [key, value]),

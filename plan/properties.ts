@@ -15,6 +15,9 @@ export interface AppProperties {
 }
 
 const MAX_INSTANCES = 1024;
+const MAX_PROPERTIES = 10_000;
+const MAX_SPREAD = 100_000;
+const MAX_SPREAD_LENGTH = 16 * 1024 * 1024;
 const SERVER_PREFIX = /^(?:spring\.cloud\.dataflow\.application-?properties\.stream\.|app\.\*\.)/i;
 const SKIPPER_PREFIX = 'spring.cloud.dataflow.skipper.';
 /** A platform's own settings have a dot, as in `docker.volumes`, and its deployer checks them. */
@@ -63,6 +66,34 @@ function readDeployer(settings: Setting[]): Pick<AppProperties, 'deployer' | 'co
     });
   }
   return { deployer: Object.fromEntries(deployer), count, fuse };
+}
+
+/** Bounds what is given to every app, which a plan then holds once for each. */
+export function checkSpread(what: string, texts: readonly string[], apps: number): void {
+  const length = texts.reduce((sum, text) => sum + text.length, 0);
+  if (texts.length * apps <= MAX_SPREAD && length * apps <= MAX_SPREAD_LENGTH) return;
+  refuse(
+    'too-long',
+    `Counted once for each of the ${apps} apps, the ${what} are over the limit of ${MAX_SPREAD}, or of ${MAX_SPREAD_LENGTH} characters.`,
+    'Give each by its label, to the apps that need it.',
+  );
+}
+
+export function checkProperties(properties: Record<string, string>, apps: number): void {
+  const entries = Object.entries(properties);
+  if (entries.length > MAX_PROPERTIES)
+    refuse(
+      'too-long',
+      `There may be up to ${MAX_PROPERTIES} properties.`,
+      'Move long lists into a file that the app reads.',
+    );
+  // `step.retries` is for every step too.
+  const wildcards = entries.filter(([property]) => /^\w+\.\*\.|^step\.[^.]*$/.test(property));
+  checkSpread(
+    'wildcard properties',
+    wildcards.map((entry) => entry.join('=')),
+    apps,
+  );
 }
 
 export function readProperties(

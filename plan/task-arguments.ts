@@ -1,5 +1,6 @@
 import { isSecretName } from '../dsl/syntax/conceal.ts';
 import type { AppManifest } from './manifest.ts';
+import { checkSpread } from './properties.ts';
 import { MASK, rewriteValue } from './secret-places.ts';
 import { refuse } from './setting.ts';
 
@@ -29,7 +30,7 @@ export function readArguments(given: readonly string[], labels: readonly string[
     const message = `A launch may have up to ${MAX_ARGUMENTS} arguments, of ${MAX_ARGUMENT_BYTES / 1024} KiB in all.`;
     refuse('too-long', message, 'Store the data, and pass where it is.');
   }
-  return given.map((typed, index) => {
+  const all = given.map((typed, index) => {
     if (typed.includes('\0'))
       refuse('invalid-argument', `Argument ${index + 1} holds a NUL character.`, 'Pass only text.');
     const [, step = '', own = ''] = /^app\.([\w$-]+)\.\d+=(.*)$/s.exec(typed) ?? [];
@@ -38,6 +39,12 @@ export function readArguments(given: readonly string[], labels: readonly string[
     const [, name, value = text] = /^-{0,2}(\w[\w.[\]-]*)=(.*)$/s.exec(text) ?? [];
     return { text, name, value, label };
   });
+  checkSpread(
+    'arguments',
+    all.flatMap(({ text, label }) => (label ? [] : text)),
+    labels.length,
+  );
+  return all;
 }
 
 /** By `args.NAME`, and by `args.0` and so on for those without a name. */

@@ -28,6 +28,8 @@ interface Vertex {
 }
 
 const MAX_NODES = 3000;
+/** Finding where the flows of a split meet takes stack for each split after it. */
+const MAX_SPLITS = 500;
 const WORD = /^[\w$][\w$-]*$/;
 
 const invalid = (message: string, remedy: string) => refuse('invalid-graph', message, remedy);
@@ -58,7 +60,10 @@ function verticesOf({ nodes, links }: DrawnGraph): Vertex[] {
     if (name) from.transitions.push({ name, to });
     else if (!from.next.includes(to)) from.next.push(to);
   }
-  return [...byId.values()];
+  const vertices = [...byId.values()];
+  if (vertices.filter(({ next }) => next.length > 1).length > MAX_SPLITS)
+    invalid(`A graph may have up to ${MAX_SPLITS} splits.`, 'Make several tasks of it.');
+  return vertices;
 }
 
 class Writer {

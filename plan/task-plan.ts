@@ -1,13 +1,13 @@
 // From a task's definition, properties and arguments to what one run does. Nothing here does I/O.
 import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
-import { isDefinitionName, NAME_RULE } from '../dsl/syntax/options.ts';
 import { parseTask } from '../dsl/task/parse.ts';
 import type { Flow, ParsedTask, Step } from '../dsl/task/tree.ts';
 import { type Catalog, requireApp, requireManifest } from './catalog.ts';
 import { collectOptions, requireOptions } from './check-options.ts';
+import { planning } from './definition.ts';
 import type { AppManifest } from './manifest.ts';
 import { kebabCase, matchOptions, optionsOf } from './names.ts';
-import { maskDefinition, maskDiagnostic, maskProperties, maskSpec, maskValue } from './secrets.ts';
+import { maskDefinition, maskProperties, maskSpec, maskValue } from './secrets.ts';
 import { checking, pointingAt, refuse, type Setting } from './setting.ts';
 import { optionEntries } from './option-entries.ts';
 import { type Argument, argumentValues, maskArguments, readArguments } from './task-arguments.ts';
@@ -30,7 +30,6 @@ export interface LaunchInput extends TaskInput {
   argumentsAreData?: boolean;
 }
 
-export const MAX_TASK_NAME_LENGTH = 255;
 const MAX_STEPS = 1000;
 /** What task-launcher sends when it is told of no arguments. */
 const PAYLOAD_ARGUMENT = 'payload';
@@ -193,10 +192,6 @@ class Planner {
 
 function plan(input: LaunchInput, atLaunch: AtLaunch): TaskPlan {
   const { name, definition, catalog } = input;
-  if (!isDefinitionName(name) || name.length > MAX_TASK_NAME_LENGTH) {
-    const remedy = `${NAME_RULE} It may have up to ${MAX_TASK_NAME_LENGTH} characters.`;
-    throw new DiagnosticError({ code: 123, message: 'This cannot be the name of a task.', remedy });
-  }
   const parsed = parseTask(definition);
   if (parsed.places.length === 0)
     refuse('empty-task', 'The task runs no app.', 'Name one, such as timestamp.');
@@ -225,27 +220,15 @@ function plan(input: LaunchInput, atLaunch: AtLaunch): TaskPlan {
   };
 }
 
-function explained({ name, definition, catalog }: TaskInput, action: () => TaskPlan): TaskPlan {
-  try {
-    return action();
-  } catch (error) {
-    if (!(error instanceof DiagnosticError)) throw error;
-    const subject = `task "${name.slice(0, MAX_TASK_NAME_LENGTH)}"`;
-    throw new DiagnosticError(
-      maskDiagnostic({ ...error.toJSON(), source: error.span && definition, subject }, catalog),
-    );
-  }
-}
-
 /** What one launch runs. Throws a `DiagnosticError`, with secrets masked, for the first mistake. */
 export function planTask(input: LaunchInput): TaskPlan {
-  return explained(input, () => plan(input, (check) => check()));
+  return planning('task', input, () => plan(input, (check) => check()));
 }
 
 /** Checks a definition when it is saved. What a launch may still supply is not asked for. */
 export function checkTask(input: TaskInput): TaskPlan {
   const later: string[] = [];
-  const checked = explained(input, () =>
+  const checked = planning('task', input, () =>
     plan({ ...input, arguments: [] }, (check) => {
       try {
         check();

@@ -19,7 +19,7 @@ const STEP_SETTINGS = {
 } satisfies Record<string, OptionSchema>;
 const RUN_SETTINGS = { 'max-concurrent': count, 'max-parallel': count, ...SHARED };
 
-const NEXT_TARGET = /(?:\s*,\s*|\s+)(?=https?:|mailto:|:|\$\{secret:)/i;
+const NEXT_TARGET = /(?<!\s)(?:\s*,\s*|\s+)(?=https?:|mailto:|:|\$\{secret:)/i;
 const ADDRESS = /^[^\s@<>,;:?]+@[^\s@<>,;:?]+$/;
 
 export type Target =
@@ -32,7 +32,10 @@ export function parseTarget(text: string): Target {
   const url = /^https?:\/\/\S+$/i.test(text) && URL.parse(text);
   if (url) return { kind: 'webhook', url };
   if (/^:\w[\w.-]{0,199}$/.test(text)) return { kind: 'destination', name: text.slice(1) };
-  const to = /^mailto:(.*)$/i.exec(text)?.[1]?.split(/\s*,\s*/);
+  const to = /^mailto:(.*)$/i
+    .exec(text)?.[1]
+    ?.split(',')
+    .map((address) => address.trim());
   if (to?.every((address) => ADDRESS.test(address))) return { kind: 'mail', to };
   return refuse(
     'invalid-callback',

@@ -2,7 +2,7 @@
 import { suggest } from '../dsl/diagnostic.ts';
 import type { Step } from '../dsl/task/tree.ts';
 import { relax } from './names.ts';
-import { readProperties } from './properties.ts';
+import { checkProperties, readProperties } from './properties.ts';
 import { refuse, type Setting } from './setting.ts';
 import { tunesSpring, tuningWarning } from './spring-names.ts';
 import { labelOf, PLATFORM_PROPERTY } from './task-spec.ts';
@@ -22,6 +22,7 @@ function byLabel(parts: string[], task: string, steps: readonly Step[]): string[
 }
 
 export function readTaskProperties(properties: Record<string, string>, task: string, steps: readonly Step[]) {
+  checkProperties(properties, steps.length);
   const labels = steps.map(labelOf);
   const forApps = new Map<string, string>();
   const forSteps: (Setting & { label: string })[] = [];

@@ -4,7 +4,7 @@ import { scanValue } from './value.ts';
 
 const SECRET_NAME =
   /(?:password|passwd|pwd|passphrase|secret|token|credential|authorization|jaasconfig|accesskeyid|(?:api|access|secret|private|shared|account|signing|encryption|license|master|auth)key)s?\d*$|credentials/;
-const HARMLESS_NAME = /(?:allowcredentials|(?:max|min)\w*tokens)$/;
+const HARMLESS_NAME = /(?:allowcredentials|(?:max|min)\w{0,64}tokens)$/;
 
 export function isSecretName(name: string): boolean {
   const letters = name.toLowerCase().replace(/[^a-z0-9]/g, '');

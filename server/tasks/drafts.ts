@@ -3,7 +3,7 @@ import { parseTask } from '../../dsl/task/parse.ts';
 import { printTask } from '../../dsl/task/print.ts';
 import type { Catalog } from '../../plan/catalog.ts';
 import { refuse } from '../../plan/setting.ts';
-import { MAX_TASK_NAME_LENGTH } from '../../plan/task-plan.ts';
+import { MAX_NAME_LENGTH } from '../../plan/definition.ts';
 import { labelOf } from '../../plan/task-spec.ts';
 import type { Sealer } from '../access/sealer.ts';
 import type { Tables } from '../store/tables.ts';
@@ -36,10 +36,10 @@ export function rowsOf(draft: Draft, sealer: Sealer, catalog: Catalog): Definiti
       properties: '{}',
     };
   });
-  if (steps.some((step) => step.name.length > MAX_TASK_NAME_LENGTH))
+  if (steps.some((step) => step.name.length > MAX_NAME_LENGTH))
     refuse(
       'too-long',
-      `A task's name and a step's label may total ${MAX_TASK_NAME_LENGTH - 1} characters.`,
+      `A task's name and a step's label may total ${MAX_NAME_LENGTH - 1} characters.`,
       'Shorten them.',
     );
   const { definition, properties } = sealer.written({ ...draft, language: 'task' }, catalog);
