@@ -11,6 +11,7 @@ import { type Controlled, serveControl } from './runtime/control-server.ts';
 import { CrashWatch } from './runtime/crash-watch.ts';
 import { DirectLink } from './runtime/direct-link.ts';
 import { BROKER } from './runtime/dispatcher.ts';
+import { tendHeap } from './runtime/heap.ts';
 import { Stage } from './runtime/stage.ts';
 import { Vitals } from './runtime/vitals.ts';
 
@@ -109,6 +110,7 @@ export async function runStageProcess(launch: StageLaunch, env: StageEnvironment
   const controlled = members.map((member) => member.controlled);
   const controlPort = await serveControl(host, Number(env.MILLRACE_CONTROL_PORT ?? 0), controlled);
   writePort();
+  tendHeap();
 
   const runs = members.map(({ stage }) => stage.run());
   const stopInOrder = async () => {

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import KafkaConnection from 'kafkajs/src/network/connection.js';
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import { filling, sharedReads, type Wanted } from '../socket-reads.ts';
 import { closedError, UnreachableError } from './errors.ts';
 import { apiVersions, type Request } from './requests.ts';
 import type { Address, ConnectionSettings } from './settings.ts';
@@ -9,6 +10,8 @@ import type { Address, ConnectionSettings } from './settings.ts';
 const CONNECT_TIMEOUT_MS = 5000;
 export const REQUEST_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE_MS = 30_000;
+/** Far above any batch. What is not Kafka, or speaks TLS, seems to announce more. */
+const MAX_ANSWER_BYTES = 256 * 1024 * 1024;
 
 const ignore = (): void => {};
 /** Every failure reaches a caller, and kafkajs's own log lines can quote credentials. */
@@ -100,17 +103,37 @@ class Connection {
   #openSocket(onConnect: () => void): Socket {
     const { host, port } = this.#address;
     const { tls } = this.#settings;
+    const target = { host, port, onread: sharedReads(filling(this.#answers())) };
     const socket = tls
       ? process
           .getBuiltinModule('node:tls')
-          .connect({ host, port, servername: isIP(host) ? undefined : host, ...tls }, onConnect)
-      : connect({ host, port }, onConnect);
+          .connect({ ...target, servername: isIP(host) ? undefined : host, ...tls }, onConnect)
+      : connect(target, onConnect);
     const hungUp = (): void =>
       this.#lose('it closed the connection, as it does when it stops or expects other TLS or SASL settings');
     socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
     socket.on('error', (error) => this.#lose(describeError(error).trim()));
     socket.on('end', hungUp).on('close', hungUp);
     return (this.#socket = socket);
+  }
+
+  /** Gives kafkajs whole answers, which it then has no need to copy. */
+  *#answers(): Wanted {
+    const head = Buffer.alloc(4);
+    for (;;) {
+      yield head;
+      const size = head.readUInt32BE();
+      if (size > MAX_ANSWER_BYTES) {
+        this.#lose('its answer is not Kafka\'s, as happens when it expects TLS');
+        continue;
+      }
+      const answer = Buffer.allocUnsafe(head.length + size);
+      answer.set(head);
+      yield answer.subarray(head.length);
+      // What it left of the last answer is empty, and would still be joined to this one.
+      this.#inner.chunks = [];
+      this.#inner.processData(answer);
+    }
   }
 
   async #open(): Promise<void> {

@@ -19,6 +19,8 @@ declare module 'kafkajs/src/network/connection.js' {
       scheduleCheckPendingRequests(): void;
       destroy(): void;
     };
+    chunks: Buffer[];
+    processData(bytes: Buffer): void;
     connect(): Promise<unknown>;
     authenticate(): Promise<void>;
     isConnected(): boolean;

@@ -1,9 +1,9 @@
-import type { Socket } from 'node:net';
 import { type ChannelModel, type ConfirmChannel, connect } from 'amqplib';
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { BrokerSettings } from '../binder.ts';
 import type { Address } from './address.ts';
 import { closedError, promptly } from './errors.ts';
+import { createFraming } from './framing.ts';
 
 const CONNECT_TIMEOUT_MS = 5000;
 const CLOSE_TIMEOUT_MS = 3000;
@@ -25,20 +25,6 @@ export interface ConnectionOptions {
   name: string;
   tls?: BrokerSettings['tls'];
   onAlarm(alarm: string | undefined): void;
-}
-
-/** amqplib writes each small message by itself. This makes one system call of all that is ready. */
-function gatherWrites(model: ChannelModel): void {
-  const { stream } = model.connection as unknown as { stream: Socket };
-  const write = stream.write.bind(stream);
-  const uncork = () => stream.uncork();
-  stream.write = (chunk: Uint8Array) => {
-    if (!stream.writableCorked) {
-      stream.cork();
-      process.nextTick(uncork);
-    }
-    return write(chunk);
-  };
 }
 
 function unreachable({ username, vhost }: Address, failures: string[]): DiagnosticError {
@@ -145,8 +131,10 @@ export class Connection {
     const { address, name, tls } = this.#options;
     const { protocol, username, password, vhost, heartbeatSeconds } = address;
     const socket = (this.#socket = new AbortController());
+    const { onread, takeOver } = createFraming();
     const socketOptions = {
       ...tls,
+      onread,
       noDelay: true,
       timeout: CONNECT_TIMEOUT_MS,
       signal: socket.signal,
@@ -164,7 +152,7 @@ export class Connection {
       },
       socketOptions,
     );
-    gatherWrites(model);
+    takeOver(model);
     this.#connected = true;
     this.#lastError = undefined;
     model.on('error', (error) => (this.#lastError = error));

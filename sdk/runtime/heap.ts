@@ -1,0 +1,20 @@
+// V8 counts buffers against the growth that it allows the heap, and allows a small heap only a few megabytes. A
+// stage that moves many bytes would then spend a third of its time in full collections, which free nothing that
+// the cheap ones would not. So a small heap gets more room, and a large one keeps V8's own rule.
+
+const CHECK_MS = 500;
+const BUSY_BUFFER_BYTES = 4 * 1024 * 1024;
+const SMALL_HEAP_BYTES = 48 * 1024 * 1024;
+const ROOMY_PERCENT = 700;
+
+/** For a process of our own. It changes nothing until there is load, since a flag slows the loading of modules. */
+export function tendHeap(): void {
+  let isRoomy = false;
+  setInterval(() => {
+    const { heapUsed, arrayBuffers } = process.memoryUsage();
+    const wantsRoom = heapUsed < SMALL_HEAP_BYTES && (isRoomy || arrayBuffers > BUSY_BUFFER_BYTES);
+    if (wantsRoom === isRoomy) return;
+    isRoomy = wantsRoom;
+    process.getBuiltinModule('node:v8').setFlagsFromString(`--heap-growing-percent=${isRoomy ? ROOMY_PERCENT : 0}`);
+  }, CHECK_MS).unref();
+}
