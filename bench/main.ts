@@ -15,6 +15,7 @@ import { APP_FILES } from './suites/apps.ts';
 import { BROKER_SUITES, OTHER_SUITES } from './suites/index.ts';
 
 const SUITES = [...Object.keys(BROKER_SUITES), ...Object.keys(OTHER_SUITES)];
+const WIRES = ['packed', 'plain', 'fused'];
 const PAGE = join(import.meta.dirname, '..', 'docs', 'performance.md');
 
 interface Flags extends Options {
@@ -101,9 +102,7 @@ await new Command('npm run bench --')
     ),
   )
   .option('--size <bytes...>', "Payload sizes, in place of each suite's own.", positives)
-  .addOption(
-    new Option('--wire <forms...>').choices(['packed', 'plain']).default(['packed', 'plain'], 'both'),
-  )
+  .addOption(new Option('--wire <forms...>', 'How stages are linked.').choices(WIRES).default(WIRES, 'all'))
   .addOption(new Option('--app <names...>', 'Connectors for the apps suite.').choices(APP_FILES))
   .option('--rows <counts...>', 'Table sizes for the workflows suite.', positives)
   .option('--runs <count>', 'Runs that a median is taken of.', positive, 3)

@@ -9,8 +9,10 @@ import { WORK, type WorkName } from '../harness/work.ts';
 
 export const MILLRACE = 'Millrace';
 export const MILLRACE_PLAIN = 'Millrace on plain links';
+export const MILLRACE_FUSED = 'Millrace, fused';
+const NAMES: Record<string, string> = { packed: MILLRACE, plain: MILLRACE_PLAIN, fused: MILLRACE_FUSED };
 /** V8 compiles hot code far sooner than the JVM does. */
-const SHARE_OF_WARM_UP = 0.1;
+const SHARE_OF_WARM_UP = 0.2;
 
 interface Shape {
   work: WorkName;
@@ -18,9 +20,15 @@ interface Shape {
   taps?: number;
 }
 
+/** Deploys with these producers' links in a wire form, or `fused`. */
+export function linkProperties(wire: string, producers: string[]): Record<string, string> {
+  if (wire === 'fused') return { 'deployer.*.fuse': 'true' };
+  return Object.fromEntries(producers.map((label) => [`app.${label}.producer.wire`, wire]));
+}
+
 async function prepare({ server, options }: BrokerBench, defer: Defer, { work, wire = 'packed' }: Shape) {
   await server.registerProbes();
-  const name = wire === 'plain' ? MILLRACE_PLAIN : MILLRACE;
+  const name = NAMES[wire]!;
   const [source, sink] = [
     await openRemote(defer, `${name}'s source`),
     await openRemote(defer, `${name}'s sink`),
@@ -36,11 +44,7 @@ async function prepare({ server, options }: BrokerBench, defer: Defer, { work, w
     sinks: [sink],
     warmUp: options.warmUp * SHARE_OF_WARM_UP,
   };
-  const deploy = () =>
-    server.client.streams.deploy(stream, {
-      'app.bench-source.producer.wire': wire,
-      'app.work.producer.wire': wire,
-    });
+  const deploy = () => server.client.streams.deploy(stream, linkProperties(wire, ['bench-source', 'work']));
   return { stream, contestant, deploy };
 }
 

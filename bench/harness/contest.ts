@@ -31,6 +31,8 @@ export interface Contestant {
 export interface Speed {
   perSecond: number;
   cpuPerMillion: number;
+  /** The part of that which the broker used. */
+  brokerCpuPerMillion: number;
 }
 
 export const remoteSource = (remote: Remote): Source => ({
@@ -120,11 +122,15 @@ export async function contestSpeed(
   );
   const results = await rounds(bench, contestants, async (contestant) => {
     const count = counts.get(contestant)!;
-    const pids = [...contestant.pids, ...bench.broker.pids];
-    const before = cpuSeconds(pids);
+    const [stagesBefore, brokerBefore] = [cpuSeconds(contestant.pids), cpuSeconds(bench.broker.pids)];
     const { seconds } = await burst(contestant, load, count);
     counts.set(contestant, resized(count, bench.options.seconds / seconds, load));
-    return { perSecond: count / seconds, cpuPerMillion: ((cpuSeconds(pids) - before) * 1e6) / count };
+    const broker = cpuSeconds(bench.broker.pids) - brokerBefore;
+    return {
+      perSecond: count / seconds,
+      cpuPerMillion: ((cpuSeconds(contestant.pids) - stagesBefore + broker) * 1e6) / count,
+      brokerCpuPerMillion: (broker * 1e6) / count,
+    };
   });
   return new Map(
     results.map(([name, speeds]) => [
@@ -132,6 +138,7 @@ export async function contestSpeed(
       {
         perSecond: median(speeds.map((speed) => speed.perSecond)),
         cpuPerMillion: median(speeds.map((speed) => speed.cpuPerMillion)),
+        brokerCpuPerMillion: median(speeds.map((speed) => speed.brokerCpuPerMillion)),
       },
     ]),
   );
@@ -156,7 +163,7 @@ export async function contestLatency(
   return new Map(results.map(([name, samples]) => [name, median(samples)]));
 }
 
-/** Two rows against each peer that ran, or two rows alone if none did. */
+/** Rows against each peer that ran, or alone if none did. */
 export function speedRows(
   place: Pick<Row, 'scenario' | 'broker'>,
   speeds: Map<string, Speed>,
@@ -168,6 +175,7 @@ export function speedRows(
   const pair = (against: string, peer?: Speed, target?: Target | null) => [
     row(place, `messages/s${against}`, ours.perSecond, peer?.perSecond, target),
     row(place, `CPU s per million${against}`, ours.cpuPerMillion, peer?.cpuPerMillion),
+    row(place, `broker's CPU s per million${against}`, ours.brokerCpuPerMillion, peer?.brokerCpuPerMillion),
   ];
   const peers = Object.keys(targets).filter((name) => speeds.has(name));
   return peers.length === 0

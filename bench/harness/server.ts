@@ -30,8 +30,10 @@ export interface MillraceServer {
   deploy(defer: Defer, definition: string, properties?: Record<string, string>): Promise<StreamInfo>;
 }
 
-export const pidsOf = ({ stages }: StreamInfo) =>
-  stages.flatMap(({ instances }) => instances.map(({ attributes }) => Number(attributes.pid)));
+/** Fused stages share one. */
+export const pidsOf = ({ stages }: StreamInfo) => [
+  ...new Set(stages.flatMap(({ instances }) => instances.map(({ attributes }) => Number(attributes.pid)))),
+];
 
 /** Bundles a probe against the built package, as a user's app would be. */
 async function registerProbe(client: Client, directory: string, type: 'source' | 'sink'): Promise<void> {

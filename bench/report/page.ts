@@ -3,8 +3,10 @@ import { availableParallelism, cpus, release, totalmem, type } from 'node:os';
 import { basename } from 'node:path';
 import type { Row } from '../harness/rows.ts';
 import { chartOf } from './chart.ts';
-import { cellsOf, HEADINGS } from './text.ts';
+import { cellsOf, figure, HEADINGS } from './text.ts';
 
+const SPEED = 'messages/s';
+const COST = 'CPU s per million';
 const MARKED = /(<!-- results -->\n)[^]*(<!-- \/results -->)/;
 
 /** Of rows that were measured more than once, the latest counts. */
@@ -17,9 +19,29 @@ function readRows(file: string): Row[] {
   return [...new Map(rows.map((row) => [`${row.scenario}\n${row.broker}\n${row.metric}`, row])).values()];
 }
 
-function table(rows: Row[]): string {
+/** The CPU cost that goes with a row of throughput: Millrace's and the peer's, each with the broker's part. */
+function costsOf({ scenario, broker, metric }: Row, rows: Row[]): string[] {
+  const find = (what: string) =>
+    rows.find(
+      (row) =>
+        row.scenario === scenario && row.broker === broker && row.metric === metric.replace(SPEED, what),
+    );
+  if (!metric.startsWith(SPEED)) return ['', ''];
+  const [all, ofBroker] = [find(COST), find(`broker's ${COST}`)];
+  return (['millrace', 'peer'] as const).map(
+    (who) => figure(all?.[who] ?? null) + (ofBroker?.[who] ? ` (${figure(ofBroker[who])})` : ''),
+  );
+}
+
+function table(shown: Row[], rows: Row[]): string {
   const line = (cells: string[]) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
-  return [HEADINGS, ['-', '-', '-', '-:', '-:', '-:', '-', '-'], ...rows.map(cellsOf)].map(line).join('\n');
+  return [
+    [...HEADINGS, 'CPU', "Peer's CPU"],
+    ['-', '-', '-', '-:', '-:', '-:', '-', '-', '-:', '-:'],
+    ...shown.map((row) => [...cellsOf(row), ...costsOf(row, rows)]),
+  ]
+    .map(line)
+    .join('\n');
 }
 
 /** Puts the results and this machine's hardware between the page's markers, and a chart beside the page. */
@@ -30,12 +52,12 @@ export function writePage(resultsFile: string, page: string): void {
     throw new Error(`${page} lacks the markers <!-- results --> and <!-- /results -->.`);
   const chart = page.replace(/\.md$/, '.svg');
   const judged = rows.filter(({ met }) => met !== null);
-  const others = rows.filter(({ met }) => met === null);
+  const others = rows.filter(({ met, metric }) => met === null && !metric.includes(COST));
   const section = [
     `Measured on ${availableParallelism()} cores of ${cpus()[0]?.model} with ${Math.round(totalmem() / 2 ** 30)} GB, ${type()} ${release()} and Node ${process.versions.node}. The broker and every stage share those cores. ${judged.filter(({ met }) => met).length} of ${judged.length} targets are met.`,
     `![Each result as a share of its target](${basename(chart)})`,
-    table(judged),
-    ...(others.length > 0 ? ['### CPU cost, and other rows without a target', table(others)] : []),
+    table(judged, rows),
+    ...(others.length > 0 ? ['### Rows without a target', table(others, rows)] : []),
   ].join('\n\n');
   writeFileSync(chart, chartOf(rows));
   writeFileSync(

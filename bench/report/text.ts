@@ -4,7 +4,8 @@ export const HEADINGS = ['Scenario', 'Broker', 'Metric', 'Millrace', 'Peer', 'Ra
 /** Fixed, since rows are printed as they come. A negative width aligns to the right. */
 const WIDTHS = [54, 8, 54, -10, -10, -7, 8, 0];
 
-const figure = (value: number | null) => value?.toLocaleString('en', { maximumSignificantDigits: 3 }) ?? '';
+export const figure = (value: number | null) =>
+  value?.toLocaleString('en', { maximumSignificantDigits: 3 }) ?? '';
 
 export function cellsOf({ scenario, broker, metric, millrace, peer, ratio, target, met }: Row): string[] {
   const verdict = met === null ? '' : met ? 'yes' : 'NO';

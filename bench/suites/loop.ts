@@ -1,6 +1,7 @@
 // `load-generator | transform | throughput` in steady state, beside a loop that does the same work with no broker.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bareJsonLoop } from '../contestants/bare.ts';
+import { linkProperties } from '../contestants/millrace.ts';
 import type { Speed } from '../harness/contest.ts';
 import { sizeName } from '../harness/load.ts';
 import { median, row, type Target } from '../harness/rows.ts';
@@ -11,22 +12,23 @@ import { cpuSeconds } from '../harness/usage.ts';
 import { WORK } from '../harness/work.ts';
 
 /** The generator outruns the transform until its link is full, so a small cap brings the steady state sooner. */
-const MAX_BACKLOG: Record<string, string> = { packed: '48MB', plain: '8MB' };
+const MAX_BACKLOG: Record<string, string> = { packed: '48MB', plain: '8MB', fused: '48MB' };
 const PATIENCE_MS = 60_000;
+
+type Sample = Pick<Speed, 'perSecond' | 'cpuPerMillion'>;
 
 async function measure(
   { server, broker, options }: BrokerBench,
   defer: Defer,
   size: number,
   wire: string,
-): Promise<Speed[]> {
+): Promise<Sample[]> {
   const stream = await server.deploy(
     defer,
     `load-generator --message-count=1000000000 --message-size=${size} --format=json | ${WORK.transform.stage} | throughput`,
     {
-      'app.load-generator.producer.wire': wire,
+      ...linkProperties(wire, ['load-generator', 'transform']),
       'app.load-generator.producer.maxBacklog': MAX_BACKLOG[wire]!,
-      'app.transform.producer.wire': wire,
     },
   );
   const pids = [...pidsOf(stream), ...broker.pids];
@@ -48,7 +50,7 @@ async function measure(
     throw new Error(`Nothing reached the sink for ${PATIENCE_MS} ms.`);
   }
 
-  const speeds: Speed[] = [];
+  const speeds: Sample[] = [];
   for (let from = await window(await sample(), options.warmUp / 5); speeds.length < options.runs;) {
     const to = await window(from, options.seconds);
     const count = to.received - from.received;
@@ -81,7 +83,11 @@ export async function loopSuite(bench: BrokerBench): Promise<void> {
             bare,
             wire === 'packed' ? target : null,
           ),
-          row(place, 'CPU s per million', median(speeds.map((speed) => speed.cpuPerMillion))),
+          row(
+            place,
+            'CPU s per million vs a bare JSON loop',
+            median(speeds.map((speed) => speed.cpuPerMillion)),
+          ),
         );
       });
     }

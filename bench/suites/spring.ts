@@ -1,6 +1,12 @@
 // Three stages against Spring Cloud Stream and a bare client loop: start, throughput, latency and memory.
 import { BARE, bareStream } from '../contestants/bare.ts';
-import { MILLRACE, MILLRACE_PLAIN, millraceFirstMessage, millraceStream } from '../contestants/millrace.ts';
+import {
+  MILLRACE,
+  MILLRACE_FUSED,
+  MILLRACE_PLAIN,
+  millraceFirstMessage,
+  millraceStream,
+} from '../contestants/millrace.ts';
 import {
   SPRING_DEFAULTS,
   SPRING_TUNED,
@@ -90,6 +96,9 @@ async function compareSpeed(
     ...speedRows({ scenario: `${scenario}, plain`, broker }, speeds, MILLRACE_PLAIN, {
       [plainPeer]: '>= 1x',
     }),
+    ...speedRows({ scenario: `${scenario}, fused`, broker }, speeds, MILLRACE_FUSED, {
+      [SPRING_TUNED]: null,
+    }),
   );
 }
 
@@ -142,9 +151,10 @@ export function springSuite(bench: BrokerBench): Promise<void> {
     const small = sizes.filter((size) => size <= SMALL);
     for (const work of small.length > 0 ? works : []) {
       await contest(work, options.wire, async (ours) => {
-        memory.idle.push(processorMemory(ours[0]!, 'now'));
+        const measured = ours.filter(({ name }) => name === MILLRACE);
+        memory.idle.push(...measured.map((stream) => processorMemory(stream, 'now')));
         for (const size of small) await compareSpeed(bench, ours, { springs, bare }, work, size);
-        memory.loaded.push(processorMemory(ours[0]!, 'peak'));
+        memory.loaded.push(...measured.map((stream) => processorMemory(stream, 'peak')));
       });
     }
     await attempt('memory', async () => {

@@ -56,7 +56,12 @@ test.each([
 test('the latest results replace those on the page, missed targets included', () => {
   const directory = temporaryDirectory('bench');
   const [results, page] = [join(directory, 'rows.jsonl'), join(directory, 'page.md')];
-  const rows = [row(place, 'speed', 77, 10, '>= 2x'), row(place, 'speed', 15, 10, '>= 2x')];
+  const rows = [
+    row(place, 'messages/s', 77, 10, '>= 2x'),
+    row(place, 'messages/s', 15, 10, '>= 2x'),
+    row(place, 'CPU s per million', 3, 4),
+    row(place, "broker's CPU s per million", 1, 2),
+  ];
   writeFileSync(results, rows.map((each) => JSON.stringify(each)).join('\n'));
   writeFileSync(page, 'Before\n<!-- results -->\nold\n<!-- /results -->\nAfter');
   writePage(results, page);
@@ -64,7 +69,7 @@ test('the latest results replace those on the page, missed targets included', ()
     /^Before\n<!-- results -->\n\nMeasured on .* 0 of 1 targets are met/,
   );
   expect(readFileSync(page, 'utf8')).toContain(
-    '| a \\| b | kafka | speed | 15 | 10 | 1.5 | >= 2x | NO |\n\n<!-- /results -->\nAfter',
+    '| a \\| b | kafka | messages/s | 15 | 10 | 1.5 | >= 2x | NO | 3 (1) | 4 (2) |\n\n<!-- /results -->\nAfter',
   );
-  expect(readFileSync(join(directory, 'page.svg'), 'utf8')).toContain('a | b (kafka): speed');
+  expect(readFileSync(join(directory, 'page.svg'), 'utf8')).toContain('a | b (kafka): messages/s');
 });
