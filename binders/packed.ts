@@ -41,6 +41,10 @@ export function messageCount(record: Message): number {
 }
 
 function indexOf(messages: readonly Message[]): Index {
+  const shared = messages[0]?.headers;
+  if (shared && messages.every(({ headers, key }) => headers === shared && key === undefined)) {
+    return { headers: [shared] };
+  }
   const positions = new Map<Headers, number>();
   const sets: number[] = [];
   let previous: Headers | undefined;
@@ -82,7 +86,8 @@ function writePayloads(messages: readonly Message[], target: Buffer, offset: num
     }
     let runEnd = end;
     while (messages[at]?.body === body && messages[at]!.start === runEnd) runEnd = messages[at++]!.end;
-    offset += body.copy(target, offset, start, runEnd);
+    target.set(runEnd - start === body.length ? body : body.subarray(start, runEnd), offset);
+    offset += runEnd - start;
   }
 }
 
@@ -90,18 +95,22 @@ export function pack(messages: readonly Message[]): Message {
   const index = stringifyWithBytes(indexOf(messages));
   const indexBytes = Buffer.byteLength(index);
   const ascii = joinedAscii(messages);
-  const sizes = messages.map((message) => (ascii === undefined ? message.size : message.end));
+  const sizes = new Uint32Array(messages.length);
+  let total = 0;
+  for (let at = 0; at < sizes.length; at++) {
+    total += sizes[at] = ascii === undefined ? messages[at]!.size : messages[at]!.end;
+  }
   const lengthsAt = PREAMBLE_BYTES + indexBytes;
   const payloadsAt = lengthsAt + 4 * messages.length;
 
-  const body = Buffer.allocUnsafe(sizes.reduce((total, size) => total + size, payloadsAt));
+  const body = Buffer.allocUnsafe(payloadsAt + total);
   body.write(MAGIC, 'latin1');
   body.writeUInt8(VERSION, 3);
   body.writeUInt32LE(messages.length, 4);
   body.writeUInt32LE(indexBytes, 8);
   body.write(index, PREAMBLE_BYTES);
   const lengths = new DataView(body.buffer, body.byteOffset + lengthsAt);
-  sizes.forEach((size, at) => lengths.setUint32(4 * at, size, true));
+  for (let at = 0; at < sizes.length; at++) lengths.setUint32(4 * at, sizes[at]!, true);
   if (ascii === undefined) writePayloads(messages, body, payloadsAt);
   else body.write(ascii, payloadsAt, 'latin1');
   return new Message(body, PACKED_HEADERS);

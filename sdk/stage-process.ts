@@ -75,7 +75,7 @@ async function prepare(launch: StageLaunch, { directory, host, env, connect, ann
       stage.obey(order);
     },
   };
-  return { stage, controlled, close: () => Promise.all([binder.close(), tracer?.flush()]) };
+  return { stage, vitals, controlled, close: () => Promise.all([binder.close(), tracer?.flush()]) };
 }
 
 /** Resolves once its stages have stopped at a signal. */
@@ -110,7 +110,8 @@ export async function runStageProcess(launch: StageLaunch, env: StageEnvironment
   const controlled = members.map((member) => member.controlled);
   const controlPort = await serveControl(host, Number(env.MILLRACE_CONTROL_PORT ?? 0), controlled);
   writePort();
-  tendHeap();
+  const { counters } = members[0]!.vitals;
+  tendHeap(() => counters.received + counters.sent);
 
   const runs = members.map(({ stage }) => stage.run());
   const stopInOrder = async () => {

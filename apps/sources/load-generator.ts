@@ -33,15 +33,17 @@ export default defineSource({
     const zeros = Buffer.alloc(messageSize);
     let next = 0;
 
+    const nextPage = () => {
+      const page: Message[] = [];
+      for (const end = Math.min(total, next + pageSize); next < end; next++) {
+        page.push(json ? new Message(json(next)) : new Message(zeros, BYTES_HEADERS));
+      }
+      return page;
+    };
+
     return async ({ emit, signal }) => {
       const sendPages = async () => {
-        while (next < total && !signal.aborted) {
-          const page: Message[] = [];
-          for (const end = Math.min(total, next + pageSize); next < end; next++) {
-            page.push(json ? new Message(json(next)) : new Message(zeros, BYTES_HEADERS));
-          }
-          await emit(page);
-        }
+        while (next < total && !signal.aborted) await emit(nextPage());
       };
       // Several pages in flight, so that one is made while the broker stores another.
       await Promise.all([sendPages(), sendPages(), sendPages(), sendPages()]);

@@ -70,8 +70,8 @@ const CODECS: Record<Exclude<Compression, 'none'>, () => Promise<Codec>> = {
   },
 };
 
-export async function compress(compression: Compression, data: Buffer): Promise<Buffer> {
-  return compression === 'none' ? data : (await CODECS[compression]()).compress(data);
+export async function compress(compression: Exclude<Compression, 'none'>, data: Buffer): Promise<Buffer> {
+  return (await CODECS[compression]()).compress(data);
 }
 
 export async function inflate(compression: Exclude<Compression, 'none'>, data: Buffer): Promise<Buffer> {

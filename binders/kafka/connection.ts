@@ -124,7 +124,7 @@ class Connection {
       yield head;
       const size = head.readUInt32BE();
       if (size > MAX_ANSWER_BYTES) {
-        this.#lose('its answer is not Kafka\'s, as happens when it expects TLS');
+        this.#lose("its answer is not Kafka's, as happens when it expects TLS");
         continue;
       }
       const answer = Buffer.allocUnsafe(head.length + size);

@@ -9,6 +9,7 @@ import { varint } from './varint.ts';
 
 const bytes = fc.uint8Array({ maxLength: 300 }).map((array) => Buffer.from(array));
 const text = fc.string({ unit: 'grapheme' });
+const large = fc.constantFrom('é'.repeat(9000), Buffer.alloc(16_384, 1), Buffer.alloc(16_383, 2));
 const name = fc.oneof(
   text,
   fc.constantFrom(
@@ -31,7 +32,7 @@ const value = fc.oneof(
 );
 const message = fc
   .tuple(
-    fc.oneof(bytes, text),
+    fc.oneof({ weight: 15, arbitrary: bytes }, { weight: 15, arbitrary: text }, large),
     fc.array(fc.tuple(name, value), { maxLength: 4 }),
     fc.option(text, { nil: undefined }),
   )
@@ -41,7 +42,7 @@ const encode = async (messages: Message[], compression = COMPRESSIONS[0]) =>
   Buffer.concat(await encodeBatch(outgoingRecords(messages), compression));
 const decode = (batches: Buffer, from = 0) =>
   decodeBatches({ topic: 'orders', partition: 0, errorCode: 0, end: 0, aborted: [], batches }, from);
-const contents = (each: Message) => [each.bytes(), each.key, Object.entries(each.headers)];
+const contents = (each: Message) => [each.bytes().toString('hex'), each.key, Object.entries(each.headers)];
 
 test('a batch keeps payloads, keys and typed headers, from any offset', async () => {
   const messages = fc.array(message, { minLength: 1, maxLength: 80, size: 'max' });

@@ -26,6 +26,8 @@ const MAGIC = 2;
 const Attribute = { compression: 7, appendTime: 8, transactional: 16, control: 32 } as const;
 /** The most that a record's lengths, attributes, timestamp and offset take. */
 const RECORD_OVERHEAD_BYTES = 22;
+/** A value of this size goes to the socket from where it is. */
+const UNCOPIED_BYTES = 16 * 1024;
 /** The rest of a response is fetched again, so that small batches cannot inflate without bound. */
 const MAX_DECODED_BYTES = 8 * 1024 * 1024;
 
@@ -78,8 +80,15 @@ export function outgoingRecords(messages: readonly Message[], keyedPartition?: n
   });
 }
 
-function writeRecords(records: readonly OutgoingRecord[]): Buffer {
-  const target = Buffer.allocUnsafe(records.reduce((bytes, { size }) => bytes + size, 0));
+function writeRecords(records: readonly OutgoingRecord[]): Buffer[] {
+  const target = Buffer.allocUnsafe(
+    records.reduce(
+      (bytes, { size, valueBytes }) => bytes + size - (valueBytes < UNCOPIED_BYTES ? 0 : valueBytes),
+      0,
+    ),
+  );
+  const pieces: Buffer[] = [];
+  let from = 0;
   let at = 0;
   for (let index = 0; index < records.length; index++) {
     const { key, keyBytes, value, valueBytes, headers } = records[index]!;
@@ -91,15 +100,19 @@ function writeRecords(records: readonly OutgoingRecord[]): Buffer {
     at = writeVarint(target, at, key === undefined ? -1 : keyBytes);
     if (key !== undefined) at += typeof key === 'string' ? target.write(key, at) : key.copy(target, at);
     at = writeVarint(target, at, value ? valueBytes : -1);
-    if (value) {
+    if (valueBytes >= UNCOPIED_BYTES) {
+      pieces.push(target.subarray(from, (from = at)), value!.bytes());
+    } else if (value) {
       const { body, start, end } = value;
       at += typeof body === 'string' ? target.write(body, at) : body.copy(target, at, start, end);
     }
     target.set(headers, at);
     at += headers.length;
   }
-  return target.subarray(0, at);
+  return [...pieces, target.subarray(from, at)];
 }
+
+const lengthOf = (pieces: Buffer[]) => pieces.reduce((bytes, { length }) => bytes + length, 0);
 
 /** The batch's header and its records. */
 export async function encodeBatch(
@@ -107,21 +120,22 @@ export async function encodeBatch(
   compression: Compression,
 ): Promise<Buffer[]> {
   const plain = writeRecords(records);
-  const compressed = await compress(compression, plain);
+  const compressed = compression === 'none' ? plain : [await compress(compression, Buffer.concat(plain))];
   // What does not shrink goes as it is, so that a batch never outgrows the size it was admitted at.
-  const body = compressed.length < plain.length ? compressed : plain;
+  const body = lengthOf(compressed) < lengthOf(plain) ? compressed : plain;
   const now = BigInt(Date.now());
   // Leader epoch, producer id, producer epoch and sequence stay -1.
   const head = Buffer.allocUnsafe(BATCH_HEADER_BYTES).fill(0xff).fill(0, 0, At.length);
-  head.writeInt32BE(BATCH_HEADER_BYTES - At.leaderEpoch + body.length, At.length);
+  head.writeInt32BE(BATCH_HEADER_BYTES - At.leaderEpoch + lengthOf(body), At.length);
   head[At.magic] = MAGIC;
   head.writeInt16BE(body === plain ? 0 : COMPRESSIONS.indexOf(compression), At.attributes);
   head.writeInt32BE(records.length - 1, At.lastOffsetDelta);
   head.writeBigInt64BE(now, At.firstTimestamp);
   head.writeBigInt64BE(now, At.maxTimestamp);
   head.writeInt32BE(records.length, At.count);
-  head.writeUInt32BE(crc32c(body, crc32c(head.subarray(At.attributes))), At.crc);
-  return [head, body];
+  const checksum = body.reduce((sum, piece) => crc32c(piece, sum), crc32c(head.subarray(At.attributes)));
+  head.writeUInt32BE(checksum, At.crc);
+  return [head, ...body];
 }
 
 function readLong(bytes: Buffer, at: number): number {

@@ -27,6 +27,14 @@ export class VarintReader {
   }
 
   next(): number {
+    const first = this.bytes[this.at]!;
+    const second = first < 128 ? 0 : this.bytes[this.at + 1]!;
+    if (second < 128) {
+      // Nearly all take one or two bytes, and need no arithmetic on doubles.
+      this.at += first < 128 ? 1 : 2;
+      const short = (first & 127) | (second << 7);
+      return (short >> 1) ^ -(short & 1);
+    }
     let value = 0;
     for (let scale = 1; ; scale *= 128) {
       const byte = this.bytes[this.at++];

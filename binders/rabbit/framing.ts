@@ -49,7 +49,8 @@ function* readFrames(connection: Internals): Wanted {
       continue;
     }
     const body = bodies.get(channel);
-    if (!body || body.filled + size > body.content.length) throw new Error('RabbitMQ sent a stray body frame.');
+    if (!body || body.filled + size > body.content.length)
+      throw new Error('RabbitMQ sent a stray body frame.');
     const { content } = body;
     yield size === content.length ? content : content.subarray(body.filled, body.filled + size);
     yield end;
@@ -94,7 +95,7 @@ function takeOverWrites(connection: Internals): void {
   const { stream } = connection;
   const write = stream.write.bind(stream);
   const uncork = () => stream.uncork();
-  stream.write = (item: Uint8Array | Buffer[]) => {
+  stream.write = (item: string | Uint8Array | Buffer[]) => {
     if (!stream.writableCorked) {
       stream.cork();
       process.nextTick(uncork);

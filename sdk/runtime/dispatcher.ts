@@ -60,15 +60,13 @@ export class Dispatcher {
     return sends.length === 1 ? sends[0]! : (await Promise.all(sends)).flat();
   }
 
-  readonly emit: Emit = async (messages) => {
+  /** Not an async function, which would keep the messages until it ends. */
+  readonly emit: Emit = (messages) => {
     const outputs = new Outputs();
-    const count = outputs.add(messages, NO_INPUT);
-    this.#vitals.inFlight += count;
     try {
-      const [failure] = await this.send(outputs);
-      if (failure) throw new PermanentError(this.#vitals.describe(failure.error), { cause: failure.error });
-    } finally {
-      this.#vitals.inFlight -= count;
+      return this.#emitCounted(outputs.add(messages, NO_INPUT), outputs);
+    } catch (error) {
+      return Promise.reject(error);
     }
   };
 
@@ -88,6 +86,16 @@ export class Dispatcher {
   async close(ended: boolean): Promise<void> {
     const named = [...this.#named.values()].map(async (outlet) => (await outlet).close(false));
     await Promise.allSettled([this.#main?.close(ended), ...named]);
+  }
+
+  async #emitCounted(count: number, outputs: Outputs): Promise<void> {
+    this.#vitals.inFlight += count;
+    try {
+      const [failure] = await this.send(outputs);
+      if (failure) throw new PermanentError(this.#vitals.describe(failure.error), { cause: failure.error });
+    } finally {
+      this.#vitals.inFlight -= count;
+    }
   }
 
   async #sendParcel(name: string | undefined, { messages, inputs }: Parcel): Promise<Failure[]> {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { RecordRefusedError } from '../../binders/binder.ts';
 import { Message } from '../../binders/message.ts';
-import { recordSize } from '../../binders/wire.ts';
+import { recordSize, toMessages } from '../../binders/wire.ts';
 import { namedLink } from '../../dsl/link.ts';
 import { createLogger } from '../logger.ts';
 import { Outlet } from './outlet.ts';
@@ -32,3 +32,30 @@ test.each([
   expect(await first).toMatchObject([{ at: 0 }]);
   expect(stored).toEqual(['a', 'b', 'c']);
 });
+
+test.each(['packed', 'plain'])(
+  'each sender learns which of its messages were refused, on a %s link',
+  async (wire) => {
+    const stored: string[] = [];
+    const publisher = {
+      partitions: 1,
+      mayPack: true,
+      maxRecordBytes: 1000,
+      async send(records) {
+        if (records.some((record) => recordSize(record) > 300)) throw new RecordRefusedError('too large');
+        stored.push(...toMessages(records, () => {}).map((message) => message.text()));
+      },
+      close: async () => {},
+    };
+    const link = { ...namedLink('out'), wire };
+    const outlet = new Outlet(publisher, { link }, new Vitals(createLogger('test', [])));
+    const send = (...texts: string[]) => outlet.send(texts.map((text) => new Message(text)));
+    const [known, unknown] = ['k'.repeat(2000), 'u'.repeat(500)];
+    const refusals = await Promise.all([send('a', known, 'b', unknown), send(known, 'c', unknown, 'd')]);
+    expect(refusals).toMatchObject([
+      [{ at: 1 }, { at: 3 }],
+      [{ at: 0 }, { at: 2 }],
+    ]);
+    expect(stored).toEqual(['a', 'b', 'c', 'd']);
+  },
+);

@@ -1,5 +1,6 @@
 import { type Publisher, RecordRefusedError } from '../../binders/binder.ts';
 import type { Message } from '../../binders/message.ts';
+import { isPacked, unpack } from '../../binders/packed.ts';
 import { Wakeup } from '../../binders/wakeup.ts';
 import { recordSize, toRecords, weight } from '../../binders/wire.ts';
 import type { WireForm } from '../../dsl/link.ts';
@@ -9,7 +10,10 @@ import type { BacklogGate } from './backlog-gate.ts';
 import { breathe, type Vitals } from './vitals.ts';
 
 /** Enough to keep the broker busy. Whatever is sent meanwhile joins the next write. */
-const MAX_WRITES_IN_FLIGHT = 3;
+const MAX_WRITES = 3;
+/** A trickle need not wait for earlier confirmations, which take longer than the delivery does. */
+const MAX_SMALL_WRITES = 16;
+const SMALL_WRITES_BYTES = 32 * 1024;
 
 /** A message that can never be sent, by its place among those given. The others were sent. */
 export interface Refusal {
@@ -17,7 +21,13 @@ export interface Refusal {
   error: unknown;
 }
 
-type Refuse = (message: Message, error: unknown) => void;
+/** What a write holds for one partition. */
+interface Share {
+  messages: Message[];
+  /** Where each is among the write's messages, if not in the same place. */
+  places?: number[];
+  partition: number | undefined;
+}
 
 interface Sizes {
   body: number;
@@ -46,6 +56,7 @@ export class Outlet {
   readonly #written = new Wakeup();
   #next: { messages: Message[]; refusals: Promise<Refusal[]> } | undefined;
   #writes = 0;
+  #writingBytes = 0;
   /** Sends that the broker may refuse for their size. No later write may overtake what is then sent again. */
   #trials = 0;
   #largestTaken: Sizes = { body: 0, headers: 0 };
@@ -63,25 +74,24 @@ export class Outlet {
     return this.#publisher.maxRecordBytes;
   }
 
-  /** Resolves once the broker durably holds all that it did not refuse. */
-  async send(messages: readonly Message[]): Promise<Refusal[]> {
-    if (!this.#next) {
-      const gathered: Message[] = [];
-      this.#next = { messages: gathered, refusals: this.#writeInTurn(gathered) };
-    }
-    const { messages: gathered, refusals } = this.#next;
-    const first = gathered.length;
-    const { length } = messages;
-    for (const message of messages) gathered.push(message);
+  /**
+   * Takes over the array. Resolves once the broker durably holds all that it did not refuse. Only the records are
+   * kept meanwhile, since the collector would spend longer on the messages than the stage does.
+   */
+  send(messages: Message[]): Promise<Refusal[]> {
+    const first = this.#next?.messages.length ?? 0;
+    const end = first + messages.length;
     const bytes = weight(messages);
+    if (this.#next) for (const message of messages.splice(0)) this.#next.messages.push(message);
+    else this.#next = { messages, refusals: this.#writeInTurn(messages) };
     this.heldBytes += bytes;
-    try {
-      return (await refusals)
-        .filter(({ at }) => at >= first && at < first + length)
-        .map(({ at, error }) => ({ at: at - first, error }));
-    } finally {
-      this.heldBytes -= bytes;
-    }
+    return this.#next.refusals
+      .then((refusals) =>
+        refusals
+          .filter(({ at }) => at >= first && at < end)
+          .map(({ at, error }) => ({ at: at - first, error })),
+      )
+      .finally(() => (this.heldBytes -= bytes));
   }
 
   /** With `ended`, its readers learn that nothing more will come. */
@@ -90,75 +100,99 @@ export class Outlet {
     return this.#publisher.close();
   }
 
+  #mustWait(): boolean {
+    const most = this.#writingBytes < SMALL_WRITES_BYTES ? MAX_SMALL_WRITES : MAX_WRITES;
+    return this.#writes >= most || this.#trials > 0;
+  }
+
   async #writeInTurn(messages: Message[]): Promise<Refusal[]> {
     await breathe();
-    while (this.#writes >= MAX_WRITES_IN_FLIGHT || this.#trials > 0) await this.#written.wait();
+    while (this.#mustWait()) await this.#written.wait();
     await this.#gate?.pass();
     this.#next = undefined;
+    const { length } = messages;
+    const refusals: Refusal[] = [];
     this.#writes++;
     try {
-      const refusals = await this.#write(messages);
-      this.#vitals.counters.sent += messages.length - refusals.length;
-      return refusals;
+      await Promise.all(this.#share(messages, refusals).map((share) => this.#publish(share, refusals)));
+      this.#vitals.counters.sent += length - refusals.length;
+      return refusals.sort((one, other) => one.at - other.at);
     } finally {
       this.#writes--;
       this.#written.notify();
     }
   }
 
-  async #write(messages: Message[]): Promise<Refusal[]> {
-    const errors = new Map<Message, unknown>();
-    const refuse: Refuse = (message, error) => errors.set(message, error);
-    const partitions = this.#partition(messages, refuse);
-    await Promise.all([...partitions].map(([partition, some]) => this.#publish(some, partition, refuse)));
-    if (errors.size === 0) return [];
-    return messages.flatMap((message, at) => (errors.has(message) ? { at, error: errors.get(message) } : []));
-  }
-
-  /** Also replaces each message by its addressed form, by which a refusal then finds it. */
-  #partition(messages: Message[], refuse: Refuse): Map<number | undefined, Message[]> {
+  /** Empties the array into a share for each partition. */
+  #share(messages: Message[], refusals: Refusal[]): Share[] {
     const address = this.#address;
-    if (!address) return new Map([[undefined, messages]]);
-    const partitions = new Map<number | undefined, Message[]>();
-    messages.forEach((given, at) => {
+    if (!address) return [{ messages, partition: undefined }];
+    const shares = new Map<number | undefined, Required<Share>>();
+    messages.splice(0).forEach((given, at) => {
       try {
         const { message, partition } = address(given);
-        messages[at] = message;
-        const some = partitions.get(partition);
-        if (some) some.push(message);
-        else partitions.set(partition, [message]);
+        let share = shares.get(partition);
+        if (!share) shares.set(partition, (share = { messages: [], places: [], partition }));
+        share.messages.push(message);
+        share.places.push(at);
       } catch (error) {
-        refuse(given, error);
+        refusals.push({ at, error });
       }
     });
-    return partitions;
+    return [...shares.values()];
   }
 
-  async #publish(messages: Message[], partition: number | undefined, refuse: Refuse): Promise<void> {
+  /** Empties the share into records. Its places are then those of the messages in them. */
+  #encode(share: Share, refusals: Refusal[]): Message[] {
+    const { messages } = share;
     const limit = this.#publisher.maxRecordBytes;
-    const records = toRecords(messages, this.#wire, limit, (message) => {
-      const problem = `A message of ${recordSize(message)} bytes is over the broker's limit of ${limit} for ${this.#destination}.`;
-      refuse(message, new RecordRefusedError(`${problem} Split it, or raise the limit.`));
-    });
+    const oversize = new Set<Message>();
+    const records = toRecords(messages, this.#wire, limit, (message) => oversize.add(message));
+    if (oversize.size > 0) {
+      share.places = (share.places ?? [...messages.keys()]).filter((at, index) => {
+        if (!oversize.has(messages[index]!)) return true;
+        const problem = `A message of ${recordSize(messages[index]!)} bytes is over the broker's limit of ${limit} for ${this.#destination}.`;
+        refusals.push({ at, error: new RecordRefusedError(`${problem} Split it, or raise the limit.`) });
+        return false;
+      });
+    }
+    messages.length = 0;
+    return records;
+  }
+
+  async #publish(share: Share, refusals: Refusal[]): Promise<void> {
+    const records = this.#encode(share, refusals);
     if (records.length === 0) return;
+    const bytes = weight(records);
     const largest = largestOf(records, this.#largestTaken);
     const isTrial = largest.body > this.#largestTaken.body || largest.headers > this.#largestTaken.headers;
     if (isTrial) this.#trials++;
+    this.#writingBytes += bytes;
     try {
-      await this.#publisher.send(records, partition);
+      await this.#publisher.send(records, share.partition);
       if (isTrial) this.#largestTaken = largestOf(records, this.#largestTaken);
     } catch (error) {
       if (!(error instanceof RecordRefusedError)) throw error;
-      if (messages.length === 1) return refuse(messages[0]!, error);
-      // The broker's limit is lower than it seemed. Halving finds the messages that are over it.
-      await this.#publish(messages.slice(0, messages.length >> 1), partition, refuse);
-      return await this.#publish(messages.slice(messages.length >> 1), partition, refuse);
+      return await this.#narrowDown(records, share, error, refusals);
     } finally {
+      this.#writingBytes -= bytes;
       if (isTrial) this.#trials--;
     }
-    const bytes = weight(records);
     this.#vitals.counters.recordsSent += records.length;
     this.#vitals.counters.bytesSent += bytes;
     this.#gate?.sent(bytes);
+  }
+
+  /** The broker's limit is lower than it seemed. Halving finds the messages that are over it. */
+  async #narrowDown(records: Message[], share: Share, error: unknown, refusals: Refusal[]): Promise<void> {
+    const messages = records.flatMap((record) => (isPacked(record) ? unpack(record) : record));
+    const { partition, places = [...messages.keys()] } = share;
+    if (messages.length === 1) return void refusals.push({ at: places[0]!, error });
+    const half = messages.length >> 1;
+    await this.#publish(
+      { messages: messages.slice(0, half), places: places.slice(0, half), partition },
+      refusals,
+    );
+    await this.#publish({ messages: messages.slice(half), places: places.slice(half), partition }, refusals);
   }
 }

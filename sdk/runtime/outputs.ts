@@ -9,6 +9,7 @@ export const NO_INPUT = new Message('');
 
 function toMessage(output: Output, input: Message): Message {
   if (output instanceof Message) return output;
+  if (output instanceof Buffer) return new Message(output, input.headers, input.key);
   if (typeof output === 'string' || output instanceof Uint8Array) return input.with({ payload: output });
   const payload: unknown = (output as Outgoing | null)?.payload;
   if (payload === undefined) {
@@ -25,6 +26,8 @@ export function checkDestination(destination: string): string {
     `"${destination.slice(0, 250)}" cannot name a destination. Use up to 200 letters, digits, "_", "." and "-".`,
   );
 }
+
+const hasDestination = (output: Output) => (output as Outgoing).destination !== undefined;
 
 function destinationOf(output: Output): string | undefined {
   const { destination } = output as Outgoing;
@@ -51,8 +54,13 @@ export class Outputs {
     }
     const outputs = result as Output[];
     const messages = outputs.map((output) => toMessage(output, input));
-    const destinations = outputs.map(destinationOf);
-    messages.forEach((message, at) => this.#put(message, destinations[at], input));
+    if (this.main.messages.length === 0 && !outputs.some(hasDestination)) {
+      this.main.messages = messages;
+      this.main.inputs = messages.map(() => input);
+    } else {
+      const destinations = outputs.map(destinationOf);
+      messages.forEach((message, at) => this.#put(message, destinations[at], input));
+    }
     return messages.length;
   }
 
