@@ -12,13 +12,23 @@ export const MESSAGE_OVERHEAD_BYTES = 16;
 let lastHeaders: Headers | undefined;
 let lastHeadersSize = 0;
 
-/** The size of a record's key, headers and body. */
-export function recordSize(record: Message): number {
+/** The size of a record's key and headers. */
+export function envelopeSize(record: Message): number {
   if (record.headers !== lastHeaders) {
     lastHeadersSize = Buffer.byteLength(stringifyWithBytes(record.headers));
     lastHeaders = record.headers;
   }
-  return record.size + lastHeadersSize + (record.key === undefined ? 0 : Buffer.byteLength(record.key));
+  return lastHeadersSize + (record.key === undefined ? 0 : Buffer.byteLength(record.key));
+}
+
+export function recordSize(record: Message): number {
+  return record.size + envelopeSize(record);
+}
+
+/** Measures text only if its length leaves a doubt: a character takes at most three bytes. */
+function fits(record: Message, maxBytes: number): boolean {
+  const room = maxBytes - envelopeSize(record);
+  return 3 * (record.end - record.start) <= room || record.size <= room;
 }
 
 /** A cheap stand-in for the size of the payloads, which counts text by its characters. */
@@ -43,12 +53,12 @@ export function toRecords(
   const records: Message[] = [];
   const addPlain = (message: Message) => {
     const record = plain(message);
-    if (onOversize && recordSize(record) > maxRecordBytes) onOversize(message);
+    if (onOversize && !fits(record, maxRecordBytes)) onOversize(message);
     else records.push(record);
   };
   const addPacked = (some: readonly Message[]): void => {
     const record = pack(some);
-    if (recordSize(record) <= maxRecordBytes) return void records.push(record);
+    if (fits(record, maxRecordBytes)) return void records.push(record);
     if (some.length === 1) return addPlain(some[0]!);
     addPacked(some.slice(0, some.length >> 1));
     addPacked(some.slice(some.length >> 1));

@@ -2,7 +2,7 @@ import { type Publisher, RecordRefusedError } from '../../binders/binder.ts';
 import type { Message } from '../../binders/message.ts';
 import { isPacked, unpack } from '../../binders/packed.ts';
 import { Wakeup } from '../../binders/wakeup.ts';
-import { recordSize, toRecords, weight } from '../../binders/wire.ts';
+import { envelopeSize, recordSize, toRecords, weight } from '../../binders/wire.ts';
 import type { WireForm } from '../../dsl/link.ts';
 import type { OutputSpec } from '../../plan/spec.ts';
 import { compileAddressing } from './addressing.ts';
@@ -36,9 +36,8 @@ interface Sizes {
 
 function largestOf(records: readonly Message[], { body, headers }: Sizes): Sizes {
   for (const record of records) {
-    const { size } = record;
-    body = Math.max(body, size);
-    headers = Math.max(headers, recordSize(record) - size);
+    body = Math.max(body, record.size);
+    headers = Math.max(headers, envelopeSize(record));
   }
   return { body, headers };
 }

@@ -17,7 +17,9 @@ function toMessage(output: Output, input: Message): Message {
       'The app gave something that is not a message. Give text, bytes, a message, or { payload: value }.',
     );
   }
-  return payload instanceof Message ? payload.with({ ...output, payload: undefined }) : input.with(output);
+  if (!(payload instanceof Message)) return input.with(output);
+  const { headers, key } = output;
+  return headers === undefined && key === undefined ? payload : payload.with({ headers, key });
 }
 
 export function checkDestination(destination: string): string {
