@@ -1,5 +1,7 @@
 // Every `deployer.<label>.kubernetes.*` property, with the form of its value.
 import * as z from 'zod';
+// As `z.core`, all of it would be bundled, with every language, into the chunk that each stage loads.
+import { toDotPath } from 'zod/v4/core';
 import { badProperty, cpuCount, memoryMiB, platformProperties } from '../properties.ts';
 import { RUNTIME_PROPERTIES } from '../runtime-settings.ts';
 import { DOMAIN } from './record.ts';
@@ -121,7 +123,7 @@ export function readProperty<Value>(name: string, form: z.ZodType<Value>, text: 
   const result = form.safeParse(text);
   if (result.success) return result.data;
   const { path, message } = result.error.issues[0] ?? { path: [], message: '' };
-  const place = path.length > 0 ? ` at ${z.core.toDotPath(path)}` : '';
+  const place = path.length > 0 ? ` at ${toDotPath(path)}` : '';
   throw badProperty(
     name,
     `is not valid${place}: ${message}`,
