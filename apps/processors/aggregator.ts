@@ -51,14 +51,14 @@ const sequenceSizeOf = ({ messages }: Group) => Number(messages[0]!.headers.sequ
 
 function rootOf(group: Group) {
   const { id, views, createdAt, modifiedAt } = group;
-  const times = { timestamp: createdAt, lastModified: modifiedAt };
   return {
     groupId: id,
     size: views.length,
     messages: views,
     one: views[0],
     sequenceSize: sequenceSizeOf(group),
-    ...times,
+    timestamp: createdAt,
+    lastModified: modifiedAt,
   };
 }
 
@@ -73,8 +73,9 @@ function timeoutOf(text: string): (group: Group) => number {
   };
 }
 
-/** The headers, and the key, on which the messages do not disagree. */
-function commonTo(messages: Message[]): Message {
+function agreedHeaders(messages: Message[]): Headers {
+  const first = messages[0]!.headers;
+  if (messages.every(({ headers }) => headers === first)) return first;
   const values = new Map<string, Headers[string] | undefined>();
   for (const headers of new Set(messages.map((message) => message.headers))) {
     for (const [name, value] of Object.entries(headers)) {
@@ -82,11 +83,16 @@ function commonTo(messages: Message[]): Message {
       else if (!isDeepStrictEqual(values.get(name), value)) values.set(name, undefined);
     }
   }
-  const agreed = Object.fromEntries([...values].filter(([, value]) => value !== undefined)) as Headers;
+  return Object.fromEntries([...values].filter(([, value]) => value !== undefined)) as Headers;
+}
+
+/** The headers, and the key, on which the messages do not disagree. */
+function commonTo(messages: Message[]): Message {
+  const agreed = agreedHeaders(messages);
   const { key } = messages[0]!;
   const common = new Message(
     '',
-    { contentType: JSON_CONTENT_TYPE, ...agreed },
+    agreed.contentType === undefined ? { contentType: JSON_CONTENT_TYPE, ...agreed } : agreed,
     messages.every((each) => each.key === key) ? key : undefined,
   );
   return common.with({ headers: popSequence(agreed) });
@@ -100,7 +106,6 @@ function createAggregator(given: z.output<typeof options>, context: HandlerConte
   const isComplete = (group: Group) =>
     release ? release.test(rootOf(group)) : group.messages.length === sequenceSizeOf(group);
   const timeout = given.groupTimeout ? timeoutOf(given.groupTimeout) : () => Infinity;
-  const deadlines = new Map<Group, number>();
   let earliest = Infinity;
 
   /** Sends the group if it is due. One that cannot be judged or sent is dead-lettered, message by message. */
@@ -108,8 +113,8 @@ function createAggregator(given: z.output<typeof options>, context: HandlerConte
     let result: Message[] = [];
     try {
       if (!isDue(group)) {
-        deadlines.set(group, group.modifiedAt + timeout(group));
-        earliest = Math.min(earliest, deadlines.get(group)!);
+        group.deadline = group.modifiedAt + timeout(group);
+        earliest = Math.min(earliest, group.deadline);
         return [];
       }
       const payload = aggregate.typed(group.views);
@@ -122,7 +127,6 @@ function createAggregator(given: z.output<typeof options>, context: HandlerConte
     } catch (error) {
       for (const message of group.messages) context.reject(message, error);
     }
-    deadlines.delete(group);
     groups.remove(group);
     return result;
   }
@@ -131,33 +135,32 @@ function createAggregator(given: z.output<typeof options>, context: HandlerConte
     const now = Date.now();
     if (now < earliest) return [];
     earliest = Infinity;
-    return [...deadlines].flatMap(([group, deadline]) => {
-      if (deadline <= now) return settle(group, () => true);
-      earliest = Math.min(earliest, deadline);
+    return [...groups.open.values()].flatMap((group) => {
+      if (group.deadline <= now) return settle(group, () => true);
+      earliest = Math.min(earliest, group.deadline);
       return [];
     });
   }
 
   function accept(message: Message): Message[] {
-    const id = correlate(message);
-    if (id === null)
+    const correlation = correlate(message);
+    if (correlation === null)
       throw new PermanentError(`${given.correlation} gave null. Set --correlation, or put a splitter first.`);
-    const open = groups.open.get(toText(id));
+    const id = toText(correlation);
+    const open = groups.open.get(id);
+    const cost = costOf(message);
     const { sequenceNumber } = message.headers;
     // A part that is delivered twice must not stand in for one that is still to come.
     if (
       !release &&
       sequenceNumber !== undefined &&
-      open?.numbered.get(sequenceNumber)?.bytes().equals(message.bytes())
+      open?.numbered?.get(sequenceNumber)?.bytes().equals(message.bytes())
     )
       return [];
     // An open group may still grow, since that is how it completes and frees its room.
-    if (
-      (open?.bytes ?? groups.bytes) + costOf(message) > given.maxOpenSize ||
-      groups.bytes > 2 * given.maxOpenSize
-    )
+    if ((open?.bytes ?? groups.bytes) + cost > given.maxOpenSize || groups.bytes > 2 * given.maxOpenSize)
       throw new PermanentError('The open groups are full. Set --group-timeout, or raise --max-open-size.');
-    return settle(groups.add(toText(id), message), isComplete);
+    return settle(groups.add(id, message, cost), isComplete);
   }
 
   context.onStart(() => {

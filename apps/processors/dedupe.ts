@@ -3,9 +3,17 @@ import * as z from 'zod';
 import { defineProcessor } from '../../sdk/define.ts';
 import { messageText } from '../../sdk/expression.ts';
 import { option } from '../../sdk/option.ts';
+import { PassedKeys } from './dedupe/keys.ts';
 
 /** Of Base64, so 132 bits. */
 const DIGEST_LENGTH = 22;
+/** V8 keeps a longer piece of a payload as a view of it, which would hold the whole payload in memory. */
+const MAX_PLAIN_LENGTH = 12;
+
+function shortened(key: string | Buffer): string {
+  if (typeof key === 'string' && key.length <= MAX_PLAIN_LENGTH) return key;
+  return hash('sha256', key, 'base64').slice(0, DIGEST_LENGTH);
+}
 
 export default defineProcessor({
   name: 'dedupe',
@@ -32,15 +40,12 @@ export default defineProcessor({
   }),
   create({ key, window = Infinity, maxKeys }, { state, onStart, log, count }) {
     const keyOf = key ? messageText(key) : undefined;
-    /** Digests in the order that they passed. Those before `oldest` are forgotten. */
-    let order: string[] = [];
-    let oldest = 0;
+    const passed = new PassedKeys(state);
     let warned = false;
-    const passedAt = (digest: string) => state.get<number>(digest) ?? 0;
-    onStart(() => (order = [...state.keys()].sort((a, b) => passedAt(a) - passedAt(b))));
+    onStart(() => passed.load());
 
     function makeRoom(): void {
-      state.delete(order[oldest++]!);
+      passed.forgetOldest();
       count('keys_pushed_out');
       if (!warned)
         log.warn(`More than ${maxKeys} keys: the oldest are forgotten. Raise --max-keys, or set --window.`);
@@ -48,18 +53,12 @@ export default defineProcessor({
     }
 
     return (message) => {
-      const digest = hash('sha256', keyOf ? keyOf(message) : message.bytes(), 'base64').slice(
-        0,
-        DIGEST_LENGTH,
-      );
+      const short = shortened(keyOf ? keyOf(message) : message.bytes());
       const now = Date.now();
-      while (oldest < order.length && now - passedAt(order[oldest]!) >= window)
-        state.delete(order[oldest++]!);
-      if (state.get(digest) !== undefined) return undefined;
-      while (order.length - oldest >= maxKeys) makeRoom();
-      if (oldest > order.length / 2) [order, oldest] = [order.slice(oldest), 0];
-      order.push(digest);
-      state.set(digest, now);
+      while (now - passed.oldestTime >= window) passed.forgetOldest();
+      if (passed.has(short)) return undefined;
+      while (passed.size >= maxKeys) makeRoom();
+      passed.add(short, now);
       return message;
     };
   },

@@ -87,3 +87,38 @@ test('dedupe forgets a key after its window', async () => {
   const app = await started(dedupe, { window: '20ms' });
   await expect.poll(() => app.send('a').then(() => app.outputs.length)).toBeGreaterThan(1);
 });
+
+test('messages that share an id are still split into groups of their own', async () => {
+  const outer = await split({ delimiters: ';' }, [{ payload: 'a,b;c,d', headers: { id: 'from-a-queue' } }]);
+  const [a, b, c, d] = await split({ delimiters: ',' }, outer);
+  const { outputs } = await runApp(aggregator, { payloads: 'text' }, [a, d, c, b]);
+  expect(texts(outputs)).toEqual(['["d","c"]', '["a","b"]']);
+});
+
+test('a group that grew over several batches comes back whole, bytes and all', async () => {
+  const app = await started(aggregator, { correlation: "'all'", release: 'size() == 5' });
+  for (const batch of [['{"n":1}', Buffer.of(0xff)], ['{"n":3}'], ['{"n":4}']]) {
+    const { received } = app.status().counters;
+    await app.send(batch);
+    await expect.poll(() => app.status().counters.received).toBe(received + batch.length);
+    if (batch[0] !== '{"n":1}') await app.restart();
+  }
+  await app.send('{"n":5}');
+  await expect.poll(() => app.outputs).toHaveLength(1);
+  await app.restart();
+  await app.finish();
+  expect(texts(app.outputs)).toEqual(['[{"n":1},"/w==",{"n":3},{"n":4},{"n":5}]']);
+});
+
+test('dedupe keeps exactly its newest keys, short and long, through restarts', async () => {
+  const keys = Array.from({ length: 700 }, (_, at) => (at % 2 ? `${at}` : `a-key-too-long-to-keep-${at}`));
+  const app = await started(dedupe, { key: 'payload', 'max-keys': 300 });
+  for (const end of [350, 700]) {
+    await app.send(keys.slice(end - 350, end));
+    await expect.poll(() => app.outputs).toHaveLength(end);
+    await app.restart();
+  }
+  await app.send([...keys.slice(400), keys[399]]);
+  await app.finish();
+  expect(texts(app.outputs)).toEqual([...keys, keys[399]]);
+});

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type Headers, joinHeaders, Message } from '../../binders/message.ts';
 import { defineProcessor } from '../../sdk/define.ts';
-import { headersWithIdentity, messageTyped, withTypedPayload } from '../../sdk/expression.ts';
+import { messageTyped, withTypedPayload } from '../../sdk/expression.ts';
 import { option } from '../../sdk/option.ts';
 import { strictText } from '../shared/lines.ts';
 import { pushSequence } from '../shared/sequence.ts';
@@ -21,6 +21,13 @@ function byDelimiters(delimiters: string): (message: Message) => Message[] {
     const headers = typeof message.payload === 'string' ? undefined : { contentType: 'text/plain' };
     return (strictText(message).match(token) ?? []).map((payload) => message.with({ payload, headers }));
   };
+}
+
+/** Counts up from a random UUID, which costs far less than a new one each time. */
+function idSeries(): () => string {
+  const start = crypto.randomUUID().slice(0, 24);
+  let count = 0;
+  return () => start + (count++).toString(16).padStart(12, '0');
 }
 
 export default defineProcessor({
@@ -51,9 +58,11 @@ export default defineProcessor({
     const whole = (message: Message) => [message];
     const split = expression ? byExpression(expression) : delimiters ? byDelimiters(delimiters) : whole;
     if (!applySequence) return split;
+    const nextId = idSeries();
     return (message) => {
       const parts = split(message);
-      const { id: correlationId } = headersWithIdentity(message);
+      // Not the header `id`, which all the rows or parts of an earlier message share.
+      const correlationId = nextId();
       const outer = pushSequence(message.headers);
       return parts.map(({ body, headers, key, start, end }, at) => {
         const place = { correlationId, sequenceSize: parts.length, sequenceNumber: at + 1, ...outer };

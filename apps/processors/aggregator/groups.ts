@@ -1,4 +1,5 @@
 // The open groups, in memory and in the stage's state.
+import { formatOf } from '../../../binders/content-type.ts';
 import { parseWithBytes, stringifyWithBytes } from '../../../binders/header-json.ts';
 import { type Headers, Message } from '../../../binders/message.ts';
 import { recordSize } from '../../../binders/wire.ts';
@@ -13,34 +14,61 @@ export interface Group {
   messages: Message[];
   /** The messages as expressions see them. */
   views: { payload: unknown; headers: Headers }[];
-  /** Their keys in the state. */
-  entries: string[];
+  /** What holds them in the state. */
+  entries: Entry[];
   bytes: number;
   createdAt: number;
   modifiedAt: number;
   /** The first message with each `sequenceNumber`. */
-  numbered: Map<unknown, Message>;
+  numbered: Map<unknown, Message> | undefined;
+  /** When it is sent even if incomplete. */
+  deadline: number;
 }
 
-interface Entry {
+interface StoredEntry {
   group: string;
-  at: number;
-  base64: string;
-  headers: string;
-  key?: string;
+  times: number[];
+  /** As JSON that carries bytes: a body, headers and a key for each message. */
+  messages: string;
+}
+
+type StoredMessage = [body: string | Buffer, headers: Headers, key: string | null];
+
+/**
+ * The messages that a group gained between two writes of the state. Adding one so costs the same however large
+ * its group, and a group that is complete within a batch is never written.
+ */
+class Entry {
+  readonly key: string;
+  readonly messages: Message[] = [];
+  readonly times: number[] = [];
+  isWritten = false;
+  readonly #group: string;
+
+  constructor(key: string, group: string) {
+    this.key = key;
+    this.#group = group;
+  }
+
+  toJSON(): StoredEntry {
+    this.isWritten = true;
+    const messages = this.messages.map(({ body, headers, key }): StoredMessage => [
+      body,
+      headers,
+      key ?? null,
+    ]);
+    return { group: this.#group, times: this.times, messages: stringifyWithBytes(messages) };
+  }
 }
 
 export const costOf = (message: Message) => recordSize(message) + OVERHEAD_BYTES;
 
-/** Each message is an entry of its own, so adding one costs the same however large its group. */
 export class Groups {
   readonly open = new Map<string, Group>();
   bytes = 0;
   readonly #state: State;
   readonly #asText: boolean;
   #lastEntry = 0;
-  /** The messages of a batch mostly share their headers. */
-  #last: { headers: Headers; json: string } | undefined;
 
   constructor(state: State, asText: boolean) {
     this.#state = state;
@@ -49,35 +77,37 @@ export class Groups {
 
   load(): void {
     for (const number of [...this.#state.keys()].map(Number).sort((a, b) => a - b)) {
-      const { group, at, base64, headers, key } = this.#state.get<Entry>(String(number))!;
-      const message = new Message(Buffer.from(base64, 'base64'), parseWithBytes(headers) as Headers, key);
-      this.#hold(group, message, at, String((this.#lastEntry = number)));
+      const entry = String((this.#lastEntry = number));
+      const { group: id, times, messages } = this.#state.get<StoredEntry>(entry)!;
+      const group = this.#groupOf(id, times[0]!);
+      group.entries.push(Object.assign(new Entry(entry, id), { isWritten: true }));
+      (parseWithBytes(messages) as StoredMessage[]).forEach(([body, headers, key], at) => {
+        const message = new Message(body, headers, key ?? undefined);
+        this.#hold(group, message, times[at]!, costOf(message));
+      });
     }
   }
 
-  add(id: string, message: Message): Group {
-    const { headers, key } = message;
-    // A copy, since a range would keep its whole record in memory.
-    const bytes = Buffer.from(message.bytes());
-    if (this.#last?.headers !== headers) this.#last = { headers, json: stringifyWithBytes(headers) };
-    const entry = {
-      group: id,
-      at: Date.now(),
-      base64: bytes.toString('base64'),
-      headers: this.#last.json,
-      key,
-    };
-    this.#state.set(String(++this.#lastEntry), entry satisfies Entry);
-    return this.#hold(id, new Message(bytes, headers, key), entry.at, String(this.#lastEntry));
+  add(id: string, message: Message, cost: number): Group {
+    const now = Date.now();
+    const group = this.#groupOf(id, now);
+    let entry = group.entries.at(-1);
+    if (!entry || entry.isWritten) {
+      group.entries.push((entry = new Entry(String(++this.#lastEntry), id)));
+      this.#state.set(entry.key, entry);
+    }
+    entry.messages.push(this.#hold(group, message, now, cost));
+    entry.times.push(now);
+    return group;
   }
 
   remove(group: Group): void {
-    for (const entry of group.entries) this.#state.delete(entry);
+    for (const { key } of group.entries) this.#state.delete(key);
     this.open.delete(group.id);
     this.bytes -= group.bytes;
   }
 
-  #hold(id: string, message: Message, at: number, entry: string): Group {
+  #groupOf(id: string, now: number): Group {
     let group = this.open.get(id);
     if (!group) {
       group = {
@@ -86,27 +116,32 @@ export class Groups {
         views: [],
         entries: [],
         bytes: 0,
-        createdAt: at,
-        modifiedAt: at,
-        numbered: new Map(),
+        createdAt: now,
+        modifiedAt: now,
+        numbered: undefined,
+        deadline: Infinity,
       };
       this.open.set(id, group);
     }
-    const { headers } = message;
-    const cost = costOf(message);
-    group.messages.push(message);
-    group.views.push({ payload: this.#payloadOf(message), headers });
-    group.entries.push(entry);
-    if (!group.numbered.has(headers.sequenceNumber)) group.numbered.set(headers.sequenceNumber, message);
-    group.modifiedAt = at;
-    group.bytes += cost;
-    this.bytes += cost;
     return group;
   }
 
-  #payloadOf(message: Message): unknown {
-    const { payload } = message;
-    const parsed = typeof payload === 'string' && /^\s*\{/.test(payload) ? parseJson(payload) : undefined;
-    return parsed ?? (this.#asText ? payload : message.bytes());
+  /** Gives the copy that it holds: a range would keep its whole record in memory. */
+  #hold(group: Group, given: Message, time: number, cost: number): Message {
+    const { headers, key, contentType } = given;
+    const { isText, charset } = formatOf(contentType);
+    const text = isText ? given.text() : undefined;
+    const isExact = text !== undefined && !charset && !text.includes('\ufffd');
+    const message = new Message(isExact ? text : Buffer.from(given.bytes()), headers, key);
+    const parsed = text !== undefined && /^\s*\{/.test(text) ? parseJson(text) : undefined;
+    group.messages.push(message);
+    group.views.push({ payload: parsed ?? (this.#asText ? message.payload : message.bytes()), headers });
+    const { sequenceNumber } = headers;
+    if (sequenceNumber !== undefined && !(group.numbered ??= new Map()).has(sequenceNumber))
+      group.numbered.set(sequenceNumber, message);
+    group.modifiedAt = time;
+    group.bytes += cost;
+    this.bytes += cost;
+    return message;
   }
 }
