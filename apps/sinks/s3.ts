@@ -22,7 +22,7 @@ export default defineSink({
       keyExpression: option
         .expression()
         .optional()
-        .describe("Gives the object's key. By default the header `file_name`, or else `<id>.msg`."),
+        .describe("Gives the object's key. By default the header `file_name`, or else `<uuid>.msg`."),
       ...s3Options,
     })
     .refine((given) => !given.bucket !== !given.bucketExpression, 'Give --bucket or --bucket-expression'),

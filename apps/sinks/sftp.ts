@@ -22,7 +22,7 @@ export default defineSink({
       .expression()
       .optional()
       .describe(
-        'Gives the name, which must stay in the directory. By default the header `file_name`, or else `<id>.msg`.',
+        'Gives the name, which must stay in the directory. By default the header `file_name`, or else `<uuid>.msg`.',
       ),
     mode: z
       .enum(['APPEND', 'REPLACE', 'FAIL', 'IGNORE'])

@@ -3,7 +3,7 @@ import type { Message } from '../../../binders/message.ts';
 import { toText } from '../../../dsl/expression/index.ts';
 import type { SinkBatch, SinkHandler } from '../../../sdk/define.ts';
 import { PermanentError } from '../../../sdk/errors.ts';
-import { headersWithIdentity, messageText } from '../../../sdk/expression.ts';
+import { messageText } from '../../../sdk/expression.ts';
 import { FIRST_LINE_HEADER } from '../file-messages.ts';
 import { groupBy } from '../group-by.ts';
 import { BYTES_TYPE } from '../lines.ts';
@@ -30,7 +30,8 @@ function nameChooser({ expression, replaces, remedy }: Naming): () => (message: 
     const named = new Set<unknown>();
     return (message) => {
       const { headers, contentType } = message;
-      if (!headers.file_name) return `${toText(headersWithIdentity(message).id)}.msg`;
+      // Not the header `id`, which all the rows or parts of a message share.
+      if (!headers.file_name) return `${crypto.randomUUID()}.msg`;
       const isPart =
         contentType === 'text/plain' ||
         PART_HEADERS.some((name) => name in headers) ||

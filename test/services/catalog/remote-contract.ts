@@ -50,7 +50,8 @@ export function remoteContract(source: StreamApp, sink: StreamApp, open: () => P
   test('by default no message replaces another: each gets a name, and the lines of a file are refused', async () => {
     const { writing, names } = await open();
     const line = { payload: 'line', headers: { file_name: 'f.txt', contentType: 'text/plain' } };
-    const { deadLetters } = await runApp(sink, writing, ['same', 'same', line]);
+    const part = { payload: 'same', headers: { id: 'of-the-message-that-was-split' } };
+    const { deadLetters } = await runApp(sink, writing, [part, part, line]);
     expect(reasons(deadLetters)).toEqual([expect.stringContaining('would replace each other')]);
     expect(await names()).toEqual([expect.stringMatching(/\.msg$/), expect.stringMatching(/\.msg$/)]);
   });
