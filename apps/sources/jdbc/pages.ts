@@ -83,7 +83,7 @@ export class Pager implements RowReader {
       throw new DiagnosticError({
         code: 'stuck-position',
         message: `More than ${this.rows} rows share one position, so the query can never move past them.`,
-        remedy: 'Raise --max-rows, or add a unique column to the position.',
+        remedy: 'Raise --max-rows or the LIMIT, or add a unique column to the position.',
       });
     }
     this.#turnPage();

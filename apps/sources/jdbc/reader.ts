@@ -17,6 +17,8 @@ export interface Reading {
 }
 
 const LIMIT = /\blimit\s+\d|\bfetch\s+(first|next)\b/i;
+const LAST_LIMIT =
+  /\b(?:limit\s+(\d+)|fetch\s+(?:first|next)\s+(\d+)\s+rows?\s+only)(?:\s+for\s[\w\s]*)?[\s;]*$/i;
 
 /** SQLite sorts all text above all numbers, so a position that is an integer must be bound as one. */
 const revived = (text: string): SqlValue => (/^-?(0|[1-9]\d{0,17})$/.test(text) ? BigInt(text) : text);
@@ -34,11 +36,14 @@ export function createReader(database: Database, options: Reading, { state, maxM
   const { start = {}, split } = options;
   const query = namedStatement(database.kind, options.query);
   const update = options.update ? namedStatement(database.kind, options.update) : undefined;
-  const maxRows = options.maxRows || Infinity;
   const hasPosition = query.names.length > 0;
   // These change rows without naming them, so they must be undone unless all was sent.
   const isBlanket = update?.names.length === 0;
   const changesRows = /^\s*call\b|\breturning\b/i.test(query.keywords);
+  // A LIMIT may cut through rows that share a position, so its last row is only looked at.
+  const [, limit, fetched] =
+    (hasPosition && !isBlanket && !changesRows && LAST_LIMIT.exec(query.keywords)) || [];
+  const maxRows = Math.min(options.maxRows || Infinity, Number(limit ?? fetched ?? Infinity) - 1 || Infinity);
 
   for (const name of query.names)
     if (!Object.hasOwn(start, name))

@@ -217,6 +217,15 @@ export function sqlContract(url: () => string): void {
     await expect.poll(() => idsOf(app.outputs)).toEqual([0, 1, 1, 2, 3, 4]);
   });
 
+  test('a LIMIT does not cut through rows that share a position either', async () => {
+    const { reading, run } = await sqlScene(url(), 'id int, step int');
+    await run('insert into @ values (0, 1), (1, 2), (2, 3), (3, 3), (4, 4)');
+    const options = reading('select * from @ where step > :step order by step, id limit 3', {
+      'start.step': 0,
+    });
+    expect(idsOf((await runApp(source, options)).outputs)).toEqual(range(5));
+  });
+
   test('split=false sends one array, and no rows send nothing', async () => {
     const { reading, fill } = await sqlScene(url(), 'id int');
     const options = reading('select id from @ order by id', { split: false, maxRows: 2 });
