@@ -72,7 +72,7 @@ export function messageText(text: string): (message: Message) => string {
   return (message) => toText(notNull(text, evaluate(message)));
 }
 
-function withJson(message: Message, payload: string): Message {
+export function withJson(message: Message, payload: string): Message {
   const { isJson, charset } = formatOf(message.contentType);
   return message.with({ payload, headers: isJson && !charset ? undefined : JSON_HEADERS });
 }

@@ -79,3 +79,15 @@ test('what cannot start says why', async () => {
   vi.unstubAllEnvs();
   expect(failure.remedy).toContain('Install Java and Groovy');
 });
+
+test('bytes that only claim to be text, and long decimals, come back unchanged', async () => {
+  const echo = program('m.base64 ? { base64: m.base64 } : { payload: m.payload }');
+  const latin = Buffer.from('é', 'latin1');
+  expect((await runApp(exec, { command: echo }, [latin])).outputs[0].bytes()).toEqual(latin);
+
+  const [sum, id] = ['12345678901234567.89', '12345678901234567890'];
+  const answer = `[[{"payload":{"sum":${sum},"n":1.0}},{"payload":${sum},"key":${id}}]]`;
+  const command = `read l; echo '{"ready":true}'; read l; echo '${answer}'; read l`;
+  const { outputs } = await runApp(exec, { command }, ['x']);
+  expect([texts(outputs), outputs[1].key]).toEqual([[`{"sum":${sum},"n":1.0}`, sum], id]);
+});

@@ -23,6 +23,20 @@ export function protectNumbers(json: string, standIn: (spelling: string) => stri
   );
 }
 
+/** Marks the text that stands in for a long number. No payload can know it. */
+const MARK = crypto.randomUUID();
+const MARKED = new RegExp(`"${MARK}([^"]*)"`, 'g');
+
+/** A stand-in for those who write JSON again, through `unmarked`. */
+export const marked = (spelling: string) => `"${MARK}${spelling}"`;
+
+export const unmarked = (json: string) => json.replace(MARKED, '$1');
+
+/** The number that a parsed value stands in for. */
+export function markedNumber(value: unknown): string | undefined {
+  return typeof value === 'string' && value.startsWith(MARK) ? value.slice(MARK.length) : undefined;
+}
+
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -8,7 +8,9 @@ import { describeError, DiagnosticError } from '../../../dsl/diagnostic.ts';
 import type { AppContext } from '../../../sdk/define.ts';
 import { failureKind } from '../../../sdk/errors.ts';
 import { option } from '../../../sdk/option.ts';
+import { withoutCredentials } from '../../../sdk/url-credentials.ts';
 import { textOf } from '../lines.ts';
+import { shownUrl } from '../task-request.ts';
 import { GROOVY_HOST } from './groovy-host.ts';
 import type { Launch } from './process.ts';
 import { Program, timeoutOption } from './program.ts';
@@ -60,8 +62,9 @@ function missing(what: string): DiagnosticError {
   });
 }
 
-async function download(url: string): Promise<Uint8Array> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
+async function download(location: string): Promise<Uint8Array> {
+  const { url, headers } = withoutCredentials(location);
+  const response = await fetch(url, { headers, signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
   if (response.ok) return new Uint8Array(await response.arrayBuffer());
   throw Object.assign(new Error(`HTTP ${response.status}`), { status: response.status });
 }
@@ -69,13 +72,14 @@ async function download(url: string): Promise<Uint8Array> {
 async function scriptOf(script: string): Promise<{ source: string } | { resource: string }> {
   if (script.startsWith('classpath:')) return { resource: script.replace(/^classpath:\/?/, '') };
   const isPath = /^file:|^[^\n'"]+\.groovy$/.test(script) || existsSync(script);
-  if (!isPath && !/^https?:\/\//.test(script)) return { source: script };
+  const isUrl = /^https?:\/\//.test(script) && URL.canParse(script);
+  if (!isPath && !isUrl) return { source: script };
   try {
     const path = script.startsWith('file://') ? fileURLToPath(script) : script.replace(/^file:/, '');
-    return { source: textOf(await (/^https?:/.test(script) ? download(script) : readFile(path))) };
+    return { source: textOf(await (isUrl ? download(script) : readFile(path))) };
   } catch (error) {
     if (failureKind(error) === 'unavailable') throw error;
-    const message = `Cannot read the script ${script}: ${describeError(error)}.`;
+    const message = `Cannot read the script ${isUrl ? shownUrl(script) : script}: ${describeError(error)}.`;
     throw new DiagnosticError({
       code: 'unreadable-file',
       message,

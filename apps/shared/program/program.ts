@@ -1,4 +1,5 @@
 // An app in any language: a program that is given batches of messages as lines of JSON. See docs/own-apps.md.
+import { isUtf8 } from 'node:buffer';
 import { formatOf } from '../../../binders/content-type.ts';
 import { parseWithBytes, stringifyWithBytes } from '../../../binders/header-json.ts';
 import type { Headers, Message } from '../../../binders/message.ts';
@@ -8,8 +9,9 @@ import { parseJson } from '../../../dsl/expression/json.ts';
 import { isMap } from '../../../dsl/expression/values.ts';
 import type { AppContext, Outgoing } from '../../../sdk/define.ts';
 import { PermanentError, UnavailableError } from '../../../sdk/errors.ts';
-import { withTypedPayload } from '../../../sdk/expression.ts';
+import { withJson } from '../../../sdk/expression.ts';
 import { option } from '../../../sdk/option.ts';
+import { marked, markedNumber, protectNumbers, unmarked } from '../exact-json.ts';
 import { type Launch, ProgramProcess } from './process.ts';
 
 const PROTOCOL_VERSION = 1;
@@ -36,31 +38,49 @@ export interface ProgramSettings extends Launch {
 /** The outputs for one message, or why it failed. */
 export type Answer = Outgoing[] | Error;
 
+/** Undefined for bytes, and for what only claims to be text and would be changed by decoding. */
+function textOf(message: Message): string | undefined {
+  const text = formatOf(message.contentType).isText ? message.text() : undefined;
+  return text?.includes('\ufffd') && !isUtf8(message.bytes()) ? undefined : text;
+}
+
 function encode(messages: Message[]): string {
   let last: { headers: Headers; json: string } | undefined;
   const entries = messages.map((message) => {
     const { headers, key } = message;
     if (last?.headers !== headers) last = { headers, json: stringifyWithBytes(headers) };
-    const content = formatOf(message.contentType).isText
-      ? `"payload":${JSON.stringify(message.text())}`
-      : `"base64":"${message.bytes().toString('base64')}"`;
+    const text = textOf(message);
+    const content =
+      text !== undefined
+        ? `"payload":${JSON.stringify(text)}`
+        : `"base64":"${message.bytes().toString('base64')}"`;
     return `{${content},"headers":${last.json}${key === undefined ? '' : `,"key":${JSON.stringify(key)}`}}`;
   });
   return `[${entries.join(',')}]`;
+}
+
+const jsonOf = (value: unknown) => unmarked(toJson(value));
+const isText = (value: unknown): value is string => typeof value === 'string' && !markedNumber(value);
+
+function withPayload(input: Message, payload: unknown): Message {
+  if (payload === undefined) return input;
+  return isText(payload) || payload instanceof Uint8Array
+    ? input.with({ payload })
+    : withJson(input, jsonOf(payload));
 }
 
 function outputOf(given: unknown, input: Message): Outgoing {
   const { payload, base64, headers, key, destination, ...others } = isMap(given) ? given : { given };
   if (Object.keys(others).length > 0 || !isMap(headers ?? {}))
     throw new PermanentError(
-      `The program gave ${toJson(given).slice(0, 100)}, which is no message. Give {"payload": …}.`,
+      `The program gave ${jsonOf(given).slice(0, 100)}, which is no message. Give {"payload": …}.`,
     );
   const value = typeof base64 === 'string' ? Buffer.from(base64, 'base64') : payload;
-  const changes = isMap(headers) ? Object.entries(parseWithBytes(toJson(headers)) as Headers) : undefined;
+  const changes = isMap(headers) ? Object.entries(parseWithBytes(jsonOf(headers)) as Headers) : undefined;
   return {
-    payload: value === undefined ? input : withTypedPayload(input, value),
+    payload: withPayload(input, value),
     headers: changes && Object.fromEntries(changes.map(([name, each]) => [name, each ?? undefined])),
-    key: key === undefined || key === null || typeof key === 'string' ? (key ?? undefined) : toJson(key),
+    key: key === undefined || key === null || isText(key) ? (key ?? undefined) : jsonOf(key),
     destination: typeof destination === 'string' ? destination : undefined,
   };
 }
@@ -119,7 +139,8 @@ export class Program {
     const asOutage = (error: unknown) => Promise.reject(new UnavailableError(describeError(error)));
     const running = this.#process?.isAlive ? this.#process : await this.#launch().catch(asOutage);
     const line = await running.ask(encode(messages), this.#settings.timeout);
-    const entries = parseJson(line);
+    // Groovy's decimals have any number of digits.
+    const entries = parseJson(protectNumbers(line, marked));
     if (Array.isArray(entries) && entries.length === messages.length)
       return entries.map((entry, at) => answerOf(entry, messages[at]!));
     throw running.fail(

@@ -3,7 +3,7 @@ import type { Message } from '../../../binders/message.ts';
 import { toJson } from '../../../dsl/expression/index.ts';
 import { PermanentError } from '../../../sdk/errors.ts';
 import { messageTyped } from '../../../sdk/expression.ts';
-import { isObject, parseObject } from '../../shared/exact-json.ts';
+import { isObject, marked, markedNumber, parseObject, unmarked } from '../../shared/exact-json.ts';
 import { strictText } from '../../shared/lines.ts';
 import type { Row, SqlValue } from '../../shared/sql/connection.ts';
 import { placeOf, unquoted } from '../../shared/sql/names.ts';
@@ -12,11 +12,6 @@ const ON_MESSAGE = /^(?:(?:payload|headers|new|true|false|null)\b|T\s*\(|[^\p{L}
 const FIELD_PATH = /^payload((?:\.[\p{L}_$][\p{L}\d_$]*)+)$/u;
 const WHOLE_TEXT = 'payload.toString()';
 export const DEFAULT_COLUMNS = [`payload:${WHOLE_TEXT}`];
-
-/** Marks the text that stands in for a long number. No payload can know it. */
-const NUMBER = crypto.randomUUID();
-const MARKED_NUMBER = new RegExp(`"${NUMBER}([^"]*)"`, 'g');
-const marked = (spelling: string) => `"${NUMBER}${spelling}"`;
 
 /** Undefined where the message has no value. */
 type Source = (message: Message, fields: () => Record<string, unknown>) => SqlValue | undefined;
@@ -29,9 +24,9 @@ function fieldSource(path: string[]): Source {
       if (!isObject(value) || !Object.hasOwn(value, name)) return undefined;
       value = value[name];
     }
-    if (typeof value === 'string') return value.startsWith(NUMBER) ? value.slice(NUMBER.length) : value;
+    if (typeof value === 'string') return markedNumber(value) ?? value;
     if (typeof value !== 'object' || value === null) return value as SqlValue;
-    return JSON.stringify(value).replace(MARKED_NUMBER, '$1');
+    return unmarked(JSON.stringify(value));
   };
 }
 
