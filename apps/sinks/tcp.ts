@@ -26,9 +26,9 @@ async function open(host: string, port: number): Promise<Socket> {
 
 /** Throws if the peer resets the connection, as it does when it has not read everything. */
 async function finish(socket: Socket): Promise<void> {
+  if (socket.closed) return;
   const impatience = setTimeout(() => socket.destroy(), PEER_CLOSE_MS);
-  if (!socket.closed) await once(socket.end(), 'close').finally(() => clearTimeout(impatience));
-  clearTimeout(impatience);
+  await once(socket.end(), 'close').finally(() => clearTimeout(impatience));
 }
 
 export default defineSink({

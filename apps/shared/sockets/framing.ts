@@ -1,6 +1,7 @@
 // How messages are told apart in a stream of bytes.
 import type { Message } from '../../../binders/message.ts';
 import { PermanentError } from '../../../sdk/errors.ts';
+import { layOut } from '../content-of.ts';
 
 export const FRAMINGS = ['CRLF', 'LF', 'NULL', 'STXETX', 'RAW', 'L1', 'L2', 'L4'] as const;
 export type FramingName = (typeof FRAMINGS)[number];
@@ -48,26 +49,32 @@ export function encodeFrames(
 ): Buffer {
   const { opener, terminator, lengthBytes = 0 } = framings[name];
   const before = opener === undefined ? lengthBytes : 1;
-  const overhead = before + (terminator?.length ?? 0);
-  const frames = Buffer.allocUnsafe(messages.reduce((bytes, { size }) => bytes + size + overhead, 0));
+  const after = terminator?.length ?? 0;
+  const sizes = messages.map(({ size }) => size);
+  const frames = layOut(messages, sizes, before, after);
+  const refused = new Set<Message>();
   let at = 0;
-  for (const message of messages) {
-    const { body, start, end } = message;
-    const from = at + before;
-    const size = typeof body === 'string' ? frames.write(body, from) : body.copy(frames, from, start, end);
-    if (terminator) frames.set(terminator, from + size);
-    if (lengthBytes > 0 && size >= 256 ** lengthBytes) {
-      reject(message, new PermanentError(`${name} cannot frame ${size} bytes. Use --encoder=L4.`));
-    } else if (terminator && findTerminator(frames, terminator, from) < from + size) {
-      const reason = `The payload holds what ends a ${name} frame, so it would arrive as two. Use --encoder=L4.`;
-      reject(message, new PermanentError(reason));
-    } else {
-      if (lengthBytes > 0) frames.writeUIntBE(size, at, lengthBytes);
-      if (opener !== undefined) frames[at] = opener;
-      at += size + overhead;
-    }
-  }
-  return frames.subarray(0, at);
+  sizes.forEach((size, index) => {
+    const [from, end] = [at + before, at + before + size];
+    let problem: string | undefined;
+    for (let byte = 0; byte < after; byte++) frames[end + byte] = terminator![byte]!;
+    if (opener !== undefined) frames[at] = opener;
+    if (terminator && findTerminator(frames, terminator, from) < end)
+      problem = `The payload holds what ends a ${name} frame, so it would arrive as two.`;
+    if (lengthBytes > 0 && size >= 256 ** lengthBytes) problem = `${name} cannot frame ${size} bytes.`;
+    else if (lengthBytes > 0) frames.writeUIntBE(size, at, lengthBytes);
+    at = end + after;
+    if (!problem) return;
+    refused.add(messages[index]!);
+    reject(messages[index]!, new PermanentError(`${problem} Use --encoder=L4.`));
+  });
+  return refused.size === 0
+    ? frames
+    : encodeFrames(
+        messages.filter((each) => !refused.has(each)),
+        name,
+        reject,
+      );
 }
 
 /** Searching for one byte is several times faster than for a sequence, and a terminator has two at most. */
