@@ -92,7 +92,13 @@ export default defineProcessor({
     'Turns JSON into CSV, JSON Lines or fixed-width text. An object becomes a line, and the header is sent once, as a message of its own. A list becomes a whole file.',
   stateful: true,
   example: 'stdin | format --format=csv --columns=id,name | stdout',
-  options: options.refine(({ format, header }) => format !== 'jsonl' || !header, 'JSON Lines has no header'),
+  options: options
+    .refine(({ format, header }) => format !== 'jsonl' || !header, 'JSON Lines has no header')
+    .refine(
+      ({ format, columns }) => format !== 'jsonl' || columns.length === 0,
+      'JSON Lines has no --columns. Choose the fields with a transform before this stage',
+    )
+    .refine(({ format, delimiter }) => format === 'csv' || delimiter === ',', '--delimiter is for CSV'),
   create(given, { state, instance }) {
     const { format, header = format === 'csv', columns: chosen } = given;
     const writer = writerOf(given);

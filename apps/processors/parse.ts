@@ -66,7 +66,12 @@ export default defineProcessor({
     .refine(
       ({ format, columns }) => format !== 'csv' || new Set(columns).size === columns.length,
       '--columns has a name twice',
-    ),
+    )
+    .refine(
+      ({ format, columns, trim }) => format !== 'jsonl' || (columns.length === 0 && !trim),
+      'JSON Lines takes neither --columns nor --trim. Change the fields with a transform after this stage',
+    )
+    .refine(({ format, delimiter }) => format === 'csv' || !delimiter, '--delimiter is for CSV'),
   create(given, context) {
     const isCsv = given.format === 'csv';
     const { header = isCsv && given.columns.length === 0 } = given;

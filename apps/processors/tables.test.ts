@@ -170,3 +170,17 @@ test('parse reads back what format wrote', async () => {
   });
   await fc.assert(property, { seed: 6, numRuns: 80 });
 });
+
+test('in a single column, a value may be the same as its header', async () => {
+  expect((await parsed(whole('word\na\nword\nb'))).rows.map(({ word }) => word)).toEqual(['a', 'word', 'b']);
+});
+
+test.each([
+  [format, { format: 'jsonl', columns: 'id' }, 'no --columns'],
+  [format, { format: 'fixed-width', columns: 'a:1', delimiter: ';' }, 'for CSV'],
+  [parse, { format: 'jsonl', columns: 'id' }, 'neither --columns'],
+  [parse, { format: 'fixed-width', columns: 'a:1', delimiter: ';' }, 'for CSV'],
+  [parse, { format: 'fixed-width', columns: 'a:1,_:1,_:1,a:2' }, '"a" twice'],
+])('an option that the format has no use for is refused: %#', async (app, options, cause) => {
+  await expect(runApp(app, options)).rejects.toThrow(cause);
+});

@@ -26,6 +26,11 @@ export const fileMessageOptions = {
 
 export type FileMessageOptions = z.output<z.ZodObject<typeof fileMessageOptions>>;
 
+export const markersNeedLines = [
+  ({ mode, withMarkers }: FileMessageOptions) => !withMarkers || mode === 'lines',
+  '--with-markers needs --mode=lines',
+] as const;
+
 export interface SourceFile {
   /** What `ref` sends and the markers name. */
   path: string;

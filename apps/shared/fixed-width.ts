@@ -17,11 +17,14 @@ export interface FixedColumn {
 /** Each is `name:width` or `name:first-last`, with `?` after either part for one that may be absent. */
 export function fixedColumns(specs: readonly string[]): FixedColumn[] {
   let end = 0;
+  const names = new Set<string>();
   return (specs.length > 0 ? specs : ['']).map((spec) => {
     const [, name, first, last] = /^(.+?)\??\s*:\s*(\d+)(?:-(\d+))?\??$/.exec(spec) ?? [];
     const start = last ? Number(first) - 1 : end;
     const isInOrder = start >= end;
     end = last ? Number(last) : start + Number(first);
+    if (name && name !== FILLER && names.size === names.add(name).size)
+      invalidOption(`--columns has "${name}" twice, and JSON would keep only one.`, 'Rename one.');
     if (name && isInOrder && end > start && end <= MAX_WIDTH)
       return { name, start, end, optional: /\?\s*(:|$)/.test(spec) };
     return invalidOption(

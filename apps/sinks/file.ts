@@ -85,6 +85,11 @@ export default defineSink({
       onStart(() => appendDurably(chosen, Buffer.alloc(0), false).catch(refuse));
     }
 
+    if (typeof chosen === 'string' && inProcess && mode === 'REPLACE')
+      log.warn(
+        `With --mode=REPLACE, ${chosen} holds only the last message. To keep all, delete it first and leave that out.`,
+      );
+
     const workDirectory = inProcess ? undefined : process.env.MILLRACE_WORK_DIR;
     const notes = workDirectory && !binary ? new AppendNotes(workDirectory) : undefined;
     const warn = (error: unknown) => log.warn(`Cannot look for a torn line: ${describeError(error)}`);

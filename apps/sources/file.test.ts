@@ -17,6 +17,7 @@ import { scratch } from '../../test/support/cli.ts';
 import { sendFile } from '../shared/file-messages.ts';
 import { linesOf } from '../shared/lines.ts';
 import file from './file.ts';
+import { follow } from './file/tail.ts';
 
 const QUICK = { 'fixed-delay': '10ms', 'settle-time': '20ms' };
 const once = async (directory: string, options = {}) =>
@@ -150,4 +151,27 @@ test('tail follows whole lines through restarts, rotation and truncation', async
   await gets('last', 'new');
   writeFileSync(path, 'emptied and longer\n');
   await gets('emptied and longer');
+});
+
+test.each([
+  [{ path: 'a', 'filename-pattern': '*.csv' }, '--directory'],
+  [{ path: 'a', 'with-markers': true }, '--mode=lines'],
+  [{ tail: 'a', mode: 'ref' }, 'never ends'],
+  [{ tail: 'a', charset: 'utf-16le' }, 'UTF-16'],
+])('%j is refused, since a part of it would have no effect', async (options, cause) => {
+  await expect(runApp(file, options)).rejects.toThrow(cause);
+});
+
+test('tail starts anew in a file that is emptied while its lines are on their way', async () => {
+  const path = join(scratch(), 'app.log');
+  writeFileSync(path, 'old\n');
+  const [stop, kept, lines] = [new AbortController(), new Map(), []];
+  const state = { get: (key) => kept.get(key), set: (key, value) => kept.set(key, value), async commit() {} };
+  const emit = async (messages) => {
+    if (lines.push(...texts(messages)) === 1) writeFileSync(path, 'new and longer\n');
+    else stop.abort();
+  };
+  const options = { tail: path, tailFrom: 'start', tailPollingDelay: 1 };
+  await follow(options, { state, log: { info() {} } }, { emit, signal: stop.signal });
+  expect(lines).toEqual(['old', 'new and longer']);
 });

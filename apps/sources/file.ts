@@ -7,7 +7,7 @@ import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import { type AppContext, defineSource, type SourceHandler } from '../../sdk/define.ts';
 import { option } from '../../sdk/option.ts';
 import { fileFilter, fileFilterOptions } from '../shared/file-filter.ts';
-import { fileMessageOptions, sendFile } from '../shared/file-messages.ts';
+import { fileMessageOptions, markersNeedLines, sendFile } from '../shared/file-messages.ts';
 import { createPoller, pollerOptions } from '../shared/poller.ts';
 import { localFile } from './file/local-file.ts';
 import { follow } from './file/tail.ts';
@@ -56,7 +56,17 @@ const options = z
   .refine(
     ({ path, directory, tail }) => [path, directory, tail].filter(Boolean).length <= 1,
     'Give only one of --path, --directory and --tail',
-  );
+  )
+  .refine(
+    (given) => !(given.path ?? given.tail) || !(given.filenamePattern ?? given.filenameRegex),
+    'A file name filter chooses among the files of a --directory',
+  )
+  .refine(
+    ({ tail, mode, withMarkers, watch }) => !tail || (mode !== 'ref' && !withMarkers && watch !== false),
+    '--tail sends lines and never ends, so it takes no --mode=ref, --with-markers or --watch=false',
+  )
+  .refine(({ tail, charset = '' }) => !tail || !/16|ucs|unicode/i.test(charset), '--tail cannot read UTF-16')
+  .refine(...markersNeedLines);
 
 type Options = z.output<typeof options>;
 

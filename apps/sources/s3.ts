@@ -2,6 +2,7 @@ import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { defineSource } from '../../sdk/define.ts';
 import { PermanentError, UnavailableError } from '../../sdk/errors.ts';
+import { markersNeedLines } from '../shared/file-messages.ts';
 import {
   FileChanged,
   type RemoteDirectory,
@@ -106,14 +107,16 @@ export default defineSource({
   prefixes: ['s3.supplier', 's3'],
   stateful: true,
   example: 's3 --remote-dir=exports/daily --filename-pattern=*.csv --mode=lines | log',
-  options: z.object({
-    remoteDir: z
-      .string()
-      .default('bucket')
-      .describe('The bucket, or `bucket/folder`. All keys below it are read.'),
-    ...remoteSourceOptions,
-    ...s3Options,
-  }),
+  options: z
+    .object({
+      remoteDir: z
+        .string()
+        .default('bucket')
+        .describe('The bucket, or `bucket/folder`. All keys below it are read.'),
+      ...remoteSourceOptions,
+      ...s3Options,
+    })
+    .refine(...markersNeedLines),
   async create(options, context) {
     const directory = await bucketDirectory(await createS3Client(options), options.remoteDir);
     return remoteSource('s3', directory, options, context);

@@ -5,6 +5,7 @@ import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import { defineSource } from '../../sdk/define.ts';
 import { PermanentError } from '../../sdk/errors.ts';
 import { option } from '../../sdk/option.ts';
+import { markersNeedLines } from '../shared/file-messages.ts';
 import {
   FileChanged,
   type RemoteDirectory,
@@ -123,15 +124,17 @@ export default defineSource({
   stateful: true,
   example:
     'sftp --host=files.example.com --username=feeds --private-key=/run/secrets/feeds --remote-dir=/outbox --mode=lines | log',
-  options: z.object({
-    remoteDir: z.string().min(1).default('/').describe('Whose files to read, without its subdirectories.'),
-    settleTime: option
-      .duration()
-      .default(2000)
-      .describe('How long a file must stay unchanged to count as complete.'),
-    ...remoteSourceOptions,
-    ...sftpOptions,
-  }),
+  options: z
+    .object({
+      remoteDir: z.string().min(1).default('/').describe('Whose files to read, without its subdirectories.'),
+      settleTime: option
+        .duration()
+        .default(2000)
+        .describe('How long a file must stay unchanged to count as complete.'),
+      ...remoteSourceOptions,
+      ...sftpOptions,
+    })
+    .refine(...markersNeedLines),
   async create(options, context) {
     const server = new SftpServer(options);
     context.onClose(() => server.close());

@@ -4,12 +4,27 @@ import { PermanentError } from '../../../sdk/errors.ts';
 
 export const USUAL_DELIMITERS = [',', ';', '\t', '|'];
 
+/** Undefined unless each quote is where RFC 4180 puts it. */
+function wellQuotedCells(record: string, delimiter: string): string[] | undefined {
+  const cells: string[] = [];
+  for (let at = 0, end = 0; at <= record.length; at = end + delimiter.length) {
+    if (record[at] === '"') {
+      for (end = at; record[end] === '"';)
+        if ((end = record.indexOf('"', end + 1) + 1) === 0) return undefined;
+      if (end < record.length && !record.startsWith(delimiter, end)) return undefined;
+      cells.push(record.slice(at + 1, end - 1).replaceAll('""', '"'));
+    } else {
+      end = Math.min(record.indexOf(delimiter, at) >>> 0, record.length);
+      if (cells[cells.push(record.slice(at, end)) - 1]!.includes('"')) return undefined;
+    }
+  }
+  return cells;
+}
+
 export function cellsOf(record: string, delimiter: string): string[] {
-  const cells = record.split(delimiter);
-  if (!record.includes('"')) return cells;
-  // The library's set-up costs more than a row, so it gets only those in which quotes hide something.
-  if (cells.every((cell) => /^(?:"[^"]*"|[^"]*)$/.test(cell)))
-    return cells.map((cell) => (cell[0] === '"' ? cell.slice(1, -1) : cell));
+  // The library's set-up costs far more than a row, so it gets only those that need its leniency.
+  const cells = record.includes('"') ? wellQuotedCells(record, delimiter) : record.split(delimiter);
+  if (cells) return cells;
   const ltrim = record.replace(/"[^"]*"/g, '"').includes(`${delimiter} "`);
   try {
     return (

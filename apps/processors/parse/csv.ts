@@ -124,7 +124,8 @@ export class CsvReader implements Reader {
 
   #readRow(record: Line, table: Table, found: Findings): void {
     const { columns = [], delimiter = ',', header, problem } = table;
-    if (record.text === header) return;
+    // Files that were joined repeat their header. With one column, it could as well be a value.
+    if (record.text === header && columns.length > 1) return;
     try {
       const cells = cellsOf(record.text, delimiter);
       if (!cells.some(isFilled)) return;

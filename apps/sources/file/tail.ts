@@ -31,20 +31,15 @@ async function readAt(file: FileHandle, offset: number, length: number): Promise
   return buffer.subarray(0, bytesRead);
 }
 
-async function positionIn(file: FileHandle, offset: number): Promise<Position> {
-  const head = await readAt(file, 0, Math.min(offset, FINGERPRINT_BYTES));
-  return {
-    inode: (await file.stat()).ino,
-    offset,
-    digest: createHash('sha256').update(head).digest('base64'),
-  };
-}
+const headOf = (file: FileHandle) => readAt(file, 0, FINGERPRINT_BYTES);
+const digestOf = (head: Buffer, offset: number) =>
+  createHash('sha256').update(head.subarray(0, offset)).digest('base64');
 
 /** Where to go on in the file: at the position if that is still true of it, and else at its start. */
 async function offsetIn(file: FileHandle, position: Position | undefined): Promise<number> {
-  if (!position || (await file.stat()).size < position.offset) return 0;
-  const { inode, digest } = await positionIn(file, position.offset);
-  return inode === position.inode && digest === position.digest ? position.offset : 0;
+  const { ino, size } = await file.stat();
+  if (!position || ino !== position.inode || size < position.offset) return 0;
+  return digestOf(await headOf(file), position.offset) === position.digest ? position.offset : 0;
 }
 
 /** So that a line which is being written is sent whole. */
@@ -74,23 +69,29 @@ export async function follow(
   const { tail: path, charset } = options;
   const { emit, signal } = run;
   const position = () => state.get<Position>(POSITION);
-  const keep = async (file: FileHandle, offset: number) => {
-    state.set(POSITION, await positionIn(file, offset));
+  const keep = async (file: FileHandle, head: Buffer, offset: number) => {
+    const { ino: inode } = await file.stat();
+    state.set(POSITION, { inode, offset, digest: digestOf(head, offset) } satisfies Position);
     await state.commit();
   };
 
   /** A last line without its end is sent only from a file that will not grow any more. */
   async function sendNew(file: FileHandle, isFinal: boolean): Promise<void> {
+    let head = await headOf(file);
     let offset = await offsetIn(file, position());
     if (offset === (await file.stat()).size) return;
     let isFirst = offset === 0;
-    if (isFirst && UTF8_BOM.equals(await readAt(file, 0, UTF8_BOM.length))) offset = UTF8_BOM.length;
+    if (isFirst && UTF8_BOM.equals(head.subarray(0, UTF8_BOM.length))) offset = UTF8_BOM.length;
     const splitter = new LineSplitter(
       fileHeaders(path),
       offset > 0 && (await readAt(file, offset - 1, 1))[0] === CR,
     );
     for (let more = true; more && !signal.aborted;) {
       const chunk = await readAt(file, offset, CHUNK_BYTES);
+      // The file may be emptied at any moment, and a position must describe the content that was read.
+      const earlier = head;
+      head = await headOf(file);
+      if (!earlier.equals(head.subarray(0, earlier.length))) return;
       offset += chunk.length;
       more = chunk.length > 0;
       const cut = more ? splitter.push(chunk) : isFinal ? splitter.end() : [];
@@ -103,13 +104,16 @@ export async function follow(
       if (isFirst) lines[0] = lines[0].with({ headers: { [FIRST_LINE_HEADER]: true } });
       isFirst = false;
       await emit(lines);
-      await keep(file, offset - splitter.unfinishedBytes);
+      await keep(file, head, offset - splitter.unfinishedBytes);
     }
   }
 
   let file = await openFollowed(path, position());
   try {
-    if (file && !position()) await keep(file, options.tailFrom === 'end' ? await lastLineStart(file) : 0);
+    if (file && !position()) {
+      const offset = options.tailFrom === 'end' ? await lastLineStart(file) : 0;
+      await keep(file, await headOf(file), offset);
+    }
     // A file that appears later is read from its start, even if the stage is down at that moment.
     if (!position()) state.set(POSITION, { inode: 0, offset: 0, digest: '' } satisfies Position);
     await state.commit();
