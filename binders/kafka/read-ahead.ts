@@ -76,7 +76,10 @@ export class ReadAhead {
     };
   }
 
+  /** Forgets what was not handed out, and sets the track back to fetch that again. */
   drop(track: Track): void {
     this.#waiting = this.#waiting.filter((slice) => slice.track !== track);
+    track.open = track.open.filter(({ state }) => state !== 'waiting');
+    track.offset = track.open.at(-1)?.next ?? track.finished;
   }
 }

@@ -45,6 +45,8 @@ export class KafkaSubscription implements Subscription {
   readonly #fetcher: Fetcher<Track>;
   readonly #commits: Promise<void>;
   readonly #renewal: NodeJS.Timeout;
+  /** The tracks of partitions that were taken away, by topic and partition. */
+  readonly #lost = new Map<string, Track>();
   #tracks: Track[] = [];
   /** Commits go through this one. */
   #membership: Membership | undefined;
@@ -162,10 +164,27 @@ export class KafkaSubscription implements Subscription {
     }
   }
 
-  /** Acknowledgements for the other tracks no longer count. */
+  /** Acknowledgements for the other tracks are no longer committed, unless their partition comes back. */
   #keep(wanted: (track: Track) => boolean): void {
-    for (const track of this.#tracks) if (!wanted(track)) this.#readAhead.drop(track);
+    for (const track of this.#tracks.filter((each) => !wanted(each))) {
+      this.#readAhead.drop(track);
+      this.#lost.set(`${track.topic} ${track.partition}`, track);
+    }
     this.#tracks = this.#tracks.filter(wanted);
+  }
+
+  /**
+   * What this reader has done still counts if nobody has got further. Otherwise a handler that blocks the
+   * process for longer than the session would be given the same records for ever.
+   */
+  #trackFrom(topic: string, partition: number, offset: number): Track {
+    const lost = this.#lost.get(`${topic} ${partition}`);
+    this.#lost.delete(`${topic} ${partition}`);
+    if (!lost || offset < (lost.committed ?? offset) || offset > lost.finished)
+      return { topic, partition, offset, open: [], finished: offset, committed: offset };
+    lost.committed = offset;
+    this.#finished.notify();
+    return lost;
   }
 
   #owns(partition: number): boolean {
@@ -228,8 +247,7 @@ export class KafkaSubscription implements Subscription {
       const starts = isNew ? await offsetsAt(this.#cluster, topic, 'earliest', leaders) : [];
       if (assignments !== this.#assignments || this.#reading.signal.aborted) break;
       for (const partition of added) {
-        const offset = offsets[partition] ?? starts[partition]!;
-        this.#tracks.push({ topic, partition, offset, open: [], finished: offset, committed: offset });
+        this.#tracks.push(this.#trackFrom(topic, partition, offsets[partition] ?? starts[partition]!));
       }
     }
     return [...this.#tracks];
