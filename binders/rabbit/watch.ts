@@ -5,6 +5,7 @@ import { sleep } from '../backoff.ts';
 import type { Message } from '../message.ts';
 import type { Client } from './client.ts';
 import type { Session } from './connection.ts';
+import { isMarked, marks } from './declare.ts';
 import { missing, promptly } from './errors.ts';
 import { catchAllKeys, Holding } from './holding.ts';
 import { exchangeName, internalName, routingKey } from './names.ts';
@@ -28,6 +29,7 @@ export async function watch(client: Client, link: Link, onRecords: (records: Mes
   if (!(await client.hasExchange(exchange))) throw missing('exchange', [exchange]);
   const holding = new Holding(client, link);
   const keys = [...catchAllKeys(link), routingKey(link)];
+  const hasGroup = () => isMarked(client, marks.hasGroup(exchange));
   const closing = new AbortController();
   let current: { session: Session; queue: string } | undefined;
 
@@ -50,7 +52,7 @@ export async function watch(client: Client, link: Link, onRecords: (records: Mes
     if (!link.owned && client.options.provision) {
       await holding.taps.add(channel, queue);
       await connect();
-      stayConnected(session).catch(() => session.close());
+      stayConnected(session, await hasGroup()).catch(() => session.close());
     } else {
       for (const key of keys) await channel.bindQueue(queue, exchange, key);
     }
@@ -62,10 +64,14 @@ export async function watch(client: Client, link: Link, onRecords: (records: Mes
     if (await holding.isOpen()) await holding.taps.divertTo(holding.inlet);
   }
 
-  async function stayConnected(session: Session): Promise<void> {
+  async function stayConnected(session: Session, hadGroup: boolean): Promise<void> {
     for (;;) {
       await sleep(READER_CHECK_MS, closing.signal);
       if (!session.isOpen || closing.signal.aborted) return;
+      // If another app has removed the last group's queue, this tap would pass for a reader.
+      const has = await hasGroup();
+      if (hadGroup && !has) await holding.open(link.maxBacklogBytes);
+      hadGroup = has;
       if (!(await holding.taps.areConnected()) && !(await holding.isOpen())) await connect();
     }
   }

@@ -294,6 +294,21 @@ describe('a named destination', () => {
     await (await collect()).sees(['a']);
   });
 
+  test("a live tap is no reader once another app has removed the last group's queue", async () => {
+    const { link, group, binder, bare, queue, exchange, collect, replyTo } = await named();
+    const publisher = await binder.openPublisher(link);
+    await binder.provisionGroup(group);
+    await publisher.send(texts('dropped with its queue'));
+    await binder.watch(link, () => {});
+    await bare.deleteQueue(queue);
+    await expect
+      .poll(() => replyTo((channel) => channel.checkExchange(`millrace.tap-gate.${exchange}`)))
+      .toBe(404);
+    await publisher.send(texts('a'));
+    await binder.provisionGroup(group);
+    await (await collect()).sees(['a']);
+  });
+
   test('a live tap is no reader of an exchange that is not ours', async () => {
     const { link, group, binder, bare, exchange, collect, replyTo } = await scene();
     link.owned = false;
