@@ -2,8 +2,10 @@
 // the count starts low, and the consumer is replaced by one with more credit when the reader has to wait for
 // it. If records then turn out much larger, those over the budget are dropped unread and come again.
 import type { ConsumeMessage } from 'amqplib';
+import { sleep } from '../backoff.ts';
 import { PACKED_CONTENT_TYPE } from '../packed.ts';
 import type { Session } from './connection.ts';
+import type { LateAcks } from './late-acks.ts';
 
 export interface ConsumerOptions {
   queue: string;
@@ -14,6 +16,10 @@ export interface ConsumerOptions {
   prefetch?: number;
   /** How long the broker lets a message stay unacknowledged. */
   timeoutMs: number;
+  /** A process that is blocked for longer may have lost its connection. Zero is never. */
+  heartbeatMs: number;
+  /** Shared by all who read the queue in turn. */
+  lateAcks: LateAcks;
   onMessage(): void;
 }
 
@@ -31,6 +37,9 @@ const QUICK_MS = 250;
 /** How long a waiting reader is given to acknowledge: before it gets fresh credit, and before a restart. */
 const RENEW_AFTER_MS = 50;
 const RESTART_AFTER_MS = 5000;
+/** For the acknowledgements of a channel that has gone, and for noticing that it has. */
+const LATE_ACK_MS = 2000;
+const NOTICE_MS = 100;
 const MESSAGE_OVERHEAD_BYTES = 512;
 
 interface Received {
@@ -51,6 +60,9 @@ export class Consumer {
   #waitingBytes = 0;
   /** When each unacknowledged batch began to arrive, oldest first. */
   readonly #handedOut = new Map<Batch, number>();
+  readonly #allAcknowledged = new AbortController();
+  readonly #deferred: Batch[] = [];
+  #deferral: NodeJS.Timeout | undefined;
   #overflowed = false;
   #largest = 0;
   #packed = false;
@@ -90,7 +102,15 @@ export class Consumer {
   }
 
   finish(): void {
+    this.#ackDeferred();
     this.#finish();
+  }
+
+  /** Once its channel has gone, waits a little for what is about to be acknowledged. After that nothing counts. */
+  async retire(): Promise<void> {
+    if (this.#handedOut.size > 0)
+      await sleep(Math.min(LATE_ACK_MS, this.#options.timeoutMs), this.#allAcknowledged.signal);
+    this.#handedOut.clear();
   }
 
   /** The oldest waiting messages. `admit` sees each, and says whether the batch has room for another. */
@@ -104,9 +124,9 @@ export class Consumer {
     const last = this.#waiting.findIndex(({ message }) => !admit(message));
     const messages = this.#waiting.splice(0, last < 0 ? Infinity : last + 1).map(({ message }) => message);
     for (const message of messages) this.#waitingBytes -= sizeOf(message);
-    const batch: Batch = { messages, ack: () => this.#ack(batch) };
+    const takenAt = (this.#takenAt = performance.now());
+    const batch: Batch = { messages, ack: () => this.#ackInTime(batch, takenAt) };
     this.#handedOut.set(batch, first.at);
-    this.#takenAt = performance.now();
     return batch;
   }
 
@@ -123,6 +143,8 @@ export class Consumer {
   #receive(message: ConsumeMessage | null): void {
     if (!message)
       return this.#finish(new Error(`RabbitMQ ended the reading of queue "${this.#options.queue}".`));
+    if (this.#session.isOpen && this.#options.lateAcks.covers(message))
+      return this.#session.channel.ack(message);
     const size = sizeOf(message);
     this.#largest = Math.max(size, this.#largest * 0.99);
     this.#packed = message.properties.contentType === PACKED_CONTENT_TYPE;
@@ -149,9 +171,28 @@ export class Consumer {
     else this.#expiry = setTimeout(() => this.#watchExpiry(), left).unref();
   }
 
+  /** After a long block, the end of the connection may still be unread, and an acknowledgement would vanish. */
+  #ackInTime(batch: Batch, takenAt: number): void {
+    const isSlow = performance.now() - takenAt > (this.#options.heartbeatMs || Infinity);
+    if (!isSlow && this.#deferred.length === 0) return this.#ack(batch);
+    this.#deferred.push(batch);
+    if (!isSlow) return;
+    clearTimeout(this.#deferral);
+    this.#deferral = setTimeout(() => this.#ackDeferred(), NOTICE_MS);
+  }
+
+  #ackDeferred(): void {
+    for (const batch of this.#deferred.splice(0)) this.#ack(batch);
+  }
+
   #ack(batch: Batch): void {
     const isOldest = this.#handedOut.keys().next().value === batch;
-    if (!this.#handedOut.delete(batch) || !this.#session.isOpen) return;
+    if (!this.#handedOut.delete(batch)) return;
+    if (!this.#session.isOpen) {
+      this.#options.lateAcks.add(batch.messages);
+      if (this.#handedOut.size === 0) this.#allAcknowledged.abort();
+      return;
+    }
     const { channel } = this.#session;
     try {
       if (isOldest) channel.ack(batch.messages.at(-1)!, true);

@@ -7,6 +7,7 @@ import type { Client } from './client.ts';
 import type { Session } from './connection.ts';
 import { Consumer } from './consumer.ts';
 import { promptly } from './errors.ts';
+import { LateAcks } from './late-acks.ts';
 import { readRecords } from './records.ts';
 
 export interface Source {
@@ -35,6 +36,7 @@ export class QueueSubscription implements Subscription {
   readonly #client: Client;
   readonly #options: SubscriptionOptions;
   readonly #consumers: (Consumer | undefined)[] = [];
+  readonly #lateAcks: LateAcks[] = [];
   readonly #sessions = new Set<Promise<void>>();
   readonly #closing = new AbortController();
   readonly #wakeup = new Wakeup();
@@ -143,14 +145,17 @@ export class QueueSubscription implements Subscription {
   async #read(at: number, session: Session, onStarted: () => void): Promise<void> {
     const { sources, prefetch } = this.#options;
     const { queue, partition } = sources[at]!;
-    if (this.#closing.signal.aborted) return;
     const predecessor = this.#consumers[at];
+    await predecessor?.retire();
+    if (this.#closing.signal.aborted) return;
     const consumer = (this.#consumers[at] = new Consumer(session, {
       queue,
       exclusive: partition !== undefined,
       windowBytes: Math.max(MIN_QUEUE_WINDOW_BYTES, WINDOW_BYTES / sources.length),
       prefetch,
       timeoutMs: this.#client.address.consumerTimeoutMs,
+      heartbeatMs: 1000 * this.#client.address.heartbeatSeconds,
+      lateAcks: (this.#lateAcks[at] ??= new LateAcks()),
       onMessage: () => this.#wakeup.notify(),
     }));
     try {
