@@ -16,7 +16,7 @@ function scene(intent: object, deployer: object, binder = {}) {
   // The change itself has taken long, which must not count as being refused.
   const seen = { record: { name: 's', intent: { holdings: NO_HOLDINGS, ...intent } }, waitedMs: 3_600_000 };
   const attempt = (action: object, ms: number) =>
-    perform(action, seen, context, { wake() {}, refusedForMs: () => ms });
+    perform(action, seen, context, { wake() {}, refusedForMs: () => ms, drained: [] });
   return { save, error, attempt };
 }
 

@@ -1,5 +1,6 @@
 // Carries out what `decide` asks for. Each effect is harmless to repeat.
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
+import type { Group } from '../../dsl/link.ts';
 import { BrokerDown, onBroker } from './broker.ts';
 import type { StreamContext } from './context.ts';
 import { purge, removeLeftBehind, removeTaps } from './holdings.ts';
@@ -23,6 +24,8 @@ export interface Pacing {
   wake: () => void;
   /** Notes a refusal, and gives the time since the first one in this change. */
   refusedForMs: (party: keyof typeof PATIENCE_MS) => number;
+  /** The groups that were seen drained in this change. */
+  drained: readonly Group[];
 }
 
 /** Not a failure: something else must happen first. */
@@ -159,7 +162,8 @@ export async function perform(
     }
     case 'end-stop':
       await settle(record, undefined, context, pacing);
-      await cleaning(removeTaps(record.name, action.taps, context));
+      if ((await cleaning(removeTaps(record, action.taps, pacing.drained, context))) === false)
+        throw new Waiting("Waiting for the broker to move the tap's backlog to its dead letters.");
       return save({ record: transitions.amend(record, { stopping: undefined }) });
     case 'purge':
       await cleaning(purge(record.name, action.holdings, context));

@@ -3,6 +3,8 @@ import type { StreamHoldings } from '../../client/schemas/runtime.ts';
 import type { Group } from '../../dsl/link.ts';
 import type { StreamContext } from './context.ts';
 import type { Holdings, StreamRecord } from './intent.ts';
+import { setAside } from './set-aside.ts';
+import { readerOf, sameGroup } from './topology.ts';
 
 function unshared(stream: string, holdings: Holdings, { store: { neighbours } }: StreamContext): Holdings {
   return {
@@ -12,15 +14,25 @@ function unshared(stream: string, holdings: Holdings, { store: { neighbours } }:
   };
 }
 
-export async function removeTaps(stream: string, taps: Group[], context: StreamContext): Promise<void> {
+/** False if some are left for another try. `drained` has those that have read all that was sent before the stop. */
+export async function removeTaps(
+  { name, intent }: StreamRecord,
+  taps: Group[],
+  drained: readonly Group[],
+  context: StreamContext,
+): Promise<boolean> {
+  const doomed = [...drained, ...(intent.purge?.groups ?? []).map(({ group }) => group)];
   for (const group of taps) {
-    if (context.store.neighbours.isShared(group, stream)) continue;
+    if (context.store.neighbours.isShared(group, name)) continue;
     const binder = await context.binder();
-    const unread = await binder.backlog(group);
+    if (!doomed.some((each) => sameGroup(each, group))) {
+      const reader = intent.stopping && readerOf(group, intent.stopping.release);
+      const stage = reader ? `${name}.${reader.spec.label}` : name;
+      if (!(await setAside(group, stage, binder, context.server.closing))) return false;
+    }
     await binder.removeGroup(group);
-    if (unread.records > 0)
-      context.server.log.warn({ stream, unread }, 'A tap was removed before it had drained');
   }
+  return true;
 }
 
 /** Removes what an update has dropped, and returns what it removed. A backlog stays, unless it is a tap's. */

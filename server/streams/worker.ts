@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../../binders/backoff.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
+import type { Group } from '../../dsl/link.ts';
 import { isDatabaseDown } from '../store/outage.ts';
 import { BrokerDown } from './broker.ts';
 import type { StreamContext } from './context.ts';
@@ -9,7 +10,7 @@ import { decide } from './decide.ts';
 import { type Pacing, perform, Waiting } from './effects.ts';
 import type { Obstacle, StreamRecord } from './intent.ts';
 import { observe } from './observe.ts';
-import type { Action, Observation } from './step.ts';
+import { type Action, isDrained, type Observation } from './step.ts';
 import { amend } from './transitions.ts';
 import { stageOf } from './topology.ts';
 
@@ -34,7 +35,7 @@ export class Worker {
   #suspending = false;
   /** The release that this worker has provisioned. After a restart it is simply done again. */
   #provisioned: number | undefined;
-  #change = { name: '', since: 0, refusedAt: new Map<string, number>() };
+  #change = { name: '', since: 0, refusedAt: new Map<string, number>(), drained: new Map<string, Group>() };
 
   constructor(name: string, context: StreamContext, term: AbortSignal) {
     this.#name = name;
@@ -84,7 +85,7 @@ export class Worker {
     if (stopping || !current) this.#provisioned = undefined;
     const change = changeOf(record, this.#suspending);
     if (change !== this.#change.name)
-      this.#change = { name: change, since: Date.now(), refusedAt: new Map() };
+      this.#change = { name: change, since: Date.now(), refusedAt: new Map(), drained: new Map() };
 
     const seen = await observe(record, this.#context, {
       provisioned: this.#provisioned === current?.version,
@@ -94,6 +95,10 @@ export class Worker {
     const { store, server } = this.#context;
     if (this.#term.aborted || !server.leadership.isLeader || store.records.get(this.#name) !== record)
       return false;
+    for (const stage of stopping?.release.stages ?? []) {
+      const { label, input } = stage.spec;
+      if (input && isDrained(stage, seen)) this.#change.drained.set(label, input.group);
+    }
     const { actions, settled } = decide(seen);
     const [found] = (await Promise.all(actions.map((action) => this.#attempt(action, seen)))).filter(Boolean);
     if (isDeepStrictEqual(found, obstacle) || this.#term.aborted) return settled;
@@ -103,9 +108,10 @@ export class Worker {
   }
 
   async #attempt(action: Action, seen: Observation): Promise<Obstacle | undefined> {
-    const { refusedAt } = this.#change;
+    const { refusedAt, drained } = this.#change;
     const pacing: Pacing = {
       wake: () => void this.wake(),
+      drained: [...drained.values()],
       refusedForMs(party) {
         const first = refusedAt.get(party) ?? Date.now();
         refusedAt.set(party, first);

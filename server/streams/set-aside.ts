@@ -1,0 +1,56 @@
+// A tap's group must go, or it would hold back the stream that it reads. What it has not read is kept all the same.
+import { sleep } from '../../binders/backoff.ts';
+import type { Binder, DeadLetter, Delivery } from '../../binders/binder.ts';
+import { toMessages } from '../../binders/wire.ts';
+import type { Group } from '../../dsl/link.ts';
+
+/** Longer than Kafka takes to give up on a reader that was killed. */
+const SILENCE_MS = 20_000;
+const ERROR = 'The tap was undeployed before it had read this message. Deploy it again and replay.';
+
+function lettersOf({ records, partition }: Delivery, stage: string): DeadLetter[] {
+  const unreadable: typeof records = [];
+  const messages = toMessages(records, (record) => unreadable.push(record));
+  const failure = { stage, error: ERROR, attempts: 0, failedAt: Date.now(), partition };
+  return [...messages, ...unreadable].map((message) => ({ ...failure, message }));
+}
+
+async function move(records: number, group: Group, stage: string, binder: Binder, closing: AbortSignal) {
+  const letters = binder.deadLetters(group);
+  const subscription = await binder.subscribe(group, { index: 0, count: 1 });
+  try {
+    for (let left = records; left > 0;) {
+      const done = new AbortController();
+      const step = async () => {
+        const delivery = await subscription.next();
+        if (!delivery) return 0;
+        await letters.add(lettersOf(delivery, stage));
+        delivery.ack();
+        return delivery.records.length;
+      };
+      const silence = sleep(SILENCE_MS, AbortSignal.any([closing, done.signal]));
+      const moved = await Promise.race([step(), silence]).finally(() => done.abort());
+      if (!moved) return false;
+      left -= moved;
+    }
+    return true;
+  } finally {
+    await subscription.close();
+  }
+}
+
+/** Moves the group's backlog to its dead letters. False if that has stalled, and must be tried again. */
+export async function setAside(
+  group: Group,
+  stage: string,
+  binder: Binder,
+  closing: AbortSignal,
+): Promise<boolean> {
+  // The producer runs on, and a new record of one partition may come before an old one of another.
+  for (let before = Infinity; ;) {
+    const { records } = await binder.backlog(group);
+    if (records === 0 || records >= before) return true;
+    if (!(await move(records, group, stage, binder, closing))) return false;
+    before = records;
+  }
+}
