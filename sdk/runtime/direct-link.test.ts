@@ -19,9 +19,9 @@ test('nothing overtakes an older backlog that the reader holds and the broker no
 
   const texts = [];
   while (texts.length < 3) {
-    const { records, ack } = await subscription.next();
-    texts.push(records[0].text());
-    ack();
+    const delivery = await subscription.next();
+    texts.push(delivery.records[0].text());
+    delivery.ack();
   }
   await sent;
   expect(texts).toEqual(['old 1', 'old 2', 'new']);
