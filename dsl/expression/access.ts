@@ -35,6 +35,7 @@ export function propertyReader(name: string): (target: unknown) => unknown {
   return (target) => {
     if (typeof target === 'string') {
       const known = knownField(target, name);
+      markJsonNode(known);
       if (known !== undefined) return known;
       const document = documentOf(target);
       const value = isMap(document) ? field(document, name) : undefined;

@@ -1,12 +1,12 @@
-// A stream's messages mostly share one layout of plain fields. A regular expression made for that layout checks
+// A stream's messages mostly share one layout of fields. A regular expression made for that layout checks
 // a whole document and finds the wanted fields several times faster than it can be parsed. Whatever it does not
 // match is parsed as usual, so it decides only the speed.
-import { numberFromJson } from './json.ts';
+import { numberFromJson, parseJson } from './json.ts';
 import { children } from './reads.ts';
 import type { Node } from './syntax.ts';
-import { isMap } from './values.ts';
+import { isList, isMap } from './values.ts';
 
-const MAX_FIELDS = 64;
+const MAX_VALUES = 128;
 const MAX_CHARACTERS = 16 * 1024;
 /** A stream of many layouts must not pay for a new pattern with each message. */
 const MISSES_PER_LESSON = 4096;
@@ -37,19 +37,36 @@ export function payloadFields(tree: Node): string[] | undefined {
   return usesOnlyFields(tree) ? [...names] : undefined;
 }
 
-export function scalarFrom(spelling: string): unknown {
+export function valueFrom(spelling: string): unknown {
   const first = spelling[0];
+  if (first === '{' || first === '[') return parseJson(spelling);
   if (first === '"') return spelling.includes('\\') ? JSON.parse(spelling) : spelling.slice(1, -1);
   return first === 'n' ? null : first === 't' || first === 'f' ? first === 't' : numberFromJson(spelling);
 }
 
-function keysOf(text: string): string[] {
+function sampleOf(text: string): unknown {
   try {
-    const document: unknown = JSON.parse(text);
-    return isMap(document) ? Object.keys(document) : [];
+    return JSON.parse(text);
   } catch {
-    return [];
+    return undefined;
   }
+}
+
+function objectPattern(keys: string[], space: string, patternOf: (key: string) => string): string {
+  const nameOf = (key: string) => JSON.stringify(key).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const fields = keys.map((key) => `${nameOf(key)}:${space}${patternOf(key)}`);
+  return `\\{${space}${fields.join(`,${space}`)}${keys.length > 0 ? space : ''}\\}`;
+}
+
+/** Matches values that are laid out like the sample: the same keys, and lists of what its lists start with. */
+function patternLike(sample: unknown, space: string, budget: { values: number }): string {
+  if (--budget.values < 0) return '';
+  const inner = (value: unknown) => `(?:${patternLike(value, space, budget)})`;
+  if (isList(sample))
+    return `\\[${space}(?:${inner(sample[0])}${space}(?:,${space}(?![\\s\\]])|(?=\\])))*\\]|null`;
+  return isMap(sample)
+    ? `${objectPattern(Object.keys(sample), space, (key) => inner(sample[key]))}|null`
+    : SCALAR;
 }
 
 export class FlatJson {
@@ -71,13 +88,19 @@ export class FlatJson {
   }
 
   #learn(text: string): void {
-    const keys = keysOf(text);
-    if (keys.length > MAX_FIELDS || !this.#wanted.every((name) => keys.includes(name))) return;
-    const fields = keys.map((key) => {
-      const name = JSON.stringify(key).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-      return `${name}:${SPACE}(${this.#wanted.includes(key) ? '' : '?:'}${SCALAR})`;
-    });
-    const pattern = new RegExp(`^\\{${SPACE}${fields.join(`,${SPACE}`)}${SPACE}\\}${SPACE}$`);
+    const document = sampleOf(text);
+    if (!isMap(document)) return;
+    const keys = Object.keys(document);
+    if (!this.#wanted.every((name) => keys.includes(name))) return;
+    const budget = { values: MAX_VALUES };
+    // A wanted field may be copied as it is, so it must be as compact as `toJson` would write it.
+    const source = objectPattern(keys, SPACE, (key) =>
+      this.#wanted.includes(key)
+        ? `(${patternLike(document[key], '', budget)})`
+        : `(?:${patternLike(document[key], SPACE, budget)})`,
+    );
+    if (budget.values < 0) return;
+    const pattern = new RegExp(`^${source}${SPACE}$`);
     if (!pattern.test(text)) return;
     const captured = keys.filter((key) => this.#wanted.includes(key));
     this.places = this.#wanted.map((name) => captured.indexOf(name) + 1);

@@ -65,3 +65,37 @@ test('a map is spliced from the second message of a layout on', () => {
   const input = { payload: '{"s":"a\\n","skipped":null,"n":3.0}', headers: {} };
   expect([json(input), json(input)]).toEqual([undefined, '{"n":3.0,"s":"A\\n"}']);
 });
+
+test.each([
+  '{m: payload.m, l: payload.l}',
+  "{x: payload.m.x + '', first: payload.l[0], l: payload.l}",
+  'payload.l.size() + payload.m.toString()',
+  'payload.m',
+])('%s gives the same on a nested layout that it has learnt', (text) => {
+  const learnt = compileExpression(text);
+  const result = (expression, payload) =>
+    attempt(
+      () => expression.json({ payload, headers: {} }) ?? toJson(expression.typed({ payload, headers: {} })),
+    );
+  result(learnt, '{"m":{"x":1,"y":[2]},"l":[{"k":3}],"other":[{"z":[]}]}');
+  const mostly = (usual, rare) => fc.oneof({ weight: 6, arbitrary: usual }, rare);
+  const value = mostly(fc.constantFrom('1', '2.0', '"]"', 'null'), spelling);
+  const gap = mostly(fc.constant(','), fc.constantFrom(', ', ',,', '', ' ,'));
+  const end = mostly(fc.constant(']'), fc.constantFrom(',]', ' ]', ', ]', ''));
+  const list = (item) =>
+    fc
+      .tuple(fc.array(item, { maxLength: 3 }), gap, end)
+      .map(([all, comma, close]) => `[${all.join(comma)}${close}`);
+  const [objects, others] = [value.map((k) => `{"k":${k}}`), list(value).map((z) => `{"z": ${z}}`)].map(list);
+  const agree = (x, y, l, other) => {
+    const payload = `{"m":{"x":${x},"y":${y}},"l":${l},"other":${other}}`;
+    expect(result(learnt, payload)).toBe(result(compileExpression(text), payload));
+  };
+  fc.assert(fc.property(value, list(value), objects, others, agree), { seed: 2, numRuns: 1500 });
+});
+
+test('a nested field is copied as it is', () => {
+  const { json } = compileExpression('{items: payload.items, city: payload.to.city}');
+  const input = { payload: '{"to":{"city":"Oslo"},"items":[{"n":1.0},{"n":2}]}', headers: {} };
+  expect([json(input), json(input)]).toEqual([undefined, '{"items":[{"n":1.0},{"n":2}],"city":"Oslo"}']);
+});

@@ -1,8 +1,8 @@
-// Quicker ways to the same result, for an expression that only reads fields of a flat JSON payload.
+// Quicker ways to the same result, for an expression that only reads fields of a JSON payload.
 import { compile, type Evaluate } from './compile.ts';
 import { knowFields } from './evaluation.ts';
 import { checkTextLength } from './failure.ts';
-import { FlatJson, payloadField, payloadFields, scalarFrom } from './flat-json.ts';
+import { FlatJson, payloadField, payloadFields, valueFrom } from './flat-json.ts';
 import type { Node } from './syntax.ts';
 import { toJson } from './text.ts';
 import { setField, type Fields } from './values.ts';
@@ -16,7 +16,7 @@ function fieldTeller(flat: FlatJson, wanted: string[], needed: string[]) {
   const positions = needed.map((name) => wanted.indexOf(name));
   return (text: string, match: RegExpExecArray) => {
     const fields: Fields = {};
-    for (const at of positions) setField(fields, wanted[at]!, scalarFrom(match[flat.places[at]!]!));
+    for (const at of positions) setField(fields, wanted[at]!, valueFrom(match[flat.places[at]!]!));
     knowFields(text, fields);
   };
 }
