@@ -11,7 +11,18 @@ import { buildDashboard } from './build/dashboard.ts';
 import { oneChunkOf, separateZod } from './build/plugins.ts';
 
 /** On every stage's start-up path, where one file loads faster and smaller than hundreds. */
-const BUNDLED = new Set(['zod', 'kafkajs', 'amqplib', 'fastest-levenshtein', 'commander', 'croner']);
+const BUNDLED = new Set([
+  'zod',
+  'kafkajs',
+  'amqplib',
+  'fastest-levenshtein',
+  'commander',
+  'croner',
+  '@exodus/bytes',
+  'dot-properties',
+  'eventsource-parser',
+  'picomatch',
+]);
 const ENTRIES = [
   'cli/main',
   'apps/run/index',
