@@ -63,6 +63,14 @@ class Entry {
 
 export const costOf = (message: Message) => recordSize(message) + OVERHEAD_BYTES;
 
+/** A range would keep its whole record in memory. Text is kept as such, where that changes no byte. */
+function copyOf(message: Message): Message {
+  const { isText, charset } = formatOf(message.contentType);
+  const text = isText && !charset ? message.text() : undefined;
+  const body = text === undefined || text.includes('\ufffd') ? Buffer.from(message.bytes()) : text;
+  return new Message(body, message.headers, message.key);
+}
+
 export class Groups {
   readonly open = new Map<string, Group>();
   bytes = 0;
@@ -83,12 +91,14 @@ export class Groups {
       group.entries.push(Object.assign(new Entry(entry, id), { isWritten: true }));
       (parseWithBytes(messages) as StoredMessage[]).forEach(([body, headers, key], at) => {
         const message = new Message(body, headers, key ?? undefined);
-        this.#hold(group, message, times[at]!, costOf(message));
+        this.#hold(group, message, this.#payloadOf(message), times[at]!, costOf(message));
       });
     }
   }
 
-  add(id: string, message: Message, cost: number): Group {
+  add(id: string, given: Message, cost: number): Group {
+    const message = copyOf(given);
+    const payload = this.#payloadOf(message); // It may throw, so it comes before any change.
     const now = Date.now();
     const group = this.#groupOf(id, now);
     let entry = group.entries.at(-1);
@@ -96,8 +106,9 @@ export class Groups {
       group.entries.push((entry = new Entry(String(++this.#lastEntry), id)));
       this.#state.set(entry.key, entry);
     }
-    entry.messages.push(this.#hold(group, message, now, cost));
+    entry.messages.push(message);
     entry.times.push(now);
+    this.#hold(group, message, payload, now, cost);
     return group;
   }
 
@@ -126,22 +137,21 @@ export class Groups {
     return group;
   }
 
-  /** Gives the copy that it holds: a range would keep its whole record in memory. */
-  #hold(group: Group, given: Message, time: number, cost: number): Message {
-    const { headers, key, contentType } = given;
-    const { isText, charset } = formatOf(contentType);
-    const text = isText ? given.text() : undefined;
-    const isExact = text !== undefined && !charset && !text.includes('\ufffd');
-    const message = new Message(isExact ? text : Buffer.from(given.bytes()), headers, key);
-    const parsed = text !== undefined && /^\s*\{/.test(text) ? parseJson(text) : undefined;
+  #payloadOf(message: Message): unknown {
+    const { payload } = message;
+    const parsed = typeof payload === 'string' && /^\s*\{/.test(payload) ? parseJson(payload) : undefined;
+    return parsed ?? (this.#asText ? payload : message.bytes());
+  }
+
+  #hold(group: Group, message: Message, payload: unknown, time: number, cost: number): void {
+    const { headers } = message;
     group.messages.push(message);
-    group.views.push({ payload: parsed ?? (this.#asText ? message.payload : message.bytes()), headers });
+    group.views.push({ payload, headers });
     const { sequenceNumber } = headers;
     if (sequenceNumber !== undefined && !(group.numbered ??= new Map()).has(sequenceNumber))
       group.numbered.set(sequenceNumber, message);
     group.modifiedAt = time;
     group.bytes += cost;
     this.bytes += cost;
-    return message;
   }
 }
