@@ -7,7 +7,8 @@ import { openDatabase } from '../../binders/sqlite.ts';
 import { startMariadb } from '../../test/services/rigs/mariadb.ts';
 import { startPostgres } from '../../test/services/rigs/postgres.ts';
 import { removeDirectory, temporaryDirectory } from '../../test/services/rigs/process.ts';
-import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './storage/timing.ts';
+import { handlingRate, readingRate } from './support/stage.ts';
+import { caseOn, linesOf, loopRate, orders, secondRate, toPage } from './support/timing.ts';
 
 const COUNT = 100_000;
 const COLUMNS = ['id', 'customer', 'region', 'amount', 'note'];
@@ -68,15 +69,12 @@ async function sqlite(): Promise<Bare> {
 }
 
 async function fill(bare: Bare, table: string): Promise<number> {
-  const payloads = orders(COUNT);
   const rowOf = (payload: string) => {
     const order = JSON.parse(payload) as Record<string, string | number>;
     return COLUMNS.map((column) => order[column]!);
   };
   await bare.query(`create table ${table} (${TYPES})`);
-  return rateOf(COUNT, async () => {
-    for (const batch of batchesOf(payloads, 1000)) await bare.insert(table, batch.map(rowOf));
-  });
+  return loopRate(orders(COUNT), (page) => bare.insert(table, linesOf(page).map(rowOf)));
 }
 
 export const cases = Object.entries({ PostgreSQL: postgres, MariaDB: mariadb, SQLite: sqlite }).flatMap(
@@ -84,15 +82,16 @@ export const cases = Object.entries({ PostgreSQL: postgres, MariaDB: mariadb, SQ
     caseOn(`jdbc sink (${name})`, start, async (bare) => {
       await bare.query(`create table ours (${TYPES})`);
       const options = { url: bare.url, tableName: 'ours', columns: COLUMNS };
-      return { millrace: await sinkRate(sink, options, orders(COUNT)), bare: await fill(bare, 'theirs') };
+      return { millrace: await handlingRate(sink, options, orders(COUNT)), bare: await fill(bare, 'theirs') };
     }),
     caseOn(`jdbc source (${name})`, start, async (bare) => {
       await fill(bare, 'orders');
       const query = 'select * from orders';
-      const read = async () => ((await bare.query(query)) as object[]).map((row) => JSON.stringify(row));
+      const read = async () =>
+        toPage(((await bare.query(query)) as object[]).map((row) => JSON.stringify(row)));
       return {
-        millrace: await sourceRate(source, { url: bare.url, query }, COUNT),
-        bare: await rateOf(COUNT, read),
+        millrace: await readingRate(source, { url: bare.url, query, watch: false }, COUNT),
+        bare: await secondRate(COUNT, read),
       };
     }),
   ],

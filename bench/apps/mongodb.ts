@@ -2,7 +2,8 @@ import { BSON, type Collection, MongoClient } from 'mongodb';
 import sink from '../../apps/sinks/mongodb.ts';
 import source from '../../apps/sources/mongodb.ts';
 import { startMongodb } from '../../test/services/rigs/mongodb.ts';
-import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './storage/timing.ts';
+import { handlingRate, readingRate } from './support/stage.ts';
+import { caseOn, linesOf, loopRate, orders, secondRate, toPage } from './support/timing.ts';
 
 const COUNT = 50_000;
 
@@ -14,25 +15,23 @@ async function start() {
 }
 
 function fill(collection: Collection): Promise<number> {
-  const payloads = orders(COUNT);
-  return rateOf(COUNT, async () => {
-    for (const batch of batchesOf(payloads, 1000))
-      await collection.insertMany(batch.map((payload) => JSON.parse(payload) as object));
-  });
+  return loopRate(orders(COUNT), (page) =>
+    collection.insertMany(linesOf(page).map((payload) => JSON.parse(payload) as object)),
+  );
 }
 
 export const cases = [
   caseOn('mongodb sink', start, async ({ uri, collection }) => ({
-    millrace: await sinkRate(sink, { uri, collection: 'ours' }, orders(COUNT)),
+    millrace: await handlingRate(sink, { uri, collection: 'ours' }, orders(COUNT)),
     bare: await fill(collection),
   })),
   caseOn('mongodb source', start, async ({ uri, collection }) => {
     await fill(collection);
     const read = async () =>
-      (await collection.find().toArray()).map((document) => BSON.EJSON.stringify(document));
+      toPage((await collection.find().toArray()).map((document) => BSON.EJSON.stringify(document)));
     return {
-      millrace: await sourceRate(source, { uri, collection: 'theirs' }, COUNT),
-      bare: await rateOf(COUNT, read),
+      millrace: await readingRate(source, { uri, collection: 'theirs', watch: false }, COUNT),
+      bare: await secondRate(COUNT, read),
     };
   }),
 ];

@@ -3,8 +3,8 @@ import { connectAsync, type IClientOptions } from 'mqtt';
 import sink from '../../apps/sinks/mqtt.ts';
 import source from '../../apps/sources/mqtt.ts';
 import { MQTT_LOGIN, startMosquitto } from '../../test/services/rigs/mosquitto.ts';
-import { arrivalRate, backlogRate, until, whileRunning } from './messaging/timing.ts';
-import { caseOn, orders, rateOf, sinkRate } from './storage/timing.ts';
+import { backlogRate, handlingRate, withStage } from './support/stage.ts';
+import { arrivalRate, caseOn, orders, rateOf, until } from './support/timing.ts';
 
 const COUNT = 20_000;
 /** The most that Mosquitto allows a publisher to leave unconfirmed. */
@@ -27,7 +27,7 @@ async function publishRate(port: number, payloads: string[]): Promise<number> {
 export const cases = [
   caseOn('mqtt sink', startMosquitto, async ({ port }) => ({
     bare: await publishRate(port, orders(COUNT)),
-    millrace: await sinkRate(sink, { ...brokerAt(port), topic }, orders(COUNT)),
+    millrace: await handlingRate(sink, { ...brokerAt(port), topic }, orders(COUNT)),
   })),
   caseOn('mqtt source', startMosquitto, async ({ port }) => {
     const options = { ...brokerAt(port), topics: topic };
@@ -39,7 +39,7 @@ export const cases = [
       clean: false,
       properties,
     };
-    await whileRunning(source, options, ({ log }) => until(() => log.join().includes('Subscribed')));
+    await withStage(source, options, ({ log }) => until(() => log.join().includes('Subscribed')));
     const client = await connectAsync(options.url, session);
     await client.subscribeAsync(topic, { qos: 1 });
     await client.endAsync();

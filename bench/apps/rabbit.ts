@@ -2,8 +2,8 @@ import { type ConfirmChannel, connect } from 'amqplib';
 import sink from '../../apps/sinks/rabbit.ts';
 import source from '../../apps/sources/rabbit.ts';
 import { startRabbit } from '../../test/services/rigs/rabbit.ts';
-import { arrivalRate, backlogRate } from './messaging/timing.ts';
-import { batchesOf, caseOn, orders, rateOf, type Rates, sinkRate } from './storage/timing.ts';
+import { backlogRate, handlingRate } from './support/stage.ts';
+import { arrivalRate, batchesOf, caseOn, orders, rateOf, type Rates } from './support/timing.ts';
 
 const COUNT = 20_000;
 const QUEUE = 'orders';
@@ -29,7 +29,7 @@ const onQueue = (
 export const cases = [
   onQueue('rabbit sink', async (channel, addresses, payloads) => ({
     bare: await rateOf(COUNT, () => fill(channel, payloads)),
-    millrace: await sinkRate(sink, { addresses, routingKey: QUEUE }, payloads),
+    millrace: await handlingRate(sink, { addresses, routingKey: QUEUE }, payloads),
   })),
   onQueue('rabbit source', async (channel, addresses, payloads) => {
     await fill(channel, payloads);

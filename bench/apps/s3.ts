@@ -1,7 +1,8 @@
 import sink from '../../apps/sinks/s3.ts';
 import source from '../../apps/sources/s3.ts';
 import { type S3Rig, startS3 } from '../../test/services/rigs/s3.ts';
-import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './storage/timing.ts';
+import { handlingRate, readingRate } from './support/stage.ts';
+import { batchesOf, caseOn, orders, rateOf } from './support/timing.ts';
 
 const COUNT = 1000;
 const PAYLOADS = orders(COUNT);
@@ -20,7 +21,7 @@ function requestEach(rig: S3Rig, method: 'GET' | 'PUT', bucket: string): Promise
 
 export const cases = [
   caseOn('s3 sink', startS3, async (rig) => ({
-    millrace: await sinkRate(
+    millrace: await handlingRate(
       sink,
       { ...rig.options, bucket: await rig.createBucket(), keyExpression: 'payload.id' },
       PAYLOADS,
@@ -31,7 +32,7 @@ export const cases = [
     const bucket = await rig.createBucket();
     await requestEach(rig, 'PUT', bucket);
     return {
-      millrace: await sourceRate(source, { ...rig.options, remoteDir: bucket }, COUNT),
+      millrace: await readingRate(source, { ...rig.options, remoteDir: bucket, watch: false }, COUNT),
       bare: await requestEach(rig, 'GET', bucket),
     };
   }),

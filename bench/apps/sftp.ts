@@ -6,7 +6,8 @@ import sink from '../../apps/sinks/sftp.ts';
 import source from '../../apps/sources/sftp.ts';
 import { removeDirectory, temporaryDirectory } from '../../test/services/rigs/process.ts';
 import { startSftp } from '../../test/services/rigs/sftp.ts';
-import { batchesOf, caseOn, orders, rateOf, sinkRate, sourceRate } from './storage/timing.ts';
+import { handlingRate, readingRate } from './support/stage.ts';
+import { batchesOf, caseOn, orders, rateOf } from './support/timing.ts';
 
 const COUNT = 2000;
 const PAYLOADS = orders(COUNT);
@@ -55,7 +56,7 @@ export const cases = [
       await promisify(sftp.ext_openssh_rename.bind(sftp))(`${path}.tmp`, path);
     };
     return {
-      millrace: await sinkRate(sink, { ...options, filenameExpression: 'payload.id' }, PAYLOADS),
+      millrace: await handlingRate(sink, { ...options, filenameExpression: 'payload.id' }, PAYLOADS),
       bare: await forEachFile(options.remoteDir, write),
     };
   }),
@@ -63,7 +64,7 @@ export const cases = [
     await forEachFile(options.remoteDir, async (path, payload) => writeFileSync(path, payload));
     const read = promisify<string, Buffer>(sftp.readFile.bind(sftp));
     return {
-      millrace: await sourceRate(source, { ...options, settleTime: 0 }, COUNT),
+      millrace: await readingRate(source, { ...options, settleTime: 0, watch: false }, COUNT),
       bare: await forEachFile(options.remoteDir, (path) => read(path)),
     };
   }),

@@ -1,10 +1,8 @@
 // The peer runs in this process too, and does the same work for both sides.
 import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
-import { type AddressInfo, connect, createServer, type Server } from 'node:net';
-import { Agent } from 'undici';
+import { connect, createServer, type Server } from 'node:net';
 import { WebSocket, WebSocketServer } from 'ws';
-import httpRequest from '../../apps/processors/http-request.ts';
 import { writeTo } from '../../apps/shared/write-to.ts';
 import tcpSink from '../../apps/sinks/tcp.ts';
 import websocketSink from '../../apps/sinks/websocket.ts';
@@ -13,37 +11,31 @@ import tcp from '../../apps/sources/tcp.ts';
 import websocket from '../../apps/sources/websocket.ts';
 import type { StreamApp } from '../../sdk/define.ts';
 import type { TestOptions } from '../../sdk/testing.ts';
-import { until, whileRunning } from './messaging/timing.ts';
-import { batchesOf, orders, rateOf, sinkRate } from './storage/timing.ts';
-
-const host = '127.0.0.1';
-
-async function serving<T>(server: Server, use: (port: number) => Promise<T>): Promise<T> {
-  await once(server.listen(0, host), 'listening');
-  return use((server.address() as AddressInfo).port).finally(() => server.close());
-}
+import { HOST as host, serving } from './support/serving.ts';
+import { handlingRate, withStage } from './support/stage.ts';
+import { linesOf, loopRate, orders, rateOf, secondRate, toPage, until } from './support/timing.ts';
 
 function lineSource(
   app: StreamApp,
   options: TestOptions,
   linesOf: () => string[],
-  read: (line: string) => unknown,
+  read: (line: string) => string,
 ) {
   const run = async () => {
     const lines = linesOf();
     const wire = Buffer.from(`${lines.join('\n')}\n`);
     const send = (port: number) =>
-      rateOf(lines.length, () => once(connect(port, host).resume().end(wire), 'close'));
+      secondRate(lines.length, () => once(connect(port, host).resume().end(wire), 'close'));
     const server = createServer((socket) => {
       let rest = '';
       socket.setEncoding('utf8').on('data', (text: string) => {
         const parts = (rest + text).split('\n');
         rest = parts.pop()!;
-        parts.forEach(read);
+        toPage(parts.map(read));
       });
     });
     return {
-      millrace: await whileRunning(app, { ...options, port: 0 }, ({ port }) => send(port)),
+      millrace: await withStage(app, { ...options, port: 0 }, ({ port }) => send(port)),
       bare: await serving(server, send),
     };
   };
@@ -68,13 +60,25 @@ function sendAll(client: WebSocket, payloads: string[]): void {
 
 const SYSLOG = /^<(\d+)>(.{15}) (\S+) (\w+)(.*)/;
 
+function readSyslog(line: string): string {
+  const [, priority, TIMESTAMP, HOST, TAG, MESSAGE] = SYSLOG.exec(line)!;
+  return JSON.stringify({
+    FACILITY: Number(priority) >> 3,
+    SEVERITY: Number(priority) & 7,
+    TIMESTAMP,
+    HOST,
+    TAG,
+    MESSAGE,
+  });
+}
+
 export const cases = [
   lineSource(tcp, { decoder: 'LF' }, () => orders(500_000), String),
   lineSource(
     syslog,
     {},
     () => orders(200_000).map((order) => `<14>Oct 11 22:14:15 web shop: ${order}`),
-    (line) => JSON.stringify(SYSLOG.exec(line)!.slice(1)),
+    readSyslog,
   ),
   {
     app: 'tcp sink',
@@ -84,10 +88,9 @@ export const cases = [
         async (port) => {
           const payloads = orders(500_000);
           const socket = connect(port, host);
-          const bare = await rateOf(payloads.length, async () => {
-            for (const batch of batchesOf(payloads, 5000)) await writeTo(socket, `${batch.join('\r\n')}\r\n`);
-          }).finally(() => socket.end());
-          return { millrace: await sinkRate(tcpSink, { host, port }, payloads), bare };
+          const write = (page: Buffer) => writeTo(socket, `${linesOf(page).join('\r\n')}\r\n`);
+          const bare = await loopRate(payloads, write, 5000).finally(() => socket.end());
+          return { millrace: await handlingRate(tcpSink, { host, port }, payloads), bare };
         },
       ),
   },
@@ -106,7 +109,7 @@ export const cases = [
       const server = webSocketServer((client) => client.on('message', () => read++));
       return {
         bare: await serving(server, (port) => send(port, () => read)),
-        millrace: await whileRunning(websocket, {}, ({ port, outputs }) => send(port, () => outputs.length)),
+        millrace: await withStage(websocket, {}, ({ port, counters }) => send(port, () => counters.sent)),
       };
     },
   },
@@ -124,34 +127,10 @@ export const cases = [
       const server = webSocketServer((client) => (peer = client));
       return {
         bare: await serving(server, (port) => receive(port, () => sendAll(peer, payloads))),
-        millrace: await whileRunning(websocketSink, { port: 0 }, ({ port, send }) =>
-          receive(port, () => send(payloads)),
+        millrace: await withStage(websocketSink, { port: 0 }, ({ port, prepare }) =>
+          receive(port, prepare(payloads)),
         ),
       };
     },
-  },
-  {
-    app: 'http-request',
-    run: () =>
-      serving(
-        createHttpServer((request, response) => request.pipe(response)),
-        async (port) => {
-          const [origin, payloads, agent] = [`http://${host}:${port}`, orders(20_000), new Agent()];
-          const loop = async () => {
-            for (const body of payloads)
-              await (await agent.request({ origin, path: '/', method: 'POST', body })).body.text();
-          };
-          await loop();
-          const bare = await rateOf(payloads.length, loop).finally(() => agent.close());
-          return {
-            millrace: await sinkRate(
-              httpRequest,
-              { urlExpression: `'${origin}'`, httpMethod: 'POST' },
-              payloads,
-            ),
-            bare,
-          };
-        },
-      ),
   },
 ];

@@ -1,12 +1,12 @@
 // The apps on standard input and output. Each side is a process of its own, timed from its start to its end.
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { distPath } from '../../sdk/installation.ts';
 import { run } from '../../test/services/rigs/process.ts';
-import { orders, rateOf, type Rates } from './storage/timing.ts';
+import { inDirectory } from './support/stage.ts';
+import { orders, rateOf } from './support/timing.ts';
 
-const COUNT = 500_000;
+const COUNT = 1_000_000;
 const FROM_FILE = 'file --path=in --mode=lines';
 
 /** A program that reads lines, and prints the text that `page` makes of each page of them. */
@@ -39,16 +39,12 @@ async function nodeRate(directory: string, args: string[]): Promise<number> {
 
 export const cases = TABLE.map(([app, definition, bare]) => ({
   app,
-  async run(): Promise<Rates> {
-    const directory = await mkdtemp(join(tmpdir(), 'millrace-bench-'));
-    try {
+  run: () =>
+    inDirectory(async (directory) => {
       await writeFile(join(directory, 'in'), `${orders(COUNT).join('\n')}\n`);
       return {
         millrace: await nodeRate(directory, [distPath('cli', 'main.js'), 'run', '--quiet', definition]),
         bare: await nodeRate(directory, ['--input-type=module', '--eval', bare]),
       };
-    } finally {
-      await rm(directory, { recursive: true });
-    }
-  },
+    }),
 }));

@@ -8,12 +8,44 @@ import { MILLRACE } from '../contestants/millrace.ts';
 import { createLoad, sizeName, totalsOf, verify } from '../harness/load.ts';
 import { median, row } from '../harness/rows.ts';
 import type { Bench } from '../harness/suite.ts';
-import { WORK } from '../harness/work.ts';
+import { WORK, type Work } from '../harness/work.ts';
 
 /** Of input for each second that a run should roughly take. */
 const BYTES_PER_SECOND = 30_000_000;
 
-function benthosConfig(input: string, output: string): object {
+interface Scenario {
+  name: string;
+  payloads: string[];
+  work: Work;
+  /** The same work, for Benthos. */
+  mutation: string;
+}
+
+/** The fields are in alphabetical order, which is the only one that Benthos writes. */
+function nested(payload: string): string {
+  const { amount, customer, id, note, paid, region } = JSON.parse(payload);
+  const items = Array.from({ length: 1 + (id % 3) }, (_, at) => ({
+    count: at + 1,
+    price: amount,
+    sku: `sku-${id + at}`,
+  }));
+  return JSON.stringify({ customer: { address: { region }, name: customer }, id, items, note, paid });
+}
+
+const NESTED: Omit<Scenario, 'name' | 'payloads'> = {
+  work: {
+    stage:
+      'transform --expression="{customer: {address: payload.customer.address, name: payload.customer.name.toUpperCase()}, id: payload.id, items: payload.items, note: payload.note, paid: payload.paid}"',
+    apply(payload) {
+      const order = JSON.parse(payload);
+      order.customer.name = order.customer.name.toUpperCase();
+      return JSON.stringify(order);
+    },
+  },
+  mutation: 'root.customer.name = this.customer.name.uppercase()',
+};
+
+function benthosConfig(input: string, output: string, mutation: string): object {
   return {
     input: {
       batched: {
@@ -23,59 +55,54 @@ function benthosConfig(input: string, output: string): object {
     },
     pipeline: {
       threads: -1,
-      processors: [
-        { mutation: 'root.customer = this.customer.uppercase()' },
-        { archive: { format: 'lines' } },
-      ],
+      processors: [{ mutation }, { archive: { format: 'lines' } }],
     },
     output: { file: { path: output, codec: 'lines' } },
   };
 }
 
-export async function runSuite({ options, directory, includes, attempt, report }: Bench): Promise<void> {
+async function measure(bench: Bench, { name, payloads, work, mutation }: Scenario): Promise<void> {
+  const { options, directory, includes, attempt, report } = bench;
   const [input, output] = [join(directory, 'input.jsonl'), join(directory, 'output.jsonl')];
-  const definition = `file --path=${input} --mode=lines | ${WORK.transform.stage} | out: file --path=${output}`;
-  const contestants = new Map([
-    [
-      MILLRACE,
-      () =>
-        run(process.execPath, [distPath('cli', 'main.js'), 'run', '--quiet', definition], { cwd: directory }),
-    ],
-  ]);
+  const definition = `file --path=${input} --mode=lines | ${work.stage} | out: file --path=${output}`;
+  const millrace = [distPath('cli', 'main.js'), 'run', '--quiet', definition];
+  const contestants = new Map([[MILLRACE, () => run(process.execPath, millrace, { cwd: directory })]]);
   const benthos =
     includes('benthos') &&
-    (await attempt(BENTHOS, () => benthosCommand(directory, benthosConfig(input, output))));
+    (await attempt(BENTHOS, () => benthosCommand(directory, benthosConfig(input, output, mutation))));
   if (benthos) contestants.set(BENTHOS, () => run(...benthos, { env: BENTHOS_ENV }));
 
-  for (const size of options.size ?? [200]) {
-    const { payloads, ...load } = createLoad(directory, size, 'transform');
-    const cycle = `${payloads.join('\n')}\n`;
-    const cycles = Math.ceil((BYTES_PER_SECOND * options.seconds) / cycle.length);
-    const count = cycles * payloads.length;
-    writeFileSync(input, cycle.repeat(cycles));
-    const rates: Record<string, number[]> = {};
-    for (let round = 0; round < options.runs; round++) {
-      for (const [name, transform] of contestants) {
-        rmSync(output, { force: true });
-        const start = performance.now();
-        await transform();
-        (rates[name] ??= []).push((count * 1000) / (performance.now() - start));
-        verify(
-          name,
-          totalsOf(readFileSync(output, 'utf8').split('\n').filter(Boolean)),
-          load.expected(count),
-        );
-      }
+  const cycle = `${payloads.join('\n')}\n`;
+  const cycles = Math.ceil((BYTES_PER_SECOND * options.seconds) / cycle.length);
+  const { checksum } = totalsOf(payloads.map((payload) => work.apply(payload)));
+  const expected = { count: cycles * payloads.length, checksum: (cycles * checksum) >>> 0 };
+  writeFileSync(input, cycle.repeat(cycles));
+  const rates: Record<string, number[]> = {};
+  for (let round = 0; round < options.runs; round++) {
+    for (const [who, transform] of contestants) {
+      rmSync(output, { force: true });
+      const start = performance.now();
+      await transform();
+      (rates[who] ??= []).push((expected.count * 1000) / (performance.now() - start));
+      verify(who, totalsOf(readFileSync(output, 'utf8').split('\n').filter(Boolean)), expected);
     }
-    const place = { scenario: `millrace run, JSON transform, ${sizeName(size)}`, broker: 'none' };
-    report(
-      row(
-        place,
-        `messages/s vs ${BENTHOS}`,
-        median(rates[MILLRACE]!),
-        rates[BENTHOS] ? median(rates[BENTHOS]) : null,
-        '>= 2x',
-      ),
-    );
+  }
+  const place = { scenario: `millrace run, ${name}`, broker: 'none' };
+  const peer = rates[BENTHOS] ? median(rates[BENTHOS]) : null;
+  report(row(place, `messages/s vs ${BENTHOS}`, median(rates[MILLRACE]!), peer, '>= 2x'));
+}
+
+export async function runSuite(bench: Bench): Promise<void> {
+  for (const size of bench.options.size ?? [200]) {
+    const { payloads } = createLoad(bench.directory, size, 'transform');
+    await measure(bench, {
+      name: `JSON transform, ${sizeName(size)}`,
+      payloads,
+      work: WORK.transform,
+      mutation: 'root.customer = this.customer.uppercase()',
+    });
+    const deep = payloads.map(nested);
+    const usual = Math.round(median(deep.map(({ length }) => length)) / 10) * 10;
+    await measure(bench, { ...NESTED, name: `nested JSON transform, ${sizeName(usual)}`, payloads: deep });
   }
 }
