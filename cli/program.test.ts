@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { specOf } from './command.ts';
 import { ratesBetween } from './commands/top.ts';
 import { createProgram } from './program.ts';
+import { targetOf } from './streams/target.ts';
 
 const everyCommand = (declared) => [declared, ...declared.commands.flatMap(everyCommand)];
 
@@ -38,4 +39,12 @@ test('top counts a restarted instance from zero', () => {
   };
   const rates = ratesBetween(sample(10, [0, 1000], [0, 500]), sample(12, [0, 1100], [1, 20]));
   expect(rates).toMatchObject([{ stage: 'a.log', receivedPerSecond: 60 }]);
+});
+
+test('a target that ends where its label should be does not stand for the whole stream', () => {
+  expect(['orders', 'orders.', ':orders.log'].map((text) => targetOf(text).label)).toEqual([
+    undefined,
+    '',
+    'log',
+  ]);
 });

@@ -9,6 +9,8 @@ export interface ClientOptions {
   fetch?: typeof fetch;
 }
 
+const CHECK_URL = 'Check that the URL is that of a Millrace server.';
+
 type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 export type Params = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -37,7 +39,8 @@ export function path(parts: TemplateStringsArray, ...values: (string | number)[]
   return String.raw({ raw: parts }, ...values.map(segment));
 }
 
-function segment(value: string | number): string {
+/** Refuses what would stand for every name. */
+export function segment(value: string | number): string {
   // A URL drops these, so that a call meant for one thing would reach its whole collection.
   if (!['', '.', '..'].includes(String(value))) return encodeURIComponent(value);
   throw new DiagnosticError({
@@ -57,7 +60,7 @@ async function refusalOf(response: Response): Promise<ResponseError> {
   return new ResponseError(response.status, {
     code: `http-${response.status}`,
     message: `The server answered ${response.status} ${response.statusText}.`,
-    remedy: 'Check that the URL is that of a Millrace server.',
+    remedy: CHECK_URL,
     ...body?._embedded?.errors?.[0],
   });
 }
@@ -67,6 +70,14 @@ export class Http {
   readonly #options: ClientOptions;
 
   constructor(options: ClientOptions) {
+    // `fetch` would refuse it with a message that quotes it.
+    if (/[^ -~]/.test(options.token ?? '')) {
+      throw new DiagnosticError({
+        code: 'invalid-token',
+        message: 'The token holds a character that no token has.',
+        remedy: 'Copy it again, as one line.',
+      });
+    }
     this.#options = { ...options, url: options.url.replace(/\/$/, '') };
   }
 
@@ -81,27 +92,40 @@ export class Http {
       headers,
       body: form ? encode(form) : JSON.stringify(json),
       signal,
-    }).catch((cause: unknown) => {
-      signal?.throwIfAborted();
-      throw new DiagnosticError(
-        {
-          code: 'server-unreachable',
-          message: `No answer from ${url}: ${describeError(cause)}.`,
-          remedy: 'Start a server with `millrace server`, or set MILLRACE_URL to a running one.',
-        },
-        { cause },
-      );
-    });
+    }).catch(this.#unanswered(signal));
     if (!response.ok) throw await refusalOf(response);
     return response;
   }
 
+  #unanswered(signal: AbortSignal | undefined) {
+    return (cause: unknown): never => {
+      signal?.throwIfAborted();
+      throw new DiagnosticError(
+        {
+          code: 'server-unreachable',
+          message: `No answer from ${this.#options.url}: ${describeError(cause)}.`,
+          remedy: 'Start a server with `millrace server`, or set MILLRACE_URL to a running one.',
+        },
+        { cause },
+      );
+    };
+  }
+
   async json<Result>(method: Method, path: string, options?: RequestOptions): Promise<Result> {
-    return (await (await this.request(method, path, options)).json()) as Result;
+    const text = await this.text(method, path, options);
+    try {
+      return JSON.parse(text) as Result;
+    } catch {
+      throw new ResponseError(200, {
+        code: 'not-json',
+        message: `The answer from ${this.#options.url} is not JSON.`,
+        remedy: CHECK_URL,
+      });
+    }
   }
 
   async text(method: Method, path: string, options?: RequestOptions): Promise<string> {
-    return (await this.request(method, path, options)).text();
+    return (await this.request(method, path, options)).text().catch(this.#unanswered(options?.signal));
   }
 
   async send(method: Method, path: string, options?: RequestOptions): Promise<void> {
@@ -128,8 +152,9 @@ export class Http {
     const waiting: { event?: string; data: string }[] = [];
     const parser = createParser({ onEvent: (event) => waiting.push(event) });
     const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+    const read = () => reader.read().catch(this.#unanswered(options.signal));
     try {
-      for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      for (let chunk = await read(); !chunk.done; chunk = await read()) {
         parser.feed(chunk.value);
         for (const { event, data } of waiting.splice(0)) {
           if (event === 'error') throw new DiagnosticError(JSON.parse(data) as Diagnostic);

@@ -1,5 +1,5 @@
 import type { Page } from './hal.ts';
-import { type Http, path } from './http.ts';
+import { type Http, path, segment } from './http.ts';
 import type { PlatformInfo, StreamValidation } from './schemas/streams.ts';
 import type * as Tasks from './schemas/tasks.ts';
 
@@ -65,8 +65,11 @@ export function tasksClient(http: Http) {
         .totalExecutions,
     remove: (...ids: number[]) => http.send('DELETE', executions(ids), { query: { action } }),
     /** `stop` also stops and removes the runs that have not ended. */
-    removeAll: (query: HistoryQuery & { stop?: boolean } = {}) =>
-      http.send('DELETE', '/tasks/executions', { query: { ...query, action } }),
+    async removeAll(query: HistoryQuery & { stop?: boolean } = {}) {
+      // The API takes an empty name for none, and so for every task.
+      if (query.name !== undefined) segment(query.name);
+      await http.send('DELETE', '/tasks/executions', { query: { ...query, action } });
+    },
     platforms: () => http.all<PlatformInfo>('/tasks/platforms', 'launcher'),
 
     toGraph: (dsl: string) =>

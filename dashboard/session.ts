@@ -17,7 +17,8 @@ function takeToken(): string | undefined {
 }
 
 export const clientFor = (token?: string) => createClient({ url: new URL('..', baseUrl).href, token });
-export const token = takeToken();
+// A link that was damaged on its way then leads to the sign-in form, like any wrong token.
+export const token = takeToken()?.replace(/[^ -~]/g, '?');
 export const client = clientFor(token);
 
 /** Reloads, so that nothing that one token saw is left for the next. */

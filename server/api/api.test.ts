@@ -148,7 +148,7 @@ test('events arrive as they happen, and end when the client leaves, the source f
 
   const open = await firstOf('none');
   await own.stop();
-  expect((await open.next()).done).toBe(true);
+  await expect(open.next()).rejects.toMatchObject({ code: 'server-unreachable' });
   await expect(own.client.about()).rejects.toMatchObject({ code: 'server-unreachable' });
 });
 

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
 import { sleep } from '../../binders/backoff.ts';
+import type { Diagnostic } from '../../dsl/diagnostic.ts';
 import type { ServerContext } from '../context.ts';
 import { ApiError } from '../errors.ts';
 import { explain } from './errors.ts';
@@ -8,6 +9,13 @@ import { explain } from './errors.ts';
 /** Keeps proxies, and Node's own fetch, from closing a quiet stream. */
 const KEEP_ALIVE_MS = 15_000;
 const ACCESS_CHECK_MS = 2000;
+const STOPPING: Diagnostic = {
+  code: 'server-unreachable',
+  message: 'The server is stopping.',
+  remedy: 'Try again once it is back.',
+};
+
+const errorEvent = (diagnostic: Diagnostic) => `event: error\ndata: ${JSON.stringify(diagnostic)}\n\n`;
 
 /**
  * Answers with server-sent events, each a value as JSON. They are pulled only as fast as the client reads. The
@@ -21,8 +29,7 @@ export function sendEvents(
   const ended = new AbortController();
   const end = () => ended.abort();
 
-  const failure = (error: unknown) =>
-    `event: error\ndata: ${JSON.stringify(explain(error, reply.request))}\n\n`;
+  const failure = (error: unknown) => errorEvent(explain(error, reply.request));
   let denial: ApiError | undefined;
 
   async function* frames() {
@@ -36,6 +43,8 @@ export function sendEvents(
       if (!ended.signal.aborted) yield failure(error);
     }
     if (denial) yield failure(denial);
+    // A client must not take this for the end of what it follows.
+    else if (closing.aborted) yield errorEvent(STOPPING);
   }
 
   async function watchAccess() {
