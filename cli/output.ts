@@ -33,6 +33,10 @@ export function note(text: string): void {
   process.stderr.write(asLine(printable(text)));
 }
 
+export function warn(warnings: string[]): void {
+  for (const warning of warnings) note(`Warning: ${warning}`);
+}
+
 /** Prints one of an endless series, and waits while the reader is behind. */
 export function printPaced(text: string): Promise<unknown> {
   return new Promise((resolve) => process.stdout.write(asLine(printable(text)), resolve));

@@ -1,8 +1,11 @@
 import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { DiagnosticError } from '../dsl/diagnostic.ts';
+import { option } from './command.ts';
 import { EXIT_CODES, UsageError } from './exit.ts';
 import { printable } from './output.ts';
+
+export const FORCE = option('--force', 'Do not ask.');
 
 /** Reads a line from the terminal. */
 export async function ask(question: string, { hidden = false } = {}): Promise<string> {

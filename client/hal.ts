@@ -1,7 +1,7 @@
 // The shapes that every area of the API shares: parameters, links, pages and errors.
 import * as z from 'zod';
 
-export const MAX_PAGE_SIZE = 2000;
+const MAX_PAGE_SIZE = 2000;
 
 /** A parameter such as `force=true`. */
 export const flag = z.stringbool().default(false);

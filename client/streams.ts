@@ -23,6 +23,9 @@ import type {
   StreamValidation,
 } from './schemas/streams.ts';
 
+/** The deployment property that chooses a stream's platform. */
+export const PLATFORM_PROPERTY = 'spring.cloud.dataflow.skipper.platformName';
+
 type DryRun = { dryRun?: boolean };
 
 /** A change returns once it is stored. `info(name).settled` says when it has taken effect. */

@@ -15,6 +15,7 @@ import { NO_INPUT, Outputs } from './runtime/outputs.ts';
 import { Stage } from './runtime/stage.ts';
 import { Vitals } from './runtime/vitals.ts';
 import { rawOptions, type TestOptions } from './task-testing.ts';
+import { freePort } from './free-ports.ts';
 
 export { runTask, type TaskTestSettings, type TestOptions } from './task-testing.ts';
 
@@ -70,15 +71,6 @@ async function collect(
     }
   };
   return { messages, ended: read() };
-}
-
-async function freePort(): Promise<number> {
-  const { createServer } = await import('node:net');
-  const server = createServer();
-  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  const { port } = server.address() as { port: number };
-  await new Promise((resolve) => server.close(resolve));
-  return port;
 }
 
 /** Resolves once the app is running or is waiting for a dependency. Rejects if it cannot start. */

@@ -27,7 +27,7 @@ const properties = z
   .prefault([])
   .meta({ repeats: true });
 
-export const settingsSchema = z.object({
+const settingsSchema = z.object({
   port: z.coerce
     .number()
     .int()

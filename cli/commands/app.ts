@@ -2,13 +2,13 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { AppDetails, AppId, AppRegistration, Client } from '../../client/index.ts';
 import { resolvePath } from '../../client/local.ts';
 import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
+import { APP_TYPES } from '../../plan/catalog.ts';
 import type { AppType } from '../../plan/manifest.ts';
 import { command, option } from '../command.ts';
 import { UsageError } from '../exit.ts';
 import { counted, fields, paragraphs, table } from '../output.ts';
 import { newApp } from '../run/new-app.ts';
 
-const TYPES: AppType[] = ['source', 'processor', 'sink', 'task', 'app'];
 const APP = {
   name: "The app's name, or type:name.",
   'type?': 'Needed when apps of two types share the name.',
@@ -18,9 +18,9 @@ const VERSION = option('--version <version>', 'By default, the default version.'
 type Named = { name: string; type?: string; version?: string };
 
 function typeOf(text: string): AppType {
-  const type = TYPES.find((known) => known === text.toLowerCase());
+  const type = APP_TYPES.find((known) => known === text.toLowerCase());
   if (type) return type;
-  throw new UsageError(`"${text}" is not a type of app.`, suggest(text, TYPES));
+  throw new UsageError(`"${text}" is not a type of app.`, suggest(text, APP_TYPES));
 }
 
 async function identify({ name: typed, type: given, version }: Named, client: Client): Promise<AppId> {
@@ -45,7 +45,9 @@ const uriOf = (text: string) =>
 function appTable(apps: AppRegistration[], whenEmpty: string): string {
   const versionOf = (app: AppRegistration) => `${app.version}${app.defaultVersion ? '' : ' (not default)'}`;
   return table(
-    apps.toSorted((a, b) => TYPES.indexOf(a.type) - TYPES.indexOf(b.type) || a.name.localeCompare(b.name)),
+    apps.toSorted(
+      (a, b) => APP_TYPES.indexOf(a.type) - APP_TYPES.indexOf(b.type) || a.name.localeCompare(b.name),
+    ),
     {
       TYPE: (app) => app.type,
       NAME: (app) => app.name,
@@ -121,7 +123,7 @@ export const commands = [
     summary: 'Register an app, or another version of one.',
     operands: {
       name: 'What definitions call it.',
-      type: `One of ${TYPES.join(', ')}.`,
+      type: `One of ${APP_TYPES.join(', ')}.`,
       uri: "Its URI, or the path of a module on the server's machine.",
     },
     options: [

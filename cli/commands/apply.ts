@@ -2,12 +2,12 @@ import type { Client } from '../../client/index.ts';
 import type { StreamChange } from '../../client/schemas/streams.ts';
 import { DiagnosticError, formatDiagnostic } from '../../dsl/diagnostic.ts';
 import { command, option } from '../command.ts';
-import { counted, note, paragraphs, table } from '../output.ts';
+import { counted, note, paragraphs, table, warn } from '../output.ts';
 import { FILE_OPTION, FILES, filesOf, type FileOptions } from '../pipelines/options.ts';
 import { parseDeclared, tappedName, tapsLast, type DeclaredStream } from '../pipelines/pipeline.ts';
 import { preflight, submit } from '../pipelines/preflight.ts';
 import { readPipelines } from '../pipelines/read.ts';
-import { warn } from '../streams/describe.ts';
+
 import { settle, waitOptions, type WaitOptions } from '../streams/wait.ts';
 
 type Options = FileOptions & WaitOptions & { dryRun?: boolean; prune?: boolean };

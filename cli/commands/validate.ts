@@ -2,11 +2,10 @@ import { DiagnosticError, formatDiagnostic } from '../../dsl/diagnostic.ts';
 import type { AppType } from '../../plan/manifest.ts';
 import { command, option, repeated } from '../command.ts';
 import { UsageError } from '../exit.ts';
-import { counted, note } from '../output.ts';
+import { counted, note, warn } from '../output.ts';
 import { checkStream, offlineCatalog, type OwnApp } from '../pipelines/check.ts';
 import { FILE_OPTION, FILES, filesOf, type FileOptions } from '../pipelines/options.ts';
 import { readPipelines } from '../pipelines/read.ts';
-import { warn } from '../streams/describe.ts';
 
 function ownApp(id: string): OwnApp {
   const [, type, name] = /^(source|processor|sink|app):(.+)$/.exec(id) ?? [];

@@ -1,4 +1,5 @@
 // The commands that change what a stream runs.
+import { PLATFORM_PROPERTY } from '../../client/streams.ts';
 import type { StreamChange } from '../../client/schemas/streams.ts';
 import {
   command,
@@ -9,14 +10,12 @@ import {
   type CommandSpec,
   type Session,
 } from '../command.ts';
-import { note, paragraphs } from '../output.ts';
+import { note, paragraphs, warn } from '../output.ts';
 import { propertyOptions, readProperties, type PropertyOptions } from '../properties.ts';
-import { describeOutcome, describePlan, STREAM, warn } from './describe.ts';
+import { describeOutcome, describePlan, STREAM } from './describe.ts';
 import { settle, waitOptions, waitUntil, type WaitOptions } from './wait.ts';
 
 type ChangeOptions = WaitOptions & PropertyOptions & { name: string; dryRun?: boolean };
-
-export const PLATFORM_PROPERTY = 'spring.cloud.dataflow.skipper.platformName';
 
 const DRY_RUN = option('--dry-run', 'Print the plan, and change nothing.');
 

@@ -1,13 +1,9 @@
 // Streams and their changes, as people read them.
 import type { ShownMessage, StageInfo, StreamInfo } from '../../client/schemas/runtime.ts';
 import type { StreamChange } from '../../client/schemas/streams.ts';
-import { byteSize, fields, note, paragraphs, table, toJson } from '../output.ts';
+import { byteSize, fields, paragraphs, table, toJson } from '../output.ts';
 
 export const STREAM = { name: "The stream's name." };
-
-export function warn(warnings: string[]): void {
-  for (const warning of warnings) note(`Warning: ${warning}`);
-}
 
 export const urlsOf = ({ instances }: StageInfo) => [
   ...new Set(instances.flatMap(({ attributes }) => attributes.url ?? [])),

@@ -1,7 +1,8 @@
 // The commands that only look at streams.
-import { DiagnosticError } from '../../dsl/diagnostic.ts';
+
 import { command, numberOption, option, wholeNumber } from '../command.ts';
 import { printPaced, table, toJson } from '../output.ts';
+import { platformListCommand, validateCommand } from '../shared-commands.ts';
 import { describeStream, STREAM } from './describe.ts';
 import { targetOf } from './target.ts';
 
@@ -86,35 +87,6 @@ export const inspectCommands = [
       show({ manifest }, manifest);
     },
   }),
-  command<{ name: string }>({
-    path: 'stream validate',
-    summary: 'Check that the apps of a stream are registered.',
-    operands: STREAM,
-    examples: ['millrace stream validate orders'],
-    async run({ name }, { client, show }) {
-      const validation = await client.streams.validate(name);
-      const statuses = Object.entries(validation.appStatuses);
-      show(validation, table(statuses, { APP: ([app]) => app, STATUS: ([, status]) => status }));
-      if (statuses.every(([, status]) => status === 'valid')) return;
-      throw new DiagnosticError({
-        code: 'invalid-stream',
-        message: `Stream "${name}" has apps that cannot be found.`,
-        remedy: 'Register them with `millrace app register`.',
-      });
-    },
-  }),
-  command({
-    path: 'stream platform-list',
-    summary: 'List the platforms that streams can run on.',
-    examples: ['millrace stream platform-list'],
-    async run(_options, { client, show }) {
-      const platforms = await client.streams.platforms();
-      const text = table(platforms, {
-        NAME: ({ name }) => name,
-        TYPE: ({ type }) => type,
-        DESCRIPTION: ({ description }) => description,
-      });
-      show(platforms, text);
-    },
-  }),
+  validateCommand('stream', 'orders'),
+  platformListCommand('stream'),
 ];

@@ -2,13 +2,12 @@
 import type { Client } from '../../client/index.ts';
 import { command, option } from '../command.ts';
 import { counted, note, table } from '../output.ts';
-import { confirm } from '../prompt.ts';
+import { confirm, FORCE } from '../prompt.ts';
 import { describeOutcome, STREAM } from './describe.ts';
 import { settle, waitOptions, type WaitOptions } from './wait.ts';
 
 type DestroyOptions = { removeData?: boolean; force?: boolean; dryRun?: boolean };
 
-const FORCE = option('--force', 'Do not ask.');
 const DESTROY_OPTIONS = [
   option('--remove-data', 'Also remove its topics, queues, dead letters and state from the broker.'),
   option('--dry-run', 'Say what would be lost, and change nothing.'),

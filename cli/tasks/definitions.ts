@@ -1,9 +1,10 @@
 import type { TaskDefinition } from '../../client/index.ts';
 import { command, option, type Session } from '../command.ts';
-import { counted, fields, note, table } from '../output.ts';
-import { confirm } from '../prompt.ts';
+import { counted, fields, table, warn } from '../output.ts';
+import { confirm, FORCE } from '../prompt.ts';
 import { propertyOptions, type PropertyOptions, readProperties } from '../properties.ts';
-import { FORCE, pairs, TASK, toSeconds } from './describe.ts';
+import { platformListCommand, validateCommand } from '../shared-commands.ts';
+import { pairs, TASK, toSeconds } from './describe.ts';
 
 type SaveOptions = PropertyOptions & { name: string; description?: string };
 
@@ -12,7 +13,7 @@ const DESCRIPTION = option('--description <text>', 'What it is for.');
 const CLEANUP = option('--cleanup', 'Also stop the runs and remove the history.');
 
 function showSaved(task: TaskDefinition, text: string, { show }: Session): void {
-  for (const warning of task.warnings ?? []) note(`Warning: ${warning}`);
+  warn(task.warnings ?? []);
   show(task, text);
 }
 
@@ -99,18 +100,7 @@ export const definitionCommands = [
       show(task, text);
     },
   }),
-  command<{ name: string }>({
-    path: 'task validate',
-    summary: "Check that a task's apps are registered.",
-    operands: TASK,
-    examples: ['millrace task validate backup'],
-    async run({ name }, { client, show }) {
-      const validation = await client.tasks.validate(name);
-      const statuses = Object.entries(validation.appStatuses);
-      show(validation, table(statuses, { APP: ([app]) => app, STATUS: ([, status]) => status }));
-      if (statuses.some(([, status]) => status !== 'valid')) process.exitCode = 1;
-    },
-  }),
+  validateCommand('task', 'backup'),
   command<{ name: string; cleanup?: boolean }>({
     path: 'task destroy',
     summary: 'Delete a task with its schedules.',
@@ -136,20 +126,5 @@ export const definitionCommands = [
       show({ names }, `Destroyed ${counted(names.length, 'task')}.`);
     },
   }),
-  command({
-    path: 'task platform-list',
-    summary: 'List where tasks can run.',
-    examples: ['millrace task platform-list'],
-    async run(_options, { client, show }) {
-      const platforms = await client.tasks.platforms();
-      show(
-        platforms,
-        table(platforms, {
-          NAME: (each) => each.name,
-          TYPE: (each) => each.type,
-          DESCRIPTION: (each) => each.description,
-        }),
-      );
-    },
-  }),
+  platformListCommand('task'),
 ];

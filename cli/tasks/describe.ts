@@ -1,12 +1,11 @@
 import type { RunStep, TaskRun, ThinExecution } from '../../client/index.ts';
-import { option } from '../command.ts';
+
 import { fields, paragraphs, table } from '../output.ts';
 
 const MAX_RESULT_SHOWN = 200;
 
 export const TASK = { name: "The task's name." };
 export const EXECUTION = { id: "The execution's id." };
-export const FORCE = option('--force', 'Do not ask.');
 
 type Timed = Pick<ThinExecution, 'startTime' | 'endTime'>;
 

@@ -2,8 +2,8 @@ import type { ExecutionState } from '../../client/index.ts';
 import { command, numberOption, option, wholeNumber } from '../command.ts';
 import { UsageError } from '../exit.ts';
 import { counted, paragraphs, table } from '../output.ts';
-import { confirm } from '../prompt.ts';
-import { describeRun, durationOf, EXECUTION, FORCE, toSeconds } from './describe.ts';
+import { confirm, FORCE } from '../prompt.ts';
+import { describeRun, durationOf, EXECUTION, toSeconds } from './describe.ts';
 import { waitForRun, waitOptions, type WaitOptions } from './launch.ts';
 
 type ListOptions = {

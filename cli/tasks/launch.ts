@@ -3,7 +3,7 @@ import type { Launched } from '../../client/index.ts';
 import { splitArguments } from '../../plan/task-arguments.ts';
 import { PLATFORM_PROPERTY } from '../../plan/task-spec.ts';
 import { command, numberOption, option, type Session, wholeNumber } from '../command.ts';
-import { note, printJson } from '../output.ts';
+import { note, printJson, warn } from '../output.ts';
 import { propertyOptions, type PropertyOptions, readProperties } from '../properties.ts';
 import { durationOf, EXECUTION, TASK } from './describe.ts';
 import { followRun } from './follow.ts';
@@ -52,7 +52,7 @@ export async function waitForRun(id: number, options: WaitOptions, { client }: S
 
 async function afterLaunch(launched: Launched, options: WaitOptions, session: Session): Promise<void> {
   const { executionId, warnings } = launched;
-  for (const warning of warnings) note(`Warning: ${warning}`);
+  warn(warnings);
   if (!options.wait) return session.show(launched, `Launched execution ${executionId}.`);
   if (!options.json) note(`Launched execution ${executionId}.`);
   await waitForRun(executionId, options, session);

@@ -18,7 +18,7 @@ export const appRegistration = z.object({
 });
 export type AppRegistration = z.infer<typeof appRegistration>;
 
-export const appOption = z.object({
+const appOption = z.object({
   id: z.string().describe('The full name.'),
   name: z.string().describe('The short name.'),
   type: z.string(),

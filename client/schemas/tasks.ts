@@ -8,7 +8,7 @@ const scdfStatus = z.enum(['UNKNOWN', 'RUNNING', 'COMPLETE', 'ERROR']);
 export const executionState = z.enum(['queued', 'running', 'succeeded', 'failed', 'stopped']);
 export type ExecutionState = z.infer<typeof executionState>;
 
-export const launchCause = z.enum(['manual', 'schedule', 'backfill', 'restart', 'stream']);
+const launchCause = z.enum(['manual', 'schedule', 'backfill', 'restart', 'stream']);
 export type LaunchCause = z.infer<typeof launchCause>;
 
 export const thinExecution = z
@@ -108,7 +108,7 @@ export type ParsedGraph = z.infer<typeof parsedGraph>;
 export const printedGraph = z.object({ dsl: z.string().nullable(), errors: toolErrors });
 export type PrintedGraph = z.infer<typeof printedGraph>;
 
-export const stepAttempt = z.object({
+const stepAttempt = z.object({
   attempt: z.number().describe('From 1, and again from 1 each time that a jump returns to the step.'),
   state: executionState.exclude(['queued']),
   logId: z.string(),
@@ -133,7 +133,7 @@ export const runStep = z.object({
 });
 export type RunStep = z.infer<typeof runStep>;
 
-export const runCallback = z.object({
+const runCallback = z.object({
   scope: z.enum(['step', 'run']),
   event: z.enum(['success', 'failure', 'retry']),
   step: z.string().nullable(),
@@ -167,10 +167,10 @@ export const currentExecutions = z.object({
 });
 export type CurrentExecutions = z.infer<typeof currentExecutions>;
 
-export const overlapRule = z
+const overlapRule = z
   .enum(['skip', 'queue', 'allow'])
   .describe('What a time does while the run for an earlier one has not ended.');
-export const missedRule = z
+const missedRule = z
   .enum(['latest', 'all', 'skip'])
   .describe('Which of the times that passed while no server ran are made up for.');
 

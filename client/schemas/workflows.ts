@@ -24,7 +24,7 @@ export const workflowJob = z
   .meta({ id: 'WorkflowJob' });
 export type WorkflowJob = z.infer<typeof workflowJob>;
 
-export const workflowStep = z.object({
+const workflowStep = z.object({
   step: z.string(),
   status: z.enum([...jobStatus.options, 'SKIPPED']),
   source: z.string(),
@@ -37,9 +37,8 @@ export const workflowStep = z.object({
   note: z.string().nullable().describe('Why it was skipped, or ended the job early.'),
   error: z.string().nullable(),
 });
-export type WorkflowStep = z.infer<typeof workflowStep>;
 
-export const qualityFinding = z.object({
+const qualityFinding = z.object({
   step: z.string(),
   column: z.string(),
   rule: z.string(),

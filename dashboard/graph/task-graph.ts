@@ -3,7 +3,7 @@ import type { Graph } from './graph.ts';
 
 const MARKERS = new Set(['START', 'END', 'SYNC', '$END', '$FAIL']);
 
-export const isMarker = (name: string) => MARKERS.has(name);
+const isMarker = (name: string) => MARKERS.has(name);
 
 /** Two steps may be joined by several conditions. */
 export const taskLinkId = ({ from, to }: TaskGraph['links'][number], index: number) =>

@@ -3,6 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { useLocation } from 'wouter';
 import type { Properties, StreamInfo } from '../../client/index.ts';
+import { PLATFORM_PROPERTY } from '../../client/streams.ts';
 import { parseStream, type StreamAppNode } from '../../dsl/stream/parse.ts';
 import { typeAt } from '../../plan/catalog.ts';
 import type { AppType } from '../../plan/manifest.ts';
@@ -16,7 +17,6 @@ import { Panel } from '../ui/page.tsx';
 import { PairsField, pick, withValue } from '../ui/pairs.tsx';
 import { describeStream, PlannedChange } from './change.tsx';
 
-const PLATFORM = 'spring.cloud.dataflow.skipper.platformName';
 const ownFields = (label: string) =>
   [`deployer.${label}.count`, `deployer.${label}.memory`, `version.${label}`] as const;
 
@@ -96,7 +96,7 @@ export function DeployForm({ info }: { info: StreamInfo }) {
   }
 
   const hasField = (key: string) =>
-    key === PLATFORM ||
+    key === PLATFORM_PROPERTY ||
     stream.apps.some(
       ({ label }) => key.startsWith(`app.${label}.`) || ownFields(label).some((own) => own === key),
     );
@@ -135,8 +135,8 @@ export function DeployForm({ info }: { info: StreamInfo }) {
             description={isDeployed && 'Undeploy the stream to change it.'}
             disabled={isDeployed}
             data={platforms.map((platform) => platform.name)}
-            value={info.platform ?? properties[PLATFORM] ?? platforms[0]?.name ?? ''}
-            onChange={(event) => setProperties(withValue(properties, PLATFORM, event.target.value))}
+            value={info.platform ?? properties[PLATFORM_PROPERTY] ?? platforms[0]?.name ?? ''}
+            onChange={(event) => setProperties(withValue(properties, PLATFORM_PROPERTY, event.target.value))}
           />
           <PairsField
             label="Other properties"

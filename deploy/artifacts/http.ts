@@ -1,6 +1,6 @@
-import { unescape } from 'node:querystring';
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import { MASK } from '../../plan/secrets.ts';
+import { withoutCredentials } from '../../sdk/url-credentials.ts';
 import { unavailable } from './context.ts';
 
 const SILENCE_SECONDS = 30;
@@ -64,13 +64,8 @@ export async function get(
 
   try {
     signal.throwIfAborted();
-    const url = new URL(uri);
-    const headers = new Headers({ ...more, 'accept-encoding': 'identity' });
-    if (url.username || url.password) {
-      const credentials = unescape(`${url.username}:${url.password}`);
-      headers.set('authorization', `Basic ${Buffer.from(credentials).toString('base64')}`);
-    }
-    url.username = url.password = '';
+    const { url, headers: credentials } = withoutCredentials(uri);
+    const headers = { ...more, ...credentials, 'accept-encoding': 'identity' };
     const response = await fetch(url, { headers, signal: own.signal });
     if (url.protocol === 'https:' && !response.url.startsWith('https:')) {
       throw new Error('it redirects to plain HTTP');

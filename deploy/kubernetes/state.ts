@@ -1,8 +1,9 @@
 // From what the cluster says of a workload to its state. Pure.
-import { isIPv6 } from 'node:net';
+
 import type { V1ContainerStateTerminated, V1Job, V1Pod } from '@kubernetes/client-node';
 import type { WorkloadState } from '../deployer.ts';
 import { endOfLog, exitReason, MAX_REASON_LENGTH, OUT_OF_MEMORY } from '../reason.ts';
+import { urlOf } from '../url.ts';
 import type { Found } from './inventory.ts';
 import { CONTAINER, CONTROL_PORT } from './record.ts';
 
@@ -17,9 +18,6 @@ const STUCK = new Map([
   ['ErrImageNeverPull', 'Load the image onto the nodes, or change kubernetes.image-pull-policy.'],
   ['CreateContainerConfigError', 'Check the Secrets and ConfigMaps that the deployer properties name.'],
 ]);
-
-const urlOf = (scheme: string, host: string, port: number) =>
-  `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 
 function stated({ reason, message }: { reason?: string; message?: string }): string {
   return message

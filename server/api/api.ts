@@ -9,6 +9,7 @@ import fastify, {
   type RawServerDefault,
 } from 'fastify';
 import { validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
+import { urlOf } from '../../deploy/url.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
 import type { ServerContext } from '../context.ts';
 import { readPem } from '../pem.ts';
@@ -103,7 +104,5 @@ export async function listen(api: Api, { host, port, tlsCert }: Settings): Promi
           'Choose an address of this machine, and a port above 1023.',
         );
   }
-  const reachable = ['0.0.0.0', '::'].includes(host) ? '127.0.0.1' : host;
-  const authority = `${reachable.includes(':') ? `[${reachable}]` : reachable}:${(api.server.address() as AddressInfo).port}`;
-  return `${tlsCert ? 'https' : 'http'}://${authority}`;
+  return urlOf(tlsCert ? 'https' : 'http', host, (api.server.address() as AddressInfo).port);
 }

@@ -22,7 +22,7 @@ function refusalOf(error: unknown): ApiError | undefined {
   if (error instanceof DiagnosticError) return new ApiError(400, 'IllegalArgument', error.toJSON());
   if (isDatabaseDown(error)) {
     return new ApiError(503, 'DatabaseUnavailable', {
-      message: 'The server cannot reach its database. Streams run on.',
+      message: "The server's database is not available. Streams run on.",
       remedy: "Try again once it is back. The server's log has the cause.",
     });
   }

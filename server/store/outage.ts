@@ -1,12 +1,13 @@
 import type { Dialect, Driver } from 'kysely';
 import { describeError } from '../../dsl/diagnostic.ts';
+import { isSqlOutage } from '../../sdk/sql-connect.ts';
 
-/** The database cannot be reached just now. The same call may succeed later. */
+/** The database is out of reach, full or busy just now. The same call may succeed later. */
 class DatabaseDownError extends Error {
   override readonly name = 'DatabaseDownError';
 
   constructor(cause: unknown) {
-    super(`The database cannot be reached: ${describeError(cause)}`, { cause });
+    super(`The database is not available: ${describeError(cause)}`, { cause });
   }
 }
 
@@ -16,17 +17,8 @@ export function errorCode(error: unknown): string {
   return error instanceof Error && 'code' in error ? String(error.code) : '';
 }
 
-// The socket's codes, PostgreSQL's classes for connections and shutdown, and MySQL's.
-const LOST_CODE =
-  /^(ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|08|57P|PROTOCOL_CONNECTION_LOST|ER_SERVER_SHUTDOWN|ER_CONNECTION_KILLED)/;
-// The drivers give these no code.
-const LOST_MESSAGE =
-  /^Connection terminated|is not queryable$|connection is in closed state$|^Connection was killed/;
-
 function rethrow(error: unknown): never {
-  const lost =
-    LOST_CODE.test(errorCode(error)) || (error instanceof Error && LOST_MESSAGE.test(error.message));
-  throw lost ? new DatabaseDownError(error) : error;
+  throw isSqlOutage(error) ? new DatabaseDownError(error) : error;
 }
 
 /** Tells an outage apart where it happens: further up, a refused connection could be anybody's. */

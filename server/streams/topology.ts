@@ -6,7 +6,7 @@ import type { HeldGroup, Holdings, Release, Stage, StreamRecord } from './intent
 
 const HASH_CHARACTERS = 10;
 
-export function revisionOf({ hash, since }: Stage): string {
+function revisionOf({ hash, since }: Stage): string {
   return `${hash.slice(0, HASH_CHARACTERS)}v${since}`;
 }
 

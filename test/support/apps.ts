@@ -1,6 +1,3 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import type { Message } from '../../sdk/index.ts';
 import { startApp } from '../../sdk/testing.ts';
@@ -16,8 +13,4 @@ export async function started(...given: Parameters<typeof startApp>) {
   return running;
 }
 
-export function scratchDirectory(): string {
-  const directory = mkdtempSync(join(tmpdir(), 'millrace-test-'));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
-  return directory;
-}
+export { scratch as scratchDirectory } from './cli.ts';

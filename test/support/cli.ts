@@ -48,7 +48,7 @@ export function cliFor(server: () => { url: string; dataDir: string }) {
 
 /** A directory with these files, for the length of the current test. */
 export function scratch(files: Record<string, string | Buffer> = {}): string {
-  const directory = mkdtempSync(join(tmpdir(), 'millrace-cli-'));
+  const directory = mkdtempSync(join(tmpdir(), 'millrace-test-'));
   onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
   for (const [name, content] of Object.entries(files)) writeFileSync(join(directory, name), content);
   return directory;

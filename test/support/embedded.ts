@@ -1,14 +1,14 @@
-import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readdirSync, statSync } from 'node:fs';
+
 import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
+
 import type { BrokerSettings } from '../../binders/binder.ts';
 import { openScene } from '../contracts/binder-scene.ts';
+import { scratch } from './cli.ts';
 
 /** A scene on an embedded broker of the test's own. */
 export async function embeddedScene(settings: Partial<BrokerSettings> = {}) {
-  const directory = mkdtempSync(join(tmpdir(), 'millrace-embedded-'));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const directory = scratch();
   const url = `embedded:${directory}`;
   const files = () =>
     readdirSync(directory, { recursive: true, encoding: 'utf8' })

@@ -109,7 +109,7 @@ export async function saveImages(file: string, recipes: ImageRecipe[]): Promise<
 }
 
 /** The shared libraries that programs need, as `Layer.copies`. */
-export async function librariesOf(...programs: string[]): Promise<Record<string, string>> {
+async function librariesOf(...programs: string[]): Promise<Record<string, string>> {
   const paths = (await run('ldd', programs)).match(/\/\S+(?= \(0x)/g) ?? [];
   return Object.fromEntries(paths.map((path) => [path, path]));
 }

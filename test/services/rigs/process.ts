@@ -1,28 +1,17 @@
 // What every rig needs: ports, a directory, and a process that cannot outlive the tests.
-import { execFile, type ExecFileOptions, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, type ExecFileOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { type AddressInfo, connect, createServer } from 'node:net';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 
+export { freePort, freePorts } from '../../../sdk/free-ports.ts';
+
 const KEPT_LOG_CHARACTERS = 200_000;
 const SHOWN_LOG_CHARACTERS = 8000;
-
-/** Distinct ports that were free on loopback a moment ago. */
-export async function freePorts(count: number): Promise<number[]> {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
-}
-
-export async function freePort(): Promise<number> {
-  return (await freePorts(1))[0]!;
-}
 
 export function portIsOpen(port: number, host = '127.0.0.1'): Promise<boolean> {
   const socket = connect(port, host);
@@ -34,19 +23,29 @@ export function portIsOpen(port: number, host = '127.0.0.1'): Promise<boolean> {
     .finally(() => socket.destroy());
 }
 
-const directories = new Set<string>();
-
-export function removeDirectory(directory: string): void {
-  directories.delete(directory);
-  rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
+/** Runs a shell script, with `$0`, when our end of a pipe closes, which happens however this process ends. */
+function afterOurEnd(script: string, argument: string): ChildProcess {
+  const guard = spawn('sh', ['-c', `read _; ${script}`, argument], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  guard.unref();
+  return guard;
 }
 
-process.on('exit', () => directories.forEach(removeDirectory));
+const directoryGuards = new Map<string, ChildProcess>();
 
-/** A rig removes it with `removeDirectory` when it stops. What is left goes when the test process exits. */
+export function removeDirectory(directory: string): void {
+  rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
+  directoryGuards.get(directory)?.kill();
+  directoryGuards.delete(directory);
+}
+
+/** A rig removes it with `removeDirectory` when it stops. What is left goes when the test process ends. */
 export function temporaryDirectory(name: string): string {
   const directory = mkdtempSync(join(tmpdir(), `millrace-${name}-`));
-  directories.add(directory);
+  // A service that is killed at the same moment may still write to it.
+  directoryGuards.set(directory, afterOurEnd('rm -rf "$0"; sleep 1; rm -rf "$0"', directory));
   return directory;
 }
 
@@ -88,16 +87,6 @@ function signalGroup(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
-/** Kills the group when our end of a pipe closes, which happens however this process ends. */
-function guardGroup(pid: number) {
-  const guard = spawn('sh', ['-c', 'read _; kill -s KILL -- "-$0"', String(pid)], {
-    detached: true,
-    stdio: ['pipe', 'ignore', 'ignore'],
-  });
-  guard.unref();
-  return guard;
-}
-
 /** Starts a service in a process group of its own. */
 export function startProcess(
   command: string,
@@ -119,7 +108,7 @@ export function startProcess(
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding('utf8').on('data', (text: string) => (log = (log + text).slice(-KEPT_LOG_CHARACTERS)));
   }
-  const guard = guardGroup(pid);
+  const guard = afterOurEnd('kill -s KILL -- "-$0"', String(pid));
   let running = true;
   const exited = once(child, 'exit').then(() => {
     running = false;
