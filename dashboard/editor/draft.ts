@@ -1,5 +1,5 @@
 // The text being edited, and what is wrong with it.
-import { useDebouncedValue, useWindowEvent } from '@mantine/hooks';
+import { useDebouncedValue } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import type { Drafts, Finding } from '../../client/index.ts';
@@ -11,17 +11,20 @@ export type Mark = Omit<Finding, 'draft'>;
 
 /** In memory alone, since a draft may hold a password. */
 const unsaved = new Map<string, string>();
+addEventListener('beforeunload', (event) => unsaved.size > 0 && event.preventDefault());
+
+export type Draft = ReturnType<typeof useDraft>;
 
 /** Text that outlasts a visit to another view, until it is saved. */
 export function useDraft(key: string, saved: string) {
   const [text, setText] = useState(unsaved.get(key) ?? saved);
-  useWindowEvent('beforeunload', (event) => unsaved.has(key) && event.preventDefault());
+
   function change(next: string) {
     if (next === saved) unsaved.delete(key);
     else unsaved.set(key, next);
     setText(next);
   }
-  return { text, change, forget: () => void unsaved.delete(key) };
+  return { text, saved, change, forget: () => void unsaved.delete(key) };
 }
 
 export function attempt<Value>(read: () => Value): { value?: Value; error?: DiagnosticError } {

@@ -1,20 +1,16 @@
-import { Button } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { useMemo, useState } from 'react';
-import { useLocation } from 'wouter';
 import type { StreamDefinition } from '../../client/index.ts';
 import { stageId, streamGraph } from '../graph/stream-graph.ts';
-import { appsQuery, streamsQuery, useRole } from '../queries.ts';
+import { appsQuery, streamsQuery } from '../queries.ts';
 import { client } from '../session.ts';
-import { openDialog } from '../ui/actions.tsx';
-import { Page } from '../ui/page.tsx';
 import { Loaded } from '../ui/states.tsx';
 import { attempt, useDraft, useLastGood, useMarks } from './draft.ts';
+import { EditorPage } from './editor-page.tsx';
 import { SaveStreams } from './save-streams.tsx';
 import { StreamDrawing } from './stream-drawing.ts';
 import { StreamInspector } from './stream-inspector.tsx';
 import { printStreams, readStreams } from './stream-text.ts';
-import { Workbench } from './workbench.tsx';
 
 const HELP = [
   'Click an app to add it to the end of the stream, or drag it onto the canvas.',
@@ -23,8 +19,6 @@ const HELP = [
 ];
 
 function Editor({ name, opened }: { name?: string; opened: StreamDefinition[] }) {
-  const [, navigate] = useLocation();
-  const mayDeploy = useRole('deploy');
   const { data: apps = [] } = useQuery(appsQuery);
   const { data: all = opened } = useQuery(streamsQuery);
   const existing = useMemo(() => new Set(all.map((stream) => stream.name)), [all]);
@@ -75,50 +69,26 @@ function Editor({ name, opened }: { name?: string; opened: StreamDefinition[] })
     },
   };
 
-  function save() {
-    const onSaved = (path: string) => {
-      draft.forget();
-      navigate(path);
-    };
-    openDialog(
-      'Review and save',
-      <SaveStreams streams={streams} opened={opened} existing={existing} onSaved={onSaved} />,
-    );
-  }
-
   const type = typesOf(drawing.find(selected ?? null)?.app.name ?? '').find(
     (each) => each === nodeOf(selected)?.kind,
   );
-  const isReady = streams.length > 0 && !marks.some(({ severity }) => severity === 'error');
   return (
-    <Page
-      title={name ? `Edit ${name}` : 'New stream'}
-      actions={
-        <>
-          <Button variant="default" disabled={draft.text === saved} onClick={() => draft.change(saved)}>
-            {name ? 'Revert' : 'Clear'}
-          </Button>
-          {mayDeploy && (
-            <Button disabled={!isReady} onClick={save}>
-              Review and save
-            </Button>
-          )}
-        </>
-      }
-    >
-      <Workbench
-        language="stream"
-        text={draft.text}
-        onChange={draft.change}
-        marks={marks}
-        graph={graph}
-        selected={selected}
-        onSelect={select}
-        editing={error ? undefined : editing}
-        help={HELP}
-        inspector={selected && <StreamInspector drawing={drawing} id={selected} type={type} edit={edit} />}
-      />
-    </Page>
+    <EditorPage
+      name={name}
+      draft={draft}
+      review={(onSaved) => (
+        <SaveStreams streams={streams} opened={opened} existing={existing} onSaved={onSaved} />
+      )}
+      language="stream"
+      onChange={draft.change}
+      marks={marks}
+      graph={graph}
+      selected={selected}
+      onSelect={select}
+      editing={error ? undefined : editing}
+      help={HELP}
+      inspector={selected && <StreamInspector drawing={drawing} id={selected} type={type} edit={edit} />}
+    />
   );
 }
 

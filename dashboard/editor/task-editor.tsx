@@ -1,24 +1,16 @@
-import { Button, Divider, TextInput } from '@mantine/core';
-import { useInputState } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
 import { useMemo, useState } from 'react';
-import { useLocation } from 'wouter';
 import type { TaskDefinition, TaskGraph } from '../../client/index.ts';
 import { graphToText } from '../../plan/task-graph-text.ts';
-import { taskGraph, taskLinkId } from '../graph/task-graph.ts';
-import { appsQuery, useRole } from '../queries.ts';
+import { taskGraph } from '../graph/task-graph.ts';
 import { client } from '../session.ts';
-import { DialogForm, openDialog } from '../ui/actions.tsx';
-import { Diff } from '../ui/diff.tsx';
-import { OptionForm } from '../ui/option-form.tsx';
-import { Page } from '../ui/page.tsx';
-import { PairsField } from '../ui/pairs.tsx';
 import { Loaded } from '../ui/states.tsx';
 import { attempt, useDraft, useLastGood, useMarks } from './draft.ts';
-import { checkName, NameField } from './name-field.tsx';
+import { EditorPage } from './editor-page.tsx';
+import { SaveTask } from './save-task.tsx';
 import { freeName } from './stream-text.ts';
-import { appended, graphOf, labelOf, withLink, withNode, without } from './task-drawing.ts';
-import { Workbench } from './workbench.tsx';
+import { appended, graphOf, withLink, withNode, without } from './task-drawing.ts';
+import { TaskInspector } from './task-inspector.tsx';
 
 const HELP = [
   'Click an app to run it after the others, or drag it onto the canvas.',
@@ -26,94 +18,7 @@ const HELP = [
   'Select a link to give it a condition, or a step for its options. Delete removes either.',
 ];
 
-function SaveTask({
-  task,
-  definition,
-  onSaved,
-}: {
-  task: TaskDefinition | null;
-  definition: string;
-  onSaved: (name: string) => void;
-}) {
-  const [name, setName] = useInputState(task?.name ?? '');
-  const [description, setDescription] = useInputState(task?.description ?? '');
-  const [properties, setProperties] = useState(task?.properties ?? {});
-  async function save() {
-    const desired = { definition, description, properties };
-    await (task ? client.tasks.save(name, desired) : client.tasks.create({ name, ...desired }));
-    onSaved(name);
-  }
-  return (
-    <DialogForm submit="Save" run={save}>
-      {!task && <TextInput label="Name" required data-autofocus value={name} onChange={setName} />}
-      <Diff before={task?.dslText ?? ''} after={definition} />
-      <TextInput label="Description" value={description} onChange={setDescription} />
-      <PairsField
-        label="Properties for every launch"
-        example="step.retries"
-        value={properties}
-        onChange={setProperties}
-      />
-    </DialogForm>
-  );
-}
-
-function TaskInspector({
-  drawn,
-  id,
-  draw,
-}: {
-  drawn: TaskGraph;
-  id?: string;
-  draw: (graph: TaskGraph) => void;
-}) {
-  const { data: apps = [] } = useQuery(appsQuery);
-  const { nodes, links } = drawn;
-  const at = links.findIndex((link, index) => taskLinkId(link, index) === id);
-  const link = links[at];
-  if (link) {
-    return (
-      <TextInput
-        size="xs"
-        label="Condition"
-        description="A status such as FAILED, an exit code, or * for any. Without one, the link is followed on success."
-        value={link.properties?.transitionName ?? ''}
-        onChange={({ target }) =>
-          draw({ nodes, links: links.with(at, { ...link, properties: { transitionName: target.value } }) })
-        }
-      />
-    );
-  }
-  const node = nodes.find((each) => each.id === id);
-  if (!node || !apps.some(({ type, name }) => type === 'task' && name === node.name)) return null;
-  const change = (fields: Partial<typeof node>) =>
-    draw({ links, nodes: nodes.with(nodes.indexOf(node), { ...node, ...fields }) });
-  return (
-    <>
-      <OptionForm
-        app={{ type: 'task', name: node.name }}
-        value={node.properties ?? {}}
-        onChange={(properties) => change({ properties })}
-      />
-      <Divider />
-      <NameField
-        label="Label"
-        value={labelOf(node)}
-        check={(label) =>
-          checkName(
-            label,
-            nodes.some((other) => labelOf(other) === label),
-          )
-        }
-        onChange={(label) => change({ metadata: { label } })}
-      />
-    </>
-  );
-}
-
 function Editor({ task }: { task: TaskDefinition | null }) {
-  const [, navigate] = useLocation();
-  const mayDeploy = useRole('deploy');
   const draft = useDraft(`task ${task?.name ?? ''}`, task?.dslText ?? '');
   const [selected, select] = useState<string>();
   // Half-way through, a drawing may say what no text can. It stands until the text is changed by other means.
@@ -158,44 +63,21 @@ function Editor({ task }: { task: TaskDefinition | null }) {
     },
   };
 
-  function save() {
-    const onSaved = (name: string) => {
-      draft.forget();
-      navigate(`/tasks/${name}`);
-    };
-    openDialog('Review and save', <SaveTask task={task} definition={draft.text} onSaved={onSaved} />);
-  }
-
-  const isReady = drafts.length > 0 && !marks.some(({ severity }) => severity === 'error');
   return (
-    <Page
-      title={task ? `Edit ${task.name}` : 'New task'}
-      actions={
-        <>
-          <Button variant="default" onClick={() => type(task?.dslText ?? '')}>
-            {task ? 'Revert' : 'Clear'}
-          </Button>
-          {mayDeploy && (
-            <Button disabled={!isReady} onClick={save}>
-              Review and save
-            </Button>
-          )}
-        </>
-      }
-    >
-      <Workbench
-        language="task"
-        text={draft.text}
-        onChange={type}
-        marks={marks}
-        graph={taskGraph(drawn)}
-        selected={selected}
-        onSelect={select}
-        editing={parsed.error ? undefined : editing}
-        help={HELP}
-        inspector={<TaskInspector drawn={drawn} id={selected} draw={draw} />}
-      />
-    </Page>
+    <EditorPage
+      name={task?.name}
+      draft={draft}
+      review={(onSaved) => <SaveTask task={task} definition={draft.text} onSaved={onSaved} />}
+      language="task"
+      onChange={type}
+      marks={marks}
+      graph={taskGraph(drawn)}
+      selected={selected}
+      onSelect={select}
+      editing={parsed.error ? undefined : editing}
+      help={HELP}
+      inspector={<TaskInspector drawn={drawn} id={selected} draw={draw} />}
+    />
   );
 }
 

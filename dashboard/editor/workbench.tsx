@@ -99,7 +99,7 @@ function LinkChoice({ graph, from, editing }: { graph: Graph; from: string; edit
   );
 }
 
-interface WorkbenchProps extends ComponentProps<typeof CodeEditor> {
+export interface WorkbenchProps extends ComponentProps<typeof CodeEditor> {
   graph: Graph;
   selected?: string;
   onSelect: (id?: string) => void;

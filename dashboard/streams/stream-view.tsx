@@ -155,7 +155,8 @@ export default function StreamView({ name, tab = 'live' }: { name: string; tab?:
                 <Live name={name} />
               </Tabs.Panel>
               <Tabs.Panel value="deployment">
-                <DeployForm key={`${info.version} ${info.definition}`} info={info} />
+                {/* Not by release, since autoscaling makes one at any moment and would discard what is typed. */}
+                <DeployForm key={JSON.stringify([info.definition, info.properties])} info={info} />
               </Tabs.Panel>
               <Tabs.Panel value="history">
                 <Releases info={info} />

@@ -58,6 +58,9 @@ test('apps are registered one by one and in a list, and a version is made the de
   await ui.sees('Options of version 2.0');
   await ui.sees('--path');
   await ui.expectAccessible('app');
+  await ui.click('Unregister', ui.page.getByRole('row').filter({ hasText: 'latest' }));
+  await ui.confirm('Unregister');
+  expect(await server.client.apps.list({ search: 'recorder' })).toMatchObject([{ version: '2.0' }]);
 });
 
 test('1,000 streams are listed a page at a time and searched, and an absent server is reported', async () => {

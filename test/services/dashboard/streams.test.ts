@@ -52,25 +52,30 @@ test('a stream and a tap are drawn with the mouse, deployed, watched, updated an
   await ui.click(/^header-enricher/);
   await ui.role('textbox', 'headers').fill("origin='web'");
   await ui.expectAccessible('deployment');
+  // A release that changes no property, as autoscaling makes, leaves what is typed.
+  await server.client.streams.rollback('orders', 1);
+  await ui.sees('Release 2 on');
+  await orders.running();
   await ui.click('Review and update');
   await ui.sees("+ app.header-enricher.headers=origin='web'", dialog);
   await ui.sees('replace header-enricher', dialog);
   await ui.expectAccessible('update');
   await ui.confirm('Update');
   expect(await orders.settled()).toMatchObject({
-    version: 2,
+    version: 3,
     properties: { 'app.header-enricher.headers': "origin='web'" },
   });
 
   await ui.role('tab', 'History').click();
-  await ui.sees('Release 2 on');
-  await ui.role('button', 'Roll back').waitFor();
+  await ui.sees('Release 3 on');
+  const rollBack = ui.role('button', 'Roll back').last();
+  await expect.poll(() => ui.role('button', 'Roll back').count()).toBe(2);
   await ui.expectAccessible('history');
-  await ui.click('Roll back');
+  await rollBack.click();
   await ui.sees(/^- .*origin/, dialog);
   await ui.confirm('Roll back');
   const rolledBack = await orders.settled();
-  expect([rolledBack.version, rolledBack.properties]).toEqual([3, {}]);
+  expect([rolledBack.version, rolledBack.properties]).toEqual([4, {}]);
 
   await ui.click('Pause');
   await expect.poll(orders.info).toMatchObject({ paused: true });
@@ -83,10 +88,16 @@ test('a dead letter is replayed once its cause is mended in the editor', async (
   await server.client.apps.register(RECORDER);
   const scene = streamScene(server, 'prices');
   await scene.deploy(`http | transform --expression=payload.substring(500) | ${scene.recorder}`);
-  await server.client.streams.send('prices', 'http', { payload: MARKUP });
+  for (const payload of [MARKUP, 'unwanted']) await server.client.streams.send('prices', 'http', { payload });
   const ui = await visit(server, '/streams/prices/dead-letters');
   await ui.sees(MARKUP);
   await ui.expectAccessible('dead-letters');
+  await ui.click(
+    'Delete',
+    ui.page.getByRole('row').filter({ has: ui.page.getByText('unwanted', { exact: true }) }),
+  );
+  await ui.confirm('Delete');
+  expect((await server.client.deadLetters.list('prices')).letters).toMatchObject([{ payload: MARKUP }]);
 
   await ui.go('Edit');
   await ui.node('transform').click();
@@ -109,6 +120,11 @@ test('a dead letter is replayed once its cause is mended in the editor', async (
   await ui.dialog.getByLabel('Instances').fill('2');
   await ui.confirm('Scale');
   await expect.poll(() => scene.stage('transform')).toMatchObject({ count: 2 });
+
+  await ui.click('Undeploy');
+  await ui.confirm('Undeploy');
+  await ui.role('link', 'Deploy').waitFor();
+  await expect.poll(scene.info).toMatchObject({ status: 'undeployed' });
 });
 
 test('typed text is completed, checked and drawn, and the keyboard alone makes a link', async () => {

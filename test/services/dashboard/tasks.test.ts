@@ -53,6 +53,11 @@ test('a composed task is drawn, launched, followed and scheduled', async () => {
   await ui.go('Tasks');
   await ui.sees('succeeded');
   await ui.expectAccessible('tasks');
+  await ui.go('report');
+  await ui.click('Destroy');
+  await ui.confirm('Destroy');
+  await ui.sees('No tasks yet');
+  expect(await server.client.schedules.list()).toEqual([]);
 });
 
 test('a run is stopped and restarted', async () => {
