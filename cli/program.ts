@@ -26,6 +26,7 @@ const GROUPS: [name: string, summary: string, load: Loader][] = [
   ['secret', 'Store the values that ${secret:NAME} refers to.', () => import('./commands/secret.ts')],
   ['token', 'Print the admin token, or manage named ones.', () => import('./commands/token.ts')],
   ['audit', 'Show who changed what.', () => import('./commands/audit.ts')],
+  ['backup', 'Copy the data directory, while streams run.', () => import('./commands/backup.ts')],
   ['completion', 'Set up shell completion.', () => import('./commands/completion.ts')],
 ];
 

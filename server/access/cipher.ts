@@ -62,6 +62,9 @@ export class Cipher {
 
   /** Throws unless this key sealed the text. */
   checkKey(sealed: string): void {
-    if (!this.canOpen(sealed)) throw wrongKey();
+    if (this.canOpen(sealed)) return;
+    if (sealed.startsWith(`${FORMAT}.`)) throw wrongKey();
+    const message = 'The stored secrets were written by a newer Millrace.';
+    throw new ApiError(409, 'NewerData', { message, remedy: 'Upgrade this server.' });
   }
 }
