@@ -5,13 +5,15 @@ ARG BASE_IMAGE=node:24-slim
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /source
 COPY package.json package-lock.json ./
+COPY scripts/install.js scripts/
 # The source is not here yet, so that this layer outlives changes to it.
-RUN npm pkg delete scripts.prepare && npm ci --no-audit --no-fund
+RUN npm pkg delete scripts.prepare && node scripts/install.js
 COPY . .
 RUN npm run build \
  && npm prune --omit=dev --ignore-scripts --no-audit --no-fund \
- && find node_modules/better-sqlite3/deps node_modules/better-sqlite3/build -type f ! -name better_sqlite3.node -exec rm {} + \
- && find node_modules -type f \( -name '*.map' -o -name '*.d.ts' -o -name '*.d.[cm]ts' \) -exec rm {} + \
+ && find node_modules/better-sqlite3* -type f ! -name '*.js' ! -name package.json ! -name LICENSE \
+      ! -name better_sqlite3.node ! -name 'linux*.node' -exec rm {} + \
+ && find dist node_modules -type f \( -name '*.map' -o -name '*.d.ts' -o -name '*.d.[cm]ts' \) -exec rm {} + \
  && mkdir -p /image/opt/millrace \
  && mv package.json LICENSE dist node_modules /image/opt/millrace/
 

@@ -1,5 +1,5 @@
 // Fails when a source folder imports from its own row of the layer table, or from a row above it.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 
 const ROWS = [
@@ -27,13 +27,11 @@ function faultsIn(folder: string, file: string): string[] {
   });
 }
 
-const faults = ROWS.flat()
-  .filter((folder) => existsSync(folder))
-  .flatMap((folder) =>
-    readdirSync(folder, { recursive: true, encoding: 'utf8' })
-      .filter((file) => /(?<!\.test)\.tsx?$/.test(file))
-      .flatMap((file) => faultsIn(folder, join(folder, file))),
-  );
+const faults = ROWS.flat().flatMap((folder) =>
+  readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .filter((file) => /(?<!\.test)\.tsx?$/.test(file))
+    .flatMap((file) => faultsIn(folder, join(folder, file))),
+);
 
 for (const fault of faults) console.error(fault);
 process.exitCode = faults.length > 0 ? 1 : 0;

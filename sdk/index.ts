@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export * as z from 'zod';
 export { type Headers, type HeaderValue, Message, type MessageChanges } from '../binders/message.ts';
 export * from './define.ts';

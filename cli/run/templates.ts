@@ -83,6 +83,19 @@ cases:
 `,
 };
 
+/** For editors and `tsc`. Millrace runs the file as it is. */
+const COMPILER_OPTIONS = {
+  target: 'es2023',
+  lib: ['es2023'],
+  module: 'nodenext',
+  strict: true,
+  allowImportingTsExtensions: true,
+  skipLibCheck: true,
+  noEmit: true,
+};
+
+const asJson = (value: object) => `${JSON.stringify(value, undefined, 2)}\n`;
+
 export type NewAppType = keyof typeof code;
 export const NEW_APP_TYPES = Object.keys(code) as NewAppType[];
 
@@ -95,10 +108,13 @@ export function filesOfApp(type: NewAppType, name: string): Record<string, strin
     millrace: { apps: [`${name}.ts`] },
     scripts: { test: 'millrace test' },
     peerDependencies: { millrace: `>=${packageJson.version}` },
+    // Or `npm install` would fetch whatever a registry has under that name.
+    peerDependenciesMeta: { millrace: { optional: true } },
   };
   return {
     [`${name}.ts`]: code[type](name),
     [`${name}.test.yaml`]: `# Run these cases with: millrace test\napps: [${name}.ts]\n${cases[type](name)}`,
-    'package.json': `${JSON.stringify(manifest, undefined, 2)}\n`,
+    'package.json': asJson(manifest),
+    'tsconfig.json': asJson({ compilerOptions: COMPILER_OPTIONS }),
   };
 }

@@ -10,7 +10,7 @@ export default defineProcessor({
   }),
   create({ field, minimum }) {
     return (message) => {
-      const value = (message.json() as Record<string, unknown>)[field];
+      const value = message.json()[field];
       if (typeof value !== 'number') throw new PermanentError(`Field "${field}" is not a number`);
       return value >= minimum ? message : undefined;
     };
