@@ -22,3 +22,8 @@ test.each([
   expect(stringifyWithBytes(value)).toBe(text);
   expect(canonical(parseWithBytes(text))).toEqual(canonical(value));
 });
+
+test('what another writer calls $bytes stays as it is, unless it is text', () => {
+  for (const $bytes of [1234, null, { toString: 1 }])
+    expect(parseWithBytes(JSON.stringify({ $bytes }))).toEqual({ $bytes });
+});

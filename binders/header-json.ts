@@ -22,7 +22,8 @@ function reviveBytes(_name: string, value: unknown): unknown {
   const key = soleReservedKey(value);
   if (!key) return value;
   const content = (value as Record<string, unknown>)[key];
-  return key === '$bytes' ? Buffer.from(String(content), 'base64') : { [key.slice(1)]: content };
+  if (key !== '$bytes') return { [key.slice(1)]: content };
+  return typeof content === 'string' ? Buffer.from(content, 'base64') : value;
 }
 
 // A replacer or reviver makes JSON several times slower, so each is used only where it has work to do.

@@ -9,8 +9,12 @@ export const MAX_INFLATED_BYTES = 128 * 1024 * 1024;
 
 interface Codec {
   compress(data: Buffer): Buffer | Promise<Buffer>;
-  /** In pieces where the format allows, so that the limit holds before the memory is spent. */
+  /** In pieces, or after a look at the size, so that the limit holds before the memory is spent. */
   inflate(data: Buffer): Iterable<Buffer> | AsyncIterable<Buffer>;
+}
+
+function checkInflated(bytes: number): void {
+  if (bytes > MAX_INFLATED_BYTES) throw new Error(`it inflates to more than ${MAX_INFLATED_BYTES} bytes`);
 }
 
 /** Inflates to 64 MiB at most. */
@@ -28,6 +32,34 @@ function* snappyBlocks(data: Buffer): Iterable<Buffer> {
   }
 }
 
+/** A snappy block starts with the size that it inflates to. */
+function snappySize(block: Buffer): number {
+  let size = 0;
+  for (const [at, byte] of block.subarray(0, 5).entries()) {
+    size += (byte & 127) * 128 ** at;
+    if (byte < 128) break;
+  }
+  return size;
+}
+
+const Lz4Flag = { dictionary: 1, contentSize: 8, blockChecksum: 16 } as const;
+const LZ4_MAX_RATIO = 255;
+
+/** No less than an LZ4 frame inflates to, going by its blocks' lengths. */
+function lz4Bound(frame: Buffer): number {
+  const flags = frame.readUInt8(4);
+  const blockBytes = 2 ** (8 + 2 * ((frame.readUInt8(5) >> 4) & 7));
+  let at = 7 + (flags & Lz4Flag.contentSize ? 8 : 0) + (flags & Lz4Flag.dictionary ? 4 : 0);
+  let bound = 0;
+  for (let head = frame.readInt32LE(at); head !== 0; head = frame.readInt32LE(at)) {
+    // The top bit marks a block that is stored as it is.
+    const length = head & 0x7fffffff;
+    bound += head < 0 ? length : Math.min(blockBytes, LZ4_MAX_RATIO * length);
+    at += 4 + length + (flags & Lz4Flag.blockChecksum ? 4 : 0);
+  }
+  return bound;
+}
+
 const CODECS: Record<Exclude<Compression, 'none'>, () => Promise<Codec>> = {
   async gzip() {
     const { gzip, createGunzip } = await import('node:zlib');
@@ -41,13 +73,22 @@ const CODECS: Record<Exclude<Compression, 'none'>, () => Promise<Codec>> = {
     return {
       compress: (data) => compressSync(data),
       *inflate(data) {
-        for (const block of snappyBlocks(data)) yield uncompressSync(block) as Buffer;
+        for (const block of snappyBlocks(data)) {
+          checkInflated(snappySize(block));
+          yield uncompressSync(block) as Buffer;
+        }
       },
     };
   },
   async lz4() {
     const { compressFrameSync, decompressFrameSync } = await import('lz4-napi');
-    return { compress: (data) => compressFrameSync(data), inflate: (data) => [decompressFrameSync(data)] };
+    return {
+      compress: (data) => compressFrameSync(data),
+      inflate(data) {
+        checkInflated(lz4Bound(data));
+        return [decompressFrameSync(data)];
+      },
+    };
   },
   // Node has zstd only from 22.15. The first library cannot write, and the second cannot read Java's frames,
   // which do not state their size.
@@ -78,8 +119,7 @@ export async function inflate(compression: Exclude<Compression, 'none'>, data: B
   const pieces: Buffer[] = [];
   let bytes = 0;
   for await (const piece of (await CODECS[compression]()).inflate(data)) {
-    bytes += piece.length;
-    if (bytes > MAX_INFLATED_BYTES) throw new Error(`it inflates to more than ${MAX_INFLATED_BYTES} bytes`);
+    checkInflated((bytes += piece.length));
     pieces.push(piece);
   }
   return pieces.length === 1 ? pieces[0]! : Buffer.concat(pieces);

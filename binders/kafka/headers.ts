@@ -13,6 +13,7 @@ const DOUBLE = 'java.lang.Double';
 const RESERVED =
   /^(?:millrace_)*(?:(?:id|timestamp|deliveryAttempt|scst_partition|spring_json_header_types)$|kafka_)/;
 const ESCAPE = 'millrace_';
+const MAX_NESTING = 100;
 
 function javaType(value: HeaderValue): string {
   if (typeof value === 'string') return STRING;
@@ -55,10 +56,16 @@ export function encodeHeaders(headers: Headers, partition?: number): Buffer {
   return Buffer.concat(parts);
 }
 
-/** Another producer's header that is not the JSON it claims to be is kept as text. */
+function nestsWithin(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return true;
+  return levels > 0 && Object.values(value).every((item) => nestsWithin(item, levels - 1));
+}
+
+/** Another producer's header is kept as text if it is not the JSON it claims to be, or too deep to write again. */
 function jsonOrText(text: string): HeaderValue {
   try {
-    return parseWithBytes(text) as HeaderValue;
+    const value = parseWithBytes(text) as HeaderValue;
+    return nestsWithin(value, MAX_NESTING) ? value : text;
   } catch {
     return text;
   }

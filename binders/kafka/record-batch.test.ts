@@ -1,9 +1,10 @@
+import { crc32c } from '@node-rs/crc32';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { describeError } from '../../dsl/diagnostic.ts';
+import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import { Message } from '../message.ts';
 import { COMPRESSIONS, compress, inflate, MAX_INFLATED_BYTES } from './compression.ts';
-import { decodeHeaders } from './headers.ts';
+import { decodeHeaders, encodeHeaders } from './headers.ts';
 import { decodeBatches, encodeBatch, outgoingRecords } from './record-batch.ts';
 import { varint } from './varint.ts';
 
@@ -78,6 +79,45 @@ test.each(['gzip', 'zstd'] as const)(
   },
 );
 
+test('lz4 and snappy are refused by the size that they state', async () => {
+  const frame = await compress('lz4', Buffer.alloc(4 * 1024 ** 2));
+  const [head, blocks, end] = [frame.subarray(0, 7), frame.subarray(7, -4), frame.subarray(-4)];
+  const repeated = (count) => Buffer.concat([head, ...Array(count).fill(blocks), end]);
+  expect((await inflate('lz4', repeated(2))).length).toBe(8 * 1024 ** 2);
+  await expect(inflate('lz4', repeated(2000))).rejects.toThrow('inflates to more');
+  await expect(inflate('snappy', Buffer.of(255, 255, 255, 255, 15, 0))).rejects.toThrow('inflates to more');
+});
+
+const withChecksum = (batch: Buffer) => (batch.writeUInt32BE(crc32c(batch.subarray(21)), 17), batch);
+
+test('a batch of too many records is named', async () => {
+  const batch = (await encode([new Message('payload')])).fill(1, 57, 58);
+  expect(await decode(withChecksum(batch)).catch(describeError)).toMatch(/more than 4000000 records/);
+});
+
+test('a batch that was written wrongly is refused, or yields records that can be sent on', async () => {
+  const damage = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 });
+  const messages = fc.array(message, { minLength: 1, maxLength: 3 });
+  const isSound = async (sent, compression, changes) => {
+    const batch = await encode(sent, compression);
+    for (const [at, byte] of changes) batch[57 + (at % (batch.length - 57))] = byte;
+    return decode(withChecksum(batch)).then(
+      ({ records }) =>
+        records.every(
+          ({ start, end, body, headers }) => start <= end && end <= body.length && encodeHeaders(headers),
+        ),
+      (error) => error instanceof DiagnosticError,
+    );
+  };
+  const property = fc.asyncProperty(
+    messages,
+    fc.constantFrom('none', 'none', 'lz4', 'snappy'),
+    damage,
+    isSound,
+  );
+  await fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
 function foreignHeaders(headers: Record<string, string>, types?: Record<string, string>) {
   const entries = Object.entries({
     ...headers,
@@ -105,6 +145,7 @@ test("other producers' headers lose nothing", () => {
     contentType: 'application/json',
     trace: Buffer.from('abc'),
   });
-  const headers = { long: '9007199254740993', broken: '{' };
-  expect(foreignHeaders(headers, { long: 'java.lang.Long', broken: 'java.util.HashMap' })).toEqual(headers);
+  const headers = { long: '9007199254740993', broken: '{', deep: '['.repeat(1e5) + ']'.repeat(1e5) };
+  const types = { long: 'java.lang.Long', broken: 'java.util.HashMap', deep: 'java.util.ArrayList' };
+  expect(foreignHeaders(headers, types)).toEqual(headers);
 });

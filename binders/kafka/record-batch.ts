@@ -30,6 +30,7 @@ const RECORD_OVERHEAD_BYTES = 22;
 const UNCOPIED_BYTES = 16 * 1024;
 /** The rest of a response is fetched again, so that small batches cannot inflate without bound. */
 const MAX_DECODED_BYTES = 8 * 1024 * 1024;
+const MAX_BATCH_RECORDS = 4_000_000;
 
 /** A message as it was read from a topic. */
 export class KafkaRecord extends Message {
@@ -162,7 +163,9 @@ function readRecords(batch: Buffer, body: Buffer, from: number, into: KafkaRecor
   const appendTime = (batch.readInt16BE(At.attributes) & Attribute.appendTime) !== 0;
   const baseTime = readLong(batch, appendTime ? At.maxTimestamp : At.firstTimestamp);
   const reader = new VarintReader(body);
-  for (let left = batch.readInt32BE(At.count); left > 0; left--) {
+  const count = batch.readInt32BE(At.count);
+  if (count > MAX_BATCH_RECORDS) throw new Error(`it has more than ${MAX_BATCH_RECORDS} records`);
+  for (let left = count; left > 0; left--) {
     const length = reader.next();
     const end = reader.at++ + length;
     if (length < 0 || end > body.length) throw new Error('a record is cut short');
