@@ -1,15 +1,23 @@
-// A workflow against the same work in bare DuckDB, and against `psql \copy`.
+// A workflow against the same work in bare DuckDB, and against `psql \copy`. Node's start is in neither side.
 import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { startPostgres } from '../test/services/rigs/postgres.ts';
+import { temporaryDirectory } from '../test/services/rigs/process.ts';
 import { runWorkflow } from '../workflows/run.ts';
 import type { Row } from './harness/rows.ts';
+import { type Defer, scoped } from './harness/scope.ts';
 
+/** A contest starts no further turn after this long, so a large table gets fewer. */
+const CONTEST_MS = 20_000;
+const MAX_TURNS = 5;
+const CONVERSIONS = [
+  ['csv', 'parquet'],
+  ['parquet', 'csv'],
+  ['json', 'parquet'],
+] as const;
 const TABLE =
   'orders (id bigint, customer text, city text, total numeric(12,2), day date, placed_at timestamp)';
 const generate = (rows: number) => `select range + 1 as id, 'customer-' || hash(range) % 100000 as customer,
@@ -18,148 +26,102 @@ const generate = (rows: number) => `select range + 1 as id, 'customer-' || hash(
 const transform = (from: string) =>
   `select id, upper(customer) as customer, city, total * 1.2 as gross, day, placed_at from ${from} where total > 100`;
 
-async function bareDuckDb(sql: string): Promise<void> {
+/** Resolves to the number of rows that it wrote. */
+type Contestant = () => Promise<number>;
+
+async function bareDuckDb(sql: string, signal: AbortSignal): Promise<number> {
   const instance = await DuckDBInstance.create(':memory:');
   const connection = await instance.connect();
-  await connection.run(sql);
-  connection.closeSync();
-  instance.closeSync();
+  const interrupt = () => connection.interrupt();
+  signal.addEventListener('abort', interrupt);
+  try {
+    signal.throwIfAborted();
+    return Number((await connection.runAndReadAll(sql)).getRows()[0]![0]);
+  } finally {
+    signal.removeEventListener('abort', interrupt);
+    connection.closeSync();
+    instance.closeSync();
+  }
 }
 
-/** The best of a few turns each, in seconds. `clock` gives milliseconds. */
-async function race(
-  contestants: (() => Promise<unknown>)[],
-  repeats: number,
-  clock: () => number,
-  prepare?: () => Promise<unknown>,
-) {
-  const best = contestants.map(() => Infinity);
-  for (let turn = 0; turn < repeats; turn++) {
+/** The best turn of each, in seconds. */
+async function contest(contestants: [Contestant, Contestant], prepare: () => unknown) {
+  const best = [Infinity, Infinity];
+  const counts = new Set<number>();
+  const deadline = performance.now() + CONTEST_MS;
+  for (let turn = 0; turn < MAX_TURNS && performance.now() < deadline; turn++) {
     for (const [at, run] of contestants.entries()) {
-      await prepare?.();
-      const start = clock();
-      await run();
-      best[at] = Math.min(best[at]!, (clock() - start) / 1000);
+      await prepare();
+      const start = performance.now();
+      counts.add(await run());
+      best[at] = Math.min(best[at]!, (performance.now() - start) / 1000);
     }
   }
-  return best as [number, number];
+  if (counts.size > 1) throw new Error(`The contestants wrote ${[...counts].join(' and ')} rows.`);
+  return { millrace: best[0]!, peer: best[1]!, ratio: best[0]! / best[1]! };
 }
 
-function rowOf(
-  scenario: string,
-  peerName: string,
-  metric: string,
-  [millrace, peer]: [number, number],
-  limit: number,
-): Row {
-  const ratio = millrace / peer;
-  return {
-    scenario,
-    broker: 'none',
-    metric,
-    millrace,
-    peer,
-    ratio,
-    target: `within ${limit}x of ${peerName}`,
-    met: ratio <= limit,
-  };
-}
-
-const cpuClock = () => Object.values(process.cpuUsage()).reduce((sum, part) => sum + part) / 1000;
-
-/** Both sides run in this process or from it, so Node's start is in neither. `byCpu` suits a busy machine. */
-export async function measureWorkflows(rows: number, { byCpu = false, repeats = 3 } = {}): Promise<Row[]> {
-  const directory = mkdtempSync(join(tmpdir(), 'millrace-bench-'));
+async function measure(rows: number, report: (row: Row) => void, defer: Defer, signal: AbortSignal) {
+  const directory = temporaryDirectory('bench');
+  defer(() => rmSync(directory, { recursive: true, force: true }));
   const path = (name: string) => join(directory, name);
   const quiet = () => {};
   const log = { info: quiet, warn: quiet, error: quiet, redact: (text: string) => text };
-  const postgres = await startPostgres();
-  async function workflow(settings: string[], sql: string, expected?: number) {
-    writeFileSync(
-      path('bench.sql'),
-      [...['workflow=bench', 'step=1', ...settings].map((line) => `-- ${line}`), sql].join('\n'),
-    );
-    const options = {
-      file: path('bench.sql'),
-      logUrl: `sqlite:${path('log.db')}`,
-      connections: { db: postgres.url },
-      log,
-      print: quiet,
-    };
-    const { rowsWritten } = await runWorkflow(options);
-    if (rowsWritten === 0 || rowsWritten !== (expected ?? rowsWritten))
-      throw new Error(`The workflow wrote ${rowsWritten} rows.`);
+  async function workflow(settings: string, sql: string, connections = {}) {
+    const lines = `workflow=bench,step=1,${settings}`.split(',').map((line) => `-- ${line}`);
+    const [file, logUrl] = [path('bench.sql'), `sqlite:${path('log.db')}`];
+    writeFileSync(file, [...lines, sql].join('\n'));
+    return (await runWorkflow({ file, logUrl, connections, log, print: quiet, signal })).rowsWritten;
   }
-  const size = `${rows.toLocaleString('en-US')} rows`;
-  const results: Row[] = [];
-  try {
-    const formats = ['csv', 'parquet', 'json'];
-    await bareDuckDb(
-      formats.map((format) => `copy (${generate(rows)}) to '${path(`in.${format}`)}'`).join(';'),
-    );
-    for (const [from, to] of [
-      ['csv', 'parquet'],
-      ['parquet', 'csv'],
-      ['json', 'parquet'],
-    ]) {
-      const settings = [
-        `source=${from}`,
-        ` filePath=in.${from}`,
-        `target=${to}`,
-        ` filePath=out.${to}`,
-        'writeMode=overwrite',
-      ];
-      const peer = () =>
-        bareDuckDb(`copy (${transform(`'${path(`in.${from}`)}'`)}) to '${path(`bare.${to}`)}'`);
-      const times = await race(
-        [() => workflow(settings, transform('source')), peer],
-        repeats,
-        byCpu ? cpuClock : () => performance.now(),
-      );
-      results.push(
-        rowOf(
-          `Workflow, ${from} to ${to}, ${size}`,
-          'bare DuckDB',
-          byCpu ? 'CPU seconds' : 'seconds',
-          times,
-          1.3,
-        ),
-      );
-    }
-    const psql = (command: string) =>
-      promisify(execFile)('psql', [postgres.url, '-X', '-v', 'ON_ERROR_STOP=1', '-c', command]);
-    const settings = [
-      'source=csv',
-      ' filePath=in.csv',
-      'target=postgres',
-      ' connectionName=db',
-      ' tableName=orders',
-      'writeMode=append',
-    ];
-    const times = await race(
+  function record(name: string, peer: string, limit: number, times: Awaited<ReturnType<typeof contest>>) {
+    const scenario = `Workflow, ${name}, ${rows.toLocaleString('en-US')} rows`;
+    const goal = { target: `within ${limit}x of ${peer}`, met: times.ratio <= limit };
+    report({ scenario, broker: 'none', metric: 'seconds', ...times, ...goal });
+  }
+
+  for (const [from, to] of CONVERSIONS) {
+    const [input, output] = [path(`in.${from}`), path(`out.${to}`)];
+    await bareDuckDb(`copy (${generate(rows)}) to '${input}'`, signal);
+    // Otherwise the input is still on its way to the disk when the clock starts.
+    await promisify(execFile)('sync', [input]);
+    const settings = `source=${from}, filePath=${input},target=${to}, filePath=${output},writeMode=overwrite`;
+    const times = await contest(
       [
-        () => workflow(settings, '', rows),
-        () => psql(String.raw`\copy orders from '${path('in.csv')}' csv header`),
+        () => workflow(settings, transform('source')),
+        () => bareDuckDb(`copy (${transform(`'${input}'`)}) to '${output}'`, signal),
       ],
-      repeats,
-      () => performance.now(),
-      () => psql(`drop table if exists orders; create table ${TABLE}; checkpoint`),
+      () => rmSync(output, { force: true }),
     );
-    return [
-      ...results,
-      rowOf(`Workflow, csv to PostgreSQL, ${size}`, String.raw`psql \copy`, 'seconds', times, 2),
-    ];
-  } finally {
-    await postgres.stop();
-    rmSync(directory, { recursive: true, force: true });
+    record(`${from} to ${to}`, 'bare DuckDB', 1.3, times);
   }
+
+  const postgres = await startPostgres();
+  defer(() => postgres.stop());
+  async function psql(command: string) {
+    const words = [postgres.url, '-X', '-v', 'ON_ERROR_STOP=1', '-c', command];
+    return Number(/\d+/.exec((await promisify(execFile)('psql', words, { signal })).stdout)?.[0]);
+  }
+  const load =
+    'source=csv, filePath=in.csv,target=postgres, connectionName=db, tableName=orders,writeMode=append';
+  const times = await contest(
+    [
+      () => workflow(load, '', { db: postgres.url }),
+      () => psql(String.raw`\copy orders from '${path('in.csv')}' csv header`),
+    ],
+    () => psql(`drop table if exists orders; create table ${TABLE}; checkpoint`),
+  );
+  record('csv to PostgreSQL', String.raw`psql \copy`, 2, times);
 }
 
-if (import.meta.url === pathToFileURL(process.argv[1] ?? '').href) {
-  console.table(
-    await measureWorkflows(Number(process.argv[2] ?? 1_000_000), {
-      byCpu: process.argv.includes('--cpu'),
-      repeats: Number(process.argv[3]) || undefined,
-    }),
-  );
+export function measureWorkflows(rows: number, report: (row: Row) => void): Promise<void> {
+  const stop = new AbortController();
+  const measuring = scoped((defer) => measure(rows, report, defer, stop.signal));
+  return scoped((defer) => {
+    // A process cannot exit while DuckDB runs a query in it.
+    defer(() => {
+      stop.abort();
+      return measuring.catch(() => {});
+    });
+    return measuring;
+  });
 }

@@ -24,7 +24,7 @@ function outcomeOf(error: unknown): keyof typeof EXIT_CODES {
   if (error instanceof ResponseError && [401, 403].includes(error.status)) return 'denied';
   if (!(error instanceof DiagnosticError)) return 'failed';
   if (error.code === 'server-unreachable') return 'unreachable';
-  return error.code === 'timeout' ? 'timeout' : 'failed';
+  return error.code === 'timeout' || error.code === 'interrupted' ? error.code : 'failed';
 }
 
 /** Tells of the error on standard error, and returns the exit code. */

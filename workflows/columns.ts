@@ -13,6 +13,8 @@ export type TextRow = (string | null)[];
 
 export const TIMESTAMPTZ = 'TIMESTAMP WITH TIME ZONE';
 export const MAX_DECIMAL_DIGITS = 38;
+/** A database's decimal that none of DuckDB's is sure to hold. */
+export const ANY_NUMBER = 'NUMERIC';
 
 export const isInteger = (type: string) => /^U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$/.test(type);
 export const isNested = (type: string) => /^(STRUCT|MAP|UNION)\(|\]$/.test(type);

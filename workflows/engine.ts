@@ -13,6 +13,7 @@ export interface EngineLimits {
 }
 
 const DEFAULT_MEMORY_BYTES = 1024 ** 3;
+const INTERRUPT_MS = 50;
 
 /** A query where a table may stand. The line break ends a comment on its last line. */
 export const nested = (query: string) => `(${query}\n)`;
@@ -29,34 +30,38 @@ export function asText({ name, type }: Column): string {
   return `${isNested(type) ? `to_json(${identifier(name)})` : identifier(name)}::varchar`;
 }
 
-/** Also removes the rows that a crash of the same owner left on the disk. */
-function freshDirectory(owner: string): string {
-  const parent = process.env.MILLRACE_WORK_DIR ?? tmpdir();
-  const prefix = `millrace-workflow-${createHash('sha256').update(`${process.getuid?.()} ${owner}`).digest('hex').slice(0, 16)}-`;
-  for (const name of readdirSync(parent))
-    if (name.startsWith(prefix)) rmSync(join(parent, name), { recursive: true, force: true });
-  return mkdtempSync(join(parent, prefix));
+/** Removes the rows that a crash left on the disk. */
+export function removeLeftovers(directory: string, prefix: string): void {
+  for (const name of readdirSync(directory))
+    if (name.startsWith(prefix)) rmSync(join(directory, name), { recursive: true, force: true });
 }
 
 export class Engine {
+  /** Starts the names of its files, and is the same for every engine of its owner. */
+  readonly prefix: string;
+  readonly signal: AbortSignal;
   readonly #instance: DuckDBInstance;
   readonly #connection: DuckDBConnection;
   readonly #directory: string;
-  readonly #signal: AbortSignal;
-  readonly #interrupt = () => this.#connection.interrupt();
+  #running: Promise<unknown> = Promise.resolve();
+  #interrupting: NodeJS.Timeout | undefined;
+  /** Again and again, since a query that has not quite started takes no notice. */
+  readonly #interrupt = () =>
+    (this.#interrupting = setInterval(() => this.#connection.interrupt(), INTERRUPT_MS));
   #names = 0;
   #tables: string[] = [];
 
   private constructor(
     instance: DuckDBInstance,
     connection: DuckDBConnection,
-    directory: string,
+    { directory, prefix }: { directory: string; prefix: string },
     signal: AbortSignal,
   ) {
     this.#instance = instance;
     this.#connection = connection;
     this.#directory = directory;
-    this.#signal = signal;
+    this.prefix = prefix;
+    this.signal = signal;
     signal.addEventListener('abort', this.#interrupt);
   }
 
@@ -67,7 +72,10 @@ export class Engine {
     signal: AbortSignal,
   ): Promise<Engine> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
-    const directory = freshDirectory(owner);
+    const parent = process.env.MILLRACE_WORK_DIR ?? tmpdir();
+    const prefix = `millrace-workflow-${createHash('sha256').update(`${process.getuid?.()} ${owner}`).digest('hex').slice(0, 16)}-`;
+    removeLeftovers(parent, prefix);
+    const directory = mkdtempSync(join(parent, prefix));
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
@@ -78,17 +86,23 @@ export class Engine {
       memory_limit: `${limits.memoryBytes ?? DEFAULT_MEMORY_BYTES}B`,
       ...(limits.threads && { threads: String(limits.threads) }),
     });
-    const engine = new Engine(instance, await instance.connect(), directory, signal);
-    await engine.run(
+    const connection = await instance.connect();
+    await connection.run(
       `set TimeZone = ${literal(timeZone)}; set file_search_path = ${literal(home)}; set lock_configuration = true`,
     );
-    return engine;
+    return new Engine(instance, connection, { directory, prefix }, signal);
+  }
+
+  #query(sql: string) {
+    this.signal.throwIfAborted();
+    const result = this.#connection.runAndReadAll(sql);
+    this.#running = result.catch(() => {});
+    return result;
   }
 
   /** Resolves to the number of rows that it wrote. */
   async run(sql: string): Promise<number> {
-    this.#signal.throwIfAborted();
-    const result = await this.#connection.runAndReadAll(sql);
+    const result = await this.#query(sql);
     return result.columnCount === 1 && result.columnName(0) === 'Count'
       ? Number(result.getRows()[0]?.[0] ?? 0)
       : 0;
@@ -96,7 +110,7 @@ export class Engine {
 
   /** For small results. */
   async rows(query: string): Promise<TextRow[]> {
-    const rows = (await this.#connection.runAndReadAll(query)).getRows();
+    const rows = (await this.#query(query)).getRows();
     return rows.map((row) => row.map((value) => (value === null ? null : String(value))));
   }
 
@@ -117,7 +131,7 @@ export class Engine {
       const rows = await this.keep(query);
       let missing = await this.count(rows);
       for await (const chunk of await connection.stream(rows)) {
-        this.#signal.throwIfAborted();
+        this.signal.throwIfAborted();
         missing -= chunk.rowCount;
         yield chunk.getRows() as TextRow[];
       }
@@ -149,12 +163,15 @@ export class Engine {
   }
 
   async sweep(): Promise<void> {
-    for (const table of this.#tables.splice(0)) await this.#connection.run(`drop table if exists ${table}`);
+    if (this.signal.aborted) return;
+    for (const table of this.#tables.splice(0)) await this.run(`drop table if exists ${table}`);
     rmSync(join(this.#directory, 'step'), { recursive: true, force: true });
   }
 
-  close(): void {
-    this.#signal.removeEventListener('abort', this.#interrupt);
+  async close(): Promise<void> {
+    await this.#running;
+    this.signal.removeEventListener('abort', this.#interrupt);
+    clearInterval(this.#interrupting);
     this.#connection.closeSync();
     this.#instance.closeSync();
     rmSync(this.#directory, { recursive: true, force: true });

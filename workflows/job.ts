@@ -10,6 +10,7 @@ import type { Project } from './project.ts';
 import { type Resumption, resumptionOf } from './resume.ts';
 import { Session } from './session.ts';
 import { holds, runStep } from './step.ts';
+import { unlessStopped } from './stopping.ts';
 import { writesOutside } from './targets.ts';
 import { variablesOf } from './variables.ts';
 
@@ -117,7 +118,11 @@ class JobRun {
       if (!record.note && step.when && !(await holds(step.when, session)))
         record.note = 'Its condition is false.';
       const isSkipped = record.note !== null;
-      if (!isSkipped) ({ endsJob } = await runStep({ step, session, log, jobId, record }));
+      if (!isSkipped)
+        ({ endsJob } = await unlessStopped(
+          runStep({ step, session, log, job: this.#job, record }),
+          session.signal,
+        ));
       if (step.target.type === 'variables') await this.#noteUpperBound();
       Object.assign(record, { status: isSkipped ? 'SKIPPED' : 'SUCCESS', endTime: now(), receipt: null });
     } catch (thrown) {
@@ -154,7 +159,7 @@ class JobRun {
   async run(): Promise<void> {
     const job = this.#job;
     const { signal, project } = this.#session;
-    this.#resumption = await resumptionOf(job, this.#session, this.#log);
+    this.#resumption = await unlessStopped(resumptionOf(job, this.#session, this.#log), signal);
     try {
       const ranAll = await this.#steps(false);
       if (job.logDrivenType === 'auto_inc_id' && job.rangeEnd === null) {
@@ -181,6 +186,7 @@ export async function runJob(project: Project, log: LogWriter, job: Job, isFirst
   const { workflow, options, directory } = project;
   const stop = new AbortController();
   const onStop = () => stop.abort(new Error('The run was stopped.'));
+  if (options.signal?.aborted) onStop();
   options.signal?.addEventListener('abort', onStop);
   const timer =
     workflow.timeoutMs &&

@@ -2,7 +2,7 @@
 import { dirname, resolve } from 'node:path';
 import type { BrokerSettings } from '../binders/binder.ts';
 import { DiagnosticError, suggest } from '../dsl/diagnostic.ts';
-import { parseWorkflow, type Workflow } from '../dsl/workflow/parse.ts';
+import { parseRecipients, parseWorkflow, type Workflow } from '../dsl/workflow/parse.ts';
 import { dialectOf } from '../dsl/workflow/sql.ts';
 import type { Logger } from '../sdk/logger.ts';
 import { addressOf, type Connections, readConnections } from './connections.ts';
@@ -46,6 +46,8 @@ export interface Project {
 }
 
 const SET_BY_MILLRACE = /^(DATA_RANGE_(START|END)|JOB_(ID|NAME)|WORKFLOW_NAME)$/i;
+
+export const readRecipients = (file: string) => parseRecipients(readSmallText(resolve(file)), file);
 
 export function loadProject(options: RunOptions): Project {
   const file = resolve(options.file);

@@ -1,6 +1,6 @@
 // Decides from the log which ranges a run takes, oldest first.
 import type { Workflow } from '../dsl/workflow/parse.ts';
-import { addMinutes, parseBound, wallClock } from '../dsl/workflow/time.ts';
+import { addMinutes, parseBound, passedTime } from '../dsl/workflow/time.ts';
 import type { LogReader } from './log/reader.ts';
 import type { Job } from './log/records.ts';
 import { problem } from './problem.ts';
@@ -113,12 +113,14 @@ async function pending(
       `and job_id > ${last?.upstreamJobId ?? 0} order by job_id limit ${MAX_RANGES}`,
     );
     const late = jobs.findIndex(({ rangeEnd }) => limit && rangeEnd && rangeEnd > limit);
+    if (limit && jobs.some(({ rangeEnd }) => !rangeEnd?.includes(':')))
+      unfit(`The jobs of ${upstream} have no times for --until to limit.`, 'Leave the option out.');
     return {
       ranges: jobs.slice(0, late < 0 ? undefined : late).map(rangeOf),
       rest: `${upstream} has no further successful job.`,
     };
   }
-  const now = wallClock(new Date(), workflow.timeZone);
+  const now = passedTime(Date.now(), workflow.timeZone);
   const start = last?.rangeEnd ?? defaultStart ?? DEFAULT_START;
   const ranges = windows(start, limit && limit < now ? limit : now, period, latestOnly);
   return { ranges, rest: `The next window ends at ${addMinutes(ranges.at(-1)?.rangeEnd ?? start, period)}.` };
@@ -153,6 +155,7 @@ export async function planRanges(workflow: Workflow, log: LogReader, options: Ra
   const { refreshRangeStart: start, refreshRangeEnd: end, until, once, latestOnly } = options;
   if (!start !== !end)
     unfit('The range to refresh has only one end.', 'Give --refresh-range-start and --refresh-range-end.');
+  if (once && latestOnly) unfit('--once and --latest-only ask for different ranges.', 'Give one of them.');
   const refresh = start && end ? { start, end } : undefined;
   const isPlain = !logDrivenType || logDrivenType === 'kafka_offset';
   if ((refresh && isPlain) || (until && (isPlain || refresh || logDrivenType === 'auto_inc_id'))) {

@@ -3,8 +3,9 @@ import { rmSync } from 'node:fs';
 import type { Step } from '../dsl/workflow/step.ts';
 import type { Job, JobDetails } from './log/records.ts';
 import type { LogWriter } from './log/writer.ts';
+import { problem } from './problem.ts';
 import type { Session } from './session.ts';
-import { isUnrepeatable, wasCommitted, writesOutside } from './targets.ts';
+import { wasCommitted, writesOutside } from './targets.ts';
 
 export interface Resumption {
   /** The steps whose writes stand, with the job that made each. */
@@ -13,16 +14,22 @@ export interface Resumption {
   rangeEnd?: string | null;
 }
 
+/** Whether doing it a second time may change the result. */
+const isUnrepeatable = (step: Step) => writesOutside(step) && /append|execute/.test(step.writeMode);
+
+/** A job that follows an upstream job is taken up again even if that one had no range. */
+const isResumable = ({ rangeStart, upstreamJobId }: Job) => rangeStart !== null || upstreamJobId !== null;
+
+export const needsReceipt = (step: Step, job: Job) => isUnrepeatable(step) && isResumable(job);
+
 /** The failed jobs of the same range since the last success, newest first. */
 async function failedTries(job: Job, log: LogWriter): Promise<Job[]> {
   const { workflow, rangeStart, refresh, upstreamJobId } = job;
   const tries = await log.findJobs(
-    { workflow, rangeStart, refresh },
+    { workflow, rangeStart, refresh, upstreamJobId },
     `and job_id < ${job.jobId} order by job_id desc`,
   );
-  const same = tries.filter(
-    (earlier) => earlier.upstreamJobId === upstreamJobId && (!refresh || earlier.rangeEnd === job.rangeEnd),
-  );
+  const same = tries.filter(({ rangeEnd }) => !refresh || rangeEnd === job.rangeEnd);
   const success = same.findIndex(({ status }) => status === 'SUCCESS');
   return success < 0 ? same : same.slice(0, success);
 }
@@ -69,7 +76,7 @@ export async function resumptionOf(job: Job, session: Session, log: LogWriter): 
   const { steps } = session.project.workflow;
   const resumption: Resumption = { done: new Map() };
   // A stream gives other rows each time, which no step may be kept from writing.
-  if (job.rangeStart === null || steps.some(({ source }) => source.type === 'stream')) return resumption;
+  if (!isResumable(job) || steps.some(({ source }) => source.type === 'stream')) return resumption;
   const byName = new Map(steps.map((step) => [step.name, step]));
   const cleaners: Step[] = [];
   for (const { jobId } of await failedTries(job, log)) {
@@ -84,7 +91,16 @@ export async function resumptionOf(job: Job, session: Session, log: LogWriter): 
       .slice(0, regular.findLastIndex(isUnrepeatable) + 1)
       .filter((step) => !cleaners.some((cleaner) => undoes(cleaner, step)));
     for (const { name } of standing) resumption.done.set(name, jobId);
-    if (standing.length > 0) resumption.rangeEnd ??= earlier.rangeEnd;
+    if (standing.length === 0) continue;
+    resumption.rangeEnd ??= earlier.rangeEnd;
+    if (job.logDrivenType === 'timewindow' && earlier.rangeEnd !== job.rangeEnd) {
+      const message = `Job ${jobId} has written part of the window that ends at ${earlier.rangeEnd}.`;
+      throw problem(
+        'invalid-range',
+        message,
+        'Run that window with its period, and change the period afterwards.',
+      );
+    }
   }
   return resumption;
 }

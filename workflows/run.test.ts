@@ -84,6 +84,24 @@ test('a workflow follows each job of its upstream once, and waits for what it de
   expect(lines(read('out.csv'))).toEqual(['01', '02', '01']);
 });
 
+test('a job is taken up without repeating a write, also when its upstream has no ranges', async () => {
+  const { write, runFile, read } = workspace();
+  await runFile(write('full', step(1, 'target=do_nothing', 'select 1')));
+  const follower = write('follower upstream=full', out(1, 'select ${JOB_ID}'), raiseIf('${JOB_ID} = 2'));
+  await expect(runFile(follower)).rejects.toThrow('Not today.');
+  await runFile(follower);
+  expect(lines(read('out.csv'))).toEqual(['2']);
+});
+
+test('half of a window does not pass for half of a longer one', async () => {
+  const { write, runFile } = workspace();
+  const steps = [out(1, 'select 1'), raiseIf('${JOB_ID} = 1')];
+  await expect(runFile(write(DAILY, ...steps))).rejects.toThrow('Not today.');
+  const longer = write(DAILY.replace('1440', '2880'), ...steps);
+  await expect(runFile(longer, { once: true })).rejects.toThrow('Job 1 has written part of the window');
+  await expect(runFile(longer, { once: true, latestOnly: true })).rejects.toThrow('different ranges');
+});
+
 test('steps can be left out, and a dry run touches nothing', async () => {
   const { write, runFile, read, jobs, logUrl } = workspace();
   const file = write(

@@ -1,6 +1,5 @@
 // Runs a workflow file: a job for each range that is due, until one fails.
 import type { Step } from '../dsl/workflow/step.ts';
-import { dialectOf } from '../dsl/workflow/sql.ts';
 import { exclusionOf, runJob } from './job.ts';
 import { readLog } from './log/reader.ts';
 import type { Job } from './log/records.ts';
@@ -86,10 +85,7 @@ export async function runWorkflow(options: RunOptions): Promise<RunReport> {
 
 function previewOf(step: Step, project: Project, variables: Variables) {
   const [source, target] = [step.source, step.target].map((endpoint) => {
-    const { tableName, filePath, destination, className } = variables.endpoint(
-      endpoint,
-      dialectOf(endpoint.type),
-    ).settings;
+    const { tableName, filePath, destination, className } = variables.endpoint(endpoint).settings;
     return [endpoint.type, tableName ?? filePath ?? destination ?? className].filter(Boolean).join(' ');
   });
   const condition = [

@@ -74,6 +74,6 @@ export class Session {
   async close(): Promise<void> {
     this.signal.removeEventListener('abort', this.#disconnect);
     await this.disconnect();
-    this.engine.close();
+    await this.engine.close();
   }
 }

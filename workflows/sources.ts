@@ -11,7 +11,7 @@ import { callReader } from './user-code.ts';
 import type { Variables } from './variables.ts';
 
 /** What one step has found out so far. When a quick reading of a file fails, it starts again with more care. */
-export interface Progress extends Pick<ReadContext, 'thorough' | 'untidy'> {
+export interface Progress extends Pick<ReadContext, 'thorough' | 'untidy' | 'assume'> {
   notes: string[];
 }
 
@@ -68,7 +68,7 @@ async function readOnce(
   progress: Progress,
 ): Promise<string | undefined> {
   const { dialect } = step;
-  const source = variables.endpoint(step.source, dialect);
+  const source = variables.endpoint(step.source);
   const { tableName = '' } = source.settings;
   const sql = variables.sql(step.sql, dialect);
   if (source.type === 'temp') return sql || `select * from ${identifier(tableName)}`;

@@ -1,21 +1,23 @@
 // Runs one step, from its condition to its target.
+import { isKeyed } from '../dsl/workflow/keys.ts';
 import type { Step } from '../dsl/workflow/step.ts';
 import { nested } from './engine.ts';
 import { isUntidyCsv } from './files/csv.ts';
 import { isMisledBySample } from './files/typing.ts';
-import type { StepRecord } from './log/records.ts';
+import type { Job, StepRecord } from './log/records.ts';
 import type { LogWriter } from './log/writer.ts';
 import { problem } from './problem.ts';
 import { checkQuality } from './quality.ts';
+import { needsReceipt } from './resume.ts';
 import type { Session } from './session.ts';
 import { type Progress, readSource } from './sources.ts';
-import { type BeforeCommit, execute, writeTarget } from './targets.ts';
+import { type BeforeCommit, execute, hasCommit, prepareReceipt, writeTarget } from './targets.ts';
 
 export interface StepRun {
   step: Step;
   session: Session;
   log: LogWriter;
-  jobId: number;
+  job: Job;
   /** Filled in as the step goes, so that a failure keeps its counts. */
   record: StepRecord;
 }
@@ -59,7 +61,7 @@ async function transfer(
       modules,
       bind: (sql) => variables.sql(sql),
     });
-    await run.log.setQuality(run.jobId, step.name, checked, engine);
+    await run.log.setQuality(run.job.jobId, step.name, checked, engine);
     Object.assign(record, { sourceCount: checked.total, rejectedCount: checked.rejectedCount });
     for (const { column, rule, level, count } of checked.findings) {
       project.options.log.warn(
@@ -67,7 +69,7 @@ async function transfer(
       );
     }
     query = checked.query;
-  } else if (/upsert|delete/.test(step.writeMode)) {
+  } else if (isKeyed(step.writeMode)) {
     query = await engine.keep(query);
     record.sourceCount = await engine.count(query);
   }
@@ -77,23 +79,36 @@ async function transfer(
 }
 
 export async function runStep(run: StepRun): Promise<{ endsJob: boolean }> {
-  const { step, session, log, jobId, record } = run;
-  const beforeCommit: BeforeCommit = async (targetCount, receipt) => {
+  const { step, session, log, job, record } = run;
+  if (needsReceipt(step, job)) await prepareReceipt(step, session);
+  const proofs: Promise<boolean>[] = [];
+  const isProven = async () => (await Promise.all(proofs)).every(Boolean);
+  const progress: Progress = { thorough: false, notes: [] };
+  // A file may be checked while its rows are already being written, where nothing shows before the commit.
+  if (hasCommit(step) && !step.quality && !step.skipFollowStepWhenEmpty)
+    progress.assume = (proof) => proofs.push(proof.catch(() => false));
+  const beforeCommit: BeforeCommit = async (targetCount, takeReceipt) => {
+    if (!(await isProven())) throw new Error('The source is not what its first rows promised.');
     session.signal.throwIfAborted();
+    const receipt = takeReceipt && needsReceipt(step, job) ? await takeReceipt() : null;
     const sourceCount = step.writeMode === 'execute' ? null : (record.sourceCount ?? targetCount);
-    await log.changeStep(jobId, step.name, Object.assign(record, { sourceCount, targetCount, receipt }));
+    await log.changeStep(job.jobId, step.name, Object.assign(record, { sourceCount, targetCount, receipt }));
   };
-  for (const progress: Progress = { thorough: false, notes: [] }; ; progress.notes = []) {
+  for (;;) {
     try {
       if (step.writeMode !== 'execute') return await transfer(run, progress, beforeCommit);
       record.targetCount = await execute(step, session, beforeCommit);
       return { endsJob: false };
     } catch (error) {
-      if (!progress.thorough && isMisledBySample(error)) progress.thorough = true;
-      else if (!progress.untidy && step.source.type === 'csv' && isUntidyCsv(error)) progress.untidy = true;
+      const isUntidy = !(await isProven()) || (step.source.type === 'csv' && isUntidyCsv(error));
+      session.signal.throwIfAborted();
+      if (!progress.untidy && isUntidy) progress.untidy = true;
+      else if (!progress.thorough && isMisledBySample(error)) progress.thorough = true;
       else throw error;
+      proofs.length = 0;
+      Object.assign(record, { sourceCount: null, rejectedCount: 0 });
     } finally {
-      record.note = progress.notes.join(' ') || null;
+      record.note = progress.notes.splice(0).join(' ') || null;
       await session.engine.sweep();
     }
   }

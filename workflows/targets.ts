@@ -10,38 +10,42 @@ import { type Engine, nested } from './engine.ts';
 import { writeFile } from './files/write.ts';
 import type { Session } from './session.ts';
 import { iterationsOf, rowsAsVariables } from './sources.ts';
+import { killable } from './stopping.ts';
 import { callWriter } from './user-code.ts';
 
 /** Called when only the commit is left. It logs the receipt, and so also proves that the run holds its claim. */
-export type BeforeCommit = (count: number, receipt: string | null) => Promise<void>;
+export type BeforeCommit = (count: number, takeReceipt?: () => Promise<string>) => Promise<void>;
 
 const CONSOLE_ROWS = 100;
 const INSIDE_JOB = new Set(['temp', 'variables', 'console', 'error', 'do_nothing']);
 
 export const writesOutside = ({ target }: Step) => !INSIDE_JOB.has(target.type);
 
-/** Whether doing it a second time may change the result. */
-export const isUnrepeatable = (step: Step) => writesOutside(step) && /append|execute/.test(step.writeMode);
+const isDatabase = ({ type }: Endpoint) => dialectOf(type) !== 'duckdb';
 
-const targetOf = ({ target }: Step, { variables }: Session) =>
-  variables.endpoint(target, dialectOf(target.type));
-const pathOf = ({ settings }: Endpoint, { project }: Session) =>
-  resolve(project.directory, settings.filePath!);
+/** Whether nothing of its write shows until `BeforeCommit` has passed. */
+export const hasCommit = ({ target }: Step) => isDatabase(target) || target.settings.filePath !== undefined;
+
+const targetOf = ({ target }: Step, { variables }: Session) => variables.endpoint(target);
+
+export async function prepareReceipt(step: Step, session: Session): Promise<void> {
+  if (isDatabase(step.target)) await (await session.database(targetOf(step, session))).prepareReceipt?.();
+}
 
 async function tableStore(step: Step, session: Session, beforeCommit: BeforeCommit) {
   if (step.target.type === 'temp') return { store: tempTables(session.engine), beforeCommit: async () => {} };
-  const store = await session.database(targetOf(step, session));
-  const needsReceipt = isUnrepeatable(step) && session.variables.get('DATA_RANGE_START') !== undefined;
-  if (needsReceipt) await store.prepareReceipt?.();
-  return {
-    store,
-    beforeCommit: async (count: number) => beforeCommit(count, needsReceipt ? await store.receipt() : null),
-  };
+  const target = targetOf(step, session);
+  const store = await session.database(target);
+  // It names its connection, since the variables that chose it are not set when it is read.
+  const { connectionName, dbName } = target.settings;
+  const receipt = async () => JSON.stringify({ connectionName, dbName, token: await store.receipt() });
+  return { store, beforeCommit: (count: number) => beforeCommit(count, receipt) };
 }
 
-export async function wasCommitted(step: Step, receipt: string, session: Session): Promise<boolean> {
-  if (step.target.settings.filePath) return !existsSync(receipt);
-  return (await session.database(targetOf(step, session))).wasCommitted(receipt);
+export async function wasCommitted({ target }: Step, receipt: string, session: Session): Promise<boolean> {
+  if (!isDatabase(target)) return !existsSync(receipt);
+  const { token, ...settings } = JSON.parse(receipt) as Endpoint['settings'];
+  return (await session.database({ ...target, settings })).wasCommitted(token!);
 }
 
 export async function execute(step: Step, session: Session, logged: BeforeCommit): Promise<number> {
@@ -49,7 +53,10 @@ export async function execute(step: Step, session: Session, logged: BeforeCommit
   const { store, beforeCommit } = await tableStore(step, session, logged);
   return inTransaction(store, async () => {
     let count = 0;
-    for (const variables of iterations) count += await store.execute(variables.sql(step.sql, step.dialect));
+    for (const variables of iterations) {
+      const run = () => store.execute(variables.sql(step.sql, step.dialect));
+      count += await (step.dialect === 'sqlite' ? killable(run) : run());
+    }
     await beforeCommit(count);
     return count;
   });
@@ -111,9 +118,8 @@ export async function writeTarget(
     return writeTable(store, engine, { mode, settings, query, beforeCommit });
   }
   if (settings.filePath) {
-    const append = mode === 'append';
-    const beforeCommit = (count: number, draft: string) => logged(count, append ? draft : null);
-    return writeFile({ target, path: pathOf(target, session), append, query, beforeCommit }, engine);
+    const path = resolve(session.project.directory, settings.filePath);
+    return writeFile({ target, path, append: mode === 'append', query, beforeCommit: logged }, engine);
   }
   if (type === 'stream') return (await session.streams()).write(settings, query, engine);
   if (type === 'transformation') return callWriter(session.transformer(target, session.variables), query);

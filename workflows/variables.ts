@@ -1,5 +1,5 @@
 import type { Workflow } from '../dsl/workflow/parse.ts';
-import type { Dialect } from '../dsl/workflow/sql.ts';
+import { type Dialect, dialectOf } from '../dsl/workflow/sql.ts';
 import type { Endpoint } from '../dsl/workflow/step.ts';
 import { bindSql, bindText, type LookUp, unknownVariable, unsafeValue } from '../dsl/workflow/variables.ts';
 import type { Job } from './log/records.ts';
@@ -49,9 +49,9 @@ export class Variables {
     throw unsafeValue(name, 'in a path', 'A value from a query may hold no slash or wildcard there.');
   };
 
-  endpoint({ type, settings, args }: Endpoint, dialect: Dialect): Endpoint {
+  endpoint({ type, settings, args }: Endpoint): Endpoint {
     const bound = Object.entries(settings).map(([key, text = '']) => {
-      if (key === 'replaceWhere') return [key, this.sql(text, dialect)];
+      if (key === 'replaceWhere') return [key, this.sql(text, dialectOf(type))];
       return [
         key,
         key === 'schema'

@@ -22,7 +22,7 @@ export const OTHER_SUITES: Record<string, (bench: Bench) => Promise<void>> = {
   tasks: async ({ report }) => report(...(await (await import('../tasks.ts')).benchTasks())),
   async workflows({ options, report }) {
     const { measureWorkflows } = await import('../workflows.ts');
-    for (const rows of options.rows ?? [1_000_000, 10_000_000]) report(...(await measureWorkflows(rows)));
+    for (const rows of options.rows ?? [1_000_000, 10_000_000]) await measureWorkflows(rows, report);
   },
   apps: appsSuite,
 };

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { resolvePath } from '../../client/local.ts';
+import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { listOf } from '../../dsl/workflow/keys.ts';
 import { parseSize } from '../../plan/quantities.ts';
 import type { RunOptions } from '../../workflows/project.ts';
@@ -7,6 +8,7 @@ import { command, numberOption, option, repeated } from '../command.ts';
 import { UsageError } from '../exit.ts';
 import { counted, note, print } from '../output.ts';
 import { stopRequested } from '../signals.ts';
+import { type MailFlags, mailOptions, notifying } from './notify.ts';
 import { dataDirOf, logOption, type LogPlace, logUrlOf } from './place.ts';
 
 type Passed =
@@ -21,7 +23,7 @@ type Passed =
   | 'fromStep'
   | 'threads';
 
-interface Flags extends LogPlace, Pick<RunOptions, Passed> {
+interface Flags extends LogPlace, MailFlags, Pick<RunOptions, Passed> {
   rest: string[];
   connection?: string[];
   var?: string[];
@@ -30,7 +32,10 @@ interface Flags extends LogPlace, Pick<RunOptions, Passed> {
   dryRun?: boolean;
   broker?: string;
   memory?: string;
+  json?: boolean;
 }
+
+const EXIT_MS = 500;
 
 function pairsOf(flag: string, texts: string[] = []): Record<string, string> {
   const pairs = texts.map((text) => {
@@ -43,13 +48,14 @@ function pairsOf(flag: string, texts: string[] = []): Record<string, string> {
 
 function stopSignal(): AbortSignal {
   const stop = new AbortController();
-  void stopRequested('The next run takes the job up again.', 'Rolling the step back.').then(() =>
-    stop.abort(new Error('The run was stopped.')),
+  const remedy = 'The next run takes the job up again.';
+  void stopRequested(remedy, 'Rolling the step back.').then(() =>
+    stop.abort(new DiagnosticError({ code: 'interrupted', message: 'The run was stopped.', remedy })),
   );
   return stop.signal;
 }
 
-function optionsOf(flags: Flags & { json?: boolean }): RunOptions {
+function optionsOf(flags: Flags): RunOptions {
   const memoryBytes = flags.memory === undefined ? undefined : parseSize(flags.memory);
   if (flags.memory && !memoryBytes)
     throw new UsageError(`"${flags.memory}" is not a size.`, 'Write one such as 512MB.');
@@ -71,6 +77,34 @@ function optionsOf(flags: Flags & { json?: boolean }): RunOptions {
     print: flags.json ? note : print,
     signal: stopSignal(),
   };
+}
+
+async function runAll(flags: Flags): Promise<unknown> {
+  const options = optionsOf(flags);
+  const { previewWorkflow, runWorkflow } = await import('../../workflows/run.ts');
+  const results: unknown[] = [];
+  for (const file of [flags.file, ...flags.rest].map((path) =>
+    path.startsWith('~') ? resolvePath(path) : path,
+  )) {
+    if (flags.dryRun) {
+      const { preview, text } = await previewWorkflow({ ...options, file });
+      results.push(preview);
+      if (!flags.json) print(text);
+      continue;
+    }
+    const report = await notifying(file, flags, () => runWorkflow({ ...options, file })).catch(
+      (error: unknown) => {
+        throw options.signal?.aborted ? options.signal.reason : error;
+      },
+    );
+    results.push(report);
+    if (report.rowsRejected > 0) {
+      note(
+        `${report.workflow} kept ${counted(report.rowsRejected, 'row')} out. See them with \`millrace workflow rejected JOB\`.`,
+      );
+    }
+  }
+  return flags.rest.length > 0 ? results : results[0];
 }
 
 export const runCommand = command<Flags>({
@@ -103,6 +137,7 @@ export const runCommand = command<Flags>({
       '--broker <url>',
       "For streams. By default MILLRACE_BROKER, or the data directory's embedded broker.",
     ),
+    ...mailOptions(),
     logOption(),
     option('--data-dir <path>', `By default MILLRACE_DATA_DIR, or ~/.millrace.`),
     option('--json', 'Print JSON, for scripts.'),
@@ -112,26 +147,11 @@ export const runCommand = command<Flags>({
     'millrace workflow run orders.sql --refresh-range-start 2025-03-01 --refresh-range-end 2025-03-04',
   ],
   async run(flags, { show }) {
-    const options = optionsOf(flags);
-    const { previewWorkflow, runWorkflow } = await import('../../workflows/run.ts');
-    const results: unknown[] = [];
-    for (const file of [flags.file, ...flags.rest].map((path) =>
-      path.startsWith('~') ? resolvePath(path) : path,
-    )) {
-      if (flags.dryRun) {
-        const { preview, text } = await previewWorkflow({ ...options, file });
-        results.push(preview);
-        if (!flags.json) print(text);
-        continue;
-      }
-      const report = await runWorkflow({ ...options, file });
-      results.push(report);
-      if (report.rowsRejected > 0) {
-        note(
-          `${report.workflow} kept ${counted(report.rowsRejected, 'row')} out. See them with \`millrace workflow rejected JOB\`.`,
-        );
-      }
+    try {
+      show(await runAll(flags), '');
+    } finally {
+      // A transformer may have left a timer or a connection open.
+      setTimeout(() => process.stdout.write('', () => process.exit()), EXIT_MS).unref();
     }
-    show(flags.rest.length > 0 ? results : results[0], '');
   },
 });

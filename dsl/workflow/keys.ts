@@ -5,6 +5,8 @@ import { mistake, type Setting } from './blocks.ts';
 export const WRITE_MODES = ['append', 'overwrite', 'upsert', 'delete', 'execute'] as const;
 export type WriteMode = (typeof WRITE_MODES)[number];
 
+export const isKeyed = (mode: WriteMode) => mode === 'upsert' || mode === 'delete';
+
 interface Kind {
   /** Its keys as a source and as a target. One that ends in `!` is required. Absent where it cannot be that. */
   source?: string[];
@@ -15,11 +17,11 @@ interface Kind {
 const TABLE = ['connectionName', 'dbName', 'tableName'];
 const TRANSFORMER = ['className!', 'methodName', 'transformerType', 'args'];
 const TYPING = ['schema', 'inferSchema', 'dateFormat', 'decimalSeparator'];
-const DATABASE: Kind = {
+const DATABASE = {
   source: TABLE,
-  target: [...TABLE, 'primaryKeys', 'versionColumn', 'replaceWhere', 'batchSize', 'transaction'],
+  target: [...TABLE, 'primaryKeys', 'versionColumn', 'replaceWhere', 'transaction'],
   modes: WRITE_MODES,
-};
+} satisfies Kind;
 const FILE_MODES = ['append', 'overwrite'] as const;
 
 const TYPES = {
@@ -29,7 +31,7 @@ const TYPES = {
     modes: WRITE_MODES,
   },
   postgres: DATABASE,
-  mysql: DATABASE,
+  mysql: { ...DATABASE, target: [...DATABASE.target, 'batchSize'] },
   sqlite: DATABASE,
   csv: {
     source: ['filePath!', 'sep', 'header', 'encoding', 'nullValue', ...TYPING],
@@ -68,7 +70,7 @@ export const TYPE_ALIASES = new Map<string, EndpointType>([
 const IN_BULK = 'Remove it: rows are read in one bulk transfer.';
 const MATERIALIZED = 'Remove it: a temp table is always computed once and kept for the job.';
 const REFUSED = new Map([
-  ['notify', 'Run the workflow as a task, whose callbacks send mail, webhooks and messages.'],
+  ['notify', 'Put it in the header, with two spaces after "--".'],
   ['conf', 'Give DuckDB its --memory and --threads when you run the workflow.'],
   ['persist', MATERIALIZED],
   ['checkpoint', MATERIALIZED],
@@ -76,6 +78,7 @@ const REFUSED = new Map([
   ['partitioncolumn', IN_BULK],
   ['lowerbound', IN_BULK],
   ['upperbound', IN_BULK],
+  ['batchsize', 'Remove it: only a MySQL target moves rows in batches.'],
 ]);
 
 const BOOLEAN = [/^(true|false)$/, 'Write true or false.'] as const;
@@ -92,7 +95,13 @@ const FORMS = new Map<string, readonly [RegExp, string]>([
   ['transformerType', [/^(object|dynamic_object)$/, 'Remove it: a transformer is an exported function.']],
   ['decimalSeparator', [/^[.,]$/, 'Write . or ,']],
   ['sep', [/^([^"\p{L}\p{N}]|\\t|tab)$/u, 'Write one character, or \\t for a tab.']],
-  ['timeout', [/^(0|[1-9]\d{0,2}h|[1-9]\d{0,3}[sm])$/, 'Write it with a unit, such as 90s, 30m or 2h.']],
+  [
+    'timeout',
+    [
+      /^(0|([1-4]\d\d|[1-9]\d?)h|[1-9]\d{0,3}[sm])$/,
+      'Write it with a unit, such as 90s, 30m or 2h, up to 499h.',
+    ],
+  ],
 ]);
 
 export function valueOf({ value, keySpan, valueSpan }: Setting, key: string): string {
@@ -125,7 +134,12 @@ export function byKey(settings: Setting[], known: string[], owner: string): Map<
     if (key === undefined) {
       const reason = REFUSED.get(typed);
       if (reason)
-        throw mistake(setting.keySpan, `${setting.key} is not supported.`, reason, 'unsupported-setting');
+        throw mistake(
+          setting.keySpan,
+          `${setting.key} is not supported here.`,
+          reason,
+          'unsupported-setting',
+        );
       const message = `${owner} has no setting "${setting.key}" at this indentation.`;
       throw mistake(setting.keySpan, message, suggest(setting.key, known), 'unknown-setting');
     }

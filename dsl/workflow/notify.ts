@@ -1,26 +1,32 @@
-// A `notify` block is refused, since only the server outlives a crash to tell of it. The error spells out
-// the task callbacks that do the same.
+// The header's `notify` blocks: who gets an e-mail when a run ends.
 import { mistake, type Setting } from './blocks.ts';
-import { listOf } from './keys.ts';
+import { byKey, choiceOf, listOf, valueOf } from './keys.ts';
 
-const valueIn = ({ children }: Setting, name: string) =>
-  children.find(({ key }) => key.toLowerCase() === name.toLowerCase())?.value;
+/** Addresses, by how the run ends. */
+export type Recipients = Record<'success' | 'failure', string[]>;
 
-export function refuseNotify(header: Setting): void {
-  const blocks = header.children.filter(({ key }) => key.toLowerCase() === 'notify');
-  if (!blocks[0]) return;
-  const callbacks = ['success', 'failure'].flatMap((event) => {
-    const wanted = blocks.filter((block) => {
-      const condition = valueIn(block, 'notifyCondition')?.toLowerCase();
-      return condition === 'always' || (condition === 'success' ? 'success' : 'failure') === event;
-    });
-    const addresses = new Set(wanted.flatMap((block) => listOf(valueIn(block, 'recipients') || 'ADDRESS')));
-    return addresses.size > 0 ? `--step.on-${event}=mailto:${[...addresses].join(',')}` : [];
-  });
-  throw mistake(
-    blocks[0].keySpan,
-    'notify is not supported in the file: notifications are the callbacks of a task.',
-    `Remove it, and create a task with the definition "workflow --file=FILE ${callbacks.join(' ')}". The server needs --smtp-url and --mail-from.`,
-    'unsupported-setting',
-  );
+export const MAIL_ADDRESS = /^[^\s@<>,;:?]+@[^\s@<>,;:?]+$/;
+
+export const isNotify = ({ key }: Setting) => key.toLowerCase() === 'notify';
+
+export function recipientsOf(header: Setting[]): Recipients {
+  const recipients: Recipients = { success: [], failure: [] };
+  for (const { value, valueSpan, keySpan, children } of header.filter(isNotify)) {
+    if (value) throw mistake(valueSpan, 'notify has no value of its own.', 'Put recipients=… under it.');
+    const found = byKey(children, ['notifyType', 'recipients', 'notifyCondition'], 'notify');
+    const [type, to, condition] = ['notifyType', 'recipients', 'notifyCondition'].map((key) =>
+      found.get(key),
+    );
+    if (type) choiceOf(type, ['email']);
+    if (!to) throw mistake(keySpan, 'notify needs recipients.', 'Add "--   recipients=…" under it.');
+    const addresses = listOf(valueOf(to, 'recipients').replaceAll(';', ','));
+    const wrong =
+      addresses.length === 0 ? to.value : addresses.find((address) => !MAIL_ADDRESS.test(address));
+    if (wrong)
+      throw mistake(to.valueSpan, `"${wrong}" is not an e-mail address.`, 'Put commas between several.');
+    const when = condition ? choiceOf(condition, ['success', 'failure', 'always']) : 'failure';
+    for (const event of when === 'always' ? (['success', 'failure'] as const) : [when])
+      recipients[event] = [...new Set([...recipients[event], ...addresses])];
+  }
+  return recipients;
 }

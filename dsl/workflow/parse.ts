@@ -1,7 +1,7 @@
 import { DiagnosticError } from '../diagnostic.ts';
 import { type Block, blocksOf, mistake, type Setting } from './blocks.ts';
 import { byKey, choiceOf, listOf, valueOf, valuesOf } from './keys.ts';
-import { refuseNotify } from './notify.ts';
+import { isNotify, type Recipients, recipientsOf } from './notify.ts';
 import { type Step, stepOf } from './step.ts';
 import { parseBound } from './time.ts';
 
@@ -21,11 +21,12 @@ export interface Workflow {
   timeZone: string;
   timeoutMs?: number;
   project?: string;
+  notify: Recipients;
   steps: Step[];
 }
 
 const HEADER_KEYS =
-  'period loadType logDrivenType upstream defaultStart dependsOn timeZone timeout stopScheduleWhenFail comment options';
+  'period loadType logDrivenType upstream defaultStart dependsOn timeZone timeout stopScheduleWhenFail comment options notify';
 const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000 };
 /** The key that a kind of load cannot do without, and then the others that it takes. */
 const KEYS_OF_DRIVE: Record<LogDrivenType, [required: string | undefined, ...optional: string[]]> = {
@@ -80,8 +81,8 @@ function headerOf({ settings, sql, sqlStart }: Block): Omit<Workflow, 'steps'> {
       'This SQL is in no step.',
       'Add "-- step=1" and a target above it.',
     );
-  refuseNotify(header);
-  const found = byKey(header.children, HEADER_KEYS.split(' '), 'The header');
+  const others = header.children.filter((setting) => !isNotify(setting));
+  const found = byKey(others, HEADER_KEYS.split(' '), 'The header');
   const { period, upstream, dependsOn, timeout = '0' } = valuesOf(found);
   const logDrivenType = driveOf(found);
   const [start, loadType] = [found.get('defaultStart'), found.get('loadType')];
@@ -96,6 +97,7 @@ function headerOf({ settings, sql, sqlStart }: Block): Omit<Workflow, 'steps'> {
     timeZone: zoneOf(found.get('timeZone')),
     timeoutMs: parseInt(timeout) * UNIT_MS[timeout.at(-1) as keyof typeof UNIT_MS] || undefined,
     project: valuesOf(byKey(found.get('options')?.children ?? [], ['projectName'], 'options')).projectName,
+    notify: recipientsOf(header.children),
   };
 }
 
@@ -131,13 +133,24 @@ function workflowOf(text: string): Workflow {
   return workflow;
 }
 
-/** `subject` names the file in errors. */
-export function parseWorkflow(text: string, subject?: string): Workflow {
+function inFile<Result>(text: string, subject: string | undefined, parse: () => Result): Result {
   try {
-    return workflowOf(text);
+    return parse();
   } catch (error) {
     throw error instanceof DiagnosticError
       ? new DiagnosticError({ ...error.toJSON(), source: text, subject })
       : error;
   }
+}
+
+/** `subject` names the file in errors. */
+export const parseWorkflow = (text: string, subject?: string) =>
+  inFile(text, subject, () => workflowOf(text));
+
+/** Reads only the `notify` blocks, so that their recipients hear of a mistake in a step too. */
+export function parseRecipients(text: string, subject?: string): Recipients {
+  return inFile(text, subject, () => {
+    const [header] = blocksOf(text.split(/^\s*-- ?step\s*=/im, 1)[0]!);
+    return recipientsOf(header?.settings[0].children ?? []);
+  });
 }

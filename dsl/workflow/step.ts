@@ -4,6 +4,7 @@ import {
   byKey,
   choiceOf,
   type EndpointType,
+  isKeyed,
   KINDS,
   listOf,
   TYPE_ALIASES,
@@ -61,6 +62,7 @@ const RULES_KEY = /^column\.(.+)\.qualityCheckRules$/i;
 const MODES_OF_KEY: Record<string, WriteMode[]> = {
   versionColumn: ['upsert'],
   replaceWhere: ['overwrite'],
+  primaryKeys: ['upsert', 'delete', 'append', 'overwrite'],
   batchSize: ['append', 'overwrite', 'upsert', 'delete'],
 };
 
@@ -143,7 +145,7 @@ function checkTarget(
 ): void {
   const isTable = KINDS[target.type].target!.includes('tableName');
   if (isTable && writeMode !== 'execute' && !found.has('tableName')) throw needs(setting, 'tableName');
-  if (/upsert|delete/.test(writeMode) && !found.has('primaryKeys')) throw needs(setting, 'primaryKeys');
+  if (isKeyed(writeMode) && !found.has('primaryKeys')) throw needs(setting, 'primaryKeys');
   for (const [key, modes] of Object.entries(MODES_OF_KEY)) {
     const span = found.get(key)?.keySpan;
     if (span && !modes.includes(writeMode)) {

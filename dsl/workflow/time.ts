@@ -3,13 +3,24 @@ import { DiagnosticError, type Span } from '../diagnostic.ts';
 
 const TIME = /^(\d{4})[-/]?(\d\d)[-/]?(\d\d)(?:[ T]?(\d\d):?(\d\d)(?::?(\d\d))?)?$/;
 
+const DAY_MS = 86_400_000;
+
 const asTime = (epochMs: number) => new Date(epochMs).toISOString().slice(0, 19).replace('T', ' ');
 const epochOf = (time: string) => Date.parse(`${time.replace(' ', 'T')}Z`);
 
 export const addMinutes = (time: string, minutes: number) => asTime(epochOf(time) + minutes * 60_000);
 
 /** Swedish writes times as ISO 8601 does. */
-export const wallClock = (now: Date, timeZone: string) => now.toLocaleString('sv-SE', { timeZone });
+const wallClock = (epochMs: number, timeZone: string) =>
+  new Date(epochMs).toLocaleString('sv-SE', { timeZone });
+
+/** A time that the clock has passed for good: in an hour that is about to be repeated, it is an hour ago. */
+export function passedTime(nowMs: number, timeZone: string): string {
+  const now = wallClock(nowMs, timeZone);
+  const setBackMs = epochOf(now) + DAY_MS - epochOf(wallClock(nowMs + DAY_MS, timeZone));
+  const comesAgain = setBackMs > 0 && wallClock(nowMs + setBackMs, timeZone) === now;
+  return comesAgain ? asTime(epochOf(now) - setBackMs) : now;
+}
 
 export function parseBound(text: string, isId: boolean, span?: Span): string {
   if (isId && /^-?\d{1,38}$/.test(text)) return String(BigInt(text));

@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { describeError, DiagnosticError } from '../diagnostic.ts';
-import { parseWorkflow } from './parse.ts';
+import { parseRecipients, parseWorkflow } from './parse.ts';
 import { type Dialect, piecesOf } from './sql.ts';
+import { passedTime } from './time.ts';
 import { bindSql } from './variables.ts';
 
 const FILE = `-- workflow=orders
@@ -61,7 +62,13 @@ test.each([
   ['--  dbName=dw', '--  dbName=dw\n--  dbname=x', /dbName is set twice/],
   ['--  dbName=dw', '--  dbName=dw\n--  replaceWhere=true', /replaceWhere has no effect on upsert/],
   ['--  dbName=dw', '--  dbName=dw\n--  transaction=false', /every step is one transaction/],
-  ['--  options', '--  notify\n--   notifyType=email\n--  options', /notify is not supported.*callbacks/s],
+  ['--  options', '--  notify\n--   notifyType=email\n--  options', /8:5: notify needs recipients/],
+  ['--  options', '--  notify\n--   recipients=ops\n--  options', /"ops" is not an e-mail address/],
+  ['-- writeMode', '-- write-mode', /no setting "write-mode".*Did you mean writeMode\?/s],
+  ['--  dbName=dw', '--  dbName=dw\n--  versionColumn: at', /has "=" after its key/],
+  ['--  dbName=shop', '--  dbName=shop\n--  batchSize=9', /only a MySQL target/],
+  ['=upsert', '=execute', /primaryKeys has no effect on execute/],
+  ['--  options', '--  timeout=600h\n--  options', /up to 499h/],
   ['-- Prose', '-- conf\n--  spark.x=1\n-- Prose', /conf is not supported/],
   ['=postgres', '=oracle', /source cannot be "oracle"/],
   ['=timewindow', '=auto_inc_id', /period has no effect/],
@@ -73,13 +80,17 @@ test.each([
   expect(describeError(failureOf(FILE.replace(right, wrong)))).toMatch(message);
 });
 
-test('a notify block is answered with the callbacks that do the same', () => {
+test('notify blocks add up, and can be read from a file with a broken step', () => {
   const notify = (recipients: string, condition: string) =>
     `--  notify\n--   notifyType=email\n--   recipients=${recipients}\n--   notifyCondition=${condition}\n`;
   const blocks = notify('a@example.com, b@example.com', 'FAILURE') + notify('c@example.com', 'ALWAYS');
-  expect(describeError(failureOf(FILE.replace('--  options', `${blocks}--  options`)))).toContain(
-    '--step.on-success=mailto:c@example.com --step.on-failure=mailto:a@example.com,b@example.com,c@example.com"',
-  );
+  const text = FILE.replace('--  options', `${blocks}--  options`);
+  const expected = {
+    success: ['c@example.com'],
+    failure: ['a@example.com', 'b@example.com', 'c@example.com'],
+  };
+  expect(parseWorkflow(text).notify).toEqual(expected);
+  expect(parseRecipients(`${text}-- target=console`)).toEqual(expected);
 });
 
 function failureOf(text: string): unknown {
@@ -112,10 +123,47 @@ test.each([
   ['zip = ${v}', '0123', "zip = '0123'"],
   ['x = ${v}', '0.5', 'x = 0.5'],
   ['${MONTH} + 1', '03', '03 + 1'],
-  ['from orders_${v}', '2025', 'from orders_2025'],
+  ['from orders_${v}', '2025', 'from "orders_2025"'],
+  ['trim(lower(x) from ${v})', 'city', "trim(lower(x) from 'city')"],
+  ['trim(from ${v})', 'city', "trim(from 'city')"],
+  ['trim((select 1) from ${v})', 'city', "trim((select 1) from 'city')"],
+  ['a is distinct /* */ from ${v}', 'city', "a is distinct /* */ from 'city'"],
+  ['x = -- from\n${v}', 'city', "x = -- from\n'city'"],
+  ['x = -- Done.\n${v}', 'city', "x = -- Done.\n'city'"],
+  ['t.from = ${v}', 'city', "t.from = 'city'"],
+  ['(from /* c */ ${v})', '7', '(from /* c */ "7")'],
+  ['from a, ${v} where b in (1, ${v})', 'c', `from a, "c" where b in (1, 'c')`],
+  ['t.${v}', 'a.b', 't."a.b"'],
+  ['order by a, ${v} desc limit ${v}', '2', 'order by a, "2" desc limit 2'],
+  ['x = ${v}${v}', 'ab', "x = 'abab'"],
+  ['x = ${v}000', 'a', "x = 'a000'"],
+  ['x = 1${v} true', 'or', "x = '1or' true"],
+  ['n${v} x', 'ot', '"not" x'],
+  ['1.${v}', '05', '1.05'],
+  ["do $$ x = '${v}' $$", 'x', "do $$ x = 'x' $$"],
   ['1 -- ${v}', '\ndrop', '1 -- ${v}'],
 ])('binds %s to %j', (sql, value, expected) => {
   expect(bindSql(sql, 'postgres', () => value)).toBe(expected);
+});
+
+test.each([
+  ["e'a'\n${v}", '\\'],
+  ["${v}'a'", 'x'],
+  ['1.${v}', 'e9'],
+  ['-${v}.5', '-1'],
+  ['do $$ x = ${v} $$', 'x'],
+  ['from ${v}', 'private.csv'],
+  ['from ${v}', null],
+])('refuses to bind %s to %j', (sql, value) => {
+  expect(() => bindSql(sql, 'duckdb', () => value)).toThrow('${v} does not fit');
+});
+
+test('an hour that the clock repeats has passed only the second time', () => {
+  const times = ['22:10', '24:30', '25:30', '26:00'].map((time) => {
+    const [hours, minutes] = time.split(':').map(Number);
+    return passedTime(Date.UTC(2025, 9, 25, hours, minutes), 'Europe/Paris').slice(11, 16);
+  });
+  expect(times).toEqual(['00:10', '01:30', '02:30', '03:00']);
 });
 
 test('no value changes the code around it', () => {

@@ -1,4 +1,5 @@
 // What a workflow may expect of every database, as a source, a target and the home of its log.
+import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parseSqlUrl } from '../../sdk/sql-url.ts';
 import { inTransaction, openDatabase } from '../../workflows/databases/database.ts';
@@ -87,7 +88,9 @@ export function workflowDatabaseContract(
         ),
       );
       const lastIsBad = "select range as id, if(range < 4999, 'new', null) as v from range(5000)";
-      await expect(run(into('overwrite', lastIsBad, ' batchSize=1000'))).rejects.toThrow(/null/i);
+      await expect(
+        run(into('overwrite', lastIsBad, type === 'mysql' ? ' batchSize=1000' : '')),
+      ).rejects.toThrow(/null/i);
       await expect(run(into('upsert', lastIsBad, ' primaryKeys=id'))).rejects.toThrow(/null/i);
       await expect(
         run(
@@ -107,6 +110,25 @@ export function workflowDatabaseContract(
         'Step 1',
       );
       expect(await table('t')).toEqual(['1,kept']);
+    });
+
+    test('a new table comes with its rows or not at all, and has the types that all of them need', async () => {
+      const { run, rows, path, table } = await start();
+      await expect(run(into('upsert', 'from (values (1), (1)) t(id)', ' primaryKeys=id'))).rejects.toThrow(
+        'Several',
+      );
+      await expect(table('t')).rejects.toThrow(/not exist|doesn't exist|no such table/);
+      writeFileSync(path('a.csv'), `code,price\n${'1,1.5\n'.repeat(3000)}007,1.25\n`);
+      await run(step(1, `source=csv filePath=a.csv target=${db} tableName=t writeMode=append`));
+      expect(await rows(`source=${db}`, "select * from t where code <> '1'")).toEqual(['007,1.25']);
+    });
+
+    test('keys that are the same to the table count as repeated', async () => {
+      const { run } = await start();
+      const upsert = into('upsert', "from (values ('1'), ('01')) t(id)", ' primaryKeys=id');
+      await expect(run(into('execute', 'create table t (id integer)'), upsert)).rejects.toThrow(
+        'Several rows',
+      );
     });
 
     test('text is never taken for a date by guessing', async () => {
@@ -166,7 +188,8 @@ export function workflowDatabaseContract(
         await database.execute('drop table if exists t; create table t (id integer)');
         await inTransaction(database, async () => {
           await database.execute('insert into t values (1)');
-          await log.changeStep(jobId, 'append', { status: 'RUNNING', receipt: await database.receipt() });
+          const receipt = JSON.stringify({ connectionName: 'db', token: await database.receipt() });
+          await log.changeStep(jobId, 'append', { status: 'RUNNING', receipt });
           await log.changeJob(jobId, { status: 'RUNNING' });
           if (outcome !== 'committed') throw new Error(outcome);
         }).catch((error) => (error.message === outcome ? undefined : Promise.reject(error)));

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseWorkflow } from '../../dsl/index.ts';
-import { cliFor, scratch } from '../support/cli.ts';
+import { CLI, cliFor, scratch, startProgram } from '../support/cli.ts';
 import { startTestServer } from '../support/server.ts';
 import { taskScene } from '../support/tasks.ts';
 import { step, workspace } from '../support/workflows.ts';
@@ -76,4 +76,41 @@ test('as a task, a workflow is retried, reports its result and shares the log', 
   ]);
   const jobs = (await client.workflows.jobs({ executionId }))._embedded?.workflowJobResourceList;
   expect(jobs?.map(({ status }) => status)).toEqual(['SUCCESS', 'SUCCESS', 'FAILURE']);
+});
+
+function startRun(directory: string, ...args: string[]) {
+  const env = { MILLRACE_DATA_DIR: directory, MILLRACE_WORK_DIR: directory };
+  return startProgram(process.execPath, [CLI, 'workflow', 'run', ...args], { env });
+}
+
+const ENDLESS = 'with recursive r(n) as (select 1 union all select n + 1 from r) select max(n) from r';
+
+test.each([
+  ['DuckDB', 'target=csv filePath=out.csv writeMode=overwrite', ENDLESS],
+  ['a transformer that takes no notice', 'source=transformation className=deaf.js target=console', ''],
+])('Ctrl-C ends a run that waits for %s, logs it and leaves no file behind', async (_name, settings, sql) => {
+  const { directory, write, jobs, logUrl, job } = workspace({
+    'deaf.js': 'export default () => new Promise(() => setInterval(() => {}, 1000));',
+  });
+  const { child, ended } = startRun(directory, write('slow', step(1, settings, sql)), '--log', logUrl);
+  await expect.poll(() => job(1)).toMatchObject({ steps: [{ status: 'RUNNING' }] });
+  child.kill('SIGINT');
+  expect(await ended).toMatchObject({ code: 130, stderr: expect.stringContaining('The run was stopped.') });
+  expect(await jobs('slow')).toMatchObject([
+    { status: 'FAILURE', error: expect.stringContaining('stopped') },
+  ]);
+  expect(readdirSync(directory).filter((name) => /millrace|^out/.test(name))).toEqual([]);
+});
+
+test('Ctrl-C ends a run inside a SQLite statement', async () => {
+  const { directory, write, path } = workspace();
+  const sql = `create table t (n); insert into t ${ENDLESS}`;
+  const { child, ended } = startRun(
+    directory,
+    write('slow', step(1, 'target=sqlite connectionName=db writeMode=execute', sql)),
+  );
+  await expect.poll(() => existsSync(path('db.sqlite-journal'))).toBe(true);
+  child.kill('SIGINT');
+  await ended;
+  expect(child.signalCode).toBe('SIGINT');
 });

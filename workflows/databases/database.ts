@@ -10,6 +10,8 @@ export interface Database {
   rows(query: string): Promise<TextRow[]>;
   /** Any number of statements. Resolves to the number of rows that they changed. */
   execute(sql: string): Promise<number>;
+  /** Starts a transaction, where `begin` does not do. */
+  begin?(): Promise<void>;
   /** Runs the query, which may change nothing, and gives DuckDB's query for its rows. */
   extract(query: string, engine: Engine): Promise<string>;
   /** Undefined when there is no such table. `name` is as typed, and the result's is quoted. */
@@ -29,6 +31,12 @@ export interface Database {
   close(): Promise<void>;
 }
 
+/** What the first pattern that matches DuckDB's type turns it into. */
+export function mappedType(type: string, types: [RegExp, string][]): string | undefined {
+  const match = types.find(([pattern]) => pattern.test(type));
+  return match && type.replace(...match);
+}
+
 export async function openDatabase(
   address: SqlAddress,
   timeZone = 'UTC',
@@ -40,10 +48,10 @@ export async function openDatabase(
 }
 
 export async function inTransaction<Result>(
-  database: Pick<Database, 'execute' | 'dialect'>,
+  database: Pick<Database, 'execute' | 'begin'>,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  await database.execute(database.dialect === 'sqlite' ? 'begin immediate' : 'begin');
+  await (database.begin?.() ?? database.execute('begin'));
   try {
     const result = await work();
     await database.execute('commit');

@@ -4,6 +4,7 @@ import { identifier, literal, qualified } from '../../dsl/workflow/sql.ts';
 import { connectMysql } from '../../sdk/sql-connect.ts';
 import type { SqlServer } from '../../sdk/sql-url.ts';
 import {
+  ANY_NUMBER,
   type Column,
   DigitCounter,
   isNested,
@@ -15,7 +16,7 @@ import {
 import { asText, type Engine, nested } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { readSpool, writeSpool } from '../spool.ts';
-import type { Database } from './database.ts';
+import { type Database, mappedType } from './database.ts';
 import { receiptTable } from './receipts.ts';
 
 // Numbers from the client protocol.
@@ -34,7 +35,6 @@ const TYPES: Record<number, string> = {
   245: 'JSON',
 };
 const [LONGLONG, BIT, DECIMAL, FIRST_STRING, UNSIGNED, BINARY_CHARSET] = [8, 16, 246, 249, 32, 63];
-const ANY_NUMBER = 'NUMERIC';
 const NEW_TYPES: [RegExp, string][] = [
   [/^(BOOLEAN|TINYINT|SMALLINT|INTEGER|BIGINT|DATE|FLOAT|DOUBLE|JSON|DECIMAL\(\d+,\d+\))$/, '$&'],
   [/^U(TINYINT|SMALLINT|INTEGER|BIGINT)$/, '$1 unsigned'],
@@ -176,11 +176,8 @@ export async function open(server: SqlServer): Promise<Database> {
       return extract(connection, query, engine).finally(() => session.query('rollback').catch(() => {}));
     },
     typeFor({ type }, isKey) {
-      const match = NEW_TYPES.find(([pattern]) => pattern.test(type));
-      if (match) return type.replace(...match);
-      return isNested(type)
-        ? 'json'
-        : `${isKey ? 'varchar(255)' : 'longtext'} character set utf8mb4 collate utf8mb4_bin`;
+      const text = `${isKey ? 'varchar(255)' : 'longtext'} character set utf8mb4 collate utf8mb4_bin`;
+      return mappedType(type, NEW_TYPES) ?? (isNested(type) ? 'json' : text);
     },
     async load(table, columns, query, engine, batchSize = Infinity) {
       const tuple = columns.map((column) => `coalesce(${literalOf(column)}, 'null')`).join(', ');

@@ -8,6 +8,7 @@ import { identifier, literal, qualified } from '../../dsl/workflow/sql.ts';
 import { connectPostgres } from '../../sdk/sql-connect.ts';
 import type { SqlServer } from '../../sdk/sql-url.ts';
 import {
+  ANY_NUMBER,
   type Column,
   DigitCounter,
   isNested,
@@ -18,11 +19,9 @@ import {
 } from '../columns.ts';
 import { asText, type Engine, nested } from '../engine.ts';
 import { readSpool } from '../spool.ts';
-import type { Database } from './database.ts';
+import { type Database, mappedType } from './database.ts';
 
 const NUMERIC = 1700;
-/** A `numeric` that no DuckDB decimal is sure to hold. */
-const ANY_NUMBER = 'NUMERIC';
 const TYPES_BY_OID: Record<number, string> = {
   16: 'BOOLEAN',
   17: 'BLOB',
@@ -168,10 +167,7 @@ export async function open(server: SqlServer): Promise<Database> {
       const name = await value(`coalesce(${exact}, ${folded})`);
       return name ? { name, columns: await describeQuery(client, `select * from ${name}`) } : undefined;
     },
-    typeFor({ type }) {
-      const match = NEW_TYPES.find(([pattern]) => pattern.test(type));
-      return match ? type.replace(...match) : isNested(type) ? 'jsonb' : 'text';
-    },
+    typeFor: ({ type }) => mappedType(type, NEW_TYPES) ?? (isNested(type) ? 'jsonb' : 'text'),
     load: (table, columns, query, engine) => load(client, table, columns, query, engine),
     receipt: async () => (await value('txid_current()'))!,
     async wasCommitted(receipt) {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type Sqlite from 'better-sqlite3';
 import { literal, qualified } from '../../dsl/workflow/sql.ts';
 import { openSqlite } from '../../sdk/sql-connect.ts';
@@ -8,12 +9,14 @@ import { type Column, isInteger, nameList, type TextRow } from '../columns.ts';
 import { asText, type Engine, nested } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { readSpool, writeSpool } from '../spool.ts';
+import { killable } from '../stopping.ts';
 import type { Database } from './database.ts';
 import { receiptTable } from './receipts.ts';
 
 type Value = string | number | bigint | Buffer | null;
 
 const BUSY_TIMEOUT_MS = 60_000;
+const BUSY_RETRY_MS = 20;
 const [INTEGER, REAL, TEXT, BYTES, LONG_INTEGER] = [1, 2, 4, 8, 16];
 /** SQLite would round a decimal to a double in a column of any other type than text. */
 const DECIMAL_TEXT = /^DECIMAL_TEXT(\(\d+, ?\d+\))$/;
@@ -53,9 +56,16 @@ async function extract(database: Sqlite.Database, query: string, engine: Engine)
   const columns = statement.columns().map(({ name, type }) => ({ name, type: declaredType(type), kinds: 0 }));
   const path = engine.scratchFile();
   function* rows() {
-    for (const row of statement.raw().iterate()) {
-      for (const [at, column] of columns.entries()) column.kinds |= kindOf(row[at]!);
-      yield row.map(textOf);
+    const found = statement.raw().iterate();
+    try {
+      // Sorting and grouping happen before the first row.
+      for (let row = killable(() => found.next()); !row.done; row = found.next()) {
+        engine.signal.throwIfAborted();
+        for (const [at, column] of columns.entries()) column.kinds |= kindOf(row.value[at]!);
+        yield row.value.map(textOf);
+      }
+    } finally {
+      found.return?.();
     }
   }
   await writeSpool(path, rows());
@@ -70,6 +80,20 @@ function converterOf({ type }: Column): (text: string) => Value {
   if (type === 'BLOB') return (text) => Buffer.from(text, 'hex');
   if (/^(DOUBLE|FLOAT)$/.test(type)) return (text) => Number(text.replace('inf', 'Infinity'));
   return isInteger(type) && !/UBIG|HUGE/.test(type) ? BigInt : String;
+}
+
+/** False while another connection writes. */
+function tryBegin(database: Sqlite.Database): boolean {
+  database.pragma('busy_timeout = 0');
+  try {
+    database.exec('begin immediate');
+    return true;
+  } catch (error) {
+    if ((error as { code?: string }).code?.startsWith('SQLITE_BUSY')) return false;
+    throw error;
+  } finally {
+    database.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
+  }
 }
 
 export async function open(file: string, mustExist: boolean): Promise<Database> {
@@ -102,6 +126,13 @@ export async function open(file: string, mustExist: boolean): Promise<Database> 
   return {
     ...session,
     ...receiptTable(session),
+    // SQLite's own wait would block the thread, and with it Ctrl-C.
+    async begin() {
+      for (const deadline = Date.now() + BUSY_TIMEOUT_MS; !tryBegin(database); await sleep(BUSY_RETRY_MS)) {
+        if (Date.now() > deadline)
+          throw problem('database-locked', `${file} has been locked for a minute.`, 'End the other writer.');
+      }
+    },
     extract: (query, engine) => extract(database, query, engine),
     typeFor({ type }) {
       if (/^DECIMAL\(\d+,\d+\)$/.test(type)) return type.replace('DECIMAL', 'DECIMAL_TEXT');
@@ -126,15 +157,12 @@ export async function open(file: string, mustExist: boolean): Promise<Database> 
     async tryLock(name) {
       // The lock is on a file of its own, so that the database itself stays free.
       mkdirSync(`${file}-locks`, { recursive: true });
-      try {
-        const path = join(`${file}-locks`, createHash('sha256').update(name).digest('hex'));
-        locks.push(await openSqlite(path, { timeout: 0 }));
-        locks.at(-1)!.exec('begin immediate');
-        return true;
-      } catch (error) {
-        if ((error as { code?: string }).code === 'SQLITE_BUSY') return false;
-        throw error;
-      }
+      const path = join(`${file}-locks`, createHash('sha256').update(name).digest('hex'));
+      const lock = await openSqlite(path, { timeout: 0 });
+      const isHeld = tryBegin(lock);
+      if (isHeld) locks.push(lock);
+      else lock.close();
+      return isHeld;
     },
     async close() {
       for (const opened of [database, ...locks]) opened.close();

@@ -7,6 +7,7 @@ import type { TableStore } from './write.ts';
 export function tempTables(engine: Engine): TableStore {
   return {
     dialect: 'duckdb',
+    rows: (query) => engine.rows(query),
     execute: (sql) => engine.run(sql),
     async describe(typed) {
       const name = identifier(typed);

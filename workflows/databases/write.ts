@@ -1,5 +1,5 @@
 // The write modes for tables. Each is one transaction.
-import { listOf, type WriteMode } from '../../dsl/workflow/keys.ts';
+import { isKeyed, listOf, type WriteMode } from '../../dsl/workflow/keys.ts';
 import { type Dialect, identifier, literal, qualified } from '../../dsl/workflow/sql.ts';
 import type { Endpoint } from '../../dsl/workflow/step.ts';
 import { type Column, findColumn, nameList, TIMESTAMPTZ } from '../columns.ts';
@@ -7,7 +7,10 @@ import { type Engine, nested } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { type Database, inTransaction } from './database.ts';
 
-export type TableStore = Pick<Database, 'dialect' | 'execute' | 'describe' | 'typeFor' | 'load'>;
+export type TableStore = Pick<
+  Database,
+  'dialect' | 'rows' | 'execute' | 'begin' | 'describe' | 'typeFor' | 'load'
+>;
 
 export interface TableWrite {
   mode: WriteMode;
@@ -17,7 +20,15 @@ export interface TableWrite {
   beforeCommit(count: number): Promise<void>;
 }
 
+type Table = NonNullable<Awaited<ReturnType<TableStore['describe']>>>;
+
 const STAGE = 'millrace_stage';
+const DROP_STAGE: Record<Dialect, string> = {
+  mysql: `drop temporary table if exists ${STAGE}`,
+  postgres: `drop table if exists pg_temp.${STAGE}`,
+  sqlite: `drop table if exists temp.${STAGE}`,
+  duckdb: `drop table if exists temp.${STAGE}`,
+};
 
 async function createTable(store: TableStore, name: string, columns: Column[], keys: string[]) {
   const { dialect } = store;
@@ -44,36 +55,31 @@ function fitted(from: Column, to: Column, dialect: Dialect): [expression: string
     ];
   }
   // MySQL's session is in UTC whatever the workflow's zone, and the others would drop the offset.
-  const changesZone =
-    to.type === TIMESTAMPTZ && isTime && /^(DATE|TIMESTAMP)$/.test(from.type) && dialect === 'mysql';
+  const changesZone = to.type === TIMESTAMPTZ && /^(DATE|TIMESTAMP)$/.test(from.type) && dialect === 'mysql';
   return changesZone ? [`${name}::${to.type}`, to.type] : [name, from.type];
 }
 
-async function checkKeys(
-  engine: Engine,
-  query: string,
-  keys: Column[],
-  mustBeUnique: boolean,
-): Promise<void> {
+const keyText = (keys: Column[]) => `(${keys.map(({ name }) => name).join(', ')})`;
+
+async function refuseNullKeys(engine: Engine, query: string, keys: Column[]): Promise<void> {
   const missing = keys.map(({ name }) => `${identifier(name)} is null`).join(' or ');
-  const [[values, isNull] = []] = await engine.rows(
-    `select concat_ws(', ', ${nameList(keys)}), ${missing} from ${nested(query)} group by ${nameList(keys)}
-     having ${missing} ${mustBeUnique ? 'or count(*) > 1' : ''} limit 1`,
+  if ((await engine.count(`from ${nested(query)} where ${missing} limit 1`)) === 0) return;
+  const remedy = 'Add a null check for it, or filter such rows.';
+  throw problem('null-key', `A row has NULL in its key ${keyText(keys)}.`, remedy);
+}
+
+/** The database is asked, since its types and collations decide which keys are the same. */
+async function refuseRepeatedKeys(store: TableStore, keys: Column[]): Promise<void> {
+  const list = nameList(keys, store.dialect);
+  const [values] = await store.rows(
+    `select ${list} from ${STAGE} group by ${list} having count(*) > 1 limit 1`,
   );
-  const key = keys.map(({ name }) => name).join(', ');
-  if (isNull === 'true')
-    throw problem(
-      'null-key',
-      `A row has NULL in its key (${key}).`,
-      'Add a null check for it, or filter such rows.',
-    );
-  if (isNull) {
-    throw problem(
-      'duplicate-key',
-      `Several rows have the key (${key}) = (${values}).`,
-      'Set idColumn and sortColumn in the options of the source to keep the latest.',
-    );
-  }
+  if (!values) return;
+  throw problem(
+    'duplicate-key',
+    `Several rows have the key ${keyText(keys)} = (${values.join(', ')}).`,
+    'Set idColumn and sortColumn in the options of the source to keep the latest.',
+  );
 }
 
 /** Statements that apply the stage to the table. They need no unique index there. */
@@ -108,60 +114,71 @@ function merge(
   return changes.length > 0 ? [update, insert] : [insert];
 }
 
-/** Creates the table if there is none. Columns are matched by name. Resolves to the number of rows changed. */
-export async function writeTable(store: TableStore, engine: Engine, write: TableWrite): Promise<number> {
+/** Columns are matched by name. Resolves to the number of rows changed. */
+async function apply(store: TableStore, engine: Engine, write: TableWrite, table: Table): Promise<number> {
   const { mode, settings } = write;
   const { dialect } = store;
-  const [tableName, keyNames] = [settings.tableName!, listOf(settings.primaryKeys)];
+  const keyNames = listOf(settings.primaryKeys);
   const given = await engine.columnsOf(write.query);
-  const existing = await store.describe(tableName);
-  if (!existing && mode === 'delete')
-    throw problem('missing-table', `There is no table ${tableName} to delete from.`, 'Check tableName.');
-  const table = existing ?? (await createTable(store, tableName, given, keyNames));
-
   const wanted = mode === 'delete' ? keyNames.map((key) => findColumn(given, key, 'the rows')) : given;
   const pairs = wanted.map((from) => {
-    const to = findColumn(table.columns, from.name, `the table ${tableName}`);
+    const to = findColumn(table.columns, from.name, `the table ${settings.tableName}`);
     const [expression, type] = fitted(from, to, dialect);
     return { name: to.name, type, selected: `${expression} as ${identifier(to.name)}` };
   });
-  let query = `select ${pairs.map(({ selected }) => selected).join(', ')} from ${nested(write.query)}`;
-  const isKeyed = mode === 'upsert' || mode === 'delete';
-  const keys = isKeyed ? keyNames.map((key) => findColumn(pairs, key, 'the rows')) : [];
-  const version = settings.versionColumn ? findColumn(pairs, settings.versionColumn, 'the rows') : undefined;
-  // A temp table may be read by the very query that replaces its rows.
-  if (isKeyed || dialect === 'duckdb') query = await engine.keep(query);
-  if (isKeyed) await checkKeys(engine, query, keys, mode === 'upsert');
+  const query = `select ${pairs.map(({ selected }) => selected).join(', ')} from ${nested(write.query)}`;
   const load = (into: string) =>
     store.load(into, pairs, query, engine, Number(settings.batchSize ?? Infinity));
+  if (mode === 'overwrite')
+    await store.execute(`delete from ${table.name} where ${nested(settings.replaceWhere ?? 'true')}`);
+  if (!isKeyed(mode)) return load(table.name);
 
-  async function apply(): Promise<number> {
-    if (mode === 'overwrite')
-      await store.execute(`delete from ${table.name} where ${nested(settings.replaceWhere ?? 'true')}`);
-    if (!isKeyed) return load(table.name);
-    await store.execute(
-      `create temporary table ${STAGE} as select ${nameList(pairs, dialect)} from ${table.name} limit 0`,
-    );
-    await load(STAGE);
-    if (dialect === 'postgres') await store.execute(`analyze ${STAGE}`);
-    let count = 0;
-    for (const statement of merge(mode, table.name, pairs, keys, version, dialect))
-      count += await store.execute(statement);
-    return count;
-  }
+  const keys = keyNames.map((key) => findColumn(pairs, key, 'the rows'));
+  const version = settings.versionColumn ? findColumn(pairs, settings.versionColumn, 'the rows') : undefined;
+  await refuseNullKeys(engine, query, keys);
+  await store.execute(
+    `create temporary table ${STAGE} as select ${nameList(pairs, dialect)} from ${table.name} limit 0`,
+  );
+  await load(STAGE);
+  if (dialect === 'postgres') await store.execute(`analyze ${STAGE}`);
+  if (mode === 'upsert') await refuseRepeatedKeys(store, keys);
+  let count = 0;
+  for (const statement of merge(mode, table.name, pairs, keys, version, dialect))
+    count += await store.execute(statement);
+  return count;
+}
+
+/** Creates the table if there is none. A write that fails leaves none behind, whose types might be wrong. */
+export async function writeTable(store: TableStore, engine: Engine, write: TableWrite): Promise<number> {
+  const { mode, settings } = write;
+  const { dialect } = store;
+  const tableName = settings.tableName!;
+  const existing = await store.describe(tableName);
+  if (!existing && mode === 'delete')
+    throw problem('missing-table', `There is no table ${tableName} to delete from.`, 'Check tableName.');
+  // MySQL commits when it creates a table, so that waits until the rows and their types are sure.
+  const createsFirst = !existing && dialect === 'mysql';
+  // A temp table may be read by the very query that replaces its rows.
+  const query = createsFirst || dialect === 'duckdb' ? await engine.keep(write.query) : write.query;
+  const create = async () =>
+    createTable(store, tableName, await engine.columnsOf(query), listOf(settings.primaryKeys));
+  const created = createsFirst ? await create() : undefined;
   try {
     return await inTransaction(store, async () => {
-      const count = await apply();
+      const count = await apply(store, engine, { ...write, query }, existing ?? created ?? (await create()));
       await write.beforeCommit(count);
       return count;
     });
+  } catch (error) {
+    if (created) await dropIfEmpty(store, created).catch(() => {});
+    throw error;
   } finally {
-    const drop = {
-      mysql: `temporary table if exists `,
-      postgres: 'table if exists pg_temp.',
-      sqlite: 'table if exists temp.',
-      duckdb: 'table if exists temp.',
-    };
-    if (isKeyed) await store.execute(`drop ${drop[dialect]}${STAGE}`).catch(() => {});
+    if (isKeyed(mode)) await store.execute(DROP_STAGE[dialect]).catch(() => {});
   }
+}
+
+/** Another writer may have found the table meanwhile. */
+async function dropIfEmpty(store: TableStore, { name }: Table): Promise<void> {
+  if ((await store.rows(`select 1 from ${name} limit 1`)).length === 0)
+    await store.execute(`drop table ${name}`);
 }

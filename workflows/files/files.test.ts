@@ -50,12 +50,27 @@ test.each([
 });
 
 test.each([
-  ['{"n":1.5}', '1.5'],
-  ['{"n":0.12345678901234567890}', '0.12345678901234567890'],
-  ['{"n":1,"late":true}', '1,true'],
-])('%s after thousands of uniform JSON lines is not misread', async (late, expected) => {
-  const { rows } = workspace({ 'a.json': `${'{"n":1}\n'.repeat(5000)}${late}` });
-  expect((await rows('source=json filePath=a.json')).at(-1)).toBe(expected);
+  ['1', '1.5', '1.5'],
+  ['1.5', '1.25', '1.25'],
+  ['1.5', '0.10000000000000000001', '0.10000000000000000001'],
+  ['1.5', '123456789012345.67', '123456789012345.67'],
+  ['1', '1,"late":true', '1,true'],
+  ['"2025-03-01"', '"2025-03-01 10:00:00"', '2025-03-01 10:00:00'],
+])('after many JSON lines with %s, one with %s is not misread', async (early, late, expected) => {
+  const line = (value: string) => `{"pad":"${'x'.repeat(100)}","n":${value}}\n`;
+  const { rows } = workspace({ 'a.json': line(early).repeat(1500) + line(late) });
+  const found = await rows('source=json filePath=a.json', 'select * exclude (pad) from source');
+  expect([found.length, found.at(-1)]).toEqual([1501, expected]);
+});
+
+test("the settings for JSON's strings leave its numbers alone, and no key's values vanish", async () => {
+  const json = (text: string, settings = '') =>
+    workspace({ 'a.json': text }).rows(`source=json filePath=a.json${settings}`);
+  const text = '{"n":1.234,"s":"1,5","day":"01/02/2025"}';
+  expect(await json(text, ' decimalSeparator=, dateFormat=dd/MM/yyyy schema=n decimal(9,3)')).toEqual([
+    '1.234,1.5,2025-02-01',
+  ]);
+  await expect(json('{"id":1}\n{"ID":2}')).rejects.toThrow('differs from another only in letter case');
 });
 
 test.each(['csv', 'json', 'parquet', 'excel'])('values survive a %s file', async (type) => {

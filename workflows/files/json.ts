@@ -1,48 +1,27 @@
-// JSON Lines. DuckDB reads a fraction as a double, so numbers that a double would round are quoted first.
-import { createReadStream } from 'node:fs';
+// JSON Lines. DuckDB drops keys that it does not expect and reads a fraction as a double, so it is trusted
+// only with lines of a proven shape. In any other file, numbers that a double would round are quoted first.
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { literal } from '../../dsl/workflow/sql.ts';
 import type { Column } from '../columns.ts';
+import type { Engine } from '../engine.ts';
+import { problem } from '../problem.ts';
 import { columnsOption } from '../spool.ts';
-import { atLineEnds, readHead, wholeLines, writeText } from './text.ts';
+import { allLines, exactField, type Field, JSON_TEXT, plainField, shapeTest } from './json-lines.ts';
+import { readHead, wholeLines, writeText } from './text.ts';
 import type { ReadContext, TextTable } from './typing.ts';
 
-const SAMPLE_ROWS = 2048;
+const HEAD_BYTES = 128 * 1024;
+const SAMPLE_ROWS = 1024;
 const COMMON = 'records = true, hive_partitioning = false';
-const TEXT = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"`;
 const LONG_NUMBER = /[:,[]\s*-?[\d.]{17}/;
-const TEXT_OR_LONG_NUMBER = new RegExp(String.raw`${TEXT}|(-?\d[\d.]{16,}(?:[eE][-+]?\d+)?)`, 'g');
+const TEXT_OR_LONG_NUMBER = new RegExp(String.raw`${JSON_TEXT}|(-?\d[\d.]{16,}(?:[eE][-+]?\d+)?)`, 'g');
 /** Types that DuckDB would give by rounding or by guessing. */
 const GUESSED = /^(DOUBLE|U?HUGEINT|DATE|TIMESTAMP.*)$/;
-const FLAT_VALUES: [RegExp, string][] = [
-  [/^BIGINT$/, String.raw`-?\d{1,18}`],
-  [/^DOUBLE$/, String.raw`-?[\d.]{1,16}`],
-  [/^BOOLEAN$/, 'true|false'],
-  [/^(VARCHAR|UUID|DATE|TIME.*)$/, TEXT],
-];
 
-/** Tests runs of whole lines, as bytes that are not decoded. */
-async function someLines(path: string, test: (lines: string) => boolean): Promise<boolean> {
-  const bytes = createReadStream(path, { encoding: 'latin1', highWaterMark: 512 * 1024 });
-  for await (const lines of atLineEnds(bytes)) if (test(lines)) return true;
-  return false;
-}
-
-/** Whether every line has only these keys, each with a plain value of its type. It is far quicker than parsing. */
-async function isUniform(path: string, columns: Column[]): Promise<boolean> {
-  const fields = columns.map(({ name, type }) => {
-    const key = Buffer.from(JSON.stringify(name))
-      .toString('hex')
-      .replace(/../g, String.raw`\x$&`);
-    const value = FLAT_VALUES.find(([types]) => types.test(type))?.[1];
-    return `(?:${key}: ?(?:${value ? `${value}|` : ''}null)(?:, ?|(?=\\})))?`;
-  });
-  const line = new RegExp(String.raw`(?:\{${fields.join('')}\})?\r?(?:\n|$)`, 'y');
-  return !(await someLines(path, (lines) => {
-    for (line.lastIndex = 0; line.lastIndex < lines.length;) if (!line.test(lines)) return true;
-    return false;
-  }));
-}
+const detect = (path: string, rows: number, engine: Engine) =>
+  engine.columnsOf(
+    `from read_json(${literal(path)}, ${COMMON}, sample_size = ${rows}, map_inference_threshold = -1, field_appearance_threshold = 0)`,
+  );
 
 async function* withLongNumbersQuoted(path: string): AsyncGenerator<string> {
   for await (const text of wholeLines(path)) {
@@ -50,31 +29,64 @@ async function* withLongNumbersQuoted(path: string): AsyncGenerator<string> {
   }
 }
 
-export async function jsonTable(file: string, { engine }: ReadContext): Promise<TextTable> {
+function tableOf(path: string, fields: Field[], { dateFormat, decimalSeparator }: ReadContext['settings']) {
+  // Objects and arrays stay JSON, which keeps every key and digit in them.
+  const columns = fields.map(({ name, type, isExact }): Column => {
+    if (isExact || /^(BIGINT|UBIGINT|BOOLEAN|JSON)$/.test(type)) return { name, type };
+    return { name, type: /^(STRUCT|MAP)|\]$/.test(type) ? 'JSON' : 'VARCHAR' };
+  });
+  const namesOf = (test: (type: string) => boolean) =>
+    fields.filter(({ type, isExact }) => !isExact && test(type)).map(({ name }) => name);
+  const readsStrings = Boolean(dateFormat ?? decimalSeparator);
+  return {
+    query: `from read_json(${literal(path)}, ${COMMON}, ${columnsOption(columns)})`,
+    columns,
+    untyped: namesOf((type) => GUESSED.test(type) || (readsStrings && type === 'VARCHAR')),
+    pointed: namesOf((type) => type === 'DOUBLE'),
+  } satisfies TextTable;
+}
+
+/** The fields of the first lines, unless others differ from them. */
+async function uniformFields(path: string, { engine, settings, assume }: ReadContext, isAlone: boolean) {
+  const start = (await readHead(path, HEAD_BYTES)).toString('latin1');
+  const head = start.length < HEAD_BYTES ? start : start.slice(0, start.lastIndexOf('\n') + 1);
+  const mayType = isAlone && !settings.schema && settings.inferSchema !== 'false';
+  const fields = (await detect(path, SAMPLE_ROWS, engine)).map(
+    (column) => (mayType && exactField(column, head)) || plainField(column),
+  );
+  const test = shapeTest(fields);
+  if (!test(head)) return undefined;
+  if (start.length < HEAD_BYTES) return fields;
+  const proof = allLines(path, test, engine.signal);
+  assume?.(proof);
+  return assume || (await proof) ? fields : undefined;
+}
+
+/** DuckDB renames an empty key, and one that differs from another only in case, and then finds no value for it. */
+async function checkKeys(path: string, columns: Column[], engine: Engine, file: string): Promise<void> {
+  if (!columns.some(({ name }) => /_\d+$|^C\d+$/.test(name))) return;
+  const keys = await engine.rows(
+    `select distinct unnest(json_keys(json)) from read_json_objects(${literal(path)}, hive_partitioning = false)`,
+  );
+  const lost = keys.find(([key]) => !columns.some(({ name }) => name === key));
+  if (!lost) return;
+  const message = `The key "${lost[0]}" is empty, or differs from another only in letter case.`;
+  throw problem('duplicate-column', message, 'Rename it.', file);
+}
+
+/** `isAlone` is false when its columns have to match those of other files. */
+export async function jsonTable(file: string, context: ReadContext, isAlone: boolean): Promise<TextTable> {
+  const { engine, settings, untidy } = context;
   const path = getBOMEncoding(await readHead(file, 3))
     ? await writeText(engine.scratchFile(), wholeLines(file))
     : file;
-  const detect = (rows: number) =>
-    engine.columnsOf(
-      `from read_json(${literal(path)}, ${COMMON}, sample_size = ${rows}, map_inference_threshold = -1, field_appearance_threshold = 0)`,
-    );
-  const sampled = await detect(SAMPLE_ROWS);
-  const isLikeSample = await isUniform(path, sampled);
-  const found = isLikeSample ? sampled : await detect(-1);
-  // Objects and arrays stay JSON, which keeps every key and digit in them.
-  const columns = found.map(({ name, type }) => {
-    if (/^(BIGINT|UBIGINT|BOOLEAN|JSON)$/.test(type)) return { name, type };
-    return { name, type: /^(STRUCT|MAP)|\]$/.test(type) ? 'JSON' : 'VARCHAR' };
-  });
-  const untyped = found.filter(({ type }) => GUESSED.test(type)).map(({ name }) => name);
+  const uniform = !untidy && (await uniformFields(path, context, isAlone));
+  if (uniform) return tableOf(path, uniform, settings);
+  const found = await detect(path, -1, engine);
+  await checkKeys(path, found, engine, file);
   const mayRound =
-    !isLikeSample &&
     found.some(({ type }) => /DOUBLE|JSON/.test(type)) &&
-    (await someLines(path, (lines) => LONG_NUMBER.test(lines)));
+    !(await allLines(path, (lines) => !LONG_NUMBER.test(lines), engine.signal));
   const exact = mayRound ? await writeText(engine.scratchFile(), withLongNumbersQuoted(path)) : path;
-  return {
-    query: `from read_json(${literal(exact)}, ${COMMON}, ${columnsOption(columns)})`,
-    columns,
-    untyped,
-  };
+  return tableOf(exact, found, settings);
 }

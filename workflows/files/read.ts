@@ -10,9 +10,14 @@ import { DRAFT_SUFFIX } from './write.ts';
 
 const MAX_FILES = 1000;
 
-async function tableOf(type: EndpointType, path: string, context: ReadContext): Promise<TextTable> {
+async function tableOf(
+  type: EndpointType,
+  path: string,
+  context: ReadContext,
+  isAlone: boolean,
+): Promise<TextTable> {
   if (type === 'excel') return (await import('./excel.ts')).excelTable(path, context);
-  return type === 'csv' ? csvTable(path, context) : jsonTable(path, context);
+  return type === 'csv' ? csvTable(path, context) : jsonTable(path, context, isAlone);
 }
 
 /** `pattern` may hold wildcards. The columns of several files are matched by name. Undefined for JSON without a row. */
@@ -44,7 +49,8 @@ export async function readFiles(
 
   const tables: TextTable[] = [];
   for (const path of paths)
-    if (type !== 'json' || statSync(path).size > 0) tables.push(await tableOf(type, path, context));
+    if (type !== 'json' || statSync(path).size > 0)
+      tables.push(await tableOf(type, path, context, paths.length === 1));
   if (tables.length === 0) {
     const declared = await declaredColumns(engine, context.settings.schema);
     const list = declared.map(({ name, type }) => `null::${type} as ${identifier(name)}`);
@@ -56,5 +62,6 @@ export async function readFiles(
   const untyped = new Set(tables.flatMap((table) => table.untyped));
   const nameless = tables.flatMap((table) => table.nameless ?? []);
   const commaIsLikely = tables.some((table) => table.commaIsLikely);
-  return typed({ query, columns, untyped: [...untyped], nameless, commaIsLikely }, context);
+  const pointed = tables.flatMap((table) => table.pointed ?? []);
+  return typed({ query, columns, untyped: [...untyped], nameless, commaIsLikely, pointed }, context);
 }

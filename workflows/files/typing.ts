@@ -28,6 +28,8 @@ export interface TextTable {
   /** Columns without a heading, which are left out if they are empty. */
   nameless?: string[];
   commaIsLikely?: boolean;
+  /** Columns of JSON numbers, which have a decimal point whatever the settings say. */
+  pointed?: string[];
 }
 
 export interface ReadContext {
@@ -35,8 +37,10 @@ export interface ReadContext {
   settings: Endpoint['settings'];
   /** Look at every row to find the types, in place of the first ones. */
   thorough: boolean;
-  /** Read CSV with the parser that takes mixed line ends and lines of spaces. */
+  /** Read the slow way: CSV with mixed line ends or lines of spaces, or JSON whose lines differ. */
   untidy?: boolean;
+  /** Takes over a proof that is still under way. If it comes out false, the file is read again as `untidy`. */
+  assume?: (proof: Promise<boolean>) => void;
 }
 
 const SAMPLE_ROWS = 1024;
@@ -137,7 +141,9 @@ export async function typed(table: TextTable, context: ReadContext): Promise<str
     if (declared.has(name)) return type === 'VARCHAR' && declared.get(name) !== type;
     return table.untyped.includes(name) && inferSchema !== 'false';
   });
-  const surveys = open.map(({ name }) => new Survey(hints, declared.has(name)));
+  const hintsFor = (name: string): Hints =>
+    table.pointed?.includes(name) ? { separator: '.', commaIsLikely: false } : hints;
+  const surveys = open.map(({ name }) => new Survey(hintsFor(name), declared.has(name)));
   const sawAll = open.length === 0 || (await survey(context, table, open, surveys));
 
   const quickCasts: string[] = [];
@@ -147,11 +153,11 @@ export async function typed(table: TextTable, context: ReadContext): Promise<str
     const at = open.indexOf(column);
     const declaredType = declared.get(column.name);
     if (at < 0) return declaredType ? `${name}::${declaredType} as ${name}` : name;
-    const found = surveys[at]!.reading(column.name);
+    const [found, own] = [surveys[at]!.reading(column.name), hintsFor(column.name)];
     const reading = {
       ...found,
-      separator: found.separator ?? hints.separator,
-      layout: found.layout ?? hints.layout,
+      separator: found.separator ?? own.separator,
+      layout: found.layout ?? own.layout,
       type: declaredType ?? found.type,
     };
     const why =
@@ -165,7 +171,7 @@ export async function typed(table: TextTable, context: ReadContext): Promise<str
     if (reading.type === 'VARCHAR') return name;
 
     const text = `trim(${name}, ${literal(' \t\u00a0')})`;
-    const { pattern, value } = conversion(text, reading, declaredType !== undefined, hints);
+    const { pattern, value } = conversion(text, reading, declaredType !== undefined, own);
     const cast =
       sawAll || declaredType
         ? `${value}::${reading.type}`

@@ -2,12 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { constants, createReadStream, createWriteStream, existsSync, statSync } from 'node:fs';
 import { chmod, copyFile, mkdir, open, rename, rm } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { identifier, literal } from '../../dsl/workflow/sql.ts';
 import type { Endpoint } from '../../dsl/workflow/step.ts';
 import { type Column, findColumn, nameList } from '../columns.ts';
-import { type Engine, nested } from '../engine.ts';
+import { type Engine, nested, removeLeftovers } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { layoutOf, separatorOf } from './csv.ts';
 import { readHead } from './text.ts';
@@ -19,8 +19,8 @@ export interface FileWrite {
   path: string;
   append: boolean;
   query: string;
-  /** The draft exists for as long as the write has not taken effect. */
-  beforeCommit(count: number, draft: string): Promise<void>;
+  /** A receipt is the path of the draft, which exists for as long as the write has not taken effect. */
+  beforeCommit(count: number, takeReceipt: () => Promise<string>): Promise<void>;
 }
 
 function selected({ name, type }: Column, { type: format, settings }: Endpoint): string {
@@ -37,6 +37,10 @@ function selected({ name, type }: Column, { type: format, settings }: Endpoint):
 async function flush(path: string): Promise<void> {
   const file = await open(path, 'r');
   await file.sync().finally(() => file.close());
+}
+
+async function flushDirectory(file: string): Promise<void> {
+  if (process.platform !== 'win32') await flush(dirname(file));
 }
 
 async function appendText(path: string, draft: string, addition: string): Promise<void> {
@@ -116,7 +120,16 @@ async function writeDraft(
 export async function writeFile(write: FileWrite, engine: Engine): Promise<number> {
   const { path } = write;
   await mkdir(dirname(path), { recursive: true });
-  const draft = join(dirname(path), `.${basename(path)}.${randomUUID()}${DRAFT_SUFFIX}`);
+  removeLeftovers(dirname(path), `.${engine.prefix}`);
+  const draftNamed = (prefix: string) => join(dirname(path), `.${prefix}${randomUUID()}${DRAFT_SUFFIX}`);
+  const first = draftNamed(engine.prefix);
+  let draft = first;
+  /** Under this name it is no leftover, so it stays until the run that takes the job up has seen it. */
+  async function takeReceipt(): Promise<string> {
+    await rename(first, (draft = draftNamed('')));
+    await flushDirectory(path);
+    return draft;
+  }
   const stateOf = () => statSync(path, { throwIfNoEntry: false });
   const before = stateOf();
   let count: number;
@@ -132,12 +145,12 @@ export async function writeFile(write: FileWrite, engine: Engine): Promise<numbe
         'Give each writer a file of its own.',
       );
     }
+    await write.beforeCommit(count, takeReceipt);
+    await rename(draft, path);
   } catch (error) {
-    await rm(draft, { force: true });
+    await rm(first, { force: true });
     throw error;
   }
-  await write.beforeCommit(count, draft);
-  await rename(draft, path);
-  if (process.platform !== 'win32') await flush(dirname(path));
+  await flushDirectory(path);
   return count;
 }

@@ -54,10 +54,6 @@ export class Table<Item> {
     });
   }
 
-  equalities(item: Partial<Item>, dialect: Dialect): string[] {
-    return this.cells(item, dialect).map((cell) => cell.join(' = '));
-  }
-
   async insert(database: Database, item: Partial<Item>): Promise<void> {
     const cells = this.cells(item, database.dialect);
     await database.execute(
@@ -66,13 +62,17 @@ export class Table<Item> {
   }
 
   async update(database: Database, where: Partial<Item>, changes: Partial<Item>): Promise<void> {
+    const settings = this.cells(changes, database.dialect).map((cell) => cell.join(' = '));
     await database.execute(
-      `update ${this.name} set ${this.equalities(changes, database.dialect).join()} where ${this.where(where, database.dialect)}`,
+      `update ${this.name} set ${settings.join()} where ${this.where(where, database.dialect)}`,
     );
   }
 
   where(item: Partial<Item>, dialect: Dialect): string {
-    return ['true', ...this.equalities(item, dialect)].join(' and ');
+    const conditions = this.cells(item, dialect).map((cell) =>
+      cell.join(cell[1] === 'null' ? ' is ' : ' = '),
+    );
+    return ['true', ...conditions].join(' and ');
   }
 
   /** `rest` follows the conditions. */

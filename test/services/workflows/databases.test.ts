@@ -81,6 +81,7 @@ test('a run that has lost its claim commits nothing more', async () => {
   const { run, rows } = workspace({}, { connections: { pg: url }, logUrl: url });
   const endClaim =
     "select pg_terminate_backend(pid, 5000) as ended from pg_locks where locktype = 'advisory' and database = (select oid from pg_database where datname = current_database())";
+  await run(step(1, `target=${PG} writeMode=execute`, 'create table t (ended boolean)'));
   await expect(
     run(step(1, `source=${PG} target=${PG} tableName=t writeMode=append`, endClaim)),
   ).rejects.toThrow(/connection/i);
