@@ -1,5 +1,6 @@
 // `step.<label>.*` and `run.*`: retries, time limits, concurrency and callbacks.
 import { suggest } from '../dsl/diagnostic.ts';
+import { MAIL_ADDRESS } from '../dsl/workflow/notify.ts';
 import type { OptionSchema } from './manifest.ts';
 import { relax } from './names.ts';
 import { checking, refuse, type Setting } from './setting.ts';
@@ -20,7 +21,6 @@ const STEP_SETTINGS = {
 const RUN_SETTINGS = { 'max-concurrent': count, 'max-parallel': count, ...SHARED };
 
 const NEXT_TARGET = /(?<!\s)(?:\s*,\s*|\s+)(?=https?:|mailto:|:|\$\{secret:)/i;
-const ADDRESS = /^[^\s@<>,;:?]+@[^\s@<>,;:?]+$/;
 
 export type Target =
   | { kind: 'webhook'; url: URL }
@@ -36,7 +36,7 @@ export function parseTarget(text: string): Target {
     .exec(text)?.[1]
     ?.split(',')
     .map((address) => address.trim());
-  if (to?.every((address) => ADDRESS.test(address))) return { kind: 'mail', to };
+  if (to?.every((address) => MAIL_ADDRESS.test(address))) return { kind: 'mail', to };
   return refuse(
     'invalid-callback',
     'A callback is neither a URL, an e-mail address nor a destination.',

@@ -32,6 +32,8 @@ export interface TaskReport {
   error?: string;
   /** No retry can help. */
   permanent?: boolean;
+  /** Addresses to mail. They are also reported as soon as they are known, in case of a crash. */
+  notify?: { success?: string[]; failure?: string[] };
 }
 
 export function oversizeResult(json: string): string | undefined {

@@ -3,9 +3,9 @@ import { mkdirSync } from 'node:fs';
 import type { StageEnvironment } from './control.ts';
 import { loadApp } from './load.ts';
 import { createLogger } from './logger.ts';
-import type { TaskLaunch } from './task-launch.ts';
+import type { TaskLaunch, TaskReport } from './task-launch.ts';
 import { failedWith, runAttempt, type TaskOutcome } from './task-run.ts';
-import type { TaskApp } from './task.ts';
+import type { TaskApp, TaskContext } from './task.ts';
 
 export async function runTaskProcess(launch: TaskLaunch, env: StageEnvironment): Promise<never> {
   const log = createLogger(launch.identity.step, launch.secrets);
@@ -14,17 +14,25 @@ export async function runTaskProcess(launch: TaskLaunch, env: StageEnvironment):
   const stop = () => stopping.abort();
   process.on('SIGTERM', stop).on('SIGINT', stop);
 
+  let notify: TaskReport['notify'];
+  const write = (report: TaskReport) =>
+    new Promise((resolve) =>
+      process.stdout.write(`${launch.marker} ${JSON.stringify({ ...report, notify })}\n`, resolve),
+    );
+  const addRecipients: TaskContext['notify'] = (event, addresses) => {
+    notify = { ...notify, [event]: [...(notify?.[event] ?? []), ...addresses] };
+    void write({});
+  };
+
   const { exitCode, ...report } = await new Promise<TaskOutcome>((resolve, reject) => {
     process.on('uncaughtException', reject);
     process.once('beforeExit', () => reject(new Error('The task awaits a promise that nothing can settle.')));
     loadApp<TaskApp>(launch.app, env.MILLRACE_APP_MODULE)
-      .then((app) => runAttempt(app, launch, log, stopping.signal))
+      .then((app) => runAttempt(app, launch, log, stopping.signal, addRecipients))
       .then(resolve, reject);
   }).catch((error: unknown) => failedWith(error, log));
 
   await new Promise((resolve) => process.stderr.write('', resolve));
-  await new Promise((resolve) =>
-    process.stdout.write(`${launch.marker} ${JSON.stringify(report)}\n`, resolve),
-  );
+  await write(report);
   process.exit(exitCode);
 }

@@ -55,6 +55,7 @@ export async function runAttempt(
   attempt: Attempt,
   log: Logger,
   signal: AbortSignal,
+  notify: TaskContext['notify'] = () => {},
 ): Promise<TaskOutcome> {
   const { identity, values, callback } = attempt;
   let exitMessage: string | undefined;
@@ -62,6 +63,7 @@ export async function runAttempt(
     ...identity,
     log,
     signal,
+    notify,
     arguments: attempt.arguments,
     broker: attempt.broker,
     setExitMessage: (message) => (exitMessage = log.redact(message).slice(0, MAX_MESSAGE_LENGTH)),

@@ -25,6 +25,8 @@ export interface TaskContext extends TaskIdentity {
   arguments: string[];
   /** The step's status for transitions such as `'EMPTY' -> skip`, in place of COMPLETED or FAILED. */
   setExitMessage: (message: string) => void;
+  /** Has the server mail these addresses if the step ends so, even by a crash. */
+  notify: (event: 'success' | 'failure', addresses: string[]) => void;
   /**
    * For an option declared with `option.code()`: replaces each reference to a passed value or a secret with what
    * `placeholder` returns, such as a bound parameter's mark. `offset` is the reference's place in the text.

@@ -68,9 +68,12 @@ export default defineTask({
       signal,
     };
     if (dryRun) return log.info((await previewWorkflow(options)).text);
+    const { success, failure } = (await import('../../workflows/project.ts')).readRecipients(given.file);
+    if (failure.length > 0) context.notify('failure', failure);
     try {
       const report = await runWorkflow(options);
       if (report.jobs === 0) context.setExitMessage('EMPTY');
+      else if (success.length > 0) context.notify('success', success);
       return report;
     } catch (error) {
       // Unlike a mistake in the file, these may pass, so the task's retries apply.

@@ -67,11 +67,16 @@ export function commit(
         shown: shownOf(plan, stepOf(run, visit.label)),
       });
     }
-    for (const [serial, output] of outputs)
+    for (const [serial, { notify, ...output }] of outputs) {
+      const visit = state.visits.find(({ attempts }) =>
+        attempts.some((attempt) => attempt.serial === serial),
+      );
+      if (visit && notify) visit.notify = notify;
       await trx
         .insertInto('taskOutputs')
         .values({ runId: id, serial, ...output })
         .execute();
+    }
     for (const { visit, event, ending } of happenings)
       if (visit?.executionId && event !== 'retry') await endExecution(trx, visit.executionId, ending);
     if (state.ending) await endExecution(trx, id, state.ending);

@@ -1,8 +1,6 @@
 // Sends one event to a webhook, a mailbox or a named destination.
-import { unescape } from 'node:querystring';
 import { Message } from '../../binders/message.ts';
 import { openBinder } from '../../binders/open.ts';
-import { isLoopback } from '../../client/local.ts';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { namedLink } from '../../dsl/link.ts';
 import { SECRET_REFERENCE } from '../../plan/secret-places.ts';
@@ -14,10 +12,11 @@ import { withoutCredentials } from '../../sdk/url-credentials.ts';
 import { requireOpened } from '../access/sealer.ts';
 import type { ServerContext } from '../context.ts';
 import type { Settings } from '../settings.ts';
+import { type MailServer, sendMail } from './mail.ts';
 
 const TIMEOUT_MS = 30_000;
 
-export function requireMailServer({ smtpUrl, mailFrom }: Settings): { url: URL; from: string } {
+export function requireMailServer({ smtpUrl, mailFrom }: Settings): MailServer {
   if (smtpUrl && mailFrom) return { url: new URL(smtpUrl), from: mailFrom };
   throw new DiagnosticError({
     code: 'no-mail-server',
@@ -44,23 +43,8 @@ async function post(target: URL, event: TaskEvent, signal: AbortSignal): Promise
 }
 
 async function mail(to: string[], event: TaskEvent, settings: Settings): Promise<void> {
-  const { url, from } = requireMailServer(settings);
-  const { createTransport } = await import('nodemailer');
-  const isLocal = isLoopback(url.hostname);
-  const transport = createTransport({
-    host: url.hostname.replace(/^\[|\]$/g, ''),
-    port: Number(url.port) || undefined,
-    secure: url.protocol === 'smtps:',
-    auth: url.username ? { user: unescape(url.username), pass: unescape(url.password) } : undefined,
-    // A password never crosses a network in the clear.
-    requireTLS: url.username !== '' && !isLocal,
-    ignoreTLS: isLocal,
-    connectionTimeout: TIMEOUT_MS,
-    socketTimeout: TIMEOUT_MS,
-  });
   const { text, ...fields } = event;
-  await transport.sendMail({
-    from,
+  await sendMail(requireMailServer(settings), {
     to,
     subject: headline(event),
     messageId: `<${event.id}@millrace>`,

@@ -19,7 +19,12 @@ function targetsOf(run: Run, { event, visit }: Happening): string[] {
     steps.filter(({ callbacks }) => callbacks.includes(name)).map(({ app, label }) => [app.name, label]),
   );
   const { targets } = visit ? steps[0]! : run.plan;
-  return [...targets[event], ...[...byApp.values()].map((label) => MODULE_TARGET + label)];
+  const addresses = (event !== 'retry' && visit?.notify?.[event]) || [];
+  const asked = addresses.length > 0 ? [`mailto:${addresses.join()}`] : [];
+  return [
+    ...new Set([...targets[event], ...asked]),
+    ...[...byApp.values()].map((label) => MODULE_TARGET + label),
+  ];
 }
 
 async function resultFor(trx: Database, run: Run, visit: Visit | undefined): Promise<unknown> {

@@ -1,6 +1,7 @@
 // What an attempt left in its log: its report, and the text that is kept for people.
 import * as z from 'zod';
 import type { WorkloadState } from '../../deploy/deployer.ts';
+import { MAIL_ADDRESS } from '../../dsl/workflow/notify.ts';
 import { maskValue } from '../../plan/secrets.ts';
 import { redactor } from '../../sdk/logger.ts';
 import { MAX_MESSAGE_LENGTH, oversizeResult, parseResult, type TaskReport } from '../../sdk/task-launch.ts';
@@ -15,13 +16,15 @@ export const LOG_LINES = 10_000;
 const MAX_LOG_LENGTH = 1024 * 1024;
 const CUT = '[Earlier lines were not kept.]\n';
 
-export type Output = Pick<Tables['taskOutputs'], 'log' | 'result' | 'shownResult'>;
+export type Output = Pick<Tables['taskOutputs'], 'log' | 'result' | 'shownResult'> &
+  Pick<TaskReport, 'notify'>;
 
 const reportSchema = z.strictObject({
   result: z.unknown().optional(),
   exitMessage: z.string().optional(),
   error: z.string().optional(),
   permanent: z.boolean().optional(),
+  notify: z.partialRecord(z.enum(['success', 'failure']), z.array(z.string().regex(MAIL_ADDRESS))).optional(),
 });
 
 /** The last that can be read, since a shell that traces its commands also prints a garbled one. */
@@ -67,9 +70,20 @@ export async function logReader(run: Run, label: string, server: ServerContext) 
       log: shown(log),
       result: JSON.stringify(result, seal),
       shownResult: JSON.stringify(result, mask),
+      notify: report.notify,
     };
     return { observation, output };
   }
 
-  return { shown, brief, ended };
+  /** Of an attempt that was stopped, or ran out of time. */
+  function halted(log: string): Output {
+    return {
+      log: shown(log),
+      result: null,
+      shownResult: null,
+      notify: reportIn(log, reportLine).report?.notify,
+    };
+  }
+
+  return { shown, brief, ended, halted };
 }

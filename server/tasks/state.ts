@@ -1,4 +1,5 @@
 // All that is stored of a run's progress. It is plain JSON.
+import type { TaskReport } from '../../sdk/task-launch.ts';
 
 export type Outcome = 'succeeded' | 'failed' | 'stopped';
 
@@ -34,6 +35,8 @@ export interface Visit {
   /** Set once no further attempt will be made. */
   ending?: Ending;
   executionId?: number;
+  /** The addresses that its latest attempt to name any has asked to be mailed. */
+  notify?: TaskReport['notify'];
   /** Taken over from the run that this one restarts. */
   reused?: boolean;
 }

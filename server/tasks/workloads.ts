@@ -87,10 +87,8 @@ export class Workloads {
     const state = this.#listed.get(id.revision);
     const reader = () => logReader(run, visit.label, this.#server);
     if (handling.busy) return { observation: { kind: 'busy' } };
-    if (handling.log !== undefined) {
-      const output = { log: (await reader()).shown(handling.log), result: null, shownResult: null };
-      return { observation: { kind: 'absent' }, output };
-    }
+    if (handling.log !== undefined)
+      return { observation: { kind: 'absent' }, output: (await reader()).halted(handling.log) };
     if (!state && handling.refusal) {
       const { error, permanent } = handling.refusal;
       const exitCode = permanent ? 1 : EXIT_CODES.unknown;

@@ -1,11 +1,8 @@
-import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
-import { SMTPServer } from 'smtp-server';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startTestServer } from '../support/server.ts';
-import { serveHttp, sh, taskScene } from '../support/tasks.ts';
+import { serveHttp, serveMail, sh, taskScene } from '../support/tasks.ts';
 
 const linesOf = (path: string) =>
   existsSync(path)
@@ -14,30 +11,6 @@ const linesOf = (path: string) =>
         .split('\n')
         .map((line) => JSON.parse(line))
     : [];
-
-async function serveMail() {
-  const mails = [];
-  const server = new SMTPServer({
-    allowInsecureAuth: true,
-    disabledCommands: ['STARTTLS'],
-    disableReverseLookup: true,
-    closeTimeout: 100,
-    onAuth: ({ username, password }, _session, done) =>
-      done(password === 'p@ss' ? null : new Error('Wrong password'), { user: username }),
-    onData(stream, { envelope }, done) {
-      const to = envelope.rcptTo.map(({ address }) => address);
-      text(stream).then((body) => {
-        mails.push({ to, text: body });
-        done();
-      }, done);
-    },
-  });
-  // The test may end while a mail that it does not wait for is on its way.
-  server.on('error', () => {});
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => server.close());
-  return { url: `smtp://me:p%40ss@127.0.0.1:${server.server.address().port}`, mails };
-}
 
 test('a webhook, a mailbox and a destination are told of steps and runs', async () => {
   const [hook, smtp] = await Promise.all([serveHttp(), serveMail()]);

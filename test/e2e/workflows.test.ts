@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { parseWorkflow } from '../../dsl/index.ts';
 import { CLI, cliFor, scratch, startProgram } from '../support/cli.ts';
 import { startTestServer } from '../support/server.ts';
-import { taskScene } from '../support/tasks.ts';
+import { serveMail, taskScene } from '../support/tasks.ts';
 import { step, workspace } from '../support/workflows.ts';
 
 const blocks = (page: string, language: string) =>
@@ -113,4 +113,51 @@ test('Ctrl-C ends a run inside a SQLite statement', async () => {
   child.kill('SIGINT');
   await ended;
   expect(child.signalCode).toBe('SIGINT');
+});
+
+function notifying(sql: string, settings = 'target=do_nothing') {
+  const { directory, write } = workspace({
+    'crash.js': "export default () => process.kill(process.pid, 'SIGKILL');",
+  });
+  const always = '--  notify\n--   recipients=all@example.com\n--   notifyCondition=ALWAYS';
+  const file = write(
+    'told',
+    blocks('workflows', 'sql')[2].replace(/^.*\n/, ''),
+    always,
+    step(1, settings, sql),
+  );
+  return { directory, file };
+}
+
+test('as a task, a notify block adds callbacks, which also tell of a crash', async () => {
+  const { url, mails } = await serveMail();
+  const { client } = await startTestServer({ smtpUrl: url, mailFrom: 'millrace@example.com' });
+  const [good, crashing] = [
+    notifying('select 1'),
+    notifying('', 'source=transformation className=crash.js target=console'),
+  ];
+  await (
+    await taskScene(client, `a: workflow --file=${good.file} && b: workflow --file=${crashing.file}`)
+  ).run();
+  await expect
+    .poll(() => mails.toSorted((a, b) => a.to.length - b.to.length))
+    .toEqual([
+      { to: ['all@example.com'], text: expect.stringMatching(/Subject: Step a .* succeeded/) },
+      {
+        to: ['ops@example.com', 'all@example.com'],
+        text: expect.stringMatching(/Subject: Step b .* failed/),
+      },
+    ]);
+});
+
+test('alone, a notify block needs a mail server, and uses it', async () => {
+  const { url, mails } = await serveMail();
+  const { directory, file } = notifying("select 'Not today.'", 'target=error');
+  expect((await startRun(directory, file).ended).stderr).toMatch(/--smtp-url.*--no-notify/);
+  expect(
+    await startRun(directory, file, '--smtp-url', url, '--mail-from', 'me@example.com').ended,
+  ).toMatchObject({ code: 1 });
+  expect(mails).toEqual([
+    { to: ['ops@example.com', 'all@example.com'], text: expect.stringContaining('Not today.') },
+  ]);
 });

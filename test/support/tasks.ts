@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { SMTPServer } from 'smtp-server';
 import { expect, onTestFinished } from 'vitest';
 import type { Client } from '../../client/index.ts';
 import { quote } from '../../dsl/syntax/value.ts';
@@ -53,4 +54,29 @@ export async function serveHttp(respond: RequestListener = (_request, response) 
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${server.address().port}`, requests };
+}
+
+/** A mail server on loopback, for the length of the current test. */
+export async function serveMail() {
+  const mails = [];
+  const server = new SMTPServer({
+    allowInsecureAuth: true,
+    disabledCommands: ['STARTTLS'],
+    disableReverseLookup: true,
+    closeTimeout: 100,
+    onAuth: ({ username, password }, _session, done) =>
+      done(password === 'p@ss' ? null : new Error('Wrong password'), { user: username }),
+    onData(stream, { envelope }, done) {
+      const to = envelope.rcptTo.map(({ address }) => address);
+      text(stream).then((body) => {
+        mails.push({ to, text: body });
+        done();
+      }, done);
+    },
+  });
+  // The test may end while a mail that it does not wait for is on its way.
+  server.on('error', () => {});
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close());
+  return { url: `smtp://me:p%40ss@127.0.0.1:${server.server.address().port}`, mails };
 }
