@@ -100,9 +100,10 @@ export async function runStep(run: StepRun): Promise<{ endsJob: boolean }> {
       record.targetCount = await execute(step, session, beforeCommit);
       return { endsJob: false };
     } catch (error) {
-      const isUntidy = !(await isProven()) || (step.source.type === 'csv' && isUntidyCsv(error));
+      const wasMisled = !(await isProven());
       session.signal.throwIfAborted();
-      if (!progress.untidy && isUntidy) progress.untidy = true;
+      if (wasMisled) progress.assume = undefined;
+      else if (!progress.untidy && step.source.type === 'csv' && isUntidyCsv(error)) progress.untidy = true;
       else if (!progress.thorough && isMisledBySample(error)) progress.thorough = true;
       else throw error;
       proofs.length = 0;

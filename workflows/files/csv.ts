@@ -8,6 +8,7 @@ import type { Engine } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { readCsv, readSpool, writeSpool } from '../spool.ts';
 import { filledCells, HEAD_ROWS, headerIndex, namesOf, textTable } from './header.ts';
+import { allLines, bytesPattern, firstLines, lineTest, plainPattern } from './lines.ts';
 import { notText, readHead, wholeLines, writeText } from './text.ts';
 import type { ReadContext, TextTable } from './typing.ts';
 
@@ -106,7 +107,32 @@ async function tidied(
   return readSpool(spool, columns);
 }
 
-export async function csvTable(file: string, { engine, settings, untidy }: ReadContext): Promise<TextTable> {
+/** Whether the first rows hold only plainly written values of these types. The rest is left to `assume`. */
+async function looksPlain(
+  path: string,
+  separator: string,
+  types: string[],
+  { engine, settings, assume }: ReadContext,
+) {
+  const mark = bytesPattern(separator);
+  const text = String.raw`[^${mark}"\r\n]*|"[^"\r\n]*(?:""[^"\r\n]*)*"`;
+  const patterns = types.map((type) =>
+    type === 'VARCHAR' ? text : type === 'NULL' ? '' : plainPattern(type),
+  );
+  if (!assume || types.length < 2 || !/^[,;|\t]$/.test(separator) || patterns.includes(undefined))
+    return false;
+  // A row that holds nothing has to be left out.
+  const test = lineTest(
+    String.raw`(?!${mark}+(?:[\r\n]|$))${patterns.map((pattern) => `(?:${pattern}|)`).join(mark)}`,
+  );
+  const head = await firstLines(path);
+  if (!head || !test(settings.header === 'false' ? head : head.replace(/^[^\r\n]*/, ''))) return false;
+  assume(allLines(path, test, engine.signal, head.length));
+  return true;
+}
+
+export async function csvTable(file: string, context: ReadContext): Promise<TextTable> {
+  const { engine, settings, untidy } = context;
   const needsDecoding = !/^utf-?8$/i.test(
     getBOMEncoding(await readHead(file, 3)) ?? settings.encoding ?? 'utf-8',
   );
@@ -127,5 +153,12 @@ export async function csvTable(file: string, { engine, settings, untidy }: ReadC
     return tableOf(await tidied(path, { separator, skip: skip + Number(hasHeader) }, columns, engine));
   // DuckDB would read megabytes on every core to give the first rows.
   const start = tableOf(`from ${readCsv(path, columns, `${options}, parallel = false`, HEAD_BYTES)}`).query;
-  return { ...tableOf(`from ${readCsv(path, columns, options)}`), start };
+  async function plainly(types: string[]) {
+    if (skip > 0 || isSpaced || settings.nullValue || nameless.length > 0) return undefined;
+    const typed = names.map((name, at) => ({ name, type: types[at] === 'NULL' ? 'VARCHAR' : types[at]! }));
+    return (await looksPlain(path, separator, types, context))
+      ? `from ${readCsv(path, typed, options)}`
+      : undefined;
+  }
+  return { ...tableOf(`from ${readCsv(path, columns, options)}`), start, plainly };
 }

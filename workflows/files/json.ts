@@ -6,17 +6,57 @@ import type { Column } from '../columns.ts';
 import type { Engine } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { columnsOption } from '../spool.ts';
-import { allLines, exactField, type Field, JSON_TEXT, plainField, shapeTest } from './json-lines.ts';
+import { allLines, bytesPattern, firstLines, lineTest, type LineTest, plainPattern } from './lines.ts';
 import { readHead, wholeLines, writeText } from './text.ts';
 import type { ReadContext, TextTable } from './typing.ts';
 
-const HEAD_BYTES = 128 * 1024;
 const SAMPLE_ROWS = 1024;
 const COMMON = 'records = true, hive_partitioning = false';
+const JSON_TEXT = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"`;
+/** A double keeps this many digits as they were written. */
+const EXACT_DIGITS = 15;
 const LONG_NUMBER = /[:,[]\s*-?[\d.]{17}/;
 const TEXT_OR_LONG_NUMBER = new RegExp(String.raw`${JSON_TEXT}|(-?\d[\d.]{16,}(?:[eE][-+]?\d+)?)`, 'g');
 /** Types that DuckDB would give by rounding or by guessing. */
 const GUESSED = /^(DOUBLE|U?HUGEINT|DATE|TIMESTAMP.*)$/;
+
+interface Field extends Column {
+  /** What its values match, but for null. */
+  pattern?: string;
+  /** Whether DuckDB reads such a value as `type` exactly. */
+  isExact?: boolean;
+}
+
+const keyPattern = (name: string) => `${bytesPattern(JSON.stringify(name))}: ?`;
+
+function looseField({ name, type }: Column): Field {
+  if (/^(VARCHAR|UUID|DATE|TIME.*)$/.test(type)) return { name, type, pattern: JSON_TEXT };
+  return {
+    name,
+    type,
+    pattern: type === 'DOUBLE' ? String.raw`-?[\d.]{1,${EXACT_DIGITS + 1}}` : plainPattern(type),
+  };
+}
+
+/** The field as a decimal, date or timestamp, if all its values in `head` are plainly written as one. */
+function exactField({ name, type: guess }: Column, head: string): Field | undefined {
+  if (!GUESSED.test(guess)) return undefined;
+  const key = keyPattern(name);
+  const fractions = [...head.matchAll(new RegExp(String.raw`${key}-?\d+\.(\d+)`, 'g'))];
+  const scale = Math.max(1, ...fractions.map(([, digits]) => digits!.length));
+  const type = guess === 'DOUBLE' ? `DECIMAL(18,${scale})` : guess;
+  const plain = plainPattern(type, EXACT_DIGITS);
+  const pattern = guess === 'DOUBLE' ? plain : `"${plain}"`;
+  if (!plain || new RegExp(`${key}(?! |(?:${pattern}|null)[,}])`).test(head)) return undefined;
+  return { name, type, pattern, isExact: true };
+}
+
+/** Whether every line has only these keys, in this order, each with a value of its pattern. */
+function shapeTest(fields: Field[]): LineTest {
+  const pairs = fields.map(({ name, pattern = 'null' }) => `${keyPattern(name)}(?:${pattern}|null)`);
+  const some = pairs.map((pair) => String.raw`(?:${pair}(?:, ?|(?=\})))?`);
+  return lineTest(String.raw`\{${pairs.join(', ?')}\}`, String.raw`\{${some.join('')}\}`);
+}
 
 const detect = (path: string, rows: number, engine: Engine) =>
   engine.columnsOf(
@@ -48,16 +88,14 @@ function tableOf(path: string, fields: Field[], { dateFormat, decimalSeparator }
 
 /** The fields of the first lines, unless others differ from them. */
 async function uniformFields(path: string, { engine, settings, assume }: ReadContext, isAlone: boolean) {
-  const start = (await readHead(path, HEAD_BYTES)).toString('latin1');
-  const head = start.length < HEAD_BYTES ? start : start.slice(0, start.lastIndexOf('\n') + 1);
+  const head = await firstLines(path);
   const mayType = isAlone && !settings.schema && settings.inferSchema !== 'false';
   const fields = (await detect(path, SAMPLE_ROWS, engine)).map(
-    (column) => (mayType && exactField(column, head)) || plainField(column),
+    (column) => (mayType && exactField(column, head)) || looseField(column),
   );
   const test = shapeTest(fields);
   if (!test(head)) return undefined;
-  if (start.length < HEAD_BYTES) return fields;
-  const proof = allLines(path, test, engine.signal);
+  const proof = allLines(path, test, engine.signal, head.length);
   assume?.(proof);
   return assume || (await proof) ? fields : undefined;
 }
@@ -76,11 +114,11 @@ async function checkKeys(path: string, columns: Column[], engine: Engine, file: 
 
 /** `isAlone` is false when its columns have to match those of other files. */
 export async function jsonTable(file: string, context: ReadContext, isAlone: boolean): Promise<TextTable> {
-  const { engine, settings, untidy } = context;
+  const { engine, settings } = context;
   const path = getBOMEncoding(await readHead(file, 3))
     ? await writeText(engine.scratchFile(), wholeLines(file))
     : file;
-  const uniform = !untidy && (await uniformFields(path, context, isAlone));
+  const uniform = await uniformFields(path, context, isAlone);
   if (uniform) return tableOf(path, uniform, settings);
   const found = await detect(path, -1, engine);
   await checkKeys(path, found, engine, file);

@@ -30,6 +30,8 @@ export interface TextTable {
   commaIsLikely?: boolean;
   /** Columns of JSON numbers, which have a decimal point whatever the settings say. */
   pointed?: string[];
+  /** A quicker query for these types, where it can be assumed that every value is plainly written. */
+  plainly?(types: string[]): Promise<string | undefined>;
 }
 
 export interface ReadContext {
@@ -37,9 +39,9 @@ export interface ReadContext {
   settings: Endpoint['settings'];
   /** Look at every row to find the types, in place of the first ones. */
   thorough: boolean;
-  /** Read the slow way: CSV with mixed line ends or lines of spaces, or JSON whose lines differ. */
+  /** Read CSV with the parser that takes mixed line ends and lines of spaces. */
   untidy?: boolean;
-  /** Takes over a proof that is still under way. If it comes out false, the file is read again as `untidy`. */
+  /** Takes over a proof that is still under way. If it comes out false, the file is read again without this. */
   assume?: (proof: Promise<boolean>) => void;
 }
 
@@ -146,20 +148,27 @@ export async function typed(table: TextTable, context: ReadContext): Promise<str
   const surveys = open.map(({ name }) => new Survey(hintsFor(name), declared.has(name)));
   const sawAll = open.length === 0 || (await survey(context, table, open, surveys));
 
+  const readings = open.map(({ name }, at): Reading => {
+    const { separator = hintsFor(name).separator, layout = hints.layout, type } = surveys[at]!.reading(name);
+    return { separator, layout, type: declared.get(name) ?? type };
+  });
+  if (
+    !sawAll &&
+    readings.every(({ separator, layout = ISO_LAYOUT }) => separator !== ',' && layout === ISO_LAYOUT)
+  ) {
+    const plain = await table.plainly?.(
+      table.columns.map((column) => readings[open.indexOf(column)]?.type ?? column.type),
+    );
+    if (plain) return plain;
+  }
+
   const quickCasts: string[] = [];
   const conditions = ['true'];
   const list = table.columns.flatMap((column) => {
     const name = identifier(column.name);
     const at = open.indexOf(column);
-    const declaredType = declared.get(column.name);
-    if (at < 0) return declaredType ? `${name}::${declaredType} as ${name}` : name;
-    const [found, own] = [surveys[at]!.reading(column.name), hintsFor(column.name)];
-    const reading = {
-      ...found,
-      separator: found.separator ?? own.separator,
-      layout: found.layout ?? own.layout,
-      type: declaredType ?? found.type,
-    };
+    const [reading, declaredType] = [readings[at], declared.get(column.name)];
+    if (!reading) return declaredType ? `${name}::${declaredType} as ${name}` : name;
     const why =
       declaredType || sawAll
         ? `which is no ${reading.type}. Correct it, or set schema, dateFormat or decimalSeparator.`
@@ -171,7 +180,7 @@ export async function typed(table: TextTable, context: ReadContext): Promise<str
     if (reading.type === 'VARCHAR') return name;
 
     const text = `trim(${name}, ${literal(' \t\u00a0')})`;
-    const { pattern, value } = conversion(text, reading, declaredType !== undefined, own);
+    const { pattern, value } = conversion(text, reading, declaredType !== undefined, hintsFor(column.name));
     const cast =
       sawAll || declaredType
         ? `${value}::${reading.type}`
