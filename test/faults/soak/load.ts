@@ -8,8 +8,8 @@ const SENDERS = 8;
 const KEYS_PER_SENDER = 4;
 export const KEYS = SENDERS * KEYS_PER_SENDER;
 const MAX_PAGE = 100;
-const TRICKLE_MS = 250;
-const RETRY_MS = 100;
+const TRICKLE_MS = 2000;
+const RETRY_MS = 200;
 
 /** A message follows from its id alone. Most are about 150 bytes, and one in 5,003 is 100 KB. */
 export function messageOf(id: number) {
@@ -46,6 +46,7 @@ export class Load {
     return this.upcoming().map((id) => id - KEYS);
   }
 
+  /** Even with no messages to add, it makes every sender send its next page at once. */
   burst(messages: number): void {
     this.#credit += messages;
     this.#idle.abort();
@@ -55,11 +56,13 @@ export class Load {
   /** Resolves once every burst is sent and every page is accepted. So all ids that were sent must then arrive. */
   async finish(): Promise<void> {
     this.#phase = 'finishing';
+    this.#idle.abort();
     await this.#sending;
   }
 
   async abandon(): Promise<void> {
     this.#phase = 'abandoned';
+    this.#idle.abort();
     this.#agent.destroy();
     await this.#sending;
   }
@@ -68,6 +71,7 @@ export class Load {
     const random = seeded(seed);
     const isAbandoned = () => this.#phase === 'abandoned';
     while (!isAbandoned() && (this.#phase === 'sending' || this.#credit > 0)) {
+      const { signal } = this.#idle;
       const size = this.#credit > 0 ? random.between(1, MAX_PAGE) : KEYS_PER_SENDER;
       this.#credit = Math.max(0, this.#credit - size);
       const first = this.#next[sender]!;
@@ -78,7 +82,7 @@ export class Load {
         if (isAbandoned()) return;
       }
       this.accepted += size;
-      if (this.#credit === 0) await sleep(TRICKLE_MS, null, { signal: this.#idle.signal }).catch(() => {});
+      if (this.#credit === 0) await sleep(TRICKLE_MS, null, { signal }).catch(() => {});
     }
   }
 }

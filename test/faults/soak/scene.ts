@@ -74,6 +74,7 @@ export async function startScene({
   /** Resolves once, for every key, a message that is yet to be sent has reached every sink and tap. */
   async function flows(): Promise<void> {
     const awaited = ends.map((end) => ({ ...end, ids: end.load.upcoming() }));
+    for (const { load } of lines) load.burst(0);
     const behind = () => awaited.filter(({ ledger, ids }) => !ledger.hasReached(ids));
     if (await until(() => behind().length === 0)) return;
     const streams = behind().map(({ stream }) => stream);
