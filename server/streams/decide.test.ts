@@ -206,6 +206,20 @@ describe('an update', () => {
     expect(new Set(handover.map((action) => action.split(' ')[0]))).toEqual(new Set(['remove']));
   });
 
+  test.each([
+    ['adds a stage', release(1, 'a c'), release(2, 'a b@2 c@2')],
+    ['changes partitions', release(1, 'a b c'), release(2, 'a b@2 c@2', { c: { partitions: 2 } })],
+  ])('that %s sends nothing on the new link while it may yet turn back', (_, previous, changed) => {
+    const intent = { previous, current: changed };
+    const seen = (phases) => instances(changed, phases);
+    expect(steps(intent, seen({ b: 'standby', c: 'standby' }))).toEqual(
+      expect.arrayContaining(['order b@2 paused', 'order c@2 active']),
+    );
+    const held = previous.stages.length === 2 ? { a: 'paused', b: 'paused' } : { b: 'paused' };
+    expect(steps(intent, seen(held))).toEqual(['end-handover']);
+    expect(steps({ current: changed }, seen(held))).toContain('order b@2 active');
+  });
+
   test('may abandon a backlog, but never repartitions one', () => {
     const forced = (changed, phases) =>
       steps(

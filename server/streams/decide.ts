@@ -1,12 +1,13 @@
 // The reconciler's decision: from a stream's intent and what is observed, the next things to do. It is pure and
 // remembers nothing, so a server that starts at any point of a change carries on from there.
 import { isDeepStrictEqual } from 'node:util';
+import type { Group } from '../../dsl/link.ts';
 import { decideStop } from './decide-stop.ts';
 import { decidePreparation, firstCrash, lateness, replacements } from './decide-update.ts';
 import type { Release, Stage } from './intent.ts';
 import { instancesOf, isActive, orderFor, proceed, removals } from './step.ts';
 import type { Action, Decision, Observation } from './step.ts';
-import { feederOf, instanceIds, leftBehind, stageOf, stagesToDrain } from './topology.ts';
+import { feederOf, instanceIds, isRepartitioned, leftBehind, stageOf, stagesToDrain } from './topology.ts';
 
 const SETTLED: Decision = { actions: [], settled: true };
 
@@ -32,13 +33,13 @@ export function decide(seen: Observation): Decision {
 }
 
 /** A tap's group may exist only once all that is sent reaches it, in a form that it can read. */
-function provisioning(release: Release, seen: Observation): Action {
+function provisioning(release: Release, seen: Observation, drained: Group[] = []): Action {
   for (const { spec } of release.stages) {
     const destination = spec.input?.group.destination;
     const stream = destination && seen.unreadableWriterOf(destination, spec.app.foreign === true);
     if (destination && stream) return { type: 'make-readable', stream, destination };
   }
-  return { type: 'provision', release };
+  return { type: 'provision', release, drained };
 }
 
 function isPaused(stage: Stage, release: Release, seen: Observation): boolean {
@@ -84,12 +85,15 @@ function decideRunning(current: Release, seen: Observation): Decision {
 }
 
 function decideHandover(previous: Release, current: Release, seen: Observation): Decision {
+  const { reverting } = seen.record.intent;
+  // Turning back would strand what was sent on a link that is new or has new partitions, so nothing is until the end.
+  const held = reverting ? [] : stagesToDrain(current, previous).map((stage) => feederOf(stage, current));
+  const mustPause = (stage: Stage) => held.includes(stage) || isPaused(stage, current, seen);
   const predecessors = seen.instances.filter(({ id }) => stageOf(id, previous) && !stageOf(id, current));
   const successors = replacements(previous, current, seen.instances).filter(
-    ({ stage }) => !(stage.spec.app.foreign && isPaused(stage, current, seen)),
+    ({ stage }) => !(stage.spec.app.foreign && mustPause(stage)),
   );
   const waiting = successors.filter(({ instance, stage }) => !instance || !isActive(instance, stage));
-  const { reverting } = seen.record.intent;
   if (!reverting) {
     const crash = firstCrash(successors);
     if (crash) return proceed({ type: 'revert', reason: crash });
@@ -102,14 +106,18 @@ function decideHandover(previous: Release, current: Release, seen: Observation):
   if (predecessors.length > 0 && stagesToDrain(previous, current).length > 0)
     return proceed(...removals(predecessors));
   if (!seen.provisioned) {
-    if (reverting || seen.waitedMs < current.timeoutMs) return proceed(provisioning(current, seen));
+    if (reverting) return proceed(provisioning(current, seen));
+    const drained = previous.stages
+      .filter((stage) => feederOf(stage, previous) && isRepartitioned(stage, current))
+      .flatMap(({ spec }) => spec.input?.group ?? []);
+    if (seen.waitedMs < current.timeoutMs) return proceed(provisioning(current, seen, drained));
     const reason = seen.record.intent.obstacle?.reason ?? 'Its links were not provisioned in time.';
     return proceed({ type: 'revert', reason });
   }
 
   const actions = current.stages
     .filter(({ spec }) => !predecessors.some(({ id }) => id.label === spec.label))
-    .flatMap((stage) => converge(stage, isPaused(stage, current, seen), seen));
+    .flatMap((stage) => converge(stage, mustPause(stage), seen));
   if (predecessors.length > 0 || actions.length > 0) return proceed(...removals(predecessors), ...actions);
   if (waiting.length > 0 && !reverting) return proceed();
   return proceed({ type: 'end-handover', leftBehind: leftBehind(previous, current) });

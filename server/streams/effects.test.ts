@@ -41,3 +41,13 @@ test("a broker's first refusal is tried again, however long the stream took to d
   await attempt(action, 10_000);
   expect(save).toHaveBeenCalledOnce();
 });
+
+test.each([0, 1])('a handover gives a link new partitions only if it has 0 records: %i', async (records) => {
+  const binder = { backlog: async () => ({ records }), provisionLink: vi.fn() };
+  const changed = { ...release, version: 2, stages: [{ spec: { app: {}, output: { link: {} } } }] };
+  const { save, attempt } = scene({ previous: release, current: changed }, {}, binder);
+  await attempt({ type: 'provision', release: changed, drained: [{ destination: 's.a', name: 's' }] }, 0);
+  expect(binder.provisionLink).toHaveBeenCalledTimes(1 - records);
+  const failures = save.mock.calls.map(([, { record }]) => record.intent.failure.reason);
+  expect(failures).toEqual(records ? [expect.stringContaining('came back to s.a')] : []);
+});

@@ -62,6 +62,12 @@ async function settle(
   });
 }
 
+async function firstWithBacklog(groups: Group[], context: StreamContext): Promise<Group | undefined> {
+  const binder = await context.binder();
+  const backlogs = await Promise.all(groups.map((group) => binder.backlog(group)));
+  return groups.find((_, at) => backlogs[at]!.records > 0);
+}
+
 async function provision(release: Release, context: StreamContext): Promise<void> {
   const binder = await context.binder();
   await Promise.all(linksOf(release).map((link) => binder.provisionLink(link)));
@@ -113,8 +119,13 @@ export async function perform(
     });
   if ('reason' in action) server.log.warn({ stream: record.name }, `A release failed: ${action.reason}`);
   switch (action.type) {
-    case 'provision':
-      return onBroker(provision(action.release, context), context);
+    case 'provision': {
+      // A crash or a lost connection can refill a link after it was seen empty, and its keys must not move then.
+      const refilled = await onBroker(firstWithBacklog(action.drained, context), context);
+      if (!refilled) return onBroker(provision(action.release, context), context);
+      const reason = `Messages came back to ${refilled.destination} after it was drained. Try the update again.`;
+      return perform({ type: 'revert', reason }, seen, context, pacing);
+    }
     case 'make-readable':
       return makeReadable(action.stream, action.destination, context);
     case 'start': {

@@ -34,7 +34,8 @@ export interface Observation {
 }
 
 export type Action =
-  | { type: 'provision'; release: Release }
+  /** If one of the `drained` groups has a backlog after all, the handover turns back instead. */
+  | { type: 'provision'; release: Release; drained: Group[] }
   | { type: 'start'; id: WorkloadId; stage: Stage; order: StageOrder }
   | { type: 'order'; instance: Instance; stage: Stage; order: StageOrder }
   | { type: 'remove'; id: WorkloadId }

@@ -89,6 +89,25 @@ export function operationsContract(name: string, settings?: () => SettingsInput)
       expect(new Set(scene.received().map(({ index }) => index)).size).toBe(4);
     });
 
+    test('a new link that fails as it takes over strands nothing', async () => {
+      const scene = streamScene(server);
+      await scene.deploy(`http | ${scene.recorder}`, {
+        'app.http.producer.partitionKeyExpression': 'payload',
+        'app.http.producer.partitionCount': '2',
+      });
+      const traffic = await scene.traffic();
+      const failing = { 'app.recorder.fault': 'crash-when-active' };
+      for (const [properties, more] of [
+        [{ ...failing, 'app.http.producer.partitionCount': '3' }, {}],
+        [failing, { definition: `http | bridge | ${scene.recorder}` }],
+      ] as const) {
+        await traffic.flows();
+        expect(await scene.update(properties, more)).toMatchObject({ status: 'deployed', version: 1 });
+      }
+      await traffic.flows();
+      await scene.expectReceived(await traffic.stop());
+    });
+
     test('an update that removes a stage drains it first', async () => {
       const { streams } = server.client;
       const scene = streamScene(server);
