@@ -73,6 +73,6 @@ export class Ledger {
   }
 
   #note(wrong: Wrong, line: string): void {
-    if (this.wrong[wrong]++ < MAX_EXAMPLES) this.examples.push(`${wrong}: ${line.slice(0, 300)}`);
+    if (this.wrong[wrong]++ < MAX_EXAMPLES) this.examples.push(`${wrong}: ${line.slice(0, 60)} … ${line.slice(-20)}`);
   }
 }
