@@ -47,7 +47,12 @@ export function createBinder(options: BinderOptions): Binder {
     async subscribe(group, { index, count }) {
       const sources = partitionsOf(group)
         .filter((partition) => partition === undefined || partition % count === index)
-        .map((partition) => ({ queue: queueName(group, partition), partition }));
+        .map((partition) => {
+          const queue = queueName(group, partition);
+          // Competing readers exclude only their former selves. RabbitMQ may not know yet that a connection has
+          // gone, and would deliver later messages while that one holds the earlier.
+          return { queue, partition, lock: partition === undefined ? `${queue}.${options.clientId}` : queue };
+        });
       const absent = await missingQueues(
         client,
         sources.map(({ queue }) => queue),

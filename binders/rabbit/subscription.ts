@@ -14,6 +14,8 @@ export interface Source {
   queue: string;
   /** A partition has one reader at a time. */
   partition?: number;
+  /** Readers with the same lock take turns. */
+  lock?: string;
 }
 
 export interface SubscriptionOptions {
@@ -144,7 +146,7 @@ export class QueueSubscription implements Subscription {
 
   async #read(at: number, session: Session, onStarted: () => void): Promise<void> {
     const { sources, prefetch } = this.#options;
-    const { queue, partition } = sources[at]!;
+    const { queue, partition, lock: subject } = sources[at]!;
     const predecessor = this.#consumers[at];
     await predecessor?.retire();
     if (this.#closing.signal.aborted) return;
@@ -159,7 +161,7 @@ export class QueueSubscription implements Subscription {
       onMessage: () => this.#wakeup.notify(),
     }));
     try {
-      if (partition !== undefined) await promptly(lock(this.#client, session, queue));
+      if (subject !== undefined) await promptly(lock(this.#client, session, subject));
       await promptly(consumer.start(predecessor));
     } catch (error) {
       throw isTaken(error) ? new Error(`Waiting for the other reader of queue "${queue}" to stop.`) : error;

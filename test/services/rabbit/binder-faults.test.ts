@@ -126,6 +126,23 @@ describe.each([
   ['classic', false],
   ['quorum', true],
 ])('reading a %s queue', (_, quorum) => {
+  test('a connection that the broker thinks alive holds back what follows its messages', async () => {
+    const { group, provision, status, watched } = await scene();
+    group.rabbit = { quorum };
+    const publisher = await provision();
+    const { proxy, url } = await proxied(rig.url);
+    onTestFinished(() => proxy.stop());
+    const subscription = await (await watched(url)).subscribe(group, SOLE_READER);
+    const notice = proxy.strand();
+    // More than the dead connection has credit for.
+    await publisher.send(texts(...numbered(100)));
+    const reader = new Collector(subscription, true);
+    await expect.poll(() => reader.texts.length > 0 || status.trouble?.includes('other reader')).toBe(true);
+    notice();
+    await expect.poll(() => reader.firstCopies.length).toBe(100);
+    expect(reader.firstCopies).toEqual(numbered(100));
+  });
+
   test('little is read ahead when records are large', async () => {
     const { group, queue, provision, subscribe, depth } = await scene();
     group.rabbit = { quorum };
