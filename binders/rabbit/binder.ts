@@ -51,7 +51,11 @@ export function createBinder(options: BinderOptions): Binder {
           const queue = queueName(group, partition);
           // Competing readers exclude only their former selves. RabbitMQ may not know yet that a connection has
           // gone, and would deliver later messages while that one holds the earlier.
-          return { queue, partition, lock: partition === undefined ? `${queue}.${options.clientId}` : queue };
+          return {
+            queue,
+            partition,
+            lock: partition === undefined ? `${queue}.${options.clientId}.${index}` : queue,
+          };
         });
       const absent = await missingQueues(
         client,
