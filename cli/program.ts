@@ -20,7 +20,11 @@ const GROUPS: [name: string, summary: string, load: Loader][] = [
   ['top', 'Watch rates, backlog and memory.', () => import('./commands/top.ts')],
   ['dlq', 'Inspect, replay and purge dead letters.', () => import('./commands/dlq.ts')],
   ['apply', 'Make the server match a pipeline file.', () => import('./commands/apply.ts')],
-  ['export', "Write the server's streams as a pipeline file.", () => import('./commands/export.ts')],
+  [
+    'export',
+    "Write the server's streams and tasks as a pipeline file.",
+    () => import('./commands/export.ts'),
+  ],
   ['validate', 'Check a pipeline file, with no server.', () => import('./commands/validate.ts')],
   ['import', 'Read the streams of an SCDF server.', () => import('./commands/import.ts')],
   ['secret', 'Store the values that ${secret:NAME} refers to.', () => import('./commands/secret.ts')],

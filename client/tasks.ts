@@ -31,6 +31,13 @@ export function tasksClient(http: Http) {
     /** Creates or replaces it. Runs under way keep the definition that they started with. */
     save: (name: string, json: Tasks.DesiredTask) =>
       http.json<Tasks.TaskDefinition>('PUT', definition(name), { json }),
+    /** Makes the task and its schedules match, all or none. `prune` deletes its schedules that are not given. */
+    apply: (
+      name: string,
+      json: Tasks.DesiredTask & Partial<Tasks.DeclaredTask>,
+      query: { dryRun?: boolean; prune?: boolean } = {},
+    ) => http.json<Tasks.TaskChange>('PUT', path`/tasks/apply/${name}`, { query, json }),
+    export: (names?: string[]) => http.json<Tasks.TaskExport>('GET', '/tasks/export', { query: { names } }),
     validate: (name: string) => http.json<StreamValidation>('GET', path`/tasks/validation/${name}`),
     /** With its schedules. `cleanup` also stops its runs and removes its history. */
     destroy: (name: string, query: { cleanup?: boolean } = {}) =>

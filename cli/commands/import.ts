@@ -82,7 +82,7 @@ export const commands = [
       const streams = translated.flatMap(({ stream }) => stream ?? []);
       const findings = translated.map((finding) => check(finding, streams, catalog));
       const written = streams.map((stream) => ({ ...stream, deploy: deploy && stream.deploy }));
-      if (output !== undefined || !json) writePipelines(written, { output });
+      if (output !== undefined || !json) writePipelines({ streams: written, tasks: [] }, { output });
       if (json) return printJson(findings);
       note(describeFindings(findings));
       if (!deploy) note('Each has "deploy: false". Remove that once the stream is undeployed in SCDF.');

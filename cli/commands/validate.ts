@@ -3,12 +3,12 @@ import type { AppType } from '../../plan/manifest.ts';
 import { command, option, repeated } from '../command.ts';
 import { UsageError } from '../exit.ts';
 import { counted, note, warn } from '../output.ts';
-import { checkStream, offlineCatalog, type OwnApp } from '../pipelines/check.ts';
+import { checkDeclaredTask, checkStream, offlineCatalog, type OwnApp } from '../pipelines/check.ts';
 import { FILE_OPTION, FILES, filesOf, type FileOptions } from '../pipelines/options.ts';
 import { readPipelines } from '../pipelines/read.ts';
 
 function ownApp(id: string): OwnApp {
-  const [, type, name] = /^(source|processor|sink|app):(.+)$/.exec(id) ?? [];
+  const [, type, name] = /^(source|processor|sink|app|task):(.+)$/.exec(id) ?? [];
   if (name) return { type: type as AppType, name };
   throw new UsageError(`"${id}" is not the type and name of an app.`, 'Write it like processor:threshold.');
 }
@@ -27,23 +27,29 @@ export const commands = [
     ],
     examples: ['millrace validate pipelines.yaml', 'millrace validate pipelines/ --app processor:threshold'],
     async run(options, { show }) {
-      const streams = await readPipelines(filesOf(options));
+      const { streams, tasks } = await readPipelines(filesOf(options));
       const catalog = offlineCatalog(options.app?.map(ownApp));
-      const verdicts = streams.map((stream) => checkStream(stream, streams, catalog));
+      const verdicts = [
+        ...streams.map((stream) => checkStream(stream, streams, catalog)),
+        ...tasks.map((task) => checkDeclaredTask(task, catalog)),
+      ];
+      const checked = [
+        streams.length > 0 && counted(streams.length, 'stream'),
+        tasks.length > 0 && counted(tasks.length, 'task'),
+      ]
+        .filter(Boolean)
+        .join(' and ');
       const errors = verdicts.flatMap(({ error }) => error ?? []);
       if (!options.json) {
         warn(verdicts.flatMap(({ name, warnings }) => warnings.map((warning) => `${name}: ${warning}`)));
         for (const error of errors) note(formatDiagnostic(error));
       }
-      show(
-        verdicts,
-        errors.length > 0 ? '' : `${counted(streams.length, 'stream')} checked, with no mistakes.`,
-      );
+      show(verdicts, errors.length > 0 ? '' : `${checked} checked, with no mistakes.`);
       if (errors.length === 0) return;
       const hasUnknownApp = errors.some(({ code }) => code === 'unknown-app');
       throw new DiagnosticError({
         code: 'invalid-pipelines',
-        message: `${errors.length} of ${counted(streams.length, 'stream')} cannot run.`,
+        message: `${errors.length} of ${checked} cannot run.`,
         remedy: hasUnknownApp ? 'If an app is your own, name it with --app type:name.' : 'Correct the file.',
       });
     },

@@ -3,9 +3,11 @@ import packageJson from '../../package.json' with { type: 'json' };
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { AppManifest } from '../../plan/manifest.ts';
 import { checkDefinition, planStream, type Catalog } from '../../plan/plan.ts';
+import { checkTask, planTask } from '../../plan/task-plan.ts';
 import { builtinManifests, builtinUri } from '../../sdk/installation.ts';
 import { splitAutoscale } from '../../server/streams/autoscale.ts';
-import { placed, type DeclaredStream } from './pipeline.ts';
+import { timetableOf } from '../../server/tasks/cron.ts';
+import { placed, type DeclaredStream, type DeclaredTask } from './pipeline.ts';
 
 export interface Verdict {
   name: string;
@@ -30,16 +32,34 @@ export function offlineCatalog(ownApps: OwnApp[] = []): Catalog {
   };
 }
 
+/** The check gives warnings, or throws. */
+function verdictOf(declared: DeclaredStream | DeclaredTask, kind: string, check: () => string[]): Verdict {
+  try {
+    return { name: declared.name, warnings: check() };
+  } catch (error) {
+    if (!(error instanceof DiagnosticError)) throw error;
+    placed(error, declared, kind);
+    return { name: declared.name, error, warnings: [] };
+  }
+}
+
 export function checkStream(stream: DeclaredStream, streams: DeclaredStream[], catalog: Catalog): Verdict {
   const { name, definition, deploy } = stream;
   const input = { name, definition, catalog, streams };
-  try {
-    if (!deploy) return { name, warnings: checkDefinition(input) };
+  return verdictOf(stream, 'stream', () => {
+    if (!deploy) return checkDefinition(input);
     const properties = splitAutoscale(stream.properties, new Map()).others;
-    return { name, warnings: planStream({ ...input, properties, serverProperties: {} }).warnings };
-  } catch (error) {
-    if (!(error instanceof DiagnosticError)) throw error;
-    placed(error, stream);
-    return { name, error, warnings: [] };
-  }
+    return planStream({ ...input, properties, serverProperties: {} }).warnings;
+  });
+}
+
+export function checkDeclaredTask(task: DeclaredTask, catalog: Catalog): Verdict {
+  return verdictOf(task, 'task', () => {
+    for (const { cron = '', timeZone = 'UTC', ...given } of Object.values(task.schedules)) {
+      timetableOf({ cron, timeZone });
+      const properties = { ...task.properties, ...given.properties };
+      planTask({ ...task, properties, arguments: given.arguments ?? [], catalog });
+    }
+    return checkTask({ ...task, catalog }).warnings;
+  });
 }

@@ -1,3 +1,4 @@
+import type { TaskExport } from '../../client/index.ts';
 import { parseStream, type StreamDefinition } from '../../dsl/stream/parse.ts';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 
@@ -12,13 +13,27 @@ export interface DeclaredStream {
   place?: string;
 }
 
+export type DeclaredTask = TaskExport['tasks'][number] & { place?: string };
+
+export interface Declared {
+  streams: DeclaredStream[];
+  tasks: DeclaredTask[];
+}
+
 export const PIPELINE_FORMAT = '1';
 
-/** The same error, saying which stream and file it is about. */
-export function placed(error: unknown, { name, place }: Pick<DeclaredStream, 'name' | 'place'>): unknown {
-  if (!(error instanceof DiagnosticError) || ['server-unreachable', 'timeout'].includes(`${error.code}`))
-    return error;
-  const subject = [name && `stream "${name}"`, place].filter(Boolean).join(' at ');
+/** Whether it is about one stream or task, and not about the server. */
+export const isOwnFault = (error: unknown): error is DiagnosticError =>
+  error instanceof DiagnosticError && !['server-unreachable', 'timeout'].includes(`${error.code}`);
+
+/** The same error, saying which stream or task it is about, and where that is declared. */
+export function placed(
+  error: unknown,
+  { name, place }: Pick<DeclaredStream, 'name' | 'place'>,
+  kind = 'stream',
+): unknown {
+  if (!isOwnFault(error)) return error;
+  const subject = [name && `${kind} "${name}"`, place].filter(Boolean).join(' at ');
   return Object.assign(error, { subject });
 }
 

@@ -10,7 +10,7 @@ import { parsePipelines, readPipelines } from './read.ts';
 import { pipelineYaml } from './write.ts';
 
 const fileWith = (content, name = 'pipelines.yaml') => join(scratch({ [name]: content }), name);
-const read = (content) => readPipelines([fileWith(content)]);
+const read = async (content) => (await readPipelines([fileWith(content)])).streams;
 
 const YAML = `# Orders
 streams:
@@ -65,7 +65,15 @@ test.each([
   ['a = http | log\na = time | log', /yaml:2: Stream "a" is also declared at .*yaml:1/],
   ['\nhttp | log', /yaml:2: This stream has no name/],
   ['a = http | | log', /yaml:1, 1:12: .*\n.*\n +\^/],
-  ['# nothing\n', /No stream is declared/],
+  ['# nothing\n', /No stream or task is declared/],
+  [
+    'tasks:\n  a:\n    definition: x\n    schedules:\n      s: {cron: x, overlap: skp}',
+    /yaml:5: .*Did you mean skip\?/,
+  ],
+  [
+    'tasks:\n  a: {definition: x, schedules: {s: x}}\n  b: {definition: x, schedules: {s: x}}',
+    /Schedule "s" is also declared/,
+  ],
   [Buffer.from('a = http | log --name=Café', 'latin1'), /not UTF-8/],
 ])('%j is refused with its place and cause', async (content, message) => {
   expect(await read(content).catch(describeError)).toMatch(message);
@@ -95,7 +103,20 @@ test('what is written is read back the same, even after the terminal filter', ()
       fc.boolean(),
       (description, properties, deploy) => {
         const stream = { name: 'no', definition: ':a.b > l: log', description, properties, deploy };
-        expect(parsePipelines(printable(pipelineYaml([stream])), 'f')).toEqual([{ ...stream, place: 'f:4' }]);
+        const schedules = {
+          s: {
+            cron: '* * * * *',
+            timeZone: 'Asia/Tokyo',
+            paused: true,
+            arguments: [description],
+            properties,
+          },
+        };
+        const task = { name: 'no', definition: 'a && b', description, properties, schedules };
+        expect(parsePipelines(printable(pipelineYaml({ streams: [stream], tasks: [task] })), 'f')).toEqual({
+          streams: [{ ...stream, place: 'f:4' }],
+          tasks: [{ ...task, place: expect.any(String) }],
+        });
       },
     ),
     { seed: 4, numRuns: 200 },

@@ -4,7 +4,7 @@ import type { StreamChange } from '../../client/schemas/streams.ts';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { Neighbours } from '../../plan/neighbours.ts';
 import { secretNames } from '../../plan/secrets.ts';
-import { parseDeclared, placed, tappedName, type DeclaredStream } from './pipeline.ts';
+import { parseDeclared, placed, tappedName, type Declared, type DeclaredStream } from './pipeline.ts';
 
 const NO_APPS = { find: () => undefined, names: () => [] };
 const EMPTY_TAP_CODES: unknown[] = ['unknown-label', 'no-output'];
@@ -18,8 +18,13 @@ export async function submit(client: Client, stream: DeclaredStream, dryRun: boo
   }
 }
 
-async function requireSecrets(client: Client, streams: DeclaredStream[]): Promise<void> {
-  const texts = streams.flatMap(({ definition, properties }) => [definition, ...Object.values(properties)]);
+export async function requireSecrets(client: Client, { streams, tasks }: Declared): Promise<void> {
+  const schedules = tasks
+    .flatMap((task) => Object.values(task.schedules))
+    .map(({ properties = {} }) => ({ definition: '', properties }));
+  const texts = [...streams.filter(({ deploy }) => deploy), ...tasks, ...schedules].flatMap(
+    ({ definition, properties }) => [definition, ...Object.values(properties)],
+  );
   const missing = new Set(secretNames(texts));
   for (const { name } of await client.secrets.list()) missing.delete(name);
   if (missing.size === 0) return;
@@ -32,10 +37,6 @@ async function requireSecrets(client: Client, streams: DeclaredStream[]): Promis
 
 /** The change that each stream needs, in the same order. */
 export async function preflight(client: Client, streams: DeclaredStream[]): Promise<StreamChange[]> {
-  await requireSecrets(
-    client,
-    streams.filter(({ deploy }) => deploy),
-  );
   const declared = new Neighbours(streams, NO_APPS);
   const changes: StreamChange[] = [];
   for (const stream of streams) {

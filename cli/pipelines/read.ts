@@ -1,45 +1,30 @@
 // Pipeline files: YAML, or a `name = definition` on each line.
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { suggest } from '../../dsl/diagnostic.ts';
+
 import { isDefinitionName, NAME_RULE } from '../../dsl/syntax/options.ts';
 import { UsageError } from '../exit.ts';
 import { fileLabel, readText } from '../files.ts';
+import { misread, propertiesOf, readYaml, textOf, withoutFences, type YamlNode } from '../../dsl/yaml.ts';
+import { booleanOf, type Fields, fieldsOf, namedIn } from '../yaml-fields.ts';
 import {
-  entriesOf,
-  misread,
-  propertiesOf,
-  readYaml,
-  textOf,
-  withoutFences,
-  type YamlNode,
-} from '../../dsl/yaml.ts';
-import { parseDeclared, PIPELINE_FORMAT, tappedName, type DeclaredStream } from './pipeline.ts';
+  parseDeclared,
+  PIPELINE_FORMAT,
+  tappedName,
+  type Declared,
+  type DeclaredStream,
+} from './pipeline.ts';
+import { yamlTask } from './read-tasks.ts';
 
 const PIPELINE_FILE = /^[^.].*\.(ya?ml|streams|dsl)$/i;
 const STREAM_KEYS = ['name', 'definition', 'description', 'properties', 'deploy'];
 
-function fieldsOf(node: YamlNode, what: string, known: string[]): Map<string, YamlNode> {
-  const entries = entriesOf(node, what);
-  const [key, child] = entries.find(([name]) => !known.includes(name)) ?? [];
-  if (key === undefined || !child) return new Map(entries);
-  throw misread(child.place, `${what} has no key "${key}".`, suggest(key, known));
-}
-
-function isDeployed(node: YamlNode | undefined): boolean {
-  const text = node ? textOf(node, '"deploy"') : 'true';
-  if (/^(true|yes|on|false|no|off)$/i.test(text)) return /^(true|yes|on)$/i.test(text);
-  throw misread(node?.place ?? '', `"deploy" is "${text}".`, 'Write true or false.');
-}
-
 function yamlStream(node: YamlNode, key?: string): DeclaredStream {
   const { place } = node;
-  const fields =
-    typeof node.value === 'string'
-      ? new Map([['definition', node]])
-      : fieldsOf(node, 'A stream', STREAM_KEYS);
+  const fields: Fields =
+    typeof node.value === 'string' ? { definition: node } : fieldsOf(node, 'A stream', STREAM_KEYS);
   const text = (name: string) => {
-    const field = fields.get(name);
+    const field = fields[name];
     return field && textOf(field, `"${name}"`);
   };
   const definition = text('definition')?.trim();
@@ -50,29 +35,34 @@ function yamlStream(node: YamlNode, key?: string): DeclaredStream {
   );
   if (other !== undefined)
     throw misread(place, `This stream is called "${name}" and "${other}".`, 'Keep one name.');
-  const properties = fields.get('properties');
+  const { properties, deploy } = fields;
   return {
     name,
     definition,
     description: text('description') ?? '',
     properties: properties ? propertiesOf(properties) : {},
-    deploy: isDeployed(fields.get('deploy')),
+    deploy: deploy ? booleanOf(deploy, '"deploy"') : true,
     place,
   };
 }
 
-function yamlStreams(root: YamlNode): DeclaredStream[] {
+function yamlDocument(root: YamlNode): Declared {
   const version = root.value instanceof Map ? root.value.get('version') : undefined;
   if (version !== undefined && version !== PIPELINE_FORMAT) {
     const message = `This Millrace reads only pipeline files of version ${PIPELINE_FORMAT}.`;
     throw misread(root.child('version').place, message, 'Upgrade Millrace, or correct "version".');
   }
-  const streams = fieldsOf(root, 'A pipeline file', ['version', 'streams']).get('streams');
-  if (!streams) return [];
-  if (Array.isArray(streams.value))
-    return streams.value.map((_item, index) => yamlStream(streams.child(index)));
-  return entriesOf(streams, '"streams"').map(([name, node]) => yamlStream(node, name));
+  const { streams, tasks } = fieldsOf(root, 'A pipeline file', ['version', 'streams', 'tasks']);
+  return {
+    streams: namedIn(streams, '"streams"').map(([name, node]) => yamlStream(node, name)),
+    tasks: namedIn(tasks, '"tasks"').map(([name, node]) => yamlTask(node, name)),
+  };
 }
+
+const joined = (parts: Declared[]): Declared => ({
+  streams: parts.flatMap(({ streams }) => streams),
+  tasks: parts.flatMap(({ tasks }) => tasks),
+});
 
 function lineStreams(text: string, file: string): DeclaredStream[] {
   const found: { lines: string[]; place: string }[] = [];
@@ -91,11 +81,13 @@ function lineStreams(text: string, file: string): DeclaredStream[] {
   });
 }
 
-export function parsePipelines(pasted: string, file: string): DeclaredStream[] {
+export function parsePipelines(pasted: string, file: string): Declared {
   const text = withoutFences(pasted);
   const firstLine = /^[ \t]*([^#\s].*)/m.exec(text)?.[1] ?? '';
   const isYaml = /^(---|%YAML|\{|["']?[\w-]+["']? ?:(\s|$))/.test(firstLine);
-  return isYaml ? readYaml(text, file).flatMap(yamlStreams) : lineStreams(text, file);
+  return isYaml
+    ? joined(readYaml(text, file).map(yamlDocument))
+    : { streams: lineStreams(text, file), tasks: [] };
 }
 
 function filesAt(path: string): string[] {
@@ -106,31 +98,42 @@ function filesAt(path: string): string[] {
   return names.sort().map((name) => join(path, name));
 }
 
-/** The streams of files and directories. There is at least one, and their names are valid and differ. */
-export async function readPipelines(paths: string[]): Promise<DeclaredStream[]> {
+function refuseTwins(kind: string, declared: { name: string; place?: string }[]): void {
+  const places = new Map<string, string>();
+  for (const { name, place = '' } of declared) {
+    if (places.has(name))
+      throw misread(
+        place,
+        `${kind} "${name}" is also declared at ${places.get(name)}.`,
+        'Name each differently.',
+      );
+    places.set(name, place);
+  }
+}
+
+/** What files and directories declare. There is a stream or a task, and the names are valid and differ. */
+export async function readPipelines(paths: string[]): Promise<Declared> {
   if (paths.length === 0)
     throw new UsageError('No file is named.', 'Give -f FILE, or -f - for standard input.');
-  const streams = new Map<string, DeclaredStream>();
-  for (const file of paths.flatMap(filesAt)) {
-    for (const stream of parsePipelines(await readText(file), fileLabel(file))) {
-      const { name, place = file } = stream;
-      if (name === '') throw misread(place, 'This stream has no name.', 'Write it as "orders = http | log".');
-      if (!isDefinitionName(name)) throw misread(place, `"${name}" cannot be a stream's name.`, NAME_RULE);
-      const first = streams.get(name);
-      if (first)
-        throw misread(
-          place,
-          `Stream "${name}" is also declared at ${first.place}.`,
-          'Name each differently.',
-        );
-      streams.set(name, stream);
-    }
+  const parts: Declared[] = [];
+  for (const file of paths.flatMap(filesAt))
+    parts.push(parsePipelines(await readText(file), fileLabel(file)));
+  const { streams, tasks } = joined(parts);
+  for (const { name, place = '' } of [...streams, ...tasks]) {
+    if (name === '') throw misread(place, 'This stream has no name.', 'Write it as "orders = http | log".');
+    if (!isDefinitionName(name)) throw misread(place, `"${name}" cannot be a name.`, NAME_RULE);
   }
-  if (streams.size > 0) return [...streams.values()];
+  refuseTwins('Stream', streams);
+  refuseTwins('Task', tasks);
+  refuseTwins(
+    'Schedule',
+    tasks.flatMap(({ schedules, place }) => Object.keys(schedules).map((name) => ({ name, place }))),
+  );
+  if (streams.length + tasks.length > 0) return { streams, tasks };
   // With --prune, a file that was emptied by accident would destroy everything.
   throw misread(
     paths.map(fileLabel).join(', '),
-    'No stream is declared.',
+    'No stream or task is declared.',
     'Write "orders = http | log", or see `millrace apply --help`.',
   );
 }

@@ -10,7 +10,8 @@ import { toPlain, toText } from '../../dsl/expression/text.ts';
 import { ifParsed } from '../../plan/setting.ts';
 import { entriesOf, misread, propertiesOf, textOf, type YamlNode } from '../../dsl/yaml.ts';
 import { writeWarning } from '../../sdk/in-process/run.ts';
-import { fieldsOf, itemsOf, type Pipeline, PIPELINE_KEYS, pipelineOf, readDocument } from './config.ts';
+import { fieldsOf, itemsOf } from '../yaml-fields.ts';
+import { type Pipeline, PIPELINE_KEYS, pipelineOf, readDocument } from './config.ts';
 
 const CASE_KEYS = ['name', 'properties', 'input', 'output', 'failed', 'destinations'];
 const TIMEOUT_SECONDS = 60;

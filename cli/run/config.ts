@@ -1,9 +1,9 @@
 // What a run is, from YAML.
 import { dirname, resolve } from 'node:path';
-import { suggest } from '../../dsl/diagnostic.ts';
-import { relax } from '../../plan/names.ts';
+
 import { fileLabel, readText } from '../files.ts';
-import { entriesOf, misread, propertiesOf, readYaml, textOf, type YamlNode } from '../../dsl/yaml.ts';
+import { misread, propertiesOf, readYaml, textOf, type YamlNode } from '../../dsl/yaml.ts';
+import { type Fields, fieldsOf, itemsOf } from '../yaml-fields.ts';
 
 export const PIPELINE_KEYS = ['definition', 'name', 'properties', 'apps'];
 
@@ -12,24 +12,6 @@ export interface Pipeline {
   name?: string;
   properties: Record<string, string>;
   modules: string[];
-}
-
-/** The entries of a map that may hold only these keys, in any letter case. */
-export function fieldsOf(node: YamlNode, what: string, keys: string[]): Partial<Record<string, YamlNode>> {
-  const fields: Partial<Record<string, YamlNode>> = {};
-  for (const [typed, child] of entriesOf(node, what)) {
-    const key = keys.find((known) => known === relax(typed));
-    if (!key) throw misread(child.place, `${what} has no key "${typed}".`, suggest(typed, keys));
-    if (fields[key]) throw misread(child.place, `"${key}" is set twice.`, 'Keep one.');
-    fields[key] = child;
-  }
-  return fields;
-}
-
-/** One value counts as a list of one, and a key with nothing after it as an empty list. */
-export function itemsOf(node: YamlNode | undefined): YamlNode[] {
-  if (!node?.value) return [];
-  return Array.isArray(node.value) ? node.value.map((_, at) => node.child(at)) : [node];
 }
 
 export async function readDocument(path: string): Promise<YamlNode> {
@@ -41,7 +23,7 @@ export async function readDocument(path: string): Promise<YamlNode> {
 }
 
 /** Apps are found from the file's own directory. */
-export function pipelineOf(fields: Partial<Record<string, YamlNode>>, path: string): Pipeline {
+export function pipelineOf(fields: Fields, path: string): Pipeline {
   return {
     definition: fields.definition && textOf(fields.definition, 'The definition'),
     name: fields.name && textOf(fields.name, 'The name'),

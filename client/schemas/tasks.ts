@@ -212,3 +212,25 @@ export const backfilled = z.object({
     .describe('Times that were left out, since a run for them succeeded or is under way.'),
 });
 export type Backfilled = z.infer<typeof backfilled>;
+
+export const declaredTask = desiredTask.extend({
+  schedules: z
+    .record(z.string(), scheduleRequest)
+    .default({})
+    .describe('By name. Without `paused`, one stays paused or running as it is.'),
+});
+export type DeclaredTask = z.output<typeof declaredTask>;
+
+export const taskChange = z.object({
+  name: z.string(),
+  action: z.enum(['create', 'update', 'none']),
+  schedules: z.array(z.object({ name: z.string(), action: z.enum(['create', 'update', 'destroy', 'none']) })),
+  warnings: z.array(z.string()),
+});
+export type TaskChange = z.infer<typeof taskChange>;
+
+export const taskExport = z.object({
+  tasks: z.array(declaredTask.extend({ name: z.string() })),
+  secrets: z.array(z.string()).describe('The secrets that must be set before these can be applied.'),
+});
+export type TaskExport = z.output<typeof taskExport>;

@@ -93,7 +93,7 @@ export class Sealer {
   }
 
   open<Value>(value: Value): Value {
-    const json = JSON.stringify(value);
+    const json = JSON.stringify(value ?? null);
     return holdsSealed(json) ? this.parse(json) : value;
   }
 

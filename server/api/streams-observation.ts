@@ -5,8 +5,10 @@ import { streamInfo } from '../streams/info.ts';
 import type { StreamRecord } from '../streams/intent.ts';
 import { checkLabel, followLogs, readLogs } from '../streams/logs.ts';
 import { findStream, findStreams } from '../streams/lookup.ts';
+import { addStreams } from '../streams/metrics.ts';
 import { platformOf } from '../streams/topology.ts';
 import { liveView } from '../streams/view.ts';
+import { addTasks } from '../tasks/metrics.ts';
 import type { Api } from './api.ts';
 import { sendEvents } from './events.ts';
 import { byLabel, byName, view as config } from './streams-common.ts';
@@ -60,9 +62,11 @@ export function observationRoutes(api: Api, context: StreamContext): void {
     '/metrics',
     { config, schema: { summary: 'Gives metrics for Prometheus.', response: { 200: z.string() } } },
     async (_request, reply) => {
-      const { renderMetrics } = await import('../streams/metrics.ts');
+      const families = new (await import('../metrics.ts')).Families();
       const deployed = await measureDeployed();
-      const { contentType, text } = await renderMetrics(context.store.visible.length, deployed);
+      addStreams(families, context.store.visible.length, deployed);
+      await addTasks(families, context.server.db);
+      const { contentType, text } = await families.render();
       return reply.type(contentType).send(text);
     },
   );

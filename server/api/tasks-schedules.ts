@@ -4,6 +4,8 @@ import { path } from '../../client/http.ts';
 import { backfilled, scheduleInfo, type ScheduleInfo, scheduleRequest } from '../../client/schemas/tasks.ts';
 import type { TaskContext } from '../tasks/context.ts';
 import { PLATFORM_PROPERTY } from '../../plan/task-spec.ts';
+import { backfill } from '../tasks/backfill.ts';
+import { timetableOf } from '../tasks/cron.ts';
 import * as schedules from '../tasks/schedules.ts';
 import type { Api } from './api.ts';
 import { type Linking, page, selfLink } from './hal.ts';
@@ -28,7 +30,7 @@ function resource(request: Linking, schedule: schedules.Schedule): ScheduleInfo 
     lastExecutionId,
     lastSkip,
   } = schedule;
-  const times = nextAt === null ? [] : schedules.timetableOf(schedule).between(nextAt, Infinity, NEXT_TIMES);
+  const times = nextAt === null ? [] : timetableOf(schedule).between(nextAt, Infinity, NEXT_TIMES);
   return {
     scheduleName: name,
     taskDefinitionName: taskName,
@@ -136,7 +138,7 @@ export function scheduleRoutes(api: Api, context: TaskContext): void {
         response: { 200: backfilled },
       },
     },
-    ({ params, query, caller }) => schedules.backfill(params.name, query, caller.name, context),
+    ({ params, query, caller }) => backfill(params.name, query, caller.name, context),
   );
 
   api.delete(

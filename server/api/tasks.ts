@@ -1,6 +1,7 @@
 import type { ServerContext } from '../context.ts';
 import { startTasks } from '../tasks/start.ts';
 import type { Api } from './api.ts';
+import { applyRoutes } from './tasks-apply.ts';
 import { definitionRoutes } from './tasks-definitions.ts';
 import { historyRoutes } from './tasks-history.ts';
 import { runRoutes } from './tasks-runs.ts';
@@ -9,6 +10,6 @@ import { toolRoutes } from './tasks-tools.ts';
 
 export function taskRoutes(api: Api, server: ServerContext): void {
   const context = startTasks(server);
-  for (const routes of [definitionRoutes, runRoutes, historyRoutes, scheduleRoutes, toolRoutes])
+  for (const routes of [definitionRoutes, applyRoutes, runRoutes, historyRoutes, scheduleRoutes, toolRoutes])
     routes(api, context);
 }

@@ -1,19 +1,12 @@
-// Prometheus metrics, made anew at each scrape from what the stages and the broker say.
-import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
+// The metrics of streams, from what the stages and the broker say.
 import type { StreamInfo } from '../../client/schemas/runtime.ts';
-import type { AppMetric, StageCounters } from '../../sdk/control.ts';
+import type { StageCounters } from '../../sdk/control.ts';
+import type { Families, Labels } from '../metrics.ts';
 import type { SeenInstance } from './status.ts';
 
 export interface MeasuredStream {
   info: StreamInfo;
   seen: SeenInstance[];
-}
-
-type Labels = Record<string, string>;
-interface Family {
-  kind: AppMetric['kind'];
-  help: string;
-  samples: [Labels, number][];
 }
 
 const COUNTERS: [keyof StageCounters, name: string, help: string][] = [
@@ -27,33 +20,6 @@ const COUNTERS: [keyof StageCounters, name: string, help: string][] = [
 ];
 
 const legalName = (name: string) => name.replace(/\W/g, '_');
-
-class Families {
-  readonly #byName = new Map<string, Family>();
-
-  add(kind: Family['kind'], name: string, help: string, labels: Labels, value: number | undefined): void {
-    if (value === undefined || !Number.isFinite(value) || (kind === 'counter' && value < 0)) return;
-    const full = `millrace_${name}${kind === 'counter' && !name.endsWith('_total') ? '_total' : ''}`;
-    const family = this.#byName.get(full) ?? { kind, help, samples: [] };
-    this.#byName.set(full, family);
-    if (family.kind === kind) family.samples.push([labels, value]);
-  }
-
-  toRegistry(): Registry {
-    const registry = new Registry();
-    for (const [name, { kind, help, samples }] of this.#byName) {
-      const labelNames = [...new Set(samples.flatMap(([labels]) => Object.keys(labels)))];
-      const metric = new (kind === 'counter' ? Counter : Gauge)({
-        name,
-        help,
-        labelNames,
-        registers: [registry],
-      });
-      for (const [labels, value] of samples) metric.inc(labels, value);
-    }
-    return registry;
-  }
-}
 
 /** A tag whose name is taken, reserved or illegal gains a prefix. */
 function withTags(labels: Labels, tags: Labels): Labels {
@@ -98,17 +64,7 @@ function addStream(families: Families, { info, seen }: MeasuredStream): void {
   }
 }
 
-let ownProcess: Registry | undefined;
-
-export async function renderMetrics(
-  defined: number,
-  streams: MeasuredStream[],
-): Promise<{ contentType: string; text: string }> {
-  if (!ownProcess)
-    collectDefaultMetrics({ register: (ownProcess = new Registry()), eventLoopMonitoringPrecision: 1000 });
-  const families = new Families();
+export function addStreams(families: Families, defined: number, streams: MeasuredStream[]): void {
   families.add('gauge', 'streams_defined', 'Streams that are defined.', {}, defined);
   for (const stream of streams) addStream(families, stream);
-  const registry = Registry.merge([families.toRegistry(), ownProcess]);
-  return { contentType: registry.contentType, text: await registry.metrics() };
 }

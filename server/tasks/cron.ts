@@ -83,3 +83,6 @@ export class Timetable {
     return clock || end === 'from' ? epochOf(time) : epochOf(time + DAY) - 1;
   }
 }
+
+export const timetableOf = ({ cron, timeZone }: { cron: string; timeZone: string }) =>
+  new Timetable(cron, timeZone);

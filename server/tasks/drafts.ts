@@ -22,7 +22,7 @@ export function draftOf({ name, definition, description, properties }: Definitio
 }
 
 /** The task's own row and, as in SCDF, one for each step of a composed one. */
-export function rowsOf(draft: Draft, sealer: Sealer, catalog: Catalog): DefinitionRow[] {
+export function rowsOf(draft: Draft, sealer: Sealer, catalog: Catalog): [DefinitionRow, ...DefinitionRow[]] {
   const { name, description } = draft;
   const { composed, places } = parseTask(draft.definition);
   const steps = (composed ? places : []).map(({ step }) => {

@@ -2,7 +2,7 @@
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { Database } from '../store/tables.ts';
 import type { TaskContext } from './context.ts';
-import type { Timetable } from './cron.ts';
+import { type Timetable, timetableOf } from './cron.ts';
 import { roomInQueue } from './runs.ts';
 import {
   enqueueFor,
@@ -11,7 +11,6 @@ import {
   planFor,
   type Schedule,
   storeSchedule,
-  timetableOf,
 } from './schedules.ts';
 
 /** A time counts as missed once it is this long past. */

@@ -1,5 +1,5 @@
 // Schedules as they are stored, and what users may do to them.
-import type { Backfilled, ScheduleInfo, ScheduleRequest } from '../../client/schemas/tasks.ts';
+import type { ScheduleInfo, ScheduleRequest } from '../../client/schemas/tasks.ts';
 import { suggest } from '../../dsl/diagnostic.ts';
 import { relax } from '../../plan/names.ts';
 import { refuse } from '../../plan/setting.ts';
@@ -8,12 +8,12 @@ import type { ServerContext } from '../context.ts';
 import { ApiError } from '../errors.ts';
 import type { Database, Tables } from '../store/tables.ts';
 import type { TaskContext } from './context.ts';
-import { Timetable } from './cron.ts';
+import { type Timetable, timetableOf } from './cron.ts';
 import { findDefinition } from './definitions.ts';
+import type { DefinitionRow } from './drafts.ts';
 import { planLaunch } from './planning.ts';
-import { enqueue, freshState, type Launchable, requireRoom } from './runs.ts';
+import { enqueue, freshState, type Launchable } from './runs.ts';
 
-const MAX_BACKFILL = 1000;
 const CRON_PROPERTY = /^(?:spring\.cloud\.)?(?:deployer|scheduler)\.cron\.(expression|timezone)$/;
 
 export interface Schedule extends Required<ScheduleRequest> {
@@ -35,9 +35,6 @@ const rowOf = ({ name, taskName, nextAt, ...rest }: Schedule) => ({
   nextAt,
   record: JSON.stringify(rest),
 });
-
-export const timetableOf = ({ cron, timeZone }: Pick<Schedule, 'cron' | 'timeZone'>) =>
-  new Timetable(cron, timeZone);
 
 export async function lookUpSchedule(db: Database, name: string): Promise<Schedule | undefined> {
   const row = await db.selectFrom('taskSchedules').selectAll().where('name', '=', name).executeTakeFirst();
@@ -110,11 +107,13 @@ function withoutCronProperties({ properties = {}, ...request }: ScheduleRequest)
   };
 }
 
-export async function createSchedule(
-  { name, taskName, ...request }: ScheduleRequest & { name: string; taskName: string },
-  by: string,
-  { server, write }: TaskContext,
-): Promise<void> {
+/** The schedule as it would be stored now, for a task that need not be stored yet. */
+export async function checkSchedule(
+  name: string,
+  request: ScheduleRequest,
+  task: DefinitionRow,
+  server: ServerContext,
+): Promise<Schedule> {
   if (!/^\w[\w.-]{0,254}$/.test(name))
     refuse(
       'invalid-name',
@@ -122,41 +121,82 @@ export async function createSchedule(
       'Use up to 255 letters, digits, ".", "-" and "_".',
     );
   const { overlap = 'skip', missed = 'latest', paused = false, arguments: given = [] } = request;
-  const rules = {
+  const { cron, timeZone, properties } = withoutCronProperties(request);
+  const timetable = timetableOf({ cron, timeZone });
+  const plan = await planLaunch(task, { properties, arguments: given }, server);
+  const own = Object.entries(plan.shown.properties).filter(([key]) => Object.hasOwn(properties, key));
+  const shown = { arguments: plan.shown.arguments, properties: Object.fromEntries(own) };
+  return {
     name,
-    taskName,
-    ...withoutCronProperties(request),
+    taskName: task.name,
+    cron,
+    timeZone,
     overlap,
     missed,
     paused,
-    arguments: given,
-  };
-  const timetable = timetableOf(rules);
-  const {
-    shown: { arguments: shownArguments, properties },
-  } = await planFor(rules, server);
-  const own = Object.entries(properties).filter(([key]) => Object.hasOwn(rules.properties, key));
-  const shown = { arguments: shownArguments, properties: Object.fromEntries(own) };
-  const sealed = {
-    properties: server.sealer.differing(rules.properties, shown.properties),
+    properties: server.sealer.differing(properties, shown.properties),
     arguments: given.map((text, at) => (text === shown.arguments[at] ? text : server.sealer.text(text))),
+    shown,
+    nextAt: paused ? null : timetable.after(Date.now()),
+    lastExecutionId: null,
+    lastSkip: null,
   };
+}
+
+/** What a user says of it, with secrets masked. */
+export function shownRules({
+  cron,
+  timeZone,
+  overlap,
+  missed,
+  paused,
+  shown,
+}: Schedule): Required<ScheduleRequest> {
+  return { cron, timeZone, overlap, missed, paused, ...shown };
+}
+
+export const scheduleTaken = ({ name, taskName }: Schedule) =>
+  new ApiError(409, 'DuplicateSchedule', {
+    message: `There is a schedule "${name}" already, of the task "${taskName}".`,
+    remedy: 'Choose another name, or destroy it first.',
+  });
+
+export async function saveSchedule(
+  trx: Database,
+  schedule: Schedule,
+  entry: { by: string; action: 'CREATE' | 'UPDATE' },
+  server: ServerContext,
+): Promise<void> {
+  const { name, taskName } = schedule;
+  if (entry.action === 'UPDATE') await storeSchedule(trx, schedule);
+  else await trx.insertInto('taskSchedules').values(rowOf(schedule)).execute();
+  await server.audit(
+    { ...entry, operation: 'SCHEDULE', subject: name, data: { name, taskName, ...shownRules(schedule) } },
+    trx,
+  );
+}
+
+export async function removeSchedule(
+  trx: Database,
+  name: string,
+  by: string,
+  server: ServerContext,
+): Promise<void> {
+  await trx.deleteFrom('taskSchedules').where('name', '=', name).execute();
+  await server.audit({ by, action: 'DELETE', operation: 'SCHEDULE', subject: name }, trx);
+}
+
+export async function createSchedule(
+  { name, taskName, ...request }: ScheduleRequest & { name: string; taskName: string },
+  by: string,
+  { server, write }: TaskContext,
+): Promise<void> {
+  const schedule = await checkSchedule(name, request, await findDefinition(server.db, taskName), server);
   await write(async (trx) => {
     await findDefinition(trx, taskName);
-    if (await lookUpSchedule(trx, name))
-      throw new ApiError(409, 'DuplicateSchedule', {
-        message: `There is a schedule "${name}" already.`,
-        remedy: 'Choose another name, or destroy it first.',
-      });
-    const nextAt = paused ? null : timetable.after(Date.now());
-    await trx
-      .insertInto('taskSchedules')
-      .values(rowOf({ ...rules, ...sealed, shown, nextAt, lastExecutionId: null, lastSkip: null }))
-      .execute();
-    await server.audit(
-      { by, action: 'CREATE', operation: 'SCHEDULE', subject: name, data: { ...rules, ...shown } },
-      trx,
-    );
+    const existing = await lookUpSchedule(trx, name);
+    if (existing) throw scheduleTaken(existing);
+    await saveSchedule(trx, schedule, { by, action: 'CREATE' }, server);
   });
 }
 
@@ -179,51 +219,6 @@ export function setPaused(
 export function destroySchedule(name: string, by: string, { server, write }: TaskContext): Promise<void> {
   return write(async (trx) => {
     await findSchedule(trx, name);
-    await trx.deleteFrom('taskSchedules').where('name', '=', name).execute();
-    await server.audit({ by, action: 'DELETE', operation: 'SCHEDULE', subject: name }, trx);
-  });
-}
-
-export async function backfill(
-  name: string,
-  range: { from: string; to: string; rerun: boolean; dryRun: boolean },
-  by: string,
-  { server, write }: TaskContext,
-): Promise<Backfilled> {
-  const schedule = await findSchedule(server.db, name);
-  const timetable = timetableOf(schedule);
-  const [from, to] = [timetable.read(range.from, 'from'), timetable.read(range.to, 'to')];
-  if (from > to) refuse('invalid-time', 'The range ends before it starts.', 'Swap --from and --to.');
-  // What the schedule has yet to fire is its own.
-  const times = timetable.between(
-    from,
-    Math.min(to, Date.now(), (schedule.nextAt ?? Infinity) - 1),
-    MAX_BACKFILL + 1,
-  );
-  if (times.length > MAX_BACKFILL)
-    refuse('too-long', `The range holds more than ${MAX_BACKFILL} times.`, 'Backfill it in parts.');
-  const plan = await planFor(schedule, server);
-  return write(async (trx) => {
-    const rows = await trx
-      .selectFrom('taskExecutions')
-      .select('scheduledAt')
-      .where((row) => row.and({ schedule: name, taskName: schedule.taskName }))
-      .where((row) => row.between('scheduledAt', from, to))
-      .where('state', 'in', range.rerun ? ['queued', 'running'] : ['queued', 'running', 'succeeded'])
-      .execute();
-    const covered = new Set(rows.map(({ scheduledAt }) => scheduledAt));
-    const wanted = times.filter((time) => !covered.has(time));
-    await requireRoom(trx, wanted.length);
-    const runs: Backfilled['runs'] = [];
-    for (const time of wanted) {
-      const executionId = range.dryRun
-        ? null
-        : await enqueueFor(trx, server, { schedule, plan, timetable }, time, 'backfill');
-      runs.push({ scheduledTime: new Date(time).toISOString(), executionId });
-    }
-    const data = { ...range, runs: runs.length };
-    if (!range.dryRun)
-      await server.audit({ by, action: 'DEPLOY', operation: 'SCHEDULE', subject: name, data }, trx);
-    return { runs, alreadyRun: times.length - wanted.length };
+    await removeSchedule(trx, name, by, server);
   });
 }

@@ -63,6 +63,57 @@ test('apply checks first, orders taps, is idempotent, round-trips through export
   await expect.poll(() => readFileSync(path, 'utf8')).toMatch(/\ny\n$/);
 }, 180_000);
 
+test('tasks and schedules are applied all or none, exported without their secrets, and pruned only if named', async () => {
+  const server = await startTestServer();
+  const { streams, tasks, schedules, secrets } = server.client;
+  const cli = cliFor(() => server);
+  const file = join(scratch(), 'pipelines.yaml');
+  const apply = async (declared, ...flags: string[]) => {
+    writeFileSync(file, JSON.stringify(declared));
+    return (await cli.json('apply', file, ...flags)).flatMap((outcome) =>
+      actions([outcome, ...(outcome.schedules ?? [])]),
+    );
+  };
+  const yearly = { cron: '0 0 1 1 *', timeZone: 'Europe/Paris', arguments: ['--token=marker1'] };
+  const report = {
+    definition: 'a: timestamp && b: timestamp',
+    properties: { 'run.on-failure': 'http://127.0.0.1:1/marker2' },
+    schedules: { yearly },
+  };
+  await streams.create({ name: 'kept', definition: 'time | log' });
+  await tasks.create({ name: 'old', definition: 'timestamp' });
+  await expect(
+    tasks.apply('report', { ...report, schedules: { yearly, bad: { cron: 'x' } } }),
+  ).rejects.toMatchObject({ code: 'invalid-cron' });
+  expect(await apply({ tasks: { report } }, '--dry-run')).toEqual(['create report', 'create yearly']);
+  expect(await tasks.list()).toHaveLength(1);
+  expect(await apply({ tasks: { report } }, '--prune')).toEqual([
+    'destroy old',
+    'create report',
+    'create yearly',
+  ]);
+  await schedules.pause('yearly');
+  expect(await tasks.apply('report', report)).toMatchObject({
+    action: 'none',
+    schedules: [{ action: 'none' }],
+  });
+
+  const exported = await cli.run('export report --json');
+  expect(exported.stdout).not.toContain('marker');
+  await secrets.set(/secret set`: (\S+)\./.exec(exported.stderr)[1], 'marker2');
+  expect(await apply(JSON.parse(exported.stdout))).toEqual(['update report', 'none yearly']);
+  await tasks.apply('report', { ...report, schedules: { yearly: { ...yearly, cron: '0 0 1 7 *' } } });
+  expect(await schedules.get('yearly')).toMatchObject({ cron: '0 0 1 7 *', paused: true });
+  await expect(tasks.apply('other', report)).rejects.toMatchObject({ code: 'duplicate-schedule' });
+  expect(await tasks.apply('report', { definition: 'timestamp' }, { prune: true })).toMatchObject({
+    schedules: [{ action: 'destroy' }],
+  });
+  expect(await apply({ streams: { kept: { definition: 'time | log', deploy: false } } }, '--prune')).toEqual([
+    'none kept',
+  ]);
+  expect(await tasks.list()).toMatchObject([{ name: 'report' }]);
+}, 180_000);
+
 test('validate needs no server, and reports every stream that cannot run', async () => {
   const input = 'a = http | mine | log\nb = :a.htp > log\nc = time | log --levle=1\n';
   const { code, stderr } = await offline(['validate', '-', '--app', 'processor:mine'], { input });
