@@ -74,6 +74,9 @@ export interface Deployer {
   onChange(listener: () => void): void;
   /** Whether workloads should be drained and stopped when the server is asked to stop. */
   readonly stopsWithServer: boolean;
+
+  /** Set where only one server knows of the tasks, and only until its machine restarts. It names both. */
+  readonly place?: string;
   /** Lets go of the workloads, which run on. */
   close(): Promise<void>;
 }

@@ -78,6 +78,29 @@ test.each(['birth', 'boot'])('a process with the same pid and another %s is not 
   expect(identify(stranger.pid)).toBeDefined();
 });
 
+test('a task whose files a power cut has torn is not run again, and keeps no server from starting', async () => {
+  const local = fixture();
+  const platform = await deployerHarness(local);
+  const runs = join(local.dataDir, 'runs');
+  const begin = async (label: string) =>
+    platform.ready(await platform.start({ kind: 'task', label }, { countRunsIn: runs }));
+  const [known, lost] = [await begin('known'), await begin('lost')];
+  await platform.reopen(async () => {
+    for (const state of [known, lost]) {
+      process.kill(-Number(state.attributes.pid), 'SIGKILL');
+      await expect.poll(() => identify(Number(state.attributes.pid))).toBeUndefined();
+      fs.truncateSync(filesOf(state).run);
+      fs.rmSync(filesOf(state).taskStarted);
+    }
+    writeRecord(filesOf(known).workload, { ...readRecord(filesOf(known).workload), boot: 'earlier' });
+    fs.truncateSync(filesOf(lost).workload);
+  });
+  await expect
+    .poll(() => platform.deployer.list())
+    .toMatchObject([{ id: known.id, phase: 'exited', exitCode: 255 }]);
+  expect(fs.readFileSync(runs, 'utf8')).toBe('xx');
+});
+
 test.each([
   ['stage', 'before'],
   ['task', 'after'],

@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { distPath } from '../../sdk/installation.ts';
@@ -6,7 +7,8 @@ import type { ArtifactSettings } from '../artifacts/context.ts';
 import type { Deployer, WorkloadId } from '../deployer.ts';
 import { resourceName } from '../names.ts';
 import { JAR_URI, schemeOf } from './command.ts';
-import { instanceFiles, readRecord, writePrivately } from './files.ts';
+import { instanceFiles, readOwnRecord, writePrivately } from './files.ts';
+import { currentBoot } from './identity.ts';
 import { Instance, storeWorkload, type InstanceContext, type StoredWorkload } from './instance.ts';
 import { checkSpringBroker, findJava } from './java.ts';
 import { follow, tail } from './logs.ts';
@@ -80,7 +82,7 @@ export function createLocalDeployer(options: LocalDeployerOptions): Deployer {
   mkdirSync(root, { recursive: true, mode: 0o700 });
   const names = readdirSync(root).filter((name) => existsSync(filesOf(name).work));
   for (const name of names) {
-    const stored = readRecord<StoredWorkload>(filesOf(name).workload);
+    const stored = readOwnRecord<StoredWorkload>(filesOf(name), 'workload');
     if (stored) add(name, stored);
   }
   for (const name of names) if (!entries.has(name)) deleteFiles(name);
@@ -89,6 +91,7 @@ export function createLocalDeployer(options: LocalDeployerOptions): Deployer {
   return {
     type: 'local',
     stopsWithServer: true,
+    place: `${hostname()}:${dataDir}, boot ${currentBoot()}`,
     validate(app, properties, brokerUrl) {
       schemeOf(app);
       const settings = processSettings(properties);

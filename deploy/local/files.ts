@@ -1,5 +1,5 @@
 // What the local deployer keeps on disk. It is all that a later server knows of the workloads.
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import { CONTROL_PORT_FILE, FAILURE_FILE } from '../../sdk/control.ts';
@@ -15,6 +15,8 @@ export function instanceFiles(directory: string) {
     launch: join(directory, 'launch.json'),
     run: join(directory, 'run.json'),
     log: join(directory, 'output.log'),
+    /** Marks a directory whose files were not synced, so that a power cut may have left them torn. */
+    unsynced: join(directory, 'unsynced'),
     taskStarted: join(directory, 'started'),
     taskExit: join(directory, 'exit-code'),
     work,
@@ -34,14 +36,14 @@ export function readIfPresent(path: string): string | undefined {
   }
 }
 
-/** All or nothing, durable, and for this user's eyes only. */
-export function writePrivately(path: string, value: object): void {
-  writeFileSync(`${path}.new`, JSON.stringify(value), { mode: 0o600, flush: true });
+/** All or nothing, and for this user's eyes only. Only what is `durable` is sure to outlast a power cut. */
+export function writePrivately(path: string, value: object, durable = true): void {
+  writeFileSync(`${path}.new`, JSON.stringify(value), { mode: 0o600, flush: durable });
   renameSync(`${path}.new`, path);
 }
 
-export function writeRecord(path: string, value: object): void {
-  writePrivately(path, { format: FORMAT, value });
+export function writeRecord(path: string, value: object, durable = true): void {
+  writePrivately(path, { format: FORMAT, value }, durable);
 }
 
 export function readRecord<T>(path: string): T | undefined {
@@ -64,4 +66,15 @@ export function readRecord<T>(path: string): T | undefined {
     message: `${path} has format ${record.format}, and this version of Millrace reads format ${FORMAT}.`,
     remedy: 'Upgrade Millrace, or use another data directory.',
   });
+}
+
+/** An instance's record. One that was never synced and is torn counts as missing. */
+export function readOwnRecord<T>(files: InstanceFiles, name: 'workload' | 'run'): T | undefined {
+  try {
+    return readRecord<T>(files[name]);
+  } catch (error) {
+    if (error instanceof DiagnosticError && error.code === 'damaged-data' && existsSync(files.unsynced))
+      return undefined;
+    throw error;
+  }
 }

@@ -1,12 +1,12 @@
 // Supervises one workload, from its directory.
-import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { delayAfter, sleep, type Backoff } from '../../binders/backoff.ts';
 import { describeError } from '../../dsl/diagnostic.ts';
 import type { ArtifactSettings } from '../artifacts/context.ts';
 import type { Workload, WorkloadState } from '../deployer.ts';
 import { urlOf } from '../url.ts';
 import { schemeOf, type CommandContext } from './command.ts';
-import { readIfPresent, readRecord, writePrivately, writeRecord, type InstanceFiles } from './files.ts';
+import { readIfPresent, readOwnRecord, writePrivately, writeRecord, type InstanceFiles } from './files.ts';
 import { currentBoot, isAlive, type ProcessIdentity } from './identity.ts';
 import { invocationOf } from './invocation.ts';
 import type { PortBook } from './ports.ts';
@@ -35,6 +35,8 @@ export interface StoredWorkload {
   workload: Workload;
   /** Kept, so that relative paths mean the same under a server that was started elsewhere. */
   cwd: string;
+  /** The machine's, when it was stored. */
+  boot: string;
 }
 
 /** The latest process. */
@@ -49,11 +51,18 @@ interface Run {
   reason?: string;
 }
 
+/** A task ends with the machine's boot, so nothing of it is synced, which would delay every step of a run. */
 export function storeWorkload(files: InstanceFiles, workload: Workload): StoredWorkload {
+  const durable = workload.id.kind === 'stage';
   mkdirSync(files.work, { recursive: true, mode: 0o700 });
-  if (workload.launch) writePrivately(files.launch, workload.launch);
-  const stored = { workload: { ...workload, launch: workload.launch && {} }, cwd: process.cwd() };
-  writeRecord(files.workload, stored);
+  if (!durable) writeFileSync(files.unsynced, '');
+  if (workload.launch) writePrivately(files.launch, workload.launch, durable);
+  const stored = {
+    workload: { ...workload, launch: workload.launch && {} },
+    cwd: process.cwd(),
+    boot: currentBoot(),
+  };
+  writeRecord(files.workload, stored, durable);
   return stored;
 }
 
@@ -61,6 +70,7 @@ export class Instance {
   readonly files: InstanceFiles;
   readonly workload: Workload;
   readonly #cwd: string;
+  readonly #boot: string;
   readonly #context: InstanceContext;
   readonly #halted = new AbortController();
   #status: Pick<WorkloadState, 'phase' | 'reason' | 'exitCode'> = { phase: 'starting' };
@@ -72,12 +82,13 @@ export class Instance {
   #launching: Promise<unknown> | undefined;
 
   /** Only reads, so that data from a newer version is refused before anything is touched. */
-  constructor(files: InstanceFiles, { workload, cwd }: StoredWorkload, context: InstanceContext) {
+  constructor(files: InstanceFiles, { workload, cwd, boot }: StoredWorkload, context: InstanceContext) {
     this.files = files;
     this.workload = workload;
     this.#cwd = cwd;
+    this.#boot = boot;
     this.#context = context;
-    this.#run = readRecord<Run>(files.run);
+    this.#run = readOwnRecord<Run>(files, 'run');
     this.#status.reason = this.#run?.reason;
   }
 
@@ -139,8 +150,7 @@ export class Instance {
 
   async #runOnce(): Promise<void> {
     // The marker may not have survived a power cut, so a task from an earlier boot counts as started.
-    const hasRun =
-      this.#run && (existsSync(this.files.taskStarted) || this.#run.identity.boot !== currentBoot());
+    const hasRun = this.#boot !== currentBoot() || existsSync(this.files.taskStarted);
     if (this.#process || !hasRun) await this.#untilEnded();
     if (this.#halted.signal.aborted) return;
     const exitCode = Number.parseInt(readIfPresent(this.files.taskExit) ?? '', 10);
@@ -207,7 +217,7 @@ export class Instance {
       const restarts = this.#run && !invocation.runsOnce ? this.#run.restarts + 1 : 0;
       const startingAt = isSpringStage ? statSync(files.log).size : undefined;
       this.#run = { identity, host, port, keepsOwnLog: command.keepsOwnLog, startingAt, restarts, reason };
-      writeRecord(files.run, this.#run);
+      writeRecord(files.run, this.#run, !invocation.runsOnce);
     });
     this.#attach(started);
     return started;

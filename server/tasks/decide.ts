@@ -101,7 +101,7 @@ class Decider {
       const error =
         attempt.place === place
           ? 'It vanished from its platform and left no exit code.'
-          : `It was started by the server at ${attempt.place}, which no longer leads, so its outcome is unknown.`;
+          : `Its outcome is unknown: the server that started it (${attempt.place}) no longer leads, or its machine has restarted.`;
       this.#endAttempt(visit, { outcome: 'failed', at, exitCode: EXIT_CODES.unknown, error });
     } else this.decision.start.push({ visit, attempt });
   }

@@ -16,7 +16,7 @@ export interface Attempt {
   /** Counts the attempts of all the run's steps. */
   serial: number;
   startedAt: number;
-  /** The server that started it, on a platform that other servers cannot see. */
+  /** The `Deployer.place` at which it was started. At any other, it may have run and left no trace. */
   place?: string;
   /** It was seen to run, so it must never be started again. */
   seen?: boolean;

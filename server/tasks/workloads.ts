@@ -1,5 +1,5 @@
 // The engine's hands on one platform: it starts, watches and ends attempts, and never waits for any of that.
-import { hostname } from 'node:os';
+
 import { sleep } from '../../binders/backoff.ts';
 import type { Deployer, WorkloadId, WorkloadState } from '../../deploy/deployer.ts';
 import { describeError, DiagnosticError } from '../../dsl/diagnostic.ts';
@@ -44,10 +44,7 @@ export class Workloads {
   #listed = new Map<string, WorkloadState>();
 
   constructor(deployer: Deployer, server: ServerContext, wake: () => void) {
-    this.place =
-      deployer.stopsWithServer && server.store.shared
-        ? `${hostname()}:${server.settings.dataDir}`
-        : undefined;
+    this.place = deployer.place;
     this.#deployer = deployer;
     this.#server = server;
     this.#wake = wake;
