@@ -74,6 +74,10 @@ export function starModel(type: string) {
       stored('fact_sales', 'id', 'bigint', key),
       stored('fact_sales', 'land', '', { ...shop, join_on: 'land' }),
       stored('fact_sales', 'code', '', { ...shop, join_on: 'code' }),
+      stored('fact_sales', 'id', 'decimal(20,2)', {
+        target_column: 'total',
+        extra_column_expression: "'123456789012345678.91'",
+      }),
       stored('fact_sales', 'sold', time, { business_create_time: 'Y' }),
     ],
   };
@@ -103,6 +107,7 @@ export function generatedStarContract(type: string, freshUrl: () => Promise<stri
     const db = `source=${type} connectionName=db`;
     const star = 'select id, shop_key, boss from fact_sales join dim_shop on dim_key = shop_key order by id';
     expect(await rows(db, star)).toEqual(['1,2,ANA', '2,1,OLE', '4,2,ANA', '5,3,RUI', '6,-1,', '7,-99,']);
+    expect(await rows(db, 'select distinct total from fact_sales')).toEqual(['123456789012345678.91']);
     expect(await rows(db, 'select boss from dim_shop where is_latest order by 1')).toEqual(['OLE', 'RUI']);
   });
 }

@@ -161,3 +161,16 @@ test('alone, a notify block needs a mail server, and uses it', async () => {
     { to: ['ops@example.com', 'all@example.com'], text: expect.stringContaining('Not today.') },
   ]);
 });
+
+test("the draft that a killed run leaves is removed by the workflow's next write", async () => {
+  const { directory, write, runFile, logUrl } = workspace();
+  const writing = (sql: string) =>
+    write('slow', step(1, 'target=csv filePath=out.csv writeMode=overwrite', sql));
+  const drafts = () => readdirSync(directory).filter((name) => name.endsWith('-draft'));
+  const { child, ended } = startRun(directory, writing(ENDLESS), '--log', logUrl);
+  await expect.poll(drafts).toHaveLength(1);
+  child.kill('SIGKILL');
+  await ended;
+  await runFile(writing('select 1'));
+  expect(drafts()).toEqual([]);
+});

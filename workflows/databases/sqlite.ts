@@ -19,7 +19,9 @@ const BUSY_TIMEOUT_MS = 60_000;
 const BUSY_RETRY_MS = 20;
 const [INTEGER, REAL, TEXT, BYTES, LONG_INTEGER] = [1, 2, 4, 8, 16];
 /** SQLite would round a decimal to a double in a column of any other type than text. */
-const DECIMAL_TEXT = /^DECIMAL_TEXT(\(\d+, ?\d+\))$/;
+const DECIMAL_TEXT = /^DECIMAL_TEXT(\(\d+(, ?\d+)?\))$/;
+
+export const exactInSqlite = (type: string) => type.replace(/^(decimal|numeric) ?(?=\(|$)/i, 'DECIMAL_TEXT');
 
 const textOf = (value: Value) =>
   value === null ? null : Buffer.isBuffer(value) ? value.toString('hex') : String(value);
@@ -135,7 +137,7 @@ export async function open(file: string, mustExist: boolean): Promise<Database> 
     },
     extract: (query, engine) => extract(database, query, engine),
     typeFor({ type }) {
-      if (/^DECIMAL\(\d+,\d+\)$/.test(type)) return type.replace('DECIMAL', 'DECIMAL_TEXT');
+      if (/^DECIMAL\(\d+,\d+\)$/.test(type)) return exactInSqlite(type);
       if (/^(UBIGINT|U?HUGEINT)$/.test(type)) return 'DECIMAL_TEXT(38,0)';
       if (isInteger(type)) return 'BIGINT';
       return declaredType(type) === type || type === 'FLOAT' ? type : 'TEXT';

@@ -13,6 +13,8 @@ import { notText, readHead, wholeLines, writeText } from './text.ts';
 import type { ReadContext, TextTable } from './typing.ts';
 
 const HEAD_BYTES = 256 * 1024;
+/** DuckDB starts sooner with a small buffer. A longer row is read the careful way. */
+const PLAIN_ROW_BYTES = 4 * 1024 ** 2;
 const LOOSE = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true, relax_quotes: true };
 const SEPARATORS = [',', ';', '\t', '|'];
 
@@ -127,7 +129,9 @@ async function looksPlain(
   );
   const head = await firstLines(path);
   if (!head || !test(settings.header === 'false' ? head : head.replace(/^[^\r\n]*/, ''))) return false;
-  assume(allLines(path, test, engine.signal, head.length));
+  assume(
+    allLines(path, (lines) => lines.length < PLAIN_ROW_BYTES && test(lines), engine.signal, head.length),
+  );
   return true;
 }
 
@@ -157,7 +161,7 @@ export async function csvTable(file: string, context: ReadContext): Promise<Text
     if (skip > 0 || isSpaced || settings.nullValue || nameless.length > 0) return undefined;
     const typed = names.map((name, at) => ({ name, type: types[at] === 'NULL' ? 'VARCHAR' : types[at]! }));
     return (await looksPlain(path, separator, types, context))
-      ? `from ${readCsv(path, typed, options)}`
+      ? `from ${readCsv(path, typed, options, PLAIN_ROW_BYTES)}`
       : undefined;
   }
   return { ...tableOf(`from ${readCsv(path, columns, options)}`), start, plainly };

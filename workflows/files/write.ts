@@ -4,6 +4,7 @@ import { constants, createReadStream, createWriteStream, existsSync, statSync } 
 import { chmod, copyFile, mkdir, open, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { identifier, literal } from '../../dsl/workflow/sql.ts';
 import type { Endpoint } from '../../dsl/workflow/step.ts';
 import { type Column, findColumn, nameList } from '../columns.ts';
@@ -13,6 +14,7 @@ import { layoutOf, separatorOf } from './csv.ts';
 import { readHead } from './text.ts';
 
 export const DRAFT_SUFFIX = '.millrace-draft';
+const FLUSH_MS = 50;
 
 export interface FileWrite {
   target: Endpoint;
@@ -41,6 +43,23 @@ async function flush(path: string): Promise<void> {
 
 async function flushDirectory(file: string): Promise<void> {
   if (process.platform !== 'win32') await flush(dirname(file));
+}
+
+/** Sends the file to the disk while it is written, so that little is left to wait for at its end. */
+async function flushing<Result>(path: string, write: () => Promise<Result>): Promise<Result> {
+  const file = await open(path, 'wx');
+  const writing = write();
+  const ended = writing.then(
+    () => true,
+    () => true,
+  );
+  try {
+    while (!(await Promise.race([ended, sleep(FLUSH_MS)]))) await file.datasync();
+    return await writing;
+  } finally {
+    await ended;
+    await file.close();
+  }
 }
 
 async function appendText(path: string, draft: string, addition: string): Promise<void> {
@@ -134,7 +153,7 @@ export async function writeFile(write: FileWrite, engine: Engine): Promise<numbe
   const before = stateOf();
   let count: number;
   try {
-    count = await writeDraft(draft, write, engine);
+    count = await flushing(draft, () => writeDraft(draft, write, engine));
     if (before) await chmod(draft, before.mode);
     await flush(draft);
     const after = stateOf();

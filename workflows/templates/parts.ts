@@ -2,6 +2,7 @@
 import { DiagnosticError, suggest } from '../../dsl/diagnostic.ts';
 import { listOf } from '../../dsl/workflow/keys.ts';
 import { type Dialect, dialectOf, identifier, qualified, statementsOf } from '../../dsl/workflow/sql.ts';
+import { exactInSqlite } from '../databases/sqlite.ts';
 import { ruleKey, RULES_FILE, type Rules } from '../rules.ts';
 import type { Row } from './read.ts';
 import type { ColumnName } from './sheets.ts';
@@ -171,9 +172,10 @@ export function selectText(
 }
 
 export function createStep(target: Place, fields: Field[], own: string[], more = ''): StepText {
+  const stored = (type = '') => (target.dialect === 'sqlite' ? exactInSqlite(type) : type);
   const columns = fields.map(
     ({ name, type, comment }) =>
-      `${identifier(name, target.dialect)} ${type}${comment ? ` /* ${comment.replace(/\*\/|\/\*/g, ' ')} */` : ''}`,
+      `${identifier(name, target.dialect)} ${stored(type)}${comment ? ` /* ${comment.replace(/\*\/|\/\*/g, ' ')} */` : ''}`,
   );
   const sql = `create table if not exists ${target.table} (\n${indented([...columns, ...own])}\n)${more}`;
   return { name: 'create', comment: 'Makes the table on the first run.', target, writeMode: 'execute', sql };
