@@ -184,3 +184,8 @@ test.each([
 ])('an option that the format has no use for is refused: %#', async (app, options, cause) => {
   await expect(runApp(app, options)).rejects.toThrow(cause);
 });
+
+test('a row of groups above the header is no header itself', async () => {
+  const { rows } = await parsed(byLine('Who,,,,Sum\na,b,c,d,e\n1,2,3,4,5'));
+  expect(rows).toEqual([{ a: '1', b: '2', c: '3', d: '4', e: '5' }]);
+});

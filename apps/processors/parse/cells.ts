@@ -84,8 +84,11 @@ export function bestRow(record: string, delimiters: readonly string[]): Row {
   return { delimiter: best!.delimiter, cells, width: cells.findLastIndex(isFilled) + 1, isAmbiguous };
 }
 
+/** As a row of groups is, above the columns that they span. */
+const isSparse = ({ cells, width }: Row) => cells.filter(isFilled).length * 2 < width;
+
 /** A title fills one cell, or a few of a row that a spreadsheet has padded. */
-export const isLikeHeader = ({ cells, width }: Row) => width > 1 && width * 2 > cells.length;
+export const isLikeHeader = (row: Row) => row.width > 1 && row.width * 2 > row.cells.length && !isSparse(row);
 
 /** Where the header is among the first records: at the first one that is as wide as most that follow it. */
 export function headerAmong(rows: Row[], gaps: (boolean | undefined)[]): number {
@@ -94,7 +97,7 @@ export function headerAmong(rows: Row[], gaps: (boolean | undefined)[]): number 
     const alike = below.filter(
       ({ delimiter, cells }) => delimiter === row.delimiter && cells.length === row.cells.length,
     );
-    const isPaddedHeader = row.width > 1 && below.every(({ width }) => width <= row.width);
+    const isPaddedHeader = row.width > 1 && !isSparse(row) && below.every(({ width }) => width <= row.width);
     return (isLikeHeader(row) || isPaddedHeader) && alike.length > 0 && alike.length * 2 >= below.length;
   });
   // With no empty line after it, a row that could be the header is taken for it: its rows then fail, and say why.

@@ -137,7 +137,7 @@ export class CsvReader implements Reader {
         const expected = `${columns.length} (${columns.join(', ').slice(0, 200)})`;
         return found.bad(
           record,
-          `It has ${cells.length} fields, not ${expected}. Mend it, or see --delimiter and --skip-lines.`,
+          `It has ${cells.length} field${cells.length === 1 ? '' : 's'}, not ${expected}. Mend it, or see --delimiter and --skip-lines.`,
         );
       }
       found.row(
