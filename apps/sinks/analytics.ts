@@ -8,7 +8,17 @@ import { option } from '../../sdk/option.ts';
 
 const MAX_SERIES_PER_MESSAGE = 10_000;
 
+/** The series of a batch, as a tree with a level for each tag. The runtime is told of each once. */
+interface Series {
+  tags: Record<string, string> | undefined;
+  amount: number;
+  below: Map<string, Series>;
+}
+
+const seriesWith = (tags: Series['tags']): Series => ({ tags, amount: 0, below: new Map() });
+
 function tagValues(result: unknown): string[] {
+  if (typeof result === 'string') return [result || 'NA'];
   const values = (Array.isArray(result) ? result : [result]).filter((value) => value !== null).map(toText);
   const filled = values.filter((value) => value !== '');
   return filled.length > 0 ? filled : ['NA'];
@@ -52,36 +62,46 @@ export default defineSink({
     const fixed = Object.keys(given.tagFixed).length > 0 ? given.tagFixed : undefined;
 
     function amountOf(message: Message): number {
-      const text = toText(evaluateAmount(message)).trim();
-      const amount = text === '' ? NaN : Number(text);
+      const value = evaluateAmount(message);
+      const amount = typeof value === 'number' ? value : Number(toText(value).trim() || NaN);
       if (Number.isFinite(amount) && (amount >= 0 || !isCounter)) return amount;
       throw new PermanentError(
-        `--amount-expression gave "${text.slice(0, 60)}". It must give a number, and for a counter none below 0.`,
+        `--amount-expression gave "${toText(value).slice(0, 60)}". It must give a number, and for a counter none below 0.`,
       );
     }
 
-    function seriesOf(message: Message) {
-      let series = [fixed];
-      for (const { tag, evaluate } of tags) {
-        const values = tagValues(evaluate(message));
-        if (series.length * values.length > MAX_SERIES_PER_MESSAGE)
-          throw new PermanentError(
-            `Its tags make over ${MAX_SERIES_PER_MESSAGE} series. Tag by fewer lists.`,
-          );
-        series = series.flatMap((others) => values.map((value) => ({ ...others, [tag]: value })));
+    function valuesOf(message: Message): string[][] {
+      const lists = tags.map(({ evaluate }) => tagValues(evaluate(message)));
+      if (lists.reduce((product, { length }) => product * length, 1) <= MAX_SERIES_PER_MESSAGE) return lists;
+      throw new PermanentError(`Its tags make over ${MAX_SERIES_PER_MESSAGE} series. Tag by fewer lists.`);
+    }
+
+    function add(series: Series, lists: string[][], level: number, amount: number): void {
+      if (level === tags.length) return void (series.amount = isCounter ? series.amount + amount : amount);
+      for (const value of lists[level]!) {
+        if (!series.below.has(value))
+          series.below.set(value, seriesWith({ ...series.tags, [tags[level]!.tag]: value }));
+        add(series.below.get(value)!, lists, level + 1, amount);
       }
-      return series;
+    }
+
+    function report(name: string, { tags: own, amount, below }: Series): void {
+      if (below.size === 0) (isCounter ? count : gauge)(name, amount, own);
+      for (const series of below.values()) report(name, series);
     }
 
     return (messages, { reject }) => {
+      const byName = new Map<string, Series>();
       for (const message of messages) {
         try {
-          const [name, amount] = [nameOf(message), amountOf(message)];
-          for (const series of seriesOf(message)) (isCounter ? count : gauge)(name, amount, series);
+          const [name, amount, lists] = [nameOf(message), amountOf(message), valuesOf(message)];
+          if (!byName.has(name)) byName.set(name, seriesWith(fixed));
+          add(byName.get(name)!, lists, 0, amount);
         } catch (error) {
           reject(message, error);
         }
       }
+      for (const [name, series] of byName) report(name, series);
     };
   },
 });

@@ -23,9 +23,7 @@ export default defineSource({
     const polls = createPoller(options);
     return async ({ emit, signal }) => {
       for await (const _ of polls(signal)) {
-        await emit(
-          Array.from({ length: options.maxMessagesPerPoll ?? 1 }, () => printNow(options.dateFormat)),
-        );
+        await emit(Array<string>(options.maxMessagesPerPoll ?? 1).fill(printNow(options.dateFormat)));
       }
     };
   },

@@ -86,8 +86,14 @@ export function requestMaker(options: z.output<z.ZodObject<typeof requestOptions
     return [value, /^\s*[[{]/.test(value) ? JSON_CONTENT_TYPE : 'text/plain;charset=UTF-8'];
   };
 
+  let last: { text: string; target: ReturnType<typeof withoutCredentials> } | undefined;
+  const targetOf = (text: string) => {
+    if (last?.text !== text) last = { text, target: withoutCredentials(guard!.check(text)) };
+    return last.target;
+  };
+
   const make = (message: Message): Request => {
-    const { url, headers: login } = fixed ?? withoutCredentials(guard!.check(urlOf!(message)));
+    const { url, headers: login } = fixed ?? targetOf(urlOf!(message));
     const method = methodOf(message).toUpperCase();
     if (!(METHODS as readonly string[]).includes(method))
       throw new PermanentError(`The method must be one of ${METHODS.join(', ')}.`);
