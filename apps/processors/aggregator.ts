@@ -45,6 +45,11 @@ const options = z.object({
     .optional()
     .describe('Has no effect: open groups are always kept in the broker.'),
   messageStoreEntity: z.string().optional().describe('Has no effect either.'),
+  messageStoreConnection: z
+    .record(z.string(), option.secret())
+    .optional()
+    .meta({ names: ['spring.datasource', 'spring.data.mongodb', 'spring.data.redis', 'spring.redis'] })
+    .describe('Nor has the address of that store.'),
 });
 
 const sequenceSizeOf = ({ messages }: Group) => Number(messages[0]!.headers.sequenceSize ?? 0);

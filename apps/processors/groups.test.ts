@@ -122,3 +122,13 @@ test('dedupe keeps exactly its newest keys, short and long, through restarts', a
   await app.finish();
   expect(texts(app.outputs)).toEqual([...keys, keys[399]]);
 });
+
+test("the address of Spring's message store is accepted", async () => {
+  const store = {
+    'message-store-type': 'jdbc',
+    'spring.datasource.url': 'jdbc:h2:x',
+    'spring.data.redis.host': 'h',
+  };
+  const { outputs } = await runApp(aggregator, { correlation: "'all'", ...store }, ['{}']);
+  expect(texts(outputs)).toEqual(['[{}]']);
+});
