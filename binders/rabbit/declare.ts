@@ -32,6 +32,12 @@ export function mark(client: Client, name: string, target?: { queue: string } | 
   });
 }
 
+/** Removes a mark that a crash has left bound to nothing, and which would otherwise claim a later namesake. */
+export async function dropIfUnbound(client: Client, name: string): Promise<void> {
+  const dropping = client.ask((channel) => channel.deleteExchange(name, { ifUnused: true }));
+  await unless(dropping, PRECONDITION_FAILED, ACCESS_REFUSED);
+}
+
 /** Creates a durable queue that never drops a message for having been delivered too often. */
 export async function createQueue(client: Client, queue: string, quorum?: boolean, settings: Table = {}) {
   const { replication } = client.options;

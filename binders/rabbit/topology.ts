@@ -3,7 +3,7 @@ import { DiagnosticError } from '../../dsl/diagnostic.ts';
 import type { Group, Link } from '../../dsl/link.ts';
 import { browse } from './browse.ts';
 import type { Client } from './client.ts';
-import { ensureQueue, isMarked, mark, marks } from './declare.ts';
+import { dropIfUnbound, ensureQueue, isMarked, mark, marks } from './declare.ts';
 import { missing } from './errors.ts';
 import { Holding } from './holding.ts';
 import {
@@ -52,7 +52,9 @@ export async function removeLink(client: Client, link: Link): Promise<void> {
   const holding = new Holding(client, link);
   const ours = await isMarked(client, marks.madeExchange(exchange));
   if (ours || !(await holding.depth())) await holding.remove();
-  if (ours) await client.ask((channel) => channel.deleteExchange(exchange));
+  if (!ours) return;
+  await client.ask((channel) => channel.deleteExchange(exchange));
+  for (const markFor of [marks.hasGroup, marks.madeExchange]) await dropIfUnbound(client, markFor(exchange));
 }
 
 function markOf(group: Group, partition: number | undefined): string {
@@ -103,6 +105,7 @@ async function refuseUnlessDrained(
 async function deleteQueues(client: Client, group: Group, partitions: (number | undefined)[]): Promise<void> {
   for (const partition of partitions) {
     await client.ask((channel) => channel.deleteQueue(queueName(group, partition)));
+    await dropIfUnbound(client, markOf(group, partition));
   }
 }
 
@@ -209,6 +212,7 @@ export async function removeGroup(client: Client, group: Group): Promise<void> {
       await client.ask((channel) => channel.deleteQueue(letters));
     }
   }
+  if ((await client.depth(letters)) === undefined) await dropIfUnbound(client, marks.madeQueue(letters));
   const holding = new Holding(client, group);
   const isNamed = (await holding.depth()) !== undefined || (await holding.taps.exist());
   if (!isNamed || (await isMarked(client, marks.hasGroup(exchangeName(group))))) return;

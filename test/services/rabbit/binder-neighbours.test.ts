@@ -158,6 +158,22 @@ describe('adoption', () => {
     expect((await provision()).mayPack).toBe(false);
   });
 
+  test('a removal takes the marks of a provisioning that was cut short', async () => {
+    const { link, group, binder, bare, exchange, queue, replyTo } = await scene();
+    const marks = [
+      `made-exchange.${exchange}`,
+      `has-group.${exchange}`,
+      `made-queue.${queue}`,
+      `made-queue.${queue}.dlq`,
+    ];
+    for (const mark of marks)
+      await bare.assertExchange(`millrace.${mark}`, 'fanout', { autoDelete: true, internal: true });
+    await binder.removeGroup(group);
+    await binder.removeLink(link);
+    for (const mark of marks)
+      expect(await replyTo((channel) => channel.checkExchange(`millrace.${mark}`))).toBe(404);
+  });
+
   test('a partition and a group with the same queue name are kept apart', async () => {
     const { group, provision, anotherGroup, binder, collect } = await scene();
     const lookalike = anotherGroup('0');
