@@ -38,6 +38,7 @@ export function badMessageScenes(broker: SceneBroker, server: SceneServer, short
       });
       const firsts = () => [...new Set(scene.texts())].filter((id) => id !== BAD);
       await expect.poll(firsts, { timeout: 300_000, interval: 250 }).toEqual(OTHERS);
+      await expect.poll(async () => (await scene.stage('fragile')).restarts).toBeGreaterThan(0);
       await expect
         .poll(scene.info, { timeout: 300_000, interval: 250 })
         .toMatchObject({ status: 'deployed' });
@@ -53,7 +54,6 @@ export function badMessageScenes(broker: SceneBroker, server: SceneServer, short
       // A late crash can come after the acknowledgement, and the message has then simply been delivered.
       const mayPass = mishap !== 'kill' && form !== 'fused' && (type === 'sink' || mishap === 'timer');
       if (!(mayPass && scene.texts().includes(BAD))) expect(letters).not.toEqual([]);
-      expect((await scene.stage('fragile')).instances[0].restarts).toBeGreaterThan(0);
       await scene.destroy();
     },
   );
