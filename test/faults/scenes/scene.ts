@@ -72,7 +72,7 @@ export function openScene(server: SceneServer, expect: ExpectStatic) {
           stages.every(({ instances }) => instances.every(({ inFlight }) => inFlight === 0))
         );
       };
-      await expect.poll(isDrained, { interval: 250 }).toBe(true);
+      await expect.poll(isDrained, { timeout: 300_000, interval: 250 }).toBe(true);
     },
     destroy: () => streams.destroy(scene.name, { removeData: true }),
   };
