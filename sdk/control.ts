@@ -50,6 +50,8 @@ export interface StageOrder {
   active: boolean;
   /** Reads and accepts nothing new, and finishes what it holds. */
   paused: boolean;
+  /** No successor will open its state. It treats its input as ended, sends what it holds back, and finishes. */
+  retiring?: boolean;
   /** The groups that read the stage's output, whose backlog holds it back. */
   readers: Group[];
 }
@@ -59,7 +61,7 @@ export type StagePhase =
   | 'standby'
   | 'running'
   | 'paused'
-  /** A finite source has sent everything. The process stays. */
+  /** A finite source, or an instance that retires, has sent everything. The process stays. */
   | 'finished'
   | 'stopping';
 

@@ -47,8 +47,8 @@ export class Consumer {
     this.#slice = this.#minSlice = concurrency > 1 ? 8 * concurrency : 1;
   }
 
-  /** Returns, with everything settled, when the signal is aborted or the input has ended. */
-  async run(subscription: Subscription, signal: AbortSignal): Promise<void> {
+  /** Returns, with everything settled, when the signal is aborted or the input has ended. The last run flushes. */
+  async run(subscription: Subscription, signal: AbortSignal, isLast = false): Promise<void> {
     const { input, limits, timers, endHooks, settlement } = this.#parts;
     const intake = new Intake(subscription, limits ?? {}, input.contentType);
     const stop = () => subscription.stop();
@@ -61,7 +61,8 @@ export class Consumer {
         await settlement.room();
       }
       await this.#turn;
-      if (!signal.aborted) for (const hook of endHooks) await this.#inTurn(() => this.#runHook(hook));
+      if (isLast || !signal.aborted)
+        for (const hook of endHooks) await this.#inTurn(() => this.#runHook(hook));
     } finally {
       intervals.forEach(clearInterval);
       signal.removeEventListener('abort', stop);

@@ -33,7 +33,7 @@ export interface StageSetup {
 }
 
 /** Works until the signal is aborted or the input ends, and calls `begun` once messages can flow. */
-type Work = (signal: AbortSignal, begun: () => void) => Promise<void>;
+type Work = (signal: AbortSignal, begun: () => void, isLast?: boolean) => Promise<void>;
 
 /** One instance of an app, from `create` through standby, work and pauses to its close. */
 export class Stage {
@@ -64,7 +64,7 @@ export class Stage {
   obey(order: StageOrder): void {
     this.#order = order;
     this.#dispatcher.readers = order.readers;
-    if (order.paused || !order.active) this.#working?.abort();
+    if (order.paused || order.retiring || !order.active) this.#working?.abort();
     this.#changed.notify();
   }
 
@@ -106,8 +106,10 @@ export class Stage {
     for (;;) {
       await this.#rest('paused', () => this.#order.paused || !this.#order.active);
       const { signal } = (this.#working = new AbortController());
-      await work(signal, () => this.#enter('running'));
-      if (!signal.aborted) return;
+      const { retiring } = this.#order;
+      if (retiring) this.#working.abort();
+      await work(signal, () => this.#enter('running'), retiring);
+      if (!signal.aborted || retiring) return;
     }
   }
 
@@ -196,11 +198,11 @@ export class Stage {
       feedsDirectly: spec.output?.link.direct === true,
       vitals,
     });
-    return async (signal, begun) => {
+    return async (signal, begun, isLast) => {
       const subscribe = () => binder.subscribe(group, { index, count: spec.count });
       const subscription = await vitals.persist('its input', this.#stopping.signal, subscribe);
       begun();
-      await consumer.run(subscription, signal);
+      await consumer.run(subscription, signal, isLast);
     };
   }
 

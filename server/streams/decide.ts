@@ -2,6 +2,7 @@
 // remembers nothing, so a server that starts at any point of a change carries on from there.
 import { isDeepStrictEqual } from 'node:util';
 import type { Group } from '../../dsl/link.ts';
+import { retirements } from './decide-retire.ts';
 import { decideStop } from './decide-stop.ts';
 import { decidePreparation, firstCrash, lateness, replacements } from './decide-update.ts';
 import type { Release, Stage } from './intent.ts';
@@ -54,6 +55,9 @@ function converge(stage: Stage, paused: boolean, seen: Observation): Action[] {
   return instanceIds(stage).flatMap((id): Action[] => {
     const instance = own.find((each) => each.id.index === id.index);
     if (!instance) return [{ type: 'start', id, stage, order }];
+    // It retired in a handover that was then turned back, and reads again only as a new process.
+    if (stage.spec.input && instance.status?.phase === 'finished')
+      return [{ type: 'remove', id: { ...id, label: stage.spec.host ?? id.label } }];
     const isDue = instance.status && !isDeepStrictEqual(instance.order, order);
     return isDue ? [{ type: 'order', instance, stage, order }] : [];
   });
@@ -102,9 +106,9 @@ function decideHandover(previous: Release, current: Release, seen: Observation):
     }
   }
 
+  const endings = retirements(predecessors, previous, current, seen);
   // Where links change shape, nothing new may move until all that is old has stopped.
-  if (predecessors.length > 0 && stagesToDrain(previous, current).length > 0)
-    return proceed(...removals(predecessors));
+  if (predecessors.length > 0 && stagesToDrain(previous, current).length > 0) return proceed(...endings);
   if (!seen.provisioned) {
     if (reverting) return proceed(provisioning(current, seen));
     const drained = previous.stages
@@ -118,7 +122,7 @@ function decideHandover(previous: Release, current: Release, seen: Observation):
   const actions = current.stages
     .filter(({ spec }) => !predecessors.some(({ id }) => id.label === spec.label))
     .flatMap((stage) => converge(stage, mustPause(stage), seen));
-  if (predecessors.length > 0 || actions.length > 0) return proceed(...removals(predecessors), ...actions);
+  if (predecessors.length > 0 || actions.length > 0) return proceed(...endings, ...actions);
   if (waiting.length > 0 && !reverting) return proceed();
   return proceed({ type: 'end-handover', leftBehind: leftBehind(previous, current) });
 }
