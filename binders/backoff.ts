@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 
 export interface Backoff {
@@ -16,5 +17,7 @@ export function delayAfter(failures: number, { initialDelayMs, multiplier, maxDe
 
 /** Resolves after the delay, or at once when the signal is aborted. */
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  // Every partition, or every concurrent handler, may wait on one signal, which Node would take for a leak.
+  if (signal) setMaxListeners(0, signal);
   return setTimeout(ms, undefined, { signal }).catch(() => {});
 }
