@@ -35,7 +35,7 @@ export type Rule =
   /** Changes no result. */
   | 'tuning';
 
-export const MAX_PARTITIONS = 1024;
+const MAX_PARTITIONS = 1024;
 
 const text: OptionSchema = { type: 'string', minLength: 1 };
 const flag: OptionSchema = { type: 'boolean' };

@@ -36,19 +36,19 @@ export class Neighbours {
   }
 
   readers(destination: string): Neighbour[] {
-    return this.#streams.flatMap(({ name, definition, plan }) => {
+    return this.#mayUse(destination).flatMap(({ name, definition, plan }) => {
       if (plan) return this.#deployed(plan, ({ input }) => input?.group.destination === destination);
-      const stream = definition.includes(destination) ? parseStream(definition) : undefined;
-      if (stream?.from !== destination) return [];
+      const stream = parseStream(definition);
+      if (stream.from !== destination) return [];
       return { stream: name, foreign: this.#isForeign(stream, 0), group: stream.fromOptions?.group ?? name };
     });
   }
 
   writers(destination: string): Neighbour[] {
-    return this.#streams.flatMap(({ name, definition, plan }) => {
+    return this.#mayUse(destination).flatMap(({ name, definition, plan }) => {
       if (plan) return this.#deployed(plan, ({ output }) => output?.link.destination === destination);
-      const stream = definition.includes(destination) ? parseStream(definition) : undefined;
-      if (stream?.to !== destination) return [];
+      const stream = parseStream(definition);
+      if (stream.to !== destination) return [];
       return { stream: name, foreign: this.#isForeign(stream, stream.apps.length - 1) };
     });
   }
@@ -72,6 +72,10 @@ export class Neighbours {
     if (stream.to)
       refuse('no-output', `"${label}" of stream "${name}" writes to :${stream.to}.`, `Read :${stream.to}.`);
     refuse('no-output', `"${label}" of stream "${name}" has no output to tap.`, choices);
+  }
+
+  #mayUse(destination: string): KnownStream[] {
+    return this.#streams.filter(({ definition, plan }) => plan ?? definition.includes(destination));
   }
 
   #split(destination: string): { name: string; label: string; stream?: StreamDefinition } {

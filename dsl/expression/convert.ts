@@ -26,7 +26,7 @@ export function asText(value: unknown): string {
   return value === null || (isMap(value) && !isJsonNode(value)) ? mismatch('text', value) : joinable(value);
 }
 
-export function notANumber(text: string, type: string): never {
+function notANumber(text: string, type: string): never {
   return fail('value', `${quote(text)} is not a valid ${type}.`, 'Check the value first, as with matches.');
 }
 

@@ -184,7 +184,10 @@ describe('limits', () => {
   });
 
   test('JSON too deep to walk is a diagnostic', () => {
-    expect(failure('payload.a', `{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}`).code).toBe('expression-limit');
+    const payload = `{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}`;
+    expect(failure('payload.a', payload).code).toBe('expression-limit');
+    const deep = compileExpression('payload.a').typed({ payload, headers: {} });
+    for (const write of [toJson, toText]) expect(() => write(deep)).toThrow(DiagnosticError);
   });
 
   test('long expressions and large payloads below them work', () => {

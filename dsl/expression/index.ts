@@ -9,9 +9,9 @@ import { Moment } from './library/moment.ts';
 import { parse } from './parser.ts';
 import { findReads, varies, type Reads } from './reads.ts';
 import { readingFields, splicingFields } from './shortcuts.ts';
-import { toJson, toPlain, toText } from './text.ts';
+import * as printers from './text.ts';
 
-export { javaHash, toJson, toText, type Reads };
+export { javaHash, type Reads };
 
 export interface ExpressionInput {
   payload: unknown;
@@ -37,7 +37,7 @@ export interface Expression extends RootExpression<ExpressionInput> {
   constant: boolean;
 }
 
-function diagnose(error: unknown, source: string): unknown {
+function diagnose(error: unknown, source?: string): unknown {
   const failure =
     error instanceof RangeError
       ? new Failure(
@@ -47,9 +47,22 @@ function diagnose(error: unknown, source: string): unknown {
         )
       : error;
   if (!(failure instanceof Failure)) return error;
-  const { code, message, remedy, span = { start: 0, end: source.length } } = failure;
+  const { code, message, remedy } = failure;
+  const span = source === undefined ? undefined : (failure.span ?? { start: 0, end: source.length });
   return new DiagnosticError({ code: `expression-${code}`, message, remedy, span, source });
 }
+
+/** Writing a result can meet a limit too. */
+const diagnosing = (write: (value: unknown) => string) => (value: unknown) => {
+  try {
+    return write(value);
+  } catch (error) {
+    throw diagnose(error);
+  }
+};
+
+export const toJson = diagnosing(printers.toJson);
+export const toText = diagnosing(printers.toText);
 
 function prepare(source: string, rootIsMessage: boolean) {
   try {
@@ -72,9 +85,13 @@ function prepare(source: string, rootIsMessage: boolean) {
           endEvaluation();
         }
       };
-    const forms = { text: finishing(toText), test: finishing(asBoolean), typed: finishing((value) => value) };
+    const forms = {
+      text: finishing(printers.toText),
+      test: finishing(asBoolean),
+      typed: finishing((value) => value),
+    };
     const json = splice ? finishing((text) => text as string | undefined, splice) : () => undefined;
-    return { run: Object.assign(finishing(toPlain), forms), json, reads, varying: varies(tree) };
+    return { run: Object.assign(finishing(printers.toPlain), forms), json, reads, varying: varies(tree) };
   } catch (error) {
     throw diagnose(error, source);
   }

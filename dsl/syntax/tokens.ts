@@ -2,7 +2,7 @@ import { DiagnosticError, type Span } from '../diagnostic.ts';
 import { concealSource } from './conceal.ts';
 import { scanQuoted, scanValue, type Language } from './value.ts';
 
-export const MAX_DEFINITION_LENGTH = 256 * 1024;
+const MAX_DEFINITION_LENGTH = 256 * 1024;
 
 export interface Token extends Span {
   /** `word`, `quoted`, `value`, `index`, `end`, or the punctuation itself. */
@@ -11,7 +11,7 @@ export interface Token extends Span {
 }
 
 /** Messages never quote the text, which may be a piece of a secret: the caret shows the place. */
-export function syntaxError(
+function syntaxError(
   text: string,
   code: number | string,
   { start, end }: Span,
