@@ -1,6 +1,7 @@
 import fc from 'fast-check';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { DiagnosticError } from '../diagnostic.ts';
+import { LIMITS } from './failure.ts';
 import { compileExpression, compileRootExpression, javaHash, toJson, toText } from './index.ts';
 
 const run = (text, payload = '', headers = {}) => compileExpression(text)({ payload, headers });
@@ -170,12 +171,21 @@ describe('limits', () => {
     ['pattern length', "'a' matches 'a' * 1001"],
     ['exponential pattern', "payload matches '(a+)+b'"],
     ['exponential choice', "payload matches '(a|a)*b'"],
-    ['overlapping choices', "'a' * 100 matches '(a|aa)*b'"],
-    ['a search that starts over', "(' ' * 1000000 + 'x').replaceAll('\\s+y', '')"],
     ['digits in JSON', "#jsonPath('[' + '1' * 1001 + ']', '$[0]')"],
     ['lists compared', `#jsonPath('{"a":[' + '1,' * 4000 + '1]}', '$[?(@.a subsetof @.a)]')`],
     ['path nesting', `#jsonPath(payload, '$[?${'('.repeat(101)}@${')'.repeat(101)}]')`],
   ])('%s', (_, text) => expect(failure(text).code).toBe('expression-limit'));
+
+  test.each([
+    "'a' * 100 matches '(a|aa)*b'",
+    "(' ' * 1000000 + 'x').replaceAll('\\s+y', '')",
+    "('a' * 100).split('(a|aa)*b')",
+  ])('%s runs out of time', (text) => {
+    const { regexSeconds } = LIMITS;
+    onTestFinished(() => void Object.assign(LIMITS, { regexSeconds }));
+    LIMITS.regexSeconds = 0.05;
+    expect(failure(text).message).toContain('takes more than 0.05 s');
+  });
 
   test('a large payload cannot be copied for each element', () => {
     expect(failure("payload.split(',').![#root.payload.trim()]", 'a,'.repeat(1e5)).code).toBe(

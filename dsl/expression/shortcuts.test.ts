@@ -85,8 +85,11 @@ test.each([
   const list = (item) =>
     fc
       .tuple(fc.array(item, { maxLength: 3 }), gap, end)
-      .map(([all, comma, close]) => `[${all.join(comma)}${close}`);
-  const [objects, others] = [value.map((k) => `{"k":${k}}`), list(value).map((z) => `{"z": ${z}}`)].map(list);
+      .map(([all, comma, close]) => `[${all.join(comma)}${String(close)}`);
+  const [objects, others] = [
+    value.map((k) => `{"k":${k}}`),
+    list(value).map((z) => `{"z": ${String(z)}}`),
+  ].map(list);
   const agree = (x, y, l, other) => {
     const payload = `{"m":{"x":${x},"y":${y}},"l":${l},"other":${other}}`;
     expect(result(learnt, payload)).toBe(result(compileExpression(text), payload));

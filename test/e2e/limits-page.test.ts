@@ -21,9 +21,16 @@ function constant(name: string, file: URL): number {
   return constant(name, new URL(from, file));
 }
 
-test.each([...page.matchAll(FIGURE)].map((match) => [...match]))('%s', (_, amount, unit, path, name) => {
+const figures = [...page.matchAll(FIGURE)].map((match) => [...match]);
+
+test.each(figures.filter((figure) => !figure[4]))('%s is what the refusal says', (_, amount, unit, path) => {
+  expect(readFileSync(new URL(path, PAGE), 'utf8').toLowerCase()).toContain(
+    `up to ${amount} ${unit}`.toLowerCase(),
+  );
+});
+
+test.each(figures.filter((figure) => figure[4]))('%s', (_, amount, unit, path, name) => {
   const file = new URL(path, PAGE);
-  if (!name) return expect(readFileSync(file, 'utf8')).toContain(`p to ${amount} ${unit}`);
   const unitInCode = name.endsWith('_MIB') ? UNITS.MiB : /seconds$/i.test(name) ? UNITS.s : 1;
   expect(Number(amount.replaceAll(',', '')) * UNITS[unit]).toBe(constant(name, file) * unitInCode);
 });
