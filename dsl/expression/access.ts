@@ -37,7 +37,7 @@ export function propertyReader(name: string): (target: unknown) => unknown {
       const known = knownField(target, name);
       markJsonNode(known);
       if (known !== undefined) return known;
-      const document = documentOf(target);
+      const document = documentOf(target, 'nodes');
       const value = isMap(document) ? field(document, name) : undefined;
       markJsonNode(value);
       if (value !== undefined) return value;

@@ -11,6 +11,8 @@ let partFields: Fields | undefined;
 let lastSource: unknown;
 let lastDocument: unknown;
 let earlier: Map<unknown, unknown> | undefined;
+let owner: View | undefined;
+let apart: Map<unknown, unknown> | undefined;
 let navigated: unknown[] | undefined;
 let nodes: Set<unknown> | undefined;
 let flavours: Map<unknown, Flavour> | undefined;
@@ -18,11 +20,24 @@ let flavours: Map<unknown, Flavour> | undefined;
 /** Lists that differ in Java: an array has `length` and no methods, and #jsonPath's lists print as JSON. */
 type Flavour = 'array' | 'json';
 
+/** `text.field` gives JSON nodes and #jsonPath gives plain maps, so one object cannot serve both. */
+type View = 'nodes' | 'paths';
+
 export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
 
 export function endEvaluation(): void {
   steps = work = 0;
-  partSource = partFields = lastSource = lastDocument = earlier = navigated = nodes = flavours = undefined;
+  partSource =
+    partFields =
+    lastSource =
+    lastDocument =
+    earlier =
+    owner =
+    apart =
+    navigated =
+    nodes =
+    flavours =
+      undefined;
 }
 
 export function spend(count: number): void {
@@ -48,11 +63,21 @@ export function counted(result: unknown): unknown {
   return result ?? null;
 }
 
-/** The JSON that text or bytes hold, parsed once per evaluation. Undefined if they hold none. */
-export function documentOf(source: string | Uint8Array): unknown {
+const parsed = (source: string | Uint8Array) =>
+  parseJson(typeof source === 'string' ? source : utf8.decode(source));
+
+/**
+ * The JSON that text or bytes hold, or undefined if they hold none. It is parsed once per evaluation, and once more
+ * for the other view when one has handed out a map or a list.
+ */
+export function documentOf(source: string | Uint8Array, view: View): unknown {
+  if (owner !== undefined && owner !== view) {
+    if (!(apart ??= new Map()).has(source)) apart.set(source, parsed(source));
+    return apart.get(source);
+  }
   if (source === lastSource) return lastDocument;
   if (lastSource !== undefined) (earlier ??= new Map()).set(lastSource, lastDocument);
-  lastDocument = earlier?.get(source) ?? parseJson(typeof source === 'string' ? source : utf8.decode(source));
+  lastDocument = earlier?.get(source) ?? parsed(source);
   lastSource = source;
   return lastDocument;
 }
@@ -69,7 +94,14 @@ export function knownField(source: string, name: string): unknown {
 
 /** Notes a value reached as `text.field`. Spring treats it, and all inside, as JSON nodes rather than maps. */
 export function markJsonNode(value: unknown): void {
-  if (typeof value === 'object' && value !== null) (navigated ??= []).push(value);
+  if (typeof value !== 'object' || value === null) return;
+  owner ??= 'nodes';
+  (navigated ??= []).push(value);
+}
+
+/** Notes a value that #jsonPath found. */
+export function markPathResult(value: unknown): void {
+  if (typeof value === 'object' && value !== null) owner ??= 'paths';
 }
 
 export function isJsonNode(value: unknown): boolean {

@@ -49,6 +49,13 @@ describe('results', () => {
     expect(run('payload.a', '{"a":[]}')).not.toBe(run('payload.a', '{"a":[]}'));
   });
 
+  test('a value prints the same whatever else has read it', () => {
+    const [node, path] = ['payload.m', "#jsonPath(payload, '$.m')"];
+    const print = (text) => compileExpression(text).text({ payload: '{"m":{"x":1}}', headers: {} });
+    expect(print(`{${node}, ${path}}`)).toBe('[{"x":1}, {x=1}]');
+    expect(print(`{${path}, ${node}}`)).toBe('[{x=1}, {"x":1}]');
+  });
+
   test('toText prints as Java does', () => {
     expect([1e21, 0.0001, null, [1, { a: 1.5 }], 5n].map(toText)).toEqual([
       '1.0E21',

@@ -1,4 +1,4 @@
-import { documentOf, flavoured, spend } from './evaluation.ts';
+import { documentOf, flavoured, markPathResult, spend } from './evaluation.ts';
 import { fail, LIMITS, quote } from './failure.ts';
 import { PathReader, readFilter, type Query } from './json-path-filter.ts';
 import { double, field, isList, isMap, isNumeric, numberOf, setField, type Fields } from './values.ts';
@@ -191,10 +191,12 @@ export function compileJsonPath(path: string): (source: unknown) => unknown {
   if (reader.rest) reader.invalid('".", "[" or the end');
 
   return (source) => {
-    const document = typeof source === 'string' || source instanceof Uint8Array ? documentOf(source) : source;
+    const document =
+      typeof source === 'string' || source instanceof Uint8Array ? documentOf(source, 'paths') : source;
     if (document === undefined || source === null)
       fail('value', 'The first argument of #jsonPath is not JSON.', 'Check what the stage before sends.');
     const result = query(document, document);
+    markPathResult(result);
     if (isList(result) && (document !== source || !definite)) return flavoured(result, 'json');
     if (result !== undefined) return result;
     return fail(
