@@ -58,7 +58,7 @@ export function badMessageScenes(broker: SceneBroker, server: SceneServer, short
     },
   );
 
-  test.concurrent.for(ALL_FORMS)(
+  test.concurrent.for(isLong ? ALL_FORMS : shortForm.map(([, , form]) => form))(
     'an output larger than the broker takes is dead-lettered (%s)',
     async (form, { expect }) => {
       const scene = openScene(server, expect);

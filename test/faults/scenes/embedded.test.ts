@@ -31,5 +31,5 @@ describe('on the embedded broker', () => {
   ]);
   stalledSinkScenes(server, ['packed', 'fused']);
   stuckTapScenes(server);
-  serverKillScenes(broker, server);
+  serverKillScenes(broker, server, ['deploy', 'update', 'undeploy', 'destroy']);
 });

@@ -43,5 +43,5 @@ describe('on Kafka', () => {
   badMessageScenes(broker, server, [['sink', 'callback', 'packed']]);
   stalledSinkScenes(server, ['packed']);
   stuckTapScenes(server);
-  serverKillScenes(broker, server);
+  serverKillScenes(broker, server, ['deploy', 'destroy']);
 });

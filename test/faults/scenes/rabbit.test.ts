@@ -42,5 +42,5 @@ describe('on RabbitMQ', () => {
   badMessageScenes(broker, server, [['processor', 'rejection', 'plain']]);
   stalledSinkScenes(server, ['plain']);
   stuckTapScenes(server);
-  serverKillScenes(broker, server);
+  serverKillScenes(broker, server, ['deploy', 'update']);
 });

@@ -7,6 +7,8 @@ import { isLong, openScene, type SceneBroker, type SceneServer, SEED } from './s
 const ROUNDS = isLong ? 5 : 1;
 const KEYED = { 'app.http.producer.partitionKeyExpression': 'payload' };
 
+type Change = 'deploy' | 'update' | 'undeploy' | 'destroy';
+
 /** Asks the kernel who writes to a log of the stream, since an orphan is a process that no record names. */
 function processesOf(stream: string, dataDir: string): string[] {
   return readdirSync('/proc').filter((pid) => {
@@ -19,7 +21,7 @@ function processesOf(stream: string, dataDir: string): string[] {
   });
 }
 
-export function serverKillScenes(broker: SceneBroker, server: SceneServer): void {
+export function serverKillScenes(broker: SceneBroker, server: SceneServer, shortForm: Change[]): void {
   test(
     'a server killed in any change leaves a name that can be used again, and no orphan',
     { timeout: ROUNDS * 600_000 },
@@ -33,8 +35,8 @@ export function serverKillScenes(broker: SceneBroker, server: SceneServer): void
       // Each life has links of its own, so that none can take over what an earlier one has left behind.
       const definition = () => `http | step${++life}: dedupe | ${recorder}`;
       const changes = {
-        deploy: () => scene.deploy(definition(), KEYED),
-        update: () => scene.update({ 'app.recorder.tag': `t${life}` }, { definition: definition() }),
+        deploy: () => scene.launch(definition(), KEYED),
+        update: () => streams.update(name, { definition: definition() }),
         undeploy: () => streams.undeploy(name),
         destroy: () => scene.destroy(),
       };
@@ -43,19 +45,14 @@ export function serverKillScenes(broker: SceneBroker, server: SceneServer): void
       for (const [change, make] of Object.entries(changes)) {
         const started = performance.now();
         await make();
+        if (change !== 'destroy') await scene.settled();
         usualMs.set(change, performance.now() - started);
       }
       usualMs.set('destroy', usualMs.get('destroy')! + usualMs.get('undeploy')!);
 
       for (let round = 0; round < ROUNDS; round++) {
-        for (const [change, make] of Object.entries(changes)) {
-          const start =
-            change === 'deploy'
-              ? () => scene.launch(definition(), KEYED)
-              : change === 'update'
-                ? () => streams.update(name, { definition: definition() })
-                : make;
-          const making = start().catch(() => {});
+        for (const change of isLong ? (Object.keys(changes) as Change[]) : shortForm) {
+          const making = changes[change]().catch(() => {});
           await sleep(random.fraction() * usualMs.get(change)!);
           await server.halt();
           await making;

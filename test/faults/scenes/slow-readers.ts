@@ -10,9 +10,11 @@ const STALL_MS = isLong ? 30_000 : 3000;
 
 /** `ms` is longer than the broker waits for a sign of life, or for an acknowledgement. */
 export function slowHandlerScenes(server: SceneServer, ms: number): void {
-  const cases = ['awaiting', 'blocking'].flatMap((mishap) =>
-    ['processor', 'sink'].map((type) => [type, mishap]),
-  );
+  const cases = [
+    ['sink', 'blocking'],
+    ['processor', 'awaiting'],
+  ];
+  if (isLong) cases.push(['sink', 'awaiting'], ['processor', 'blocking']);
   test.concurrent.for(cases)(
     'a %s that is %s for too long gets past its message',
     async ([type, mishap], { expect }) => {
