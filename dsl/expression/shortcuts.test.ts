@@ -87,7 +87,7 @@ test.each([
       .tuple(fc.array(item, { maxLength: 3 }), gap, end)
       .map(([all, comma, close]) => `[${all.join(comma)}${String(close)}`);
   const [objects, others] = [
-    value.map((k) => `{"k":${k}}`),
+    value.map((k) => `{"k":${String(k)}}`),
     list(value).map((z) => `{"z": ${String(z)}}`),
   ].map(list);
   const agree = (x, y, l, other) => {

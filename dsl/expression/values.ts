@@ -28,7 +28,7 @@ export abstract class Boxed {
 }
 
 /** A float, or a double that would pass for an integer. */
-export class Real extends Boxed {
+class Real extends Boxed {
   readonly type: 'Double' | 'Float';
   readonly value: number;
 
