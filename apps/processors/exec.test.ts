@@ -91,3 +91,12 @@ test('bytes that only claim to be text, and long decimals, come back unchanged',
   const { outputs } = await runApp(exec, { command }, ['x']);
   expect([texts(outputs), outputs[1].key]).toEqual([[`{"sum":${sum},"n":1.0}`, sum], id]);
 });
+
+test('the last words of a program are quoted, and a log line without end stops it', async () => {
+  await expect(startApp(exec, { command: 'printf unfinished >&2; exit 3' })).rejects.toThrow(
+    'code 3. unfinished',
+  );
+  await expect(startApp(exec, { command: 'head -c 70000000 /dev/zero >&2; sleep 60' })).rejects.toThrow(
+    'too long',
+  );
+});

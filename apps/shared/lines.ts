@@ -117,7 +117,7 @@ export class LineSplitter {
     this.#unfinishedBytes += chunk.length - end;
     if (this.#unfinishedBytes <= MAX_LINE_MIB * 1024 ** 2) return lines;
     throw new PermanentError(
-      `A line is longer than ${MAX_LINE_MIB} MiB. Check that this is text, or use --mode=ref.`,
+      `A line is longer than ${MAX_LINE_MIB} MiB. Check that this is text with line breaks, or choose another --mode.`,
     );
   }
 

@@ -1,6 +1,6 @@
 // One run of a program that answers each line with a line.
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
 import { sleep } from '../../../binders/backoff.ts';
 import { describeError } from '../../../dsl/diagnostic.ts';
 import type { Logger } from '../../../sdk/logger.ts';
@@ -28,15 +28,8 @@ export class ProgramProcess {
     // In a group of its own: Ctrl-C must not reach it while the stage drains, and a kill must reach its children.
     const child = spawn(command, args ?? [], { shell: !args, detached: HAS_GROUPS });
     this.#child = child;
-    const lines = new LineSplitter();
-    child.stdout.on('data', (chunk: Buffer) => {
-      try {
-        for (const line of lines.push(chunk)) this.#answer(line.text());
-      } catch {
-        this.fail('It wrote a line that is too long.');
-      }
-    });
-    createInterface({ input: child.stderr }).on('line', (line) => {
+    this.#readLines(child.stdout, (line) => this.#answer(line));
+    this.#readLines(child.stderr, (line) => {
       log.info(line);
       if (this.#lastWords.push(line) > LINES_QUOTED) this.#lastWords.shift();
     });
@@ -81,6 +74,21 @@ export class ProgramProcess {
     this.#child.stdin.end();
     await Promise.race([this.#exited.then(() => exited.abort()), sleep(EXIT_GRACE_MS, exited.signal)]);
     this.fail('It was closed.');
+  }
+
+  #readLines(stream: Readable, onLine: (line: string) => void): void {
+    const lines = new LineSplitter();
+    stream.on('data', (chunk: Buffer) => {
+      try {
+        for (const line of lines.push(chunk)) onLine(line.text());
+      } catch {
+        stream.destroy();
+        this.fail('It wrote a line that is too long.');
+      }
+    });
+    // Last words may lack their line break, but an answer without one was cut short.
+    if (stream === this.#child.stderr)
+      stream.on('end', () => lines.end().forEach((line) => onLine(line.text())));
   }
 
   #answer(line: string): void {
