@@ -22,11 +22,15 @@ export async function readDocument(path: string): Promise<YamlNode> {
   return root;
 }
 
+/** A key with nothing after it counts as absent. */
+const optionalText = (node: YamlNode | undefined, what: string) =>
+  node?.value ? textOf(node, what) : undefined;
+
 /** Apps are found from the file's own directory. */
 export function pipelineOf(fields: Fields, path: string): Pipeline {
   return {
-    definition: fields.definition && textOf(fields.definition, 'The definition'),
-    name: fields.name && textOf(fields.name, 'The name'),
+    definition: optionalText(fields.definition, 'The definition'),
+    name: optionalText(fields.name, 'The name'),
     properties: fields.properties ? propertiesOf(fields.properties) : {},
     modules: itemsOf(fields.apps).map((app) => resolve(dirname(path), textOf(app, 'An app file'))),
   };
@@ -36,6 +40,6 @@ export async function readConfig(path: string): Promise<Pipeline & { failed?: st
   const fields = fieldsOf(await readDocument(path), 'The configuration', [...PIPELINE_KEYS, 'failed']);
   return {
     ...pipelineOf(fields, path),
-    failed: fields.failed && textOf(fields.failed, 'The file of failed messages'),
+    failed: optionalText(fields.failed, 'The file of failed messages'),
   };
 }
