@@ -49,5 +49,5 @@ test.each([0, 1])('a handover gives a link new partitions only if it has 0 recor
   await attempt({ type: 'provision', release: changed, drained: [{ destination: 's.a', name: 's' }] }, 0);
   expect(binder.provisionLink).toHaveBeenCalledTimes(1 - records);
   const failures = save.mock.calls.map(([, { record }]) => record.intent.failure.reason);
-  expect(failures).toEqual(records ? [expect.stringContaining('came back to s.a')] : []);
+  expect(failures).toEqual(Array(records).fill(expect.stringContaining('came back to s.a')));
 });

@@ -1,5 +1,5 @@
 // Each broker behind one face. Kafka and RabbitMQ are reached through proxies, whose connections can be cut.
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { Cluster } from '../../../binders/kafka/cluster.ts';
 import type { WireForm } from '../../../dsl/link.ts';
 import { startKafka } from '../../services/rigs/kafka.ts';
@@ -41,16 +41,15 @@ export async function kafka(nodes: number): Promise<Broker> {
   const leaderMove = (name: string, signal: NodeJS.Signals): Fault => ({
     name,
     times: 3,
-    async inflict({ lines, random, flows }) {
+    async inflict({ lines, random }) {
       const cluster = new Cluster({ url: rig.url, clientId: 'faults' });
       const topic = `${random.pick(lines).name}.splitter`;
       const leader = random.pick(await cluster.leaders(topic).finally(() => cluster.close()));
       const node = proxies.findIndex(({ port }) => port === leader?.port);
-      await rig.halt(Math.max(0, node), signal);
-      // The other two nodes must carry the stream.
-      await flows();
-      await rig.resume(Math.max(0, node));
+      expect(node, 'the node that leads').not.toBe(-1);
+      await rig.halt(node, signal);
     },
+    mend: () => rig.resume(),
   });
   const leaderMoves = [leaderMove('leader killed', 'SIGKILL'), leaderMove('leader shut down', 'SIGTERM')];
   return {

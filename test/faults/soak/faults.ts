@@ -13,6 +13,8 @@ export interface Fault {
   longOnly?: boolean;
   /** May give a further condition of recovery, beside that the streams flow. */
   inflict(scene: Scene): Promise<void | (() => Promise<void>)>;
+  /** For a cause that the streams must flow in spite of: ends it once they do. */
+  mend?(): Promise<void>;
 }
 
 /** Makes up the number of faults. */

@@ -66,7 +66,10 @@ export class Ledger {
     if (!this.#wasSent(id)) return this.#note('unknown', line);
     const sent = messageOf(id);
     if (line !== `${sent.key}\t${JSON.stringify({ ...sent, ...this.#added })}\t`) this.#note('altered', line);
-    if (this.#seen.has(id)) return void this.duplicates++;
+    if (this.#seen.has(id)) {
+      this.duplicates++;
+      return;
+    }
     this.#seen.add(id);
     if (id < this.#highest[id % KEYS]!) this.#note('outOfOrder', line);
     else this.#highest[id % KEYS] = id;

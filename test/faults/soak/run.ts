@@ -87,6 +87,7 @@ export async function runFaults(name: string, scene: Scene, faults: Fault[]) {
       recoveries.set(fault.name, [...(recoveries.get(fault.name) ?? []), performance.now() - ended]);
       const { lost: _underWay, ...wrong } = judge(scene);
       record(`  flows after ${seconds(performance.now() - ended)} s ${JSON.stringify(wrong)}`);
+      await fault.mend?.();
     }
     let finished = false;
     void Promise.all(lines.map(({ load }) => load.finish())).then(() => (finished = true));
