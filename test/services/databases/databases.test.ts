@@ -41,7 +41,12 @@ describe.each([
     const { apps, streams } = server.client;
     const stream = streamScene(server, 'orders');
     await apps.register(RECORDER);
-    await stream.deploy(`http | ${stream.recorder}`);
+    await server.client.secrets.set('tag', 'value');
+    await stream.deploy(`http | ${stream.recorder} --tag=\${secret:tag}`);
+    await server.client.tasks.create({ name: 'now', definition: 'timestamp' });
+    expect(await (await server.fetch('/metrics')).text()).toContain(
+      'millrace_task_runs_queued{task="now"} 0',
+    );
     await streams.create({ name: 'Orders', definition: 'time | log', description: 'ünï 😀' });
     await expect(apps.unregister(RECORDER)).rejects.toMatchObject({ status: 409 });
     await stream.update({ 'deployer.recorder.memory': '512m' });
