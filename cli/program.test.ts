@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { examplesOf } from '../test/support/manual.ts';
 import { specOf } from './command.ts';
 import { ratesBetween } from './commands/top.ts';
 import { createProgram } from './program.ts';
@@ -22,12 +22,10 @@ async function reachedBy(line: string): Promise<string> {
 
 test('every example in the help and the manual is accepted by its command', async () => {
   const inHelp = everyCommand(await createProgram()).flatMap((declared) => specOf(declared)?.examples ?? []);
-  const inManual = ['docs/cli.md', 'docs/deployment/local.md'].flatMap((page) =>
-    readFileSync(page, 'utf8').split('\n'),
-  );
+  const inManual = examplesOf('sh').flatMap(({ code }) => code.replaceAll('\\\n', '').split('\n'));
   // Lines with pipes or redirections of their own are not plain words.
   const isPlain = (line: string) => /^millrace [^|<>$;&`]*$/.test(line.replace(/'[^']*'/g, ''));
-  const lines = [...inHelp, ...inManual].filter(isPlain);
+  const lines = [...new Set([...inHelp, ...inManual])].filter(isPlain);
   expect(lines.length).toBeGreaterThan(50);
   for (const line of lines) expect(`${line} `).toContain(`millrace ${await reachedBy(line)} `);
 });
