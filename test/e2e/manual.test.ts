@@ -72,7 +72,7 @@ const linksOf = (page: string) =>
   [
     ...proseOf(page)
       .replace(/`[^`\n]*`/g, '')
-      .matchAll(/\]\((?!\w+:)([^)#]*)#?([^)]*)\)/g),
+      .matchAll(/\]\((?!\w+:)([^)# ]*)#?([^) ]*)[^)]*\)/g),
   ].map(([, path, anchor]) => ({ page, file: path ? join(dirname(page), path) : page, anchor }));
 
 /** As GitHub makes them. */
