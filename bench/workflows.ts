@@ -32,13 +32,13 @@ type Contestant = () => Promise<number>;
 async function bareDuckDb(sql: string, signal: AbortSignal): Promise<number> {
   const instance = await DuckDBInstance.create(':memory:');
   const connection = await instance.connect();
-  const interrupt = () => connection.interrupt();
-  signal.addEventListener('abort', interrupt);
+  // A query that has not quite started misses a single interrupt.
+  const watch = setInterval(() => signal.aborted && connection.interrupt(), 100);
   try {
     signal.throwIfAborted();
     return Number((await connection.runAndReadAll(sql)).getRows()[0]![0]);
   } finally {
-    signal.removeEventListener('abort', interrupt);
+    clearInterval(watch);
     connection.closeSync();
     instance.closeSync();
   }

@@ -20,9 +20,10 @@ export const OTHER_SUITES: Record<string, (bench: Bench) => Promise<void>> = {
   run: runSuite,
   server: serverSuite,
   tasks: async ({ report }) => report(...(await (await import('../tasks.ts')).benchTasks())),
-  async workflows({ options, report }) {
+  async workflows({ options, report, attempt }) {
     const { measureWorkflows } = await import('../workflows.ts');
-    for (const rows of options.rows ?? [1_000_000, 10_000_000]) await measureWorkflows(rows, report);
+    for (const rows of options.rows ?? [1_000_000, 10_000_000])
+      await attempt(`workflows at ${rows} rows`, () => measureWorkflows(rows, report));
   },
   apps: appsSuite,
 };
