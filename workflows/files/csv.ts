@@ -8,7 +8,7 @@ import type { Engine } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { readCsv, readSpool, writeSpool } from '../spool.ts';
 import { filledCells, HEAD_ROWS, headerIndex, namesOf, textTable } from './header.ts';
-import { allLines, bytesPattern, firstLines, lineTest, plainPattern } from './lines.ts';
+import { allLines, bytesPattern, firstLines, lineTest, plainPattern, PROVABLE_FIELDS } from './lines.ts';
 import { notText, readHead, wholeLines, writeText } from './text.ts';
 import type { ReadContext, TextTable } from './typing.ts';
 
@@ -117,15 +117,15 @@ async function looksPlain(
   { engine, settings, assume }: ReadContext,
 ) {
   const mark = bytesPattern(separator);
-  const text = String.raw`[^${mark}"\r\n]*|"[^"\r\n]*(?:""[^"\r\n]*)*"`;
+  const text = String.raw`[^${mark}"\r\n]+|"[^"\r\n]*(?:""[^"\r\n]*)*"`;
   const patterns = types.map((type) =>
     type === 'VARCHAR' ? text : type === 'NULL' ? '' : plainPattern(type),
   );
-  if (!assume || types.length < 2 || !/^[,;|\t]$/.test(separator) || patterns.includes(undefined))
-    return false;
-  // A row that holds nothing has to be left out.
+  if (types.length < 2 || types.length > PROVABLE_FIELDS) return false;
+  if (!assume || !/^[,;|\t]$/.test(separator) || patterns.includes(undefined)) return false;
+  // A row that holds nothing has to be left out. No field matches in two ways, which would take exponential time.
   const test = lineTest(
-    String.raw`(?!${mark}+(?:[\r\n]|$))${patterns.map((pattern) => `(?:${pattern}|)`).join(mark)}`,
+    String.raw`(?!${mark}+(?:[\r\n]|$))${patterns.map((pattern) => (pattern ? `(?:${pattern}|)` : '')).join(mark)}`,
   );
   const head = await firstLines(path);
   if (!head || !test(settings.header === 'false' ? head : head.replace(/^[^\r\n]*/, ''))) return false;

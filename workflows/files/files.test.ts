@@ -116,6 +116,18 @@ test.each(['csv', 'json', 'parquet'])(
   },
 );
 
+test('an odd row among many empty columns is found without delay', async () => {
+  const names = Array.from({ length: 60 }, (_, at) => `c${at}`);
+  const nulls = Object.fromEntries(names.map((name) => [name, null]));
+  const values = [...Array.from({ length: 2500 }, () => 1), 1.5];
+  const { rows } = workspace({
+    'a.csv': [[...names, 'n'].join(), ...values.map((n) => ','.repeat(60) + n)].join('\n'),
+    'a.json': values.map((n) => JSON.stringify({ ...nulls, n })).join('\n'),
+  });
+  for (const type of ['csv', 'json'])
+    expect(await rows(`source=${type} filePath=a.${type}`, 'select max(n) from source')).toEqual(['1.5']);
+});
+
 test('a long value in the first rows is read whole', async () => {
   expect(
     await csv(`a,b\n1,"${'x\n'.repeat(400_000)}"\n2,y\n`, '', 'select a, length(b) from source'),

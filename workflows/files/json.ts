@@ -6,7 +6,15 @@ import type { Column } from '../columns.ts';
 import type { Engine } from '../engine.ts';
 import { problem } from '../problem.ts';
 import { columnsOption } from '../spool.ts';
-import { allLines, bytesPattern, firstLines, lineTest, type LineTest, plainPattern } from './lines.ts';
+import {
+  allLines,
+  bytesPattern,
+  firstLines,
+  lineTest,
+  type LineTest,
+  plainPattern,
+  PROVABLE_FIELDS,
+} from './lines.ts';
 import { readHead, wholeLines, writeText } from './text.ts';
 import type { ReadContext, TextTable } from './typing.ts';
 
@@ -53,7 +61,9 @@ function exactField({ name, type: guess }: Column, head: string): Field | undefi
 
 /** Whether every line has only these keys, in this order, each with a value of its pattern. */
 function shapeTest(fields: Field[]): LineTest {
-  const pairs = fields.map(({ name, pattern = 'null' }) => `${keyPattern(name)}(?:${pattern}|null)`);
+  const pairs = fields.map(
+    ({ name, pattern }) => keyPattern(name) + (pattern ? `(?:${pattern}|null)` : 'null'),
+  );
   const some = pairs.map((pair) => String.raw`(?:${pair}(?:, ?|(?=\})))?`);
   return lineTest(String.raw`\{${pairs.join(', ?')}\}`, String.raw`\{${some.join('')}\}`);
 }
@@ -90,9 +100,9 @@ function tableOf(path: string, fields: Field[], { dateFormat, decimalSeparator }
 async function uniformFields(path: string, { engine, settings, assume }: ReadContext, isAlone: boolean) {
   const head = await firstLines(path);
   const mayType = isAlone && !settings.schema && settings.inferSchema !== 'false';
-  const fields = (await detect(path, SAMPLE_ROWS, engine)).map(
-    (column) => (mayType && exactField(column, head)) || looseField(column),
-  );
+  const sampled = await detect(path, SAMPLE_ROWS, engine);
+  if (sampled.length > PROVABLE_FIELDS) return undefined;
+  const fields = sampled.map((column) => (mayType && exactField(column, head)) || looseField(column));
   const test = shapeTest(fields);
   if (!test(head)) return undefined;
   const proof = allLines(path, test, engine.signal, head.length);

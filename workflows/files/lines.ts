@@ -3,6 +3,8 @@
 import { open } from 'node:fs/promises';
 import { atLineEnds, readHead } from './text.ts';
 
+/** The pattern for a wider line is slow to compile, and at last overflows the stack. */
+export const PROVABLE_FIELDS = 500;
 const HEAD_BYTES = 128 * 1024;
 const READ_BYTES = 1024 ** 2;
 /** V8 makes a string of this size several times quicker for each byte than a large one. */
