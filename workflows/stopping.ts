@@ -1,4 +1,5 @@
 // A run that is told to stop ends promptly, whatever its step is doing.
+import { setImmediate } from 'node:timers/promises';
 
 /** Time for a step to roll back by itself. */
 const GRACE_MS = 1000;
@@ -22,7 +23,11 @@ export function unlessStopped<Result>(work: Promise<Result>, signal: AbortSignal
  * For a user's SQLite statement, which blocks the thread and cannot be interrupted. No handler could run
  * meanwhile, so a signal is left to end the process, which the next run takes as a crash.
  */
-export function killable<Result>(block: () => Result): Result {
+export async function killable<Result>(block: () => Result, signal: AbortSignal): Promise<Result> {
+  // A signal that has come but is not handled yet would vanish with its handler. Two turns have a poll between them.
+  await setImmediate();
+  await setImmediate();
+  signal.throwIfAborted();
   const handlers = STOP_SIGNALS.map((name) => process.rawListeners(name) as (() => void)[]);
   for (const name of STOP_SIGNALS) process.removeAllListeners(name);
   try {

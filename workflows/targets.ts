@@ -55,7 +55,7 @@ export async function execute(step: Step, session: Session, logged: BeforeCommit
     let count = 0;
     for (const variables of iterations) {
       const run = () => store.execute(variables.sql(step.sql, step.dialect));
-      count += await (step.dialect === 'sqlite' ? killable(run) : run());
+      count += await (step.dialect === 'sqlite' ? killable(run, session.signal) : run());
     }
     await beforeCommit(count);
     return count;

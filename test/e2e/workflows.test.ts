@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseWorkflow } from '../../dsl/index.ts';
@@ -104,12 +104,12 @@ test.each([
 
 test('Ctrl-C ends a run inside a SQLite statement', async () => {
   const { directory, write, path } = workspace();
-  const sql = `create table t (n); insert into t ${ENDLESS}`;
+  const sql = `pragma cache_size = 1; create table t as select zeroblob(500000); ${ENDLESS}`;
   const { child, ended } = startRun(
     directory,
     write('slow', step(1, 'target=sqlite connectionName=db writeMode=execute', sql)),
   );
-  await expect.poll(() => existsSync(path('db.sqlite-journal'))).toBe(true);
+  await expect.poll(() => statSync(path('db.sqlite')).size).toBeGreaterThan(100_000);
   child.kill('SIGINT');
   await ended;
   expect(child.signalCode).toBe('SIGINT');

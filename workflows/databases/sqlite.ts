@@ -57,20 +57,20 @@ async function extract(database: Sqlite.Database, query: string, engine: Engine)
   }
   const columns = statement.columns().map(({ name, type }) => ({ name, type: declaredType(type), kinds: 0 }));
   const path = engine.scratchFile();
-  function* rows() {
-    const found = statement.raw().iterate();
-    try {
-      // Sorting and grouping happen before the first row.
-      for (let row = killable(() => found.next()); !row.done; row = found.next()) {
-        engine.signal.throwIfAborted();
-        for (const [at, column] of columns.entries()) column.kinds |= kindOf(row.value[at]!);
-        yield row.value.map(textOf);
-      }
-    } finally {
-      found.return?.();
+  const found = statement.raw().iterate();
+  function* rows(first: IteratorResult<Value[]>) {
+    for (let row = first; !row.done; row = found.next()) {
+      engine.signal.throwIfAborted();
+      for (const [at, column] of columns.entries()) column.kinds |= kindOf(row.value[at]!);
+      yield row.value.map(textOf);
     }
   }
-  await writeSpool(path, rows());
+  try {
+    // Sorting and grouping happen before the first row.
+    await writeSpool(path, rows(await killable(() => found.next(), engine.signal)));
+  } finally {
+    found.return?.();
+  }
   return readSpool(
     path,
     columns.map(({ name, type, kinds }) => ({ name, type: typeOf(type, kinds) })),
