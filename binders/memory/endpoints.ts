@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { Link } from '../../dsl/link.ts';
 import { type Batch, MAX_SENT_BYTES, toBatches } from '../batch.ts';
 import type { Publisher, Reader, Subscription } from '../binder.ts';
+import type { Message } from '../message.ts';
 import type { Destination, Queue } from './destination.ts';
 
 /** Sends wait while any group has this much unacknowledged. */
@@ -70,7 +71,9 @@ export function subscribe(destination: Destination, queue: Queue, { index, count
             queue.ack(reader, batches);
             destination.changed.notify();
           };
-          return { records: batches.flatMap(({ records }) => records), partition, ack };
+          const records: Message[] = [];
+          for (const batch of batches) for (const record of batch.records) records.push(record);
+          return { records, partition, ack };
         }
         if (destination.ended && !queue.hasMoreFor(reader)) break;
         await destination.changed.wait();
