@@ -37,7 +37,7 @@ export const rabbitOptions = {
 type RabbitOptions = z.output<z.ZodObject<typeof rabbitOptions>>;
 
 /** Each address may be a URL. What the first one says of the scheme, user and virtual host comes first. */
-export function rabbitUrl(options: RabbitOptions): string {
+function rabbitUrl(options: RabbitOptions): string {
   const { host, port, addresses = [port ? `${host}:${port}` : host], username, password = 'guest' } = options;
   const parts = addresses.map((address) =>
     /^(?:(amqps?):\/\/)?(?:(.*)@)?([^/?]*)(\/[^?]+)?\/?(\?.*)?$/is.exec(address)!,
