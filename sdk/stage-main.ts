@@ -35,6 +35,8 @@ function giveUp(error: unknown): never {
 }
 
 process.on('uncaughtException', giveUp);
+// A log line that a full disk refuses must not end the stage. A sink learns of its own writes from their callbacks.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 mkdirSync(env.MILLRACE_WORK_DIR, { recursive: true });
 // Emptied rather than removed, since Kubernetes mounts it as the termination message.
 writeFileSync(failurePath, '');

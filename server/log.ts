@@ -2,10 +2,16 @@ import type { FastifyRequest } from 'fastify';
 import { type DestinationStream, type Logger, pino } from 'pino';
 import { describeError } from '../dsl/diagnostic.ts';
 
-export function createLog(
-  level: string,
-  destination: DestinationStream = pino.destination({ sync: true }),
-): Logger {
+const MAX_UNWRITTEN_BYTES = 1024 * 1024;
+
+/** While the disk behind it is full, lines wait, and past a bound are dropped. The server goes on. */
+function standardOutput(): DestinationStream {
+  const destination = pino.destination({ sync: true, maxLength: MAX_UNWRITTEN_BYTES });
+  // Only a write that is not dropped tries the waiting lines again.
+  return destination.on('error', () => {}).on('drop', () => destination.write(''));
+}
+
+export function createLog(level: string, destination: DestinationStream = standardOutput()): Logger {
   return pino(
     {
       level,

@@ -3,7 +3,7 @@ import { defineSink } from '../../sdk/define.ts';
 import { messagePrinter } from '../../sdk/expression.ts';
 import { linePrefix, LOG_LEVELS, oneLine } from '../../sdk/logger.ts';
 import { option } from '../../sdk/option.ts';
-import { writeTo } from '../shared/write-to.ts';
+import { standardOutput } from '../shared/standard-output.ts';
 
 export default defineSink({
   name: 'log',
@@ -18,6 +18,7 @@ export default defineSink({
   }),
   create({ expression, level, name }) {
     const print = messagePrinter(expression);
+    const write = standardOutput();
     return (messages, { reject }) => {
       const prefix = linePrefix(level, name);
       let lines = '';
@@ -28,7 +29,7 @@ export default defineSink({
           reject(message, error);
         }
       }
-      return writeTo(process.stdout, lines);
+      return write(lines);
     };
   },
 });

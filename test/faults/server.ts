@@ -7,7 +7,7 @@ import { isAlive, type ProcessIdentity } from '../../deploy/local/identity.ts';
 import type { StoredWorkload } from '../../deploy/local/instance.ts';
 import { freePort, type RigProcess, startProcess } from '../services/rigs/process.ts';
 
-const CLI = resolve('dist/cli/main.js');
+export const CLI = resolve('dist/cli/main.js');
 const TOKEN = 'token-of-the-fault-tests-0123456789';
 
 /** Does nothing to a process that has ended, whose pid may be another's by now. */
