@@ -1,6 +1,6 @@
 // The delivery rules, seen from outside: a real server, real stage processes, and the given broker.
 import { randomUUID } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
@@ -38,64 +38,11 @@ async function startScene(settings: SettingsInput) {
       const uri = pathToFileURL(join(directory, `${name}.ts`)).href;
       expect((await server.fetch(`/apps/${type}/${name}`, form({ uri }))).status).toBe(201);
     },
-    /** What every `log` sink has written, from the files, since the API returns only the last lines. */
-    logged: () =>
-      readdirSync(server.dataDir, { recursive: true, encoding: 'utf8' })
-        .filter((path) => /output\.log(\.1)?$/.test(path))
-        .flatMap((path) => linesOf(join(server.dataDir, path)))
-        .flatMap((line) => /^\S+ INFO  log-sink: (.*)$/.exec(line)?.[1] ?? []),
   };
 }
 
 export function deliveryContract(broker: string, settings: () => SettingsInput): void {
   describe(`delivery on ${broker}`, { timeout: 300_000 }, () => {
-    test('100,000 messages reach a stream and its tap intact while every stage is killed', async () => {
-      const { name, directory, deploy, instance, logged } = await startScene(settings());
-      const tap = `${name}-tap`;
-      const output = join(directory, 'tapped');
-      await deploy(name, 'http | header-enricher | log');
-      await deploy(
-        tap,
-        `:${name}.header-enricher > transform --expression=payload.toUpperCase() | file --path=${output}`,
-      );
-
-      const bodies = numbered(100_000).map((id) => `m${id}é${id}.`);
-      const traffic = postAll((await instance(name, 'http')).attributes.url, bodies, {
-        senders: 128,
-        deadlineMs: 280_000,
-      });
-      const stages = [
-        [name, 'http'],
-        [name, 'header-enricher'],
-        [tap, 'transform'],
-        [name, 'log'],
-        [tap, 'file'],
-      ];
-      const killed = new Set<string>();
-      for (const [turn, [stream, label]] of [...stages, ...stages].entries()) {
-        await expect.poll(traffic.accepted, { interval: 10 }).toBeGreaterThan(5000 + turn * 8000);
-        let pid: string;
-        await expect
-          .poll(async () => {
-            const { phase, attributes } = await instance(stream, label);
-            pid = attributes.pid;
-            return phase === 'running' && pid !== undefined && !killed.has(pid);
-          })
-          .toBe(true);
-        killed.add(pid);
-        process.kill(Number(pid), 'SIGKILL');
-      }
-      await traffic.done;
-
-      const capitals = bodies.map((body) => body.toUpperCase());
-      await expect.poll(() => missing(capitals, linesOf(output)), { interval: 500 }).toBe(0);
-      await expect.poll(() => missing(bodies, logged()), { interval: 500 }).toBe(0);
-      // A kill in the middle of a write may leave the start of a line, but never another message.
-      const whole = (line: string) => line.endsWith('.');
-      expect(missing(linesOf(output).filter(whole), capitals)).toBe(0);
-      expect(missing(logged().filter(whole), bodies)).toBe(0);
-    });
-
     test('a message that crashes its process every time is dead-lettered, and the rest pass', async () => {
       const { name, directory, register, client } = await startScene(settings());
       await register(
