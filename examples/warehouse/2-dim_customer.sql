@@ -72,7 +72,14 @@ where load_id = '${DATA_RANGE_START}';
 --  primaryKeys=dim_key
 -- writeMode=upsert
 -- Writes the rows that are new or have changed.
-with timeline as (
+with seen as (
+  -- The latest version still held at its updated_time, so it resumes there after a change that arrives late.
+  select * from incoming
+  union all
+  select e.* from existing e
+  anti join incoming i on e."customer_id" = i."customer_id" and e.updated_time = i.updated_time
+  where e.end_time is null and e.updated_time > e.start_time
+), timeline as (
   -- The versions so far, with the incoming rows among them by time.
   select
     e.dim_key,
@@ -84,7 +91,7 @@ with timeline as (
     coalesce(e.start_time, i.updated_time) as start_time,
     greatest(e.updated_time, i.updated_time) as updated_time
   from existing e
-  full join incoming i on e."customer_id" = i."customer_id" and e.start_time = i.updated_time
+  full join seen i on e."customer_id" = i."customer_id" and e.start_time = i.updated_time
 ), marked as (
   -- A row opens a version if it differs from the one before. Ignored columns take the latest value.
   select

@@ -109,5 +109,11 @@ export function generatedStarContract(type: string, freshUrl: () => Promise<stri
     expect(await rows(db, star)).toEqual(['1,2,ANA', '2,1,OLE', '4,2,ANA', '5,3,RUI', '6,-1,', '7,-99,']);
     expect(await rows(db, 'select distinct total from fact_sales')).toEqual(['123456789012345678.91']);
     expect(await rows(db, 'select boss from dim_shop where is_latest order by 1')).toEqual(['OLE', 'RUI']);
+
+    // Ole was seen again in February, so a change from January that arrives now cannot be the latest.
+    await load('no,01,eva,2025-01-10\n', first);
+    const history = "select boss from dim_shop where land = 'no' order by start_time";
+    expect(await rows(db, history)).toEqual(['OLE', 'EVA', 'OLE']);
+    expect(await rows(db, 'select boss from dim_shop where is_latest order by 1')).toEqual(['OLE', 'RUI']);
   });
 }

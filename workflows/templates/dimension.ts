@@ -84,12 +84,19 @@ function versions({ fields, keys, createTime, updateTime }: WarehouseTable): str
     'lead(start_time) over history is null as is_latest',
   ];
   const history = `history as (partition by ${key.join(', ')} order by start_time)`;
-  return `with timeline as (
+  return `with seen as (
+  -- The latest version still held at its updated_time, so it resumes there after a change that arrives late.
+  select * from incoming
+  union all
+  select e.* from existing e
+  anti join incoming i on ${sameKey(key)} and e.updated_time = i.updated_time
+  where e.end_time is null and e.updated_time > e.start_time
+), timeline as (
   -- The versions so far, with the incoming rows among them by time.
   select
 ${indented(timeline, '    ')}
   from existing e
-  full join incoming i on ${sameKey(key)} and e.start_time = i.updated_time
+  full join seen i on ${sameKey(key)} and e.start_time = i.updated_time
 ), marked as (
   -- A row opens a version if it differs from the one before. Ignored columns take the latest value.
   select
