@@ -76,6 +76,7 @@ export class Ledger {
   }
 
   #note(wrong: Wrong, line: string): void {
-    if (this.wrong[wrong]++ < MAX_EXAMPLES) this.examples.push(`${wrong}: ${line.slice(0, 60)} … ${line.slice(-20)}`);
+    if (this.wrong[wrong]++ < MAX_EXAMPLES)
+      this.examples.push(`${wrong}: ${line.slice(0, 60)} … ${line.slice(-20)}`);
   }
 }

@@ -1,4 +1,5 @@
 // Passes messages on, and keeps each key's last id in its state, so that lost state shows as an altered payload.
+import { existsSync } from 'node:fs';
 import { defineProcessor, z } from 'millrace';
 
 export default defineProcessor({
@@ -7,8 +8,9 @@ export default defineProcessor({
   stateful: true,
   options: z.object({
     ackEarly: z.boolean().default(false).describe('The fault that the run must find.'),
+    gate: z.string().optional().describe('What was acknowledged early is not sent while this file exists.'),
   }),
-  create({ ackEarly }, { state, every }) {
+  create({ ackEarly, gate }, { state, every }) {
     const relay = (message) => {
       const payload = message.json();
       const last = state.get(payload.key) ?? -1;
@@ -17,13 +19,9 @@ export default defineProcessor({
     };
     if (!ackEarly) return relay;
 
-    // Returning nothing acknowledges the input, while its output is only in memory, for one to two turns.
-    let [older, newer] = [[], []];
-    every(500, () => {
-      const due = older;
-      [older, newer] = [newer, []];
-      return due;
-    });
-    return (message) => void newer.push({ ...relay(message), key: message.key });
+    // Returning nothing acknowledges the input, while its output is only in memory.
+    const held = [];
+    every(50, () => (existsSync(gate) ? [] : held.splice(0)));
+    return (message) => void held.push({ ...relay(message), key: message.key });
   },
 });
