@@ -16,6 +16,8 @@ import type { Launch } from './process.ts';
 import { Program, timeoutOption } from './program.ts';
 
 const DOWNLOAD_TIMEOUT_MS = 30_000;
+/** Java's last words without Groovy, and the compiler's about our side of the protocol without groovy-json. */
+const LACKS_A_JAR = /groovy\.ui\.GroovyMain$|exited with code 1\..* \d+ errors$/s;
 
 export const groovyOptions = {
   script: z
@@ -102,10 +104,6 @@ export async function startGroovy(
     { ...launch, timeout, options: { ...script, variables, routes, identifies } },
     context,
   ).catch((error: unknown) =>
-    Promise.reject(
-      /groovy\.ui\.GroovyMain$|resolve class groovy\.json/.test(describeError(error))
-        ? missing('Groovy')
-        : error,
-    ),
+    Promise.reject(LACKS_A_JAR.test(describeError(error)) ? missing('Groovy') : error),
   );
 }

@@ -1,5 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import groovy from '../../../apps/processors/groovy.ts';
 import router from '../../../apps/sinks/router.ts';
@@ -48,6 +49,16 @@ test('a script that cannot be had or compiled fails the start', async () => {
   await expect(startApp(groovy, { script: 'def x = (' })).rejects.toThrow('script.groovy: 1');
 });
 
+test('a class path without groovy-json is told what to install', async () => {
+  const home = process.env.GROOVY_HOME;
+  const core = readdirSync(join(home, 'lib')).find((name) => /^groovy-\d/.test(name));
+  const bare = scratch();
+  process.env.GROOVY_HOME = bare;
+  onTestFinished(() => void (process.env.GROOVY_HOME = home));
+  const options = { script: 'payload', classpath: join(home, 'lib', core) };
+  await expect(startApp(groovy, options)).rejects.toThrow('Groovy was not found');
+});
+
 test('the router follows a script', async () => {
   const classpath = scratch({ 'route.groovy': "payload.contains('a') ? ['foo', 'bar'] : 'bar'" });
   const app = await started(router, { script: 'classpath:route.groovy', classpath });
@@ -77,4 +88,15 @@ test('a tap runs a script that is given at deploy', async () => {
   });
   await main.post('hello');
   await expect.poll(() => existsSync(out) && readFileSync(out, 'utf8')).toBe('HELLO!\n');
+});
+
+test('any text comes back as it was', async () => {
+  const unit = fc.oneof(
+    fc.constantFrom('\\', '"', '\n', 'u', '/', '\0'),
+    fc.string({ unit: 'binary', maxLength: 1 }),
+  );
+  const sent = fc.sample(fc.string({ unit, minLength: 1 }), { seed: 1, numRuns: 2000 }).filter(Boolean);
+  const { outputs, deadLetters } = await runApp(groovy, { script: 'payload' }, sent);
+  expect(deadLetters).toEqual([]);
+  expect(texts(outputs)).toEqual(sent);
 });
