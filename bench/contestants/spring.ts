@@ -35,6 +35,9 @@ export interface SpringStream extends Contestant {
 const under = (prefix: string, properties: Properties): Properties =>
   Object.fromEntries(Object.entries(properties).map(([name, value]) => [`${prefix}.${name}`, value]));
 
+/** Of two words, as SCDF and Millrace name a link. RabbitMQ matches a routing key word by word. */
+const linkName = () => `${uniqueName()}.stage`;
+
 const jarFor = (broker: Broker, web = false) =>
   springJar('spring-peer', PROJECT, web ? [broker.name, 'web'] : [broker.name]);
 
@@ -126,7 +129,7 @@ export async function springStream(
   taps = 0,
 ): Promise<SpringStream> {
   const jar = await jarFor(bench.broker);
-  const [first, second] = [uniqueName(), uniqueName()];
+  const [first, second] = [linkName(), linkName()];
   const reading = (destination: string) => ({ destination, group: uniqueName() });
   const all: Ends[] = [
     { output: first },
@@ -158,7 +161,7 @@ export async function springIngest(
   connections: number,
 ): Promise<Contestant> {
   const [webJar, jar] = [await jarFor(bench.broker, true), await jarFor(bench.broker)];
-  const [destination, httpPort] = [uniqueName(), await freePort()];
+  const [destination, httpPort] = [linkName(), await freePort()];
   const [source, sink] = await Promise.all([
     springStage(bench, defer, webJar, SPRING_UNBATCHED, { output: destination, httpPort }),
     springStage(bench, defer, jar, SPRING_UNBATCHED, { input: { destination, group: uniqueName() } }),
