@@ -8,7 +8,7 @@ export interface Backoff {
 }
 
 /** For waiting on something that is down: quick at first, and never long once it is back. */
-export const RECONNECT: Backoff = { initialDelayMs: 100, multiplier: 2, maxDelayMs: 3000 };
+const RECONNECT: Backoff = { initialDelayMs: 100, multiplier: 2, maxDelayMs: 3000 };
 
 /** The delay after the given number of failures in a row, from 1. */
 export function delayAfter(failures: number, { initialDelayMs, multiplier, maxDelayMs } = RECONNECT): number {

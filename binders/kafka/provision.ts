@@ -61,7 +61,7 @@ export async function ensureReplayTopic(topics: Topics, group: Group, destinatio
 }
 
 /** Gives a group that has no offsets in the topic its start. */
-export async function commitStart(
+async function commitStart(
   cluster: Cluster,
   group: string,
   topic: Topic,

@@ -16,7 +16,7 @@ interface Frame {
 }
 
 /** The parts of amqplib's connection that it does not publish. */
-export interface Internals {
+interface Internals {
   stream: Socket;
   frameMax: number;
   unparsed: { bytes: Buffer };

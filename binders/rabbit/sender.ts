@@ -37,7 +37,7 @@ const RECORD_OVERHEAD_BYTES = 1024;
 const SINGLY_AFTER_REFUSAL = 100;
 const TOO_LARGE = /larger than (?:configured )?max size (\d+)/;
 
-export function unroutable({ exchange, routingKey }: { exchange: string; routingKey: string }): Error {
+function unroutable({ exchange, routingKey }: { exchange: string; routingKey: string }): Error {
   return new Error(
     exchange === ''
       ? `RabbitMQ has no queue "${routingKey}". Create it, or deploy the stream again.`

@@ -74,8 +74,12 @@ function roomAfter(value: unknown, room: number): number {
   return room;
 }
 
+/** Short printable ASCII with no quote or backslash. */
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]{0,100}$/;
+
 /** A value as Jackson writes it. Unlike `JSON.stringify`, this takes a bigint; bytes become Base64. */
 export function toJson(value: unknown): string {
+  if (typeof value === 'string' && NEEDS_NO_ESCAPE.test(value)) return `"${value}"`;
   return roomAfter(value, LIMITS.text) >= 0 ? JSON.stringify(value) : writeJson(value);
 }
 
