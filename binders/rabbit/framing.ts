@@ -19,6 +19,8 @@ interface Frame {
 interface Internals {
   stream: Socket;
   frameMax: number;
+  /** Far above `frameMax`, since RabbitMQ never splits a message's headers. */
+  maxFrameSize: number;
   unparsed: { bytes: Buffer };
   recvSinceLastCheck: boolean;
   channels: { buffer: { write(pieces: Buffer[]): boolean } }[];
@@ -37,7 +39,7 @@ function* readFrames(connection: Internals): Wanted {
     yield head;
     const channel = head.readUInt16BE(1);
     const size = head.readUInt32BE(3);
-    if (size > connection.frameMax) throw new Error(`RabbitMQ sent a frame of ${size} bytes.`);
+    if (size > connection.maxFrameSize) throw new Error(`RabbitMQ sent a frame of ${size} bytes.`);
     if (head[0] !== BODY_FRAME) {
       const bytes = Buffer.allocUnsafe(FRAME_HEAD_BYTES + size + 1);
       bytes.set(head);

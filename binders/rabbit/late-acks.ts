@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import type { ConsumeMessage } from 'amqplib';
 import { toForwardOptions } from './properties.ts';
 
-function fingerprint({ content, properties }: ConsumeMessage): string {
+function fingerprint({ content, fields, properties }: ConsumeMessage): string {
   return createHash('sha256')
-    .update(JSON.stringify(toForwardOptions(properties)))
+    .update(JSON.stringify([fields.exchange, fields.routingKey, toForwardOptions(properties)]))
     .update(content)
     .digest('base64');
 }
