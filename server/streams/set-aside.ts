@@ -15,7 +15,9 @@ function lettersOf({ records, partition }: Delivery, stage: string): DeadLetter[
   return [...messages, ...unreadable].map((message) => ({ ...failure, message }));
 }
 
+/** Gives the partitions that it has read from, or undefined if it has stalled. */
 async function move(records: number, group: Group, stage: string, binder: Binder, closing: AbortSignal) {
+  const partitions = new Set<number | undefined>();
   const letters = binder.deadLetters(group);
   const subscription = await binder.subscribe(group, { index: 0, count: 1 });
   try {
@@ -26,14 +28,15 @@ async function move(records: number, group: Group, stage: string, binder: Binder
         if (!delivery) return 0;
         await letters.add(lettersOf(delivery, stage));
         delivery.ack();
+        partitions.add(delivery.partition);
         return delivery.records.length;
       };
       const silence = sleep(SILENCE_MS, AbortSignal.any([closing, done.signal]));
       const moved = await Promise.race([step(), silence]).finally(() => done.abort());
-      if (!moved) return false;
+      if (!moved) return undefined;
       left -= moved;
     }
-    return true;
+    return partitions;
   } finally {
     await subscription.close();
   }
@@ -46,11 +49,18 @@ export async function setAside(
   binder: Binder,
   closing: AbortSignal,
 ): Promise<boolean> {
-  // The producer runs on, and a new record of one partition may come before an old one of another.
-  for (let before = Infinity; ;) {
+  // The producer runs on, so the backlog may never be empty. All of it may be in one partition, which takes turns
+  // with the others. So what waited at some moment has gone once that many were moved for each partition.
+  let width = group.partitions ?? 1;
+  let moved = 0;
+  const moments: { records: number; moved: number }[] = [];
+  for (;;) {
     const { records } = await binder.backlog(group);
-    if (records === 0 || records >= before) return true;
-    if (!(await move(records, group, stage, binder, closing))) return false;
-    before = records;
+    moments.push({ records, moved });
+    if (moments.some((then) => moved - then.moved >= then.records * width)) return true;
+    const partitions = await move(records, group, stage, binder, closing);
+    if (!partitions) return false;
+    width = Math.max(width, partitions.size);
+    moved += records;
   }
 }
