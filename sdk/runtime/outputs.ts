@@ -54,7 +54,8 @@ export class Outputs {
       this.#put(toMessage(result as Output, input), destinationOf(result as Output), input);
       return 1;
     }
-    const outputs = result as Output[];
+    const given = result as Output[];
+    const outputs = given.includes(undefined as never) ? Array.from(given) : given; // Holes are refused too.
     const messages = outputs.map((output) => toMessage(output, input));
     if (this.main.messages.length === 0 && !outputs.some(hasDestination)) {
       this.main.messages = messages;
