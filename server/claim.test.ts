@@ -12,8 +12,18 @@ async function scene() {
     await store.db.destroy();
     for (const directory of [first, second]) rmSync(directory, { recursive: true });
   });
-  const start = (dataDir: string, platform: string, broker = 'kafka://b:9092', replaceServer?: string) =>
-    claimDatabase(store, { dataDir, platform: platform.split(','), replaceServer }, broker);
+  const start = (
+    dataDir: string,
+    platform: string,
+    broker = 'kafka://b:9092',
+    replaceServer?: string,
+    keyId = 'one',
+  ) =>
+    claimDatabase(
+      store,
+      { dataDir, platform: platform.split(','), replaceServer },
+      { brokerUrl: broker, keyId },
+    );
   const lease = (ms: number) =>
     store.db
       .updateTable('leader')
@@ -49,4 +59,14 @@ test('servers that run containers share a database, which a local one joins only
   await expect(start(second, 'docker,local')).rejects.toThrow('Another server is using it');
   await lease(-1000);
   await start(second, 'docker,local');
+});
+
+test('a server with another secret key starts only alone', async () => {
+  const { first, second, start, lease } = await scene();
+  const withAnotherKey = () => start(second, 'docker', undefined, undefined, 'another');
+  await start(first, 'docker');
+  await lease(600_000);
+  await expect(withAnotherKey()).rejects.toThrow('with another secret key');
+  await lease(-1000);
+  await withAnotherKey();
 });

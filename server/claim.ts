@@ -10,26 +10,30 @@ const CLAIM = 'claimant';
 const ID_LENGTH = 12;
 const TO_SHARE = 'Several servers need Kafka or RabbitMQ, and only the platforms docker and kubernetes.';
 
-/** Empty while any number of servers may use the database. */
+/** Without an id while any number of servers may use the database. */
 interface Claim {
   id?: string;
   place?: string;
+  /** Of the secret key that the latest server started with. */
+  keyId?: string;
 }
 
 /** Throws unless this server may use the database beside, or after, the others that have. */
 export async function claimDatabase(
   { db, now, shared }: Store,
   { dataDir, platform, replaceServer }: Pick<Settings, 'dataDir' | 'platform' | 'replaceServer'>,
-  brokerUrl: string,
+  { brokerUrl, keyId }: { brokerUrl: string; keyId: string },
 ): Promise<void> {
   if (!shared) return;
   const id = credentialFile(dataDir, 'server-id').slice(0, ID_LENGTH);
   const isConfined = platform.includes('local') || brokerUrl.startsWith('embedded:');
-  const wanted: Claim = isConfined ? { id, place: `${dataDir} on ${hostname()}` } : {};
+  const wanted: Claim = isConfined ? { id, place: `${dataDir} on ${hostname()}`, keyId } : { keyId };
   await sharedValue(db, CLAIM, () => JSON.stringify(wanted));
   await exclusively(db, 'claims', async (trx) => {
     const row = trx.selectFrom('sharedValues').select('value').where('name', '=', CLAIM);
     const held = JSON.parse((await row.executeTakeFirstOrThrow()).value) as Claim;
+    const isInUse = () =>
+      trx.selectFrom('leader').select('id').where('expiresAt', '>=', now).executeTakeFirst();
     if (held.id !== id && held.id !== wanted.id) {
       if (held.id && held.id !== replaceServer) {
         throw invalidSetting(
@@ -38,10 +42,16 @@ export async function claimDatabase(
           `${TO_SHARE} If that server and its stages are gone for good, give --replace-server ${held.id}.`,
         );
       }
-      if (await trx.selectFrom('leader').select('id').where('expiresAt', '>=', now).executeTakeFirst()) {
+      if (await isInUse()) {
         const remedy = `${TO_SHARE} Or stop the other, and after a crash wait out its --lease-seconds.`;
         throw invalidSetting('database', 'Another server is using it.', remedy);
       }
+    }
+    // It would encrypt passwords that the leader cannot read.
+    if (held.keyId !== keyId && held.id !== id && (await isInUse())) {
+      const remedy =
+        "Set MILLRACE_SECRET_KEY on every server to the text of the first one's secret-key file.";
+      throw invalidSetting('database', 'Another server is using it, with another secret key.', remedy);
     }
     await trx
       .updateTable('sharedValues')

@@ -72,11 +72,11 @@ export async function startServer(
     const store = await openStore(settings);
     const { db } = store;
     onStop(() => db.destroy());
-    await claimDatabase(store, settings, broker.url);
+    const cipher = new Cipher(settings.secretKey ?? credentialFile(dataDir, 'secret-key'));
+    await claimDatabase(store, settings, { brokerUrl: broker.url, keyId: cipher.keyId });
 
     const token = settings.token ?? credentialFile(dataDir, TOKEN_FILE);
     const audit = createAudit(db);
-    const cipher = new Cipher(settings.secretKey ?? credentialFile(dataDir, 'secret-key'));
     const sealer = new Sealer(cipher);
     const platforms = new Map<string, Deployer>();
     const registry = new Registry(db, audit, sealer, {

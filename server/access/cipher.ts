@@ -14,14 +14,15 @@ export const wrongKey = () =>
 /** AES-256-GCM. Sealed text names its format and its key, so that a wrong key is told apart from damage. */
 export class Cipher {
   readonly #key: Buffer;
-  readonly #keyId: string;
+  /** Tells keys apart, and says nothing of them. */
+  readonly keyId: string;
   readonly #nonceKey: Buffer;
 
   constructor(secretKey: string) {
     const derive = (purpose: string, bytes: number) =>
       Buffer.from(hkdfSync('sha256', secretKey, 'millrace', purpose, bytes));
     this.#key = derive('encryption', 32);
-    this.#keyId = derive('key id', 6).toString('base64url');
+    this.keyId = derive('key id', 6).toString('base64url');
     this.#nonceKey = derive('nonces', 32);
   }
 
@@ -43,7 +44,7 @@ export class Cipher {
     const cipher = createCipheriv('aes-256-gcm', this.#key, nonce).setAAD(Buffer.from(owner));
     const data = Buffer.concat([cipher.update(text), cipher.final()]);
     const parts = [nonce, cipher.getAuthTag(), data].map((bytes) => bytes.toString('base64url'));
-    return [FORMAT, this.#keyId, ...parts].join('.');
+    return [FORMAT, this.keyId, ...parts].join('.');
   }
 
   open(sealed: string, owner = ''): string {
@@ -57,7 +58,7 @@ export class Cipher {
   }
 
   canOpen(sealed: string): boolean {
-    return sealed.startsWith(`${FORMAT}.${this.#keyId}.`);
+    return sealed.startsWith(`${FORMAT}.${this.keyId}.`);
   }
 
   /** Throws unless this key sealed the text. */

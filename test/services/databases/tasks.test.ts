@@ -19,7 +19,12 @@ describe.each([
   tasksContract(name, async () => ({ database: await rig.createDatabase() }));
 
   test('two servers fire each time once, also across a handover', async () => {
-    const settings = { database: await rig.createDatabase(), leaseSeconds: 5, maxTasks: 1 };
+    const settings = {
+      database: await rig.createDatabase(),
+      leaseSeconds: 5,
+      maxTasks: 1,
+      secretKey: 'k'.repeat(32),
+    };
     const [leader, { client }] = [await startTestServer(settings), await startTestServer(settings)];
     const query = 'select count(*) n from task_executions where task_name = ${run.task}';
     await client.tasks.create({
