@@ -27,7 +27,7 @@ export interface SubscriptionOptions {
   read?(this: void, message: ConsumeMessage): Message[];
 }
 
-const WINDOW_BYTES = 8 * 1024 * 1024;
+const WINDOW_BYTES = 3 * 1024 * 1024;
 const MIN_QUEUE_WINDOW_BYTES = 512 * 1024;
 const FLUSH_TIMEOUT_MS = 3000;
 

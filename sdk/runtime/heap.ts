@@ -5,7 +5,7 @@
 const CHECK_MS = 500;
 const BUSY_BUFFER_BYTES = 8 * 1024 * 1024;
 const SMALL_HEAP_BYTES = 48 * 1024 * 1024;
-const ROOMY_PERCENT = 700;
+const ROOMY_PERCENT = 400;
 
 /** For a process of our own. It changes nothing until there is load, since a flag slows the loading of modules. */
 export function tendHeap(countMessages: () => number): void {

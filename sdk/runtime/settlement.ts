@@ -8,7 +8,7 @@ import type { StageState } from './state.ts';
 import type { Vitals } from './vitals.ts';
 
 /** Input that is handled but not yet acknowledged, or output that is not yet durable. */
-const MAX_UNSETTLED_BYTES = 4 * 1024 * 1024;
+const MAX_UNSETTLED_BYTES = 2 * 1024 * 1024;
 const MAX_UNSETTLED_BATCHES = 256;
 
 /** What was thrown, for those who take dead letters in this process. A binder stores only its text. */
