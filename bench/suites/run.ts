@@ -10,8 +10,8 @@ import { median, row } from '../harness/rows.ts';
 import type { Bench } from '../harness/suite.ts';
 import { WORK, type Work } from '../harness/work.ts';
 
-/** Of input for each second that a run should roughly take. */
-const BYTES_PER_SECOND = 30_000_000;
+/** Of input, for each of `--seconds`. The start is a quarter of Millrace's time on the smaller. */
+const MEGABYTES = [30, 150];
 
 interface Scenario {
   name: string;
@@ -61,7 +61,11 @@ function benthosConfig(input: string, output: string, mutation: string): object 
   };
 }
 
-async function measure(bench: Bench, { name, payloads, work, mutation }: Scenario): Promise<void> {
+async function measure(
+  bench: Bench,
+  { name, payloads, work, mutation }: Scenario,
+  megabytes: number,
+): Promise<void> {
   const { options, directory, includes, attempt, report } = bench;
   const [input, output] = [join(directory, 'input.jsonl'), join(directory, 'output.jsonl')];
   const definition = `file --path=${input} --mode=lines | ${work.stage} | out: file --path=${output}`;
@@ -73,7 +77,7 @@ async function measure(bench: Bench, { name, payloads, work, mutation }: Scenari
   if (benthos) contestants.set(BENTHOS, () => run(...benthos, { env: BENTHOS_ENV }));
 
   const cycle = `${payloads.join('\n')}\n`;
-  const cycles = Math.ceil((BYTES_PER_SECOND * options.seconds) / cycle.length);
+  const cycles = Math.ceil((megabytes * 1e6) / cycle.length);
   const { checksum } = totalsOf(payloads.map((payload) => work.apply(payload)));
   const expected = { count: cycles * payloads.length, checksum: (cycles * checksum) >>> 0 };
   writeFileSync(input, cycle.repeat(cycles));
@@ -87,7 +91,7 @@ async function measure(bench: Bench, { name, payloads, work, mutation }: Scenari
       verify(who, totalsOf(readFileSync(output, 'utf8').split('\n').filter(Boolean)), expected);
     }
   }
-  const place = { scenario: `millrace run, ${name}`, broker: 'none' };
+  const place = { scenario: `millrace run, ${name}, ${megabytes} MB in all`, broker: 'none' };
   const peer = rates[BENTHOS] ? median(rates[BENTHOS]) : null;
   report(row(place, `messages/s vs ${BENTHOS}`, median(rates[MILLRACE]!), peer, '>= 2x'));
 }
@@ -95,14 +99,19 @@ async function measure(bench: Bench, { name, payloads, work, mutation }: Scenari
 export async function runSuite(bench: Bench): Promise<void> {
   for (const size of bench.options.size ?? [200]) {
     const { payloads } = createLoad(bench.directory, size, 'transform');
-    await measure(bench, {
+    const flat = {
       name: `JSON transform, ${sizeName(size)}`,
       payloads,
       work: WORK.transform,
       mutation: 'root.customer = this.customer.uppercase()',
-    });
+    };
     const deep = payloads.map(nested);
     const usual = Math.round(median(deep.map(({ length }) => length)) / 10) * 10;
-    await measure(bench, { ...NESTED, name: `nested JSON transform, ${sizeName(usual)}`, payloads: deep });
+    for (const scenario of [
+      flat,
+      { ...NESTED, name: `nested JSON transform, ${sizeName(usual)}`, payloads: deep },
+    ]) {
+      for (const megabytes of MEGABYTES) await measure(bench, scenario, megabytes * bench.options.seconds);
+    }
   }
 }
