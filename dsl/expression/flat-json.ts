@@ -18,23 +18,44 @@ const NUMBER = String.raw`-?(?:[1-9]\d{0,6}\.(?:\d{0,6}[1-9]|0)|[1-9]\d{0,99}|0\
 const SCALAR = `${TEXT}|${NUMBER}|true|false|null`;
 const SPACE = String.raw`[ \t\r\n]*`;
 
-/** The name in `payload.name`. */
-export function payloadField(node: Node): string | undefined {
-  if (node.kind !== 'property' || node.target?.kind !== 'property') return undefined;
-  return node.target.name === 'payload' && !node.target.target ? node.name : undefined;
+/** The names that lead to a field, from the payload on. */
+export type Path = readonly string[];
+
+/** The names in `root.a.b`. */
+function pathFrom(root: string, node: Node): Path | undefined {
+  if (node.kind !== 'property') return undefined;
+  if (!node.target) return node.name === root ? [] : undefined;
+  const before = pathFrom(root, node.target);
+  return before && [...before, node.name];
 }
 
-/** The fields that the expression reads as `payload.name`. Undefined if it may use the payload in any other way. */
-export function payloadFields(tree: Node): string[] | undefined {
-  const names = new Set<string>();
+export const payloadPath = (node: Node) => pathFrom('payload', node);
+export const leadsTo = (prefix: Path, path: Path) => prefix.every((name, at) => name === path[at]);
+
+/**
+ * The fields that the expression reads, none within another, and with `deep` those of nested objects. Undefined if
+ * it may use the payload in any other way.
+ */
+export function payloadFields(tree: Node, deep = false): Path[] | undefined {
+  const paths: Path[] = [];
   const usesOnlyFields = (node: Node): boolean => {
-    const name = payloadField(node);
-    if (name !== undefined) return Boolean(names.add(name));
+    const path = payloadPath(node);
+    if (path) return path.length > 0 && Boolean(paths.push(path));
     if (node.kind === 'variable' || node.kind === 'each') return false;
+    // Other text may equal the payload, and would then be given an object that holds only some of its fields.
+    if (node.kind === 'property' && (pathFrom('headers', node)?.length ?? 2) > 1) deep = false;
     if ('target' in node && !node.target) return node.kind === 'property' && node.name === 'headers';
     return children(node).every(usesOnlyFields);
   };
-  return usesOnlyFields(tree) ? [...names] : undefined;
+  if (!usesOnlyFields(tree)) return undefined;
+  const fields: Path[] = [];
+  for (const path of paths
+    .map((each) => (deep ? each : each.slice(0, 1)))
+    .sort((a, b) => a.length - b.length)) {
+    if (!fields.some((field) => leadsTo(field, path))) fields.push(path);
+    if (fields.length > MAX_VALUES) return undefined;
+  }
+  return fields;
 }
 
 export function valueFrom(spelling: string): unknown {
@@ -72,11 +93,11 @@ function patternLike(sample: unknown, space: string, budget: { values: number })
 export class FlatJson {
   /** For each wanted field, where a match holds its spelling. */
   places: number[] = [];
-  readonly #wanted: readonly string[];
+  readonly #wanted: readonly Path[];
   #pattern: RegExp | undefined;
   #misses = 0;
 
-  constructor(wanted: readonly string[]) {
+  constructor(wanted: readonly Path[]) {
     this.#wanted = wanted;
   }
 
@@ -88,22 +109,28 @@ export class FlatJson {
   }
 
   #learn(text: string): void {
-    const document = sampleOf(text);
-    if (!isMap(document)) return;
-    const keys = Object.keys(document);
-    if (!this.#wanted.every((name) => keys.includes(name))) return;
     const budget = { values: MAX_VALUES };
-    // A wanted field may be copied as it is, so it must be as compact as `toJson` would write it.
-    const source = objectPattern(keys, SPACE, (key) =>
-      this.#wanted.includes(key)
-        ? `(${patternLike(document[key], '', budget)})`
-        : `(?:${patternLike(document[key], SPACE, budget)})`,
-    );
+    const captured: Path[] = [];
+    const holding = (sample: unknown, paths: readonly Path[], depth: number): string => {
+      if (!isMap(sample) || !paths.every((path) => Object.hasOwn(sample, path[depth]!))) {
+        budget.values = -1;
+        return '';
+      }
+      return objectPattern(Object.keys(sample), SPACE, (key) => {
+        const within = paths.filter((path) => path[depth] === key);
+        if (!within[0]) return `(?:${patternLike(sample[key], SPACE, budget)})`;
+        if (within[0].length > depth + 1)
+          return --budget.values < 0 ? '' : holding(sample[key], within, depth + 1);
+        captured.push(within[0]);
+        // A wanted field may be copied as it is, so it must be as compact as `toJson` would write it.
+        return `(${patternLike(sample[key], '', budget)})`;
+      });
+    };
+    const source = holding(sampleOf(text), this.#wanted, 0);
     if (budget.values < 0) return;
     const pattern = new RegExp(`^${source}${SPACE}$`);
     if (!pattern.test(text)) return;
-    const captured = keys.filter((key) => this.#wanted.includes(key));
-    this.places = this.#wanted.map((name) => captured.indexOf(name) + 1);
+    this.places = this.#wanted.map((path) => captured.indexOf(path) + 1);
     this.#pattern = pattern;
   }
 }

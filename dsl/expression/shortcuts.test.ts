@@ -102,3 +102,48 @@ test('a nested field is copied as it is', () => {
   const input = { payload: '{"to":{"city":"Oslo"},"items":[{"n":1.0},{"n":2}]}', headers: {} };
   expect([json(input), json(input)]).toEqual([undefined, '{"items":[{"n":1.0},{"n":2}],"city":"Oslo"}']);
 });
+
+test('a map of nested fields gives the same as when all is parsed', () => {
+  const names = fc.constantFrom('a', 'b', 'size', 'empty', '__proto__');
+  const path = fc.array(names, { minLength: 1, maxLength: 3 }).map((all) => `payload.${all.join('.')}`);
+  const read = fc
+    .tuple(path, fc.constantFrom('', '', '', " + ''", '?.toString()', '?.size()'))
+    .map((all) => all.join(''));
+  const mapOf = (value) =>
+    fc
+      .array(value, { minLength: 1, maxLength: 3 })
+      .map((all) => `{${all.map((each, at) => `k${at}: ${String(each)}`).join()}}`);
+  const leaf = fc.oneof(
+    { weight: 8, arbitrary: read },
+    fc.constantFrom('headers.copy.a', 'headers.copy.a.b', '1', '{:}'),
+  );
+  const scalar = fc.oneof({ weight: 40, arbitrary: fc.constantFrom('1', '2.0', '"x"', 'null') }, spelling);
+  const objectOf = (value) =>
+    fc
+      .tuple(value, value, value, value, value)
+      .map(
+        (all) =>
+          `{${['a', 'b', 'size', 'empty', '__proto__'].map((key, at) => `"${key}":${String(all[at])}`).join()}}`,
+      );
+  const usual = (depth) =>
+    depth === 0 ? fc.constantFrom('1', '2.0', '"x"', 'null') : objectOf(usual(depth - 1));
+  let spliced = 0;
+  const agree = (text, template, changes) => {
+    const [learnt, parsing] = [compileExpression(text), compileExpression(`#unset == null ? (${text}) : 0`)];
+    for (const [place, value] of [[-1], [-1], ...changes]) {
+      let seen = 0;
+      const payload = template.replace(/1|2\.0|"x"|null/g, (old) => (seen++ === place ? value : old));
+      const input = { payload, headers: { copy: payload } };
+      const json = attempt(() => learnt.json(input));
+      spliced += Number(json?.[0] === '{');
+      const expected = attempt(() => toJson(parsing.typed(input)));
+      expect(json ?? attempt(() => toJson(learnt.typed(input)))).toBe(expected);
+    }
+  };
+  const changes = fc.array(fc.tuple(fc.nat(24), fc.oneof(scalar, spelling)), { minLength: 4, maxLength: 4 });
+  fc.assert(fc.property(mapOf(fc.oneof(leaf, mapOf(leaf))), usual(2), changes, agree), {
+    seed: 3,
+    numRuns: 600,
+  });
+  expect(spliced).toBeGreaterThan(200);
+});
