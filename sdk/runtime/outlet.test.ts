@@ -7,24 +7,28 @@ import { createLogger } from '../logger.ts';
 import { Outlet } from './outlet.ts';
 import { breathe, Vitals } from './vitals.ts';
 
+function outletOver(send, wire = 'plain') {
+  const publisher = {
+    partitions: 1,
+    mayPack: wire === 'packed',
+    maxRecordBytes: 1000,
+    send,
+    close: async () => {},
+  };
+  return new Outlet(publisher, { link: { ...namedLink('out'), wire } }, new Vitals(createLogger('test', [])));
+}
+
 test.each([
   ['body', new Message('x'.repeat(200))],
   ['headers', new Message('x', { note: 'x'.repeat(200) })],
 ])('no later write overtakes the neighbours of a message that is refused for its %s', async (_, large) => {
   const stored: string[] = [];
-  const publisher = {
-    partitions: 1,
-    mayPack: false,
-    maxRecordBytes: 1000,
-    async send(records) {
-      const isRefused = records.some((record) => recordSize(record) > 100);
-      if (!isRefused) stored.push(...records.map((record) => record.text()));
-      for (let turn = 0; turn < 5; turn++) await breathe();
-      if (isRefused) throw new RecordRefusedError('too large');
-    },
-    close: async () => {},
-  };
-  const outlet = new Outlet(publisher, { link: namedLink('out') }, new Vitals(createLogger('test', [])));
+  const outlet = outletOver(async (records) => {
+    const isRefused = records.some((record) => recordSize(record) > 100);
+    if (!isRefused) stored.push(...records.map((record) => record.text()));
+    for (let turn = 0; turn < 5; turn++) await breathe();
+    if (isRefused) throw new RecordRefusedError('too large');
+  });
   await outlet.send([new Message('a')]);
   const first = outlet.send([large, new Message('b')]);
   await breathe();
@@ -37,18 +41,10 @@ test.each(['packed', 'plain'])(
   'each sender learns which of its messages were refused, on a %s link',
   async (wire) => {
     const stored: string[] = [];
-    const publisher = {
-      partitions: 1,
-      mayPack: true,
-      maxRecordBytes: 1000,
-      async send(records) {
-        if (records.some((record) => recordSize(record) > 300)) throw new RecordRefusedError('too large');
-        stored.push(...toMessages(records, () => {}).map((message) => message.text()));
-      },
-      close: async () => {},
-    };
-    const link = { ...namedLink('out'), wire };
-    const outlet = new Outlet(publisher, { link }, new Vitals(createLogger('test', [])));
+    const outlet = outletOver(async (records) => {
+      if (records.some((record) => recordSize(record) > 300)) throw new RecordRefusedError('too large');
+      stored.push(...toMessages(records, () => {}).map((message) => message.text()));
+    }, wire);
     const send = (...texts: string[]) => outlet.send(texts.map((text) => new Message(text)));
     const [known, unknown] = ['k'.repeat(2000), 'u'.repeat(500)];
     const refusals = await Promise.all([send('a', known, 'b', unknown), send(known, 'c', unknown, 'd')]);
