@@ -81,6 +81,10 @@ export interface AppManifest {
    * use while that option is not set. The planner partitions the stage's input by it.
    */
   key?: { option: string; default?: string };
+  /** For a processor with a `key` and `eventTimeOptions`: it gets a clock that follows the times of its messages. */
+  eventTime?: boolean;
+  /** For a processor with a `key` and `secondInputOptions`: it also reads what `--with` names. */
+  secondInput?: boolean;
   /** The state holds no messages, only what can be done without. It is discarded when the stage is dropped. */
   disposableState?: boolean;
   /**

@@ -38,6 +38,16 @@ export interface InputSpec {
   partitionedBy?: Partitioning;
   /** For messages that arrive without one. */
   contentType?: string;
+  /** Set if each instance of the link's producer sends progress records, with how many of them there are. */
+  progress?: { producers: number };
+}
+
+/** How to read the event times of an input. The values are as the user wrote them, placeholders included. */
+export interface EventTimeSpec {
+  time?: string;
+  timeFormat?: string;
+  zone?: string;
+  lateness?: string;
 }
 
 export interface OutputSpec {
@@ -61,6 +71,10 @@ export interface OutputSpec {
   messageKeyExpression?: string;
   /** Set on every outgoing message. */
   contentType?: string;
+  /** A later stage works by event time, and learns from progress records how far this one has come. */
+  progress?: true;
+  /** Set if the next stage works by event time and the link is partitioned, so that no reader sees every time. */
+  eventTime?: EventTimeSpec;
 }
 
 /** Everything that decides how one stage behaves. Plain JSON: it is stored, compared and hashed. */
@@ -80,6 +94,8 @@ export interface StageSpec {
   /** The port that the user fixed, for an app that listens. */
   port?: number;
   input?: InputSpec;
+  /** For an app that declares one. Both inputs are partitioned alike. */
+  secondInput?: InputSpec;
   output?: OutputSpec;
   count: number;
   /** The option that gives each message's key, for an app that declares one, and its value. */
@@ -123,6 +139,10 @@ export interface StreamPlan {
 /** Identifies a stage within its stream for as long as it exists. It is the label that the stage first had. */
 export function stageId({ id, label }: Pick<StageSpec, 'id' | 'label'>): string {
   return id ?? label;
+}
+
+export function inputsOf({ input, secondInput }: Pick<StageSpec, 'input' | 'secondInput'>): InputSpec[] {
+  return [input, secondInput].filter((each) => each !== undefined);
 }
 
 /** `<stream>.<id>`. Whatever must outlast a rename is named by this: state, dead letters, a consumer group. */

@@ -3,6 +3,7 @@ import type { Message } from '../core/message.ts';
 import type { AppManifest } from '../plan/manifest.ts';
 import type { Logger } from '../core/logger.ts';
 import type { Provenance } from '../core/marks/sequence.ts';
+import type { EventTime } from './event-time.ts';
 import type { Awaitable, Output, Result } from './result.ts';
 import type { KeyedState, State } from './state.ts';
 
@@ -53,6 +54,10 @@ export interface AppContext {
 export interface HandlerContext extends AppContext {
   /** State and timers for each key, for a processor that declares `key`. */
   keyed: KeyedState;
+  /** The clock and its timers, for a processor that declares `eventTime`. */
+  eventTime: EventTime;
+  /** For a processor that declares `secondInput`: the handler of that input. It shares the keyed state. */
+  onSecondInput: (handler: ProcessorHandler) => void;
   /** The name under which a sink that declares `exactlyOnce` stores its marks. All its instances share it. */
   marksName: string;
   /** Runs between batches, never beside the handler. A processor's result is sent. */

@@ -14,6 +14,7 @@ export {
 export { option } from '../core/option.ts';
 export { retry, sleep } from '../core/retry.ts';
 export * from './define.ts';
+export * from './event-time.ts';
 export { messageCondition, messageExpression, messageText, messageTransform } from './expression.ts';
 export * from './task.ts';
 export type * from './workflow.ts';

@@ -60,6 +60,11 @@ export interface StageOrder {
   readers: Group[];
   /** The same for the named destinations that its app may choose at run time. */
   namedReaders?: Group[];
+  /**
+   * By destination, for an input without progress records: why it is not quiet even when it has no backlog, such as a
+   * stage that writes to it and is down. Event time then does not move on with the wall clock.
+   */
+  upstreamBusy?: Record<string, string>;
 }
 
 export type StagePhase =
@@ -128,10 +133,24 @@ export interface StageStatus {
   metrics: AppMetric[];
   /** Set for a stage with a changelog. `restoredBytes` is how much it has read or divided among instances since it started. */
   state?: { bytes: number; restoredBytes: number; isRestoring: boolean };
+  eventTime?: EventTimeStatus;
   /** Why messages may take effect more than once here, where only the running stage can tell. */
   atLeastOnce?: string;
   memoryBytes: number;
   cpuSeconds: number;
+}
+
+export interface EventTimeStatus {
+  /** In milliseconds since 1970. Absent until a time is known. */
+  clock?: number;
+  /** The input that keeps the clock where it is, in words. Absent while the clock follows the wall clock. */
+  heldBy?: string;
+  /** Timers on event time that have not fired. Each open window has one. */
+  timers: number;
+  /** Messages that were dead-lettered as late since this process started. */
+  late: number;
+  /** The destination that is not being read, because it is far ahead of the other input. */
+  pausedInput?: string;
 }
 
 /** `POST /state`, which answers with a `StatePage`, or with 409 while the state is not open. */

@@ -316,6 +316,8 @@ export class Stage {
       log: telemetry.log,
       state: this.#state.app.plain,
       keyed: this.#state.app.keyed,
+      eventTime: undefined as never,
+      onSecondInput: () => {},
       epoch,
       marksName: epoch ? `${stageName(spec)}-${epoch}` : stageName(spec),
       atLeastOnce: (reason) => void (telemetry.atLeastOnce = reason),
