@@ -4,7 +4,7 @@ const MONTHS = 'january february march april may june july august september octo
   ' ',
 );
 /** As in POSIX and DuckDB, 69 to 99 are years of the last century. */
-const FIRST_SHORT_YEAR = 69;
+export const FIRST_SHORT_YEAR = 69;
 
 const FIELDS: Partial<Record<string, { pattern: string; strptime: string }>> = {
   yyyy: { pattern: String.raw`\d{4}`, strptime: '%Y' },

@@ -83,7 +83,7 @@ export function printMoment(moment: Moment, pattern: string): string {
   });
 }
 
-function patternToRegex(pattern: string): RegExp {
+export function patternToRegex(pattern: string): RegExp {
   const seen = new Set<string>();
   const source = pattern.replace(PART, (part, quoted?: string, letter?: string) => {
     if (part === '{f}') return '(?:\\.(?<S>\\d{1,9}))?';

@@ -1,0 +1,3 @@
+// Times as messages spell them, and the time zones that they are read in.
+export { timeReader, type TimeReaderOptions } from './reader.ts';
+export { timeZone, type TimeZone } from './zone.ts';
