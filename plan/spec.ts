@@ -38,8 +38,8 @@ export interface InputSpec {
   partitionedBy?: Partitioning;
   /** For messages that arrive without one. */
   contentType?: string;
-  /** Set if each instance of the link's producer sends progress records, with how many of them there are. */
-  progress?: { producers: number };
+  /** Set if each instance of the link's producer sends progress records. Each says how many instances there are. */
+  progress?: true;
 }
 
 /** How to read the event times of an input. The values are as the user wrote them, placeholders included. */
@@ -84,7 +84,10 @@ export interface StageSpec {
   /** The stage's lasting identity, where that is not its label, as after a rename. Read it with `stageId`. */
   id?: string;
   app: Omit<ResolvedApp, 'manifest'> &
-    Pick<AppManifest, 'listens' | 'stateful' | 'disposableState' | 'exactlyOnce' | 'foreign'> & {
+    Pick<
+      AppManifest,
+      'listens' | 'stateful' | 'disposableState' | 'exactlyOnce' | 'foreign' | 'eventTime'
+    > & {
       /** Names the server's snapshot of the app's code, which runs in place of what `uri` holds by now. */
       snapshot?: string;
     };
@@ -99,9 +102,16 @@ export interface StageSpec {
   output?: OutputSpec;
   count: number;
   /** The option that gives each message's key, for an app that declares one, and its value. */
-  stateKey?: { option: string; expression: string };
+  stateKey?: {
+    option: string;
+    expression: string;
+    /** What `--with` names, even where a repartitioning step reads it, and the key of its messages. */
+    second?: { destination: string; expression: string };
+  };
   /** Set on a step that the planner has added, to the id of the stage whose input it partitions. */
   repartitionsFor?: string;
+  /** That input is the stage's second one. Such a step stands right before the stage, but has no stage before it. */
+  repartitionsSecondInput?: true;
   /** The cap on the backlog of each destination that its app names at run time, if not the usual one. */
   maxNamedBacklogBytes?: number;
   /** The stage writes marks, by which later stages recognise what it sends twice. */

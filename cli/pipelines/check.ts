@@ -47,7 +47,7 @@ function verdictOf(declared: DeclaredStream | DeclaredTask, kind: string, check:
 
 export function checkStream(stream: DeclaredStream, neighbours: Neighbours, catalog: Catalog): Verdict {
   const { name, definition, deploy } = stream;
-  const input = { name, definition, catalog, neighbours };
+  const input = { name, definition, catalog, neighbours, hasOnlySomeStreams: true };
   return verdictOf(stream, 'stream', () => {
     const hint = missingLabelWarning(name, neighbours) ?? [];
     if (!deploy) return checkDefinition(input).concat(hint);

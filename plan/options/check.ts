@@ -75,6 +75,11 @@ export class OptionCollector {
     this.#values.set(name, value);
   }
 
+  /** The setting that is in force for an option with a single value. */
+  settingOf(key: string): Setting | undefined {
+    return this.#inForce.get(`${key}[]`)?.setting;
+  }
+
   /** Checks the values that are in force, and returns them all. */
   finish(): RawOptions {
     for (const { match, setting } of this.#inForce.values()) {

@@ -27,6 +27,8 @@ export interface Draft extends Pick<AppProperties, 'count' | 'deployer'> {
   options: RawOptions;
   port?: number;
   input: Binding;
+  /** Its `--with`, if the app has a second input. */
+  secondInput?: Setting;
   output: Binding;
   /** Properties that are passed to a Spring app as they are. */
   passed: Record<string, string>;
@@ -162,6 +164,7 @@ export function draftStage(
     mostInstances: Math.max(properties.count, countToExpect),
     deployer: properties.deployer,
     input: sorter.binding('input'),
+    secondInput: app.manifest.secondInput ? sorter.options.settingOf('with') : undefined,
     output: sorter.binding('output'),
     passed: Object.fromEntries(sorter.passed),
     unused: sorter.unused,

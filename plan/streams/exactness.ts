@@ -1,7 +1,13 @@
 // Plans what exact results need: which stages write marks, which commit before they send, and which read partitions.
 import { type OutputSpec, type StageSpec, storesMarks } from '../spec.ts';
 import type { LinkContext } from './link-context.ts';
-import { hasSeveralReaders, type PartitioningContext, type Planned, planPartitions } from './partitioning.ts';
+import {
+  hasSeveralReaders,
+  type PartitioningContext,
+  type Planned,
+  planPartitions,
+  planSecondPartitions,
+} from './partitioning.ts';
 import { hasRepeatablePartitions, isDeterministic, outputsHash } from './repeatable.ts';
 
 /** Marks on such a link say which messages are not for a partition, so every copy of one must take the same. */
@@ -38,6 +44,20 @@ function warnOfConcurrency({ label, app, input }: StageSpec, warnings: string[])
   warnings.push(
     `consumer.concurrency has no effect on "${label}": a stage with state handles one message at a time. Give it more instances instead.`,
   );
+}
+
+/** These stand outside the line of stages, so they are added once that is complete. */
+function addSecondSteps(stages: Planned[], context: PartitioningContext): void {
+  for (const stage of stages.toReversed()) {
+    const step = planSecondPartitions(stage, context);
+    if (!step) continue;
+    const { spec } = step;
+    const { destination } = spec.input!.group;
+    const isOwn = stages.some((each) => each.spec.output?.link.destination === destination);
+    if (spec.marks && (isOwn || getsVaryingCopies(destination, context))) spec.commits = true;
+    else spec.deterministic = outputsHash(spec);
+    stages.splice(stages.indexOf(stage), 0, step);
+  }
 }
 
 /**
@@ -86,4 +106,5 @@ export function planExactness(stages: Planned[], context: PartitioningContext): 
     const step = isPinned && !spec.host ? planPartitions(producer, stage, context) : undefined;
     if (step) stages.splice(at++, 0, step);
   }
+  addSecondSteps(stages, context);
 }

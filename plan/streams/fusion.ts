@@ -9,6 +9,7 @@ function whyNot(
   { app, mostInstances }: Draft,
   before: StageSpec | undefined,
   host: StageSpec | undefined,
+  stages: StageSpec[],
 ) {
   const link = before?.output?.link;
   if (!before || !host || !link?.owned || link.destination !== spec.input?.group.destination)
@@ -16,6 +17,8 @@ function whyNot(
   if (before.app.foreign || !/^(builtin|file):/.test(app.uri) || spec.app.foreign)
     return 'only a built-in app or a module file can join a process, and only that of a Millrace app';
   if (app.manifest.listens || app.manifest.launchesTasks) return 'it needs a port or a credential of its own';
+  if (stages.some(({ secondInput }) => secondInput?.group.destination === link.destination))
+    return 'a --with reads its input too';
   if (link.keyed) return 'its input is partitioned';
   if (spec.stateKey && mostInstances > 1) return 'its instances need their input partitioned by key';
   if (spec.count !== before.count) return `its count differs from that of "${before.label}"`;
@@ -35,7 +38,7 @@ export function fuse(
     if (!setting) continue;
     const before = stages[index - 1];
     const host = stages.find(({ label }) => label === (before?.host ?? before?.label));
-    const obstacle = whyNot(spec, drafts[index]!, before, host);
+    const obstacle = whyNot(spec, drafts[index]!, before, host, stages);
     if (!obstacle) {
       spec.host = host!.label;
       before!.output!.link.direct = true;

@@ -8,8 +8,9 @@ function sortKeys(_key: string, value: unknown): unknown {
 
 /**
  * Twelve hex digits that change when a running instance must be replaced. Scaling replaces only the instances
- * that divide work by their number: polling sources, readers of partitions, and stages that commit. The hash of a listener, of a
- * reader of an unkeyed link, and of that link's producer does not depend on the count.
+ * that divide work by their number: polling sources, readers of partitions, stages that commit, and those
+ * whose progress records say how many they are. The hash of a listener, of a reader of an unkeyed link, and of that
+ * link's producer does not otherwise depend on the count.
  */
 export function specHash(spec: StageSpec): string {
   const { input, output } = spec;
@@ -18,7 +19,7 @@ export function specHash(spec: StageSpec): string {
   const competes = input ? !isPinned : spec.app.listens !== undefined;
   const behaviour = {
     ...spec,
-    count: competes ? undefined : spec.count,
+    count: competes && !output?.progress ? undefined : spec.count,
     output:
       output && !output.link.keyed ? { ...output, link: { ...output.link, partitions: undefined } } : output,
   };

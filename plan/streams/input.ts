@@ -59,7 +59,7 @@ function sharesGroup(destination: string, group: string, keyed: boolean, context
   const sharers = neighbours
     .readers(destination, self, `group ${group}`)
     .filter((reader) => reader.group === group);
-  const running = sharers.find(({ spec }) => spec && (keyed || spec.input?.group.partitions !== undefined));
+  const running = sharers.find(({ input }) => input && (keyed || input.group.partitions !== undefined));
   if (running) {
     const message = `Stream "${running.stream}" already reads the partitions of ${destination} in group "${group}".`;
     refuse(

@@ -10,6 +10,8 @@ export interface LinkContext {
   /** The name of the link that the stage of this label writes, unless it is given a destination. */
   linkOf: (label: string) => string;
   neighbours: Neighbours;
+  /** False where the stream is planned alone, so that it cannot be told which other streams exist. */
+  knowsAllStreams: boolean;
   catalog: Catalog;
   wire: WireForm;
   previous?: StreamPlan;

@@ -2,7 +2,8 @@
 import type { Group, Link } from '../../core/link.ts';
 import { parseStream, type StreamDefinition } from '../../dsl/stream/parse.ts';
 import { typeAt } from '../catalog.ts';
-import type { StageSpec, StreamPlan } from '../spec.ts';
+import { type InputSpec, inputsOf, type StageSpec, type StreamPlan } from '../spec.ts';
+import { secondInputNames } from './second-input-names.ts';
 
 /** What one stream contributes to the index. */
 export interface KnownStream {
@@ -31,9 +32,13 @@ export interface Neighbour {
   group?: string;
   /** Set while its stream is deployed. */
   spec?: StageSpec;
+  /** The input by which a deployed reader reads it. */
+  input?: InputSpec;
 }
 
 type Entry = KnownStream & { parsed?: StreamDefinition };
+
+const secondInputsOf = ({ parsed }: Entry) => (parsed ? secondInputNames(parsed) : []);
 
 const stagesOf = ({ plan, changing = [] }: KnownStream) => [...(plan?.stages ?? []), ...changing];
 
@@ -59,9 +64,10 @@ function keysOf(entry: Entry): string[] {
   return [
     ...keys(parsed?.from, `group ${parsed?.fromOptions?.group ?? name}`),
     ...keys(parsed?.to, 'writer'),
-    ...stagesOf(entry).flatMap(({ input, output }) => [
-      ...keys(input?.group.destination, `group ${input?.group.name}`, ...deployed),
-      ...keys(output?.link.destination, 'writer', ...deployed),
+    ...secondInputsOf(entry).flatMap(({ from }) => keys(from)),
+    ...stagesOf(entry).flatMap((spec) => [
+      ...inputsOf(spec).flatMap(({ group }) => keys(group.destination, `group ${group.name}`, ...deployed)),
+      ...keys(spec.output?.link.destination, 'writer', ...deployed),
     ]),
     ...groups.flatMap((group) => keys(group.destination, `group ${group.name}`)),
   ];
@@ -146,11 +152,15 @@ export class Neighbours {
     return stream && linkLabels(stream).some(writesIt) ? name : undefined;
   }
 
-  /** The streams whose definition has this name at either end. */
+  /** The streams whose definition has this name at either end, or in a `--with`. */
   mentioning(written: string): string[] {
     const users = this.#usersOf(keyOf('any', written));
     return users
-      .filter(({ parsed }) => parsed?.from === written || parsed?.to === written)
+      .filter((entry) =>
+        [entry.parsed?.from, entry.parsed?.to, ...secondInputsOf(entry).map(({ from }) => from)].includes(
+          written,
+        ),
+      )
       .map(({ name }) => name);
   }
 
@@ -158,11 +168,25 @@ export class Neighbours {
   readers(destination: string, except: string, only?: Exclude<Role, 'writer'>): Neighbour[] {
     return this.#using(destination, except, only).flatMap(({ name: stream, plan, parsed }): Neighbour[] => {
       if (plan) {
-        const specs = plan.stages.filter(({ input }) => input?.group.destination === destination);
-        return specs.map((spec) => ({ stream, app: spec.app, group: spec.input?.group.name, spec }));
+        return plan.stages.flatMap((spec) =>
+          inputsOf(spec)
+            .filter(({ group }) => group.destination === destination)
+            .map((input) => ({ stream, app: spec.app, group: input.group.name, spec, input })),
+        );
       }
-      if (!parsed?.from || this.resolve(parsed.from) !== destination) return [];
-      return [{ stream, app: appAt(parsed, 0), group: parsed.fromOptions?.group ?? stream }];
+      if (!parsed) return [];
+      const isRead = (from: string | null) => from !== null && this.resolve(from) === destination;
+      const seconds = secondInputNames(parsed)
+        .filter(({ from }) => isRead(from))
+        .map(({ label }) => ({
+          stream,
+          app: appAt(
+            parsed,
+            parsed.apps.findIndex((app) => app.label === label),
+          ),
+        }));
+      if (!isRead(parsed.from)) return seconds;
+      return [{ stream, app: appAt(parsed, 0), group: parsed.fromOptions?.group ?? stream }, ...seconds];
     });
   }
 

@@ -64,7 +64,7 @@ function keying(ends: Ends, leader: OutputSpec | undefined): Omit<OutputSpec, 'l
   if (given || producer.output.partitioned) return given ?? {};
   if (consumer?.input.partitioned) return { partitionKeyExpression: 'payload' };
   if (leader?.link.keyed) return pick(leader, [...EXPRESSIONS, 'fixedPartitions']) ?? {};
-  const partitioned = !consumer && readers.find(({ spec }) => spec?.input?.group.partitions !== undefined);
+  const partitioned = !consumer && readers.find(({ input }) => input?.group.partitions !== undefined);
   if (!partitioned) return undefined;
   const remedy = `Give app.${producer.label}.producer.partitionKeyExpression.`;
   refuse(
@@ -87,7 +87,7 @@ function keyedPartitions(ends: Ends, leader: OutputSpec | undefined, context: Li
 
   const inUse = leader?.link.keyed
     ? leader.link.partitions
-    : readers.map(({ spec }) => spec?.input?.group.partitions).find(Boolean);
+    : readers.map(({ input }) => input?.group.partitions).find(Boolean);
   if (inUse !== undefined && (partitionCount ?? inUse) !== inUse) {
     const message = `Other streams use ${destination} with ${inUse} partitions, not ${partitionCount}.`;
     refuse('conflicting-options', message, 'Leave out partitionCount, or undeploy them first.');
@@ -135,8 +135,8 @@ function checkSharing(
       `Stream "${stream}" also writes to ${destination}, so "${consumer?.label}" receives its messages too.`,
     );
   }
-  for (const { stream, spec } of keyed ? readers : []) {
-    if (spec && spec.count > 1 && spec.input?.group.partitions === undefined) {
+  for (const { stream, spec, input } of keyed ? readers : []) {
+    if (spec && spec.count > 1 && input === spec.input && input?.group.partitions === undefined) {
       context.warnings.push(
         `Stream "${stream}" will get a new release, to read ${destination} in order per key.`,
       );

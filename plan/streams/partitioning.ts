@@ -32,24 +32,22 @@ export function hasSeveralReaders({ spec, draft }: Planned): boolean {
 }
 
 /** Whether nothing but the plan decides how the link is partitioned, and which messages are on it. */
-function isUnderControl(
-  { spec: producer }: Planned,
-  { group, contentType }: InputSpec,
-  context: LinkContext,
-) {
+export function isPrivateLink({ spec: producer }: Planned, { group }: InputSpec, context: LinkContext) {
   const { link } = producer.output!;
   const hasOwnRouting =
     link.rabbit?.exchangeType === 'fanout' ||
     (link.rabbit?.routingKey ?? group.rabbit?.bindingRoutingKey) !== undefined;
   const hasOtherWriters = context.neighbours.writers(link.destination, context.stream).length > 0;
-  // The producer would compute the key before the message has the content type that the reader gives it.
-  const isRelabelled = contentType !== undefined && producer.output!.contentType === undefined;
   const isShared = context.neighbours
     .readers(link.destination, context.stream, `group ${group.name}`)
     .some((reader) => reader.group === group.name);
-  return (
-    link.owned && !producer.app.foreign && !hasOwnRouting && !hasOtherWriters && !isRelabelled && !isShared
-  );
+  return link.owned && !producer.app.foreign && !hasOwnRouting && !hasOtherWriters && !isShared;
+}
+
+function isUnderControl(producer: Planned, input: InputSpec, context: LinkContext) {
+  // The producer would compute the key before the message has the content type that the reader gives it.
+  const isRelabelled = input.contentType !== undefined && producer.spec.output!.contentType === undefined;
+  return !isRelabelled && isPrivateLink(producer, input, context);
 }
 
 function partitionsFor(
@@ -69,23 +67,37 @@ function partitionsFor(
   return kept >= least ? kept : Math.ceil(least / PARTITIONS) * PARTITIONS;
 }
 
-function partition(producer: Planned, consumer: Planned, by: Partitioning, context: LinkContext): void {
-  const [output, input] = [producer.spec.output!, consumer.spec.input!];
-  const partitions = partitionsFor(output.link.destination, consumer.draft!, producer.draft, context);
+function divide(output: OutputSpec, input: InputSpec, by: Partitioning, partitions: number): void {
   Object.assign(output, by === 'position' ? { byPosition: true } : by);
   Object.assign(output.link, { keyed: true, partitions });
-  output.partitionCount = producer.draft?.output.partitionCount;
   input.group.partitions = partitions;
   input.partitionedBy = by;
 }
 
+export function partition(
+  producer: Planned,
+  consumer: Planned,
+  by: Partitioning,
+  context: LinkContext,
+): void {
+  const output = producer.spec.output!;
+  const partitions = partitionsFor(output.link.destination, consumer.draft!, producer.draft, context);
+  divide(output, consumer.spec.input!, by, partitions);
+  output.partitionCount = producer.draft?.output.partitionCount;
+}
+
 /** A `bridge` that takes over the stage's input, and gives the stage a link that the plan can partition. */
-function repartitioningStep({ spec, draft }: Planned, context: PartitioningContext): Planned {
+function repartitioningStep(
+  { spec, draft }: Planned,
+  side: 'input' | 'secondInput',
+  context: PartitioningContext,
+): Planned {
   const { stream, names } = context;
-  const input = spec.input!;
-  let suffix = '-repartition';
+  const input = spec[side]!;
+  const ending = side === 'input' ? '-repartition' : '-with-repartition';
+  let suffix = ending;
   const isTaken = () => [spec.label, stageId(spec)].some((name) => names.has(name + suffix));
-  for (let number = 2; isTaken(); number++) suffix = `-repartition-${number}`;
+  for (let number = 2; isTaken(); number++) suffix = `${ending}-${number}`;
   const [label, id] = [spec.label + suffix, stageId(spec) + suffix];
   names.add(label).add(id);
 
@@ -93,7 +105,7 @@ function repartitioningStep({ spec, draft }: Planned, context: PartitioningConte
   const kafka = pick(input.group.kafka ?? {}, ['replicationFactor']);
   const rabbit = pick(input.group.rabbit ?? {}, ['prefix', 'quorum']);
   const group = { destination, name: stream, start: 'earliest', kafka, rabbit } as const;
-  spec.input = { ...input, group, tap: false, contentType: undefined };
+  spec[side] = { ...input, group, tap: false, contentType: undefined };
   return {
     spec: {
       stream,
@@ -112,6 +124,7 @@ function repartitioningStep({ spec, draft }: Planned, context: PartitioningConte
       count: 1,
       marks: (!context.inProcess && draft?.output.marks !== false) || undefined,
       repartitionsFor: stageId(spec),
+      repartitionsSecondInput: side === 'secondInput' || undefined,
       deployer: context.deployer,
     },
   };
@@ -165,7 +178,18 @@ export function planPartitions(
   }
   // Kafka keeps the order only within a partition.
   if (link?.owned && !link.keyed) link.partitions = 1;
-  const step = repartitioningStep(consumer, context);
+  const step = repartitioningStep(consumer, 'input', context);
   partition(step, consumer, by, context);
+  return step;
+}
+
+/** A step that divides the stage's second input as its first is divided, if several instances read them. */
+export function planSecondPartitions(consumer: Planned, context: PartitioningContext): Planned | undefined {
+  const { spec } = consumer;
+  const key = spec.stateKey?.second;
+  if (!key || !hasSeveralReaders(consumer)) return undefined;
+  const step = repartitioningStep(consumer, 'secondInput', context);
+  const by = { stateKeyExpression: key.expression };
+  divide(step.spec.output!, spec.secondInput!, by, spec.input!.group.partitions!);
   return step;
 }

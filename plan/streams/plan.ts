@@ -19,6 +19,8 @@ import { shareLocations } from './other-end.ts';
 import { planOutput } from './output.ts';
 import { checkProperties, readProperties } from './properties.ts';
 import { stateKeyOf } from './repeatable.ts';
+import { planProgress } from './progress.ts';
+import { planSecondInputs } from './second-input.ts';
 import { planSingleReaders } from './single-reader.ts';
 import { checking, pointingAt, refuse, type Setting } from '../setting.ts';
 import type { StageSpec, StreamPlan } from '../spec.ts';
@@ -32,6 +34,8 @@ export interface DefinitionInput {
   catalog: Catalog;
   /** The other streams, if there are any. One with this stream's name is ignored. */
   neighbours?: Neighbours;
+  /** The server may have streams that are not among the neighbours. */
+  hasOnlySomeStreams?: boolean;
   /** By default, each stage is identified by its label. */
   identities?: StageIdentity[];
 }
@@ -97,12 +101,14 @@ function draftStages(input: PlanInput, stream: ParsedStream, warnings: string[])
       ...properties.settings,
     ].map((setting) => withOwnNames(setting, input.name, label));
     requireManifest(app, settings);
+    const count =
+      input.inProcess && app.manifest.secondInput ? Math.min(1, properties.count) : properties.count;
     return draftStage(
       label,
       app,
       place,
-      { ...properties, settings },
-      countToExpect(label, properties.count, input),
+      { ...properties, settings, count },
+      countToExpect(label, count, input),
     );
   });
   refuseUnusedWildcards(drafts);
@@ -169,7 +175,14 @@ function linkStages(stream: ParsedStream, drafts: Draft[], context: LinkContext)
         fromSpan,
       );
     }
-    const traits = pick(manifest, ['listens', 'stateful', 'disposableState', 'exactlyOnce', 'foreign']);
+    const traits = pick(manifest, [
+      'listens',
+      'stateful',
+      'disposableState',
+      'exactlyOnce',
+      'foreign',
+      'eventTime',
+    ]);
     const ownOptions = isForeign(draft) ? {} : options;
     return {
       stream: context.stream,
@@ -206,14 +219,18 @@ function plan(input: PlanInput, checkDraft: (draft: Draft) => void): StreamPlan 
   drafts.forEach(checkDraft);
   const aliases = linkAliases(identities);
   const linkOf = (label: string) => `${name}.${aliases.get(label) ?? label}`;
-  const context = { stream: name, linkOf, neighbours, catalog, wire, previous, warnings };
+  const knowsAllStreams = input.neighbours !== undefined && !input.hasOnlySomeStreams;
+  const context = { stream: name, linkOf, neighbours, knowsAllStreams, catalog, wire, previous, warnings };
   const stages = linkStages(stream, drafts, context);
-  fuse(stages, drafts, (label) => forApp(label).fuse);
-  planSingleReaders(stages, drafts, warnings);
-  for (const [index, spec] of stages.entries()) {
+  for (const spec of stages) {
     const { id } = identities.find(({ label, dropped }) => !dropped && label === spec.label) ?? {};
     // Left out where it is the label, so that such a stage keeps the hash that it had in version 0.1.0.
     if (id !== spec.label) spec.id = id;
+  }
+  planSecondInputs(stages, drafts, context);
+  fuse(stages, drafts, (label) => forApp(label).fuse);
+  planSingleReaders(stages, drafts, warnings);
+  for (const [index, spec] of stages.entries()) {
     const draft = drafts[index];
     const reader = stages[index + 1]?.input?.group;
     const isLinked = reader?.destination === spec.output?.link.destination;
@@ -227,6 +244,7 @@ function plan(input: PlanInput, checkDraft: (draft: Draft) => void): StreamPlan 
   ]);
   if (!input.asWritten)
     planExactness(planned, { ...context, names, deployer: forApp('*').deployer, inProcess });
+  if (!inProcess) planProgress(planned, context);
   // The round trip drops undefined fields, so that a new plan compares equal to its stored copy.
   return JSON.parse(
     JSON.stringify({

@@ -46,15 +46,17 @@ export function outputsHash({ app, options, input, output }: StageSpec): string 
   return createHash('sha256').update(text).digest('hex').slice(0, 8);
 }
 
-/** For an app that declares a key. */
-export function stateKeyOf(
-  { key, options: declared }: AppManifest,
-  options: RawOptions,
-): StageSpec['stateKey'] {
-  if (!key) return undefined;
-  const { option } = key;
-  const schema = declared?.properties[option] ?? {};
+/** The text of an option that is an expression, or its default. */
+export function expressionOf(option: string, manifest: AppManifest, options: RawOptions): string | undefined {
+  const schema = manifest.options?.properties[option] ?? {};
   const raw = options[option];
   const given = typeof raw === 'string' ? valuesOf(option, schema, raw)[0]?.text : undefined;
-  return { option, expression: given ?? (schema.default as string | undefined) ?? key.default ?? 'null' };
+  return given ?? (schema.default as string | undefined);
+}
+
+/** For an app that declares a key. */
+export function stateKeyOf(manifest: AppManifest, options: RawOptions): StageSpec['stateKey'] {
+  if (!manifest.key) return undefined;
+  const { option, default: fallback = 'null' } = manifest.key;
+  return { option, expression: expressionOf(option, manifest, options) ?? fallback };
 }

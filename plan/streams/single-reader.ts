@@ -1,7 +1,7 @@
 // Some apps are right only if one instance reads all of their input: `parse` needs a file's header before its rows.
 import type { AppManifest } from '../manifest.ts';
 import { kebabCase } from '../options/names.ts';
-import type { StageSpec } from '../spec.ts';
+import { inputsOf, type StageSpec } from '../spec.ts';
 import type { Draft } from './draft.ts';
 import { isRepeatableExpression } from './repeatable.ts';
 
@@ -24,16 +24,17 @@ export function planSingleReaders(stages: StageSpec[], drafts: Draft[], warnings
     // A keyed link already keeps the order that the user asked for.
     if (input?.group.partitions !== undefined) ordered = undefined;
     const cause = ordered ?? (isInOrder ? undefined : own);
-    const hasUnknownKey = stateKey && !isRepeatableExpression(stateKey.expression);
+    const isUnknown = (key?: { expression: string }) => !isRepeatableExpression(key?.expression);
+    const hasUnknownKey = isUnknown(stateKey) || isUnknown(stateKey?.second);
     // A fused stage reads only from the instance in its own process.
     if (!(cause ?? hasUnknownKey) || !input || draft.mostInstances < 2 || host || spec.app.foreign) continue;
-    input.singleReader = true;
+    for (const each of inputsOf(spec)) each.singleReader = true;
     const link = stages[index - 1]?.output?.link;
     // Kafka keeps the order only within a partition.
     if (link?.destination === input.group.destination && !link.keyed) link.partitions = 1;
     const why = cause
       ? `"${cause.label}" must see every message in one place. ${cause.app.manifest.singleReader!.remedy}`
-      : `its input cannot be partitioned by a key that only the stage itself can work out. Write --${kebabCase(stateKey!.option)} without placeholders, the clock or random values.`;
+      : `its input cannot be partitioned by a key that only the stage itself can work out. Write --${kebabCase(isUnknown(stateKey) ? stateKey!.option : 'withKey')} without placeholders, the clock or random values.`;
     warnings.push(`Only the first instance of "${label}" reads, since ${why}`);
   }
 }

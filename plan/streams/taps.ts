@@ -3,11 +3,17 @@ import { suggest } from '../../core/diagnostic.ts';
 import { parseStream, type StreamDefinition } from '../../dsl/stream/parse.ts';
 import { ifParsed, refuse } from '../setting.ts';
 import { linkLabels, type Neighbours, splitLink } from './neighbours.ts';
+import { secondInputNames } from './second-input-names.ts';
 
 const NOT_A_TAP = 'If another program writes to it, add --tap=false.';
 
 /** Refuses `:S.label` where S is a stream but nothing is ever sent there. */
-export function refuseEmptyTap(destination: string, reader: string, neighbours: Neighbours): void {
+export function refuseEmptyTap(
+  destination: string,
+  reader: string,
+  neighbours: Neighbours,
+  otherwise = NOT_A_TAP,
+): void {
   const [name = reader, label = ''] = splitLink(destination) ?? [];
   const stream = name === reader ? undefined : neighbours.definitionOf(name);
   if (!stream || neighbours.owner(destination, reader)) return;
@@ -15,7 +21,7 @@ export function refuseEmptyTap(destination: string, reader: string, neighbours: 
   const labels = linkLabels(stream);
   const choices = labels.length > 0 ? suggest(label, labels, `:${name}.`) : 'It has no link to tap.';
   if (!stream.apps.some((app) => app.label === label))
-    refuse('unknown-label', `Stream "${name}" has no app labelled "${label}".`, `${choices} ${NOT_A_TAP}`);
+    refuse('unknown-label', `Stream "${name}" has no app labelled "${label}".`, `${choices} ${otherwise}`);
   if (stream.to)
     refuse('no-output', `"${label}" of stream "${name}" writes to :${stream.to}.`, `Read :${stream.to}.`);
   refuse('no-output', `"${label}" of stream "${name}" has no output to tap.`, choices);
@@ -69,20 +75,28 @@ export function idleTapWarning(
 }
 
 /** The name of the stream whose link this one reads, if there is such a stream. */
-export function tappedName({ from }: StreamDefinition): string | undefined {
+export function tappedName({ from }: Pick<StreamDefinition, 'from'>): string | undefined {
   return from?.includes('.') ? from.slice(0, from.indexOf('.')) : undefined;
 }
 
-/** Puts each tap after the stream that it reads, and otherwise keeps the given order. */
+/** The same for all that it reads, second inputs included. */
+export function tappedNames(stream: StreamDefinition): string[] {
+  return [stream, ...secondInputNames(stream)].flatMap((end) => tappedName(end) ?? []);
+}
+
+/** Puts each tap after the streams that it reads, and otherwise keeps the given order. */
 export function tapsLast<Stream extends { name: string; definition: string }>(streams: Stream[]): Stream[] {
   const waiting = new Map(streams.map((stream) => [stream.name, stream]));
-  const tapped = ({ definition }: Stream) => ifParsed(() => tappedName(parseStream(definition))) ?? '';
-  return streams.flatMap(({ name }) => {
-    const chain: Stream[] = [];
-    for (let stream = waiting.get(name); stream; stream = waiting.get(tapped(stream))) {
-      waiting.delete(stream.name);
-      chain.push(stream);
-    }
-    return chain.reverse();
-  });
+  const tapped = ({ definition }: Stream) => ifParsed(() => tappedNames(parseStream(definition))) ?? [];
+  const ordered: Stream[] = [];
+  // A stack of our own, since a chain of taps may be thousands long. A stream follows the names that are above it.
+  const stack: (string | Stream)[] = streams.map(({ name }) => name).reverse();
+  for (let top = stack.pop(); top !== undefined; top = stack.pop()) {
+    const stream = typeof top === 'string' ? waiting.get(top) : undefined;
+    if (typeof top !== 'string') ordered.push(top);
+    if (!stream) continue;
+    waiting.delete(stream.name);
+    stack.push(stream, ...tapped(stream));
+  }
+  return ordered;
 }

@@ -8,6 +8,7 @@ import { type Catalog, typeAt } from '../../../plan/catalog.ts';
 import type { Labelled } from '../../../plan/streams/identity.ts';
 import type { Neighbours } from '../../../plan/streams/neighbours.ts';
 import { planStream } from '../../../plan/streams/plan.ts';
+import { withoutLostProgress } from '../../../plan/streams/progress.ts';
 import { outputsHash } from '../../../plan/streams/repeatable.ts';
 import type { StageSpec, StreamPlan } from '../../../plan/spec.ts';
 import { refuse } from '../../../plan/setting.ts';
@@ -97,7 +98,7 @@ function withRevisions(
   neighbours: Neighbours,
   replace: readonly string[] = [],
 ): Stage[] {
-  const specs = planned.map((spec) => readableByTaps(spec, neighbours));
+  const specs = withoutLostProgress(planned.map((spec) => readableByTaps(spec, neighbours)));
   return specs.map((spec) => {
     const members = stagesInProcess(spec, specs);
     const hash = processHash(members);
@@ -121,8 +122,8 @@ function checkTaps(link: Link, { name, intent }: StreamRecord, neighbours: Neigh
   const { destination, keyed, partitions } = link;
   const before = linksOf(intent.current).find((each) => each.destination === destination);
   const staysPut = before && exchangeOf(before) === exchangeOf(link);
-  for (const { stream: other, spec } of neighbours.readers(destination, name)) {
-    const read = spec?.input?.group;
+  for (const { stream: other, input } of neighbours.readers(destination, name)) {
+    const read = input?.group;
     const remedy = `Undeploy "${other}" first, and deploy it again afterwards.`;
     if (read?.partitions !== undefined && !(keyed && read.partitions === partitions)) {
       const message = `Stream "${other}" reads the ${read.partitions} partitions of ${destination}, so their number cannot change.`;

@@ -1,0 +1,76 @@
+// Plans the progress records by which a stage that works by event time learns how far those before it have come.
+import type { EventTimeSpec, InputSpec, StageSpec } from '../spec.ts';
+import type { LinkContext } from './link-context.ts';
+import { hasSeveralReaders, isPrivateLink, partition, type Planned } from './partitioning.ts';
+
+/** Whether the stage has a clock, or passes progress on to one that has. */
+export const followsProgress = ({ app, output }: StageSpec) => !!(app.eventTime ?? output?.progress);
+
+function eventTimeOf({ spec, draft }: Planned, input: InputSpec): EventTimeSpec {
+  function valueOf(key: string): string | undefined {
+    const value = spec.options[key] ?? draft?.app.manifest.options?.properties[key]?.default;
+    return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;
+  }
+  return {
+    time: (input === spec.secondInput ? valueOf('withTime') : undefined) ?? valueOf('time'),
+    timeFormat: valueOf('timeFormat'),
+    zone: valueOf('zone'),
+    lateness: valueOf('lateness'),
+  };
+}
+
+/** The stage whose `|` leads to this input. What `--with` names is read as a tap, even within the stream. */
+function producerOf(input: InputSpec, reader: StageSpec, stages: Planned[]): Planned | undefined {
+  const { destination } = input.group;
+  const isSecond = input === reader.secondInput || reader.repartitionsSecondInput;
+  return stages.find(
+    ({ spec }) =>
+      spec.output?.link.destination === destination &&
+      spec !== reader &&
+      (!isSecond || spec.repartitionsSecondInput),
+  );
+}
+
+/**
+ * Asks for progress records on each link that leads to a stage with a clock, as far upstream as links can carry them.
+ * They count only if they arrive in order, so each partition of such a link gets one reader.
+ */
+export function planProgress(stages: Planned[], context: LinkContext): void {
+  for (const reader of stages.toReversed()) {
+    const { spec } = reader;
+    if (!followsProgress(spec)) continue;
+    for (const input of [spec.input, spec.secondInput]) {
+      const producer = input && producerOf(input, spec, stages);
+      const output = producer?.spec.output;
+      if (!input || output?.link.wire !== 'packed' || !isPrivateLink(producer!, input, context)) continue;
+      const { link } = output;
+      output.progress = input.progress = true;
+      if (link.direct) continue;
+      if (!link.keyed && hasSeveralReaders(reader) && !spec.host)
+        partition(producer!, reader, 'position', context);
+      if (!link.keyed) link.partitions = 1;
+      else if (spec.app.eventTime) output.eventTime = eventTimeOf(reader, input);
+    }
+  }
+}
+
+/**
+ * A tap can make a link plain, or send a fused one through the broker, where several instances compete for it.
+ * Progress then starts at that link's reader.
+ */
+export function withoutLostProgress(planned: readonly StageSpec[]): StageSpec[] {
+  const specs = structuredClone(planned) as StageSpec[];
+  for (const reader of specs.toReversed()) {
+    for (const input of [reader.input, reader.secondInput]) {
+      if (!input?.progress) continue;
+      const output = specs.find((spec) => spec.output?.link.destination === input.group.destination)!.output!;
+      const { wire, direct } = output.link;
+      const isInOrder = direct === true || !reader.host || reader.count <= 1;
+      if (wire === 'packed' && isInOrder && followsProgress(reader)) continue;
+      delete input.progress;
+      delete output.progress;
+      delete output.eventTime;
+    }
+  }
+  return specs;
+}
