@@ -223,15 +223,15 @@ test('where messages choose the host, a dead one does not hold up the rest', asy
   expect([outputs.length, deadLetters.length]).toEqual([1, 1]);
 });
 
-test("the message's id is the Idempotency-Key of each attempt, unless an expression says otherwise", async () => {
+test("the message's id starts the Idempotency-Key of each attempt, unless an expression says otherwise", async () => {
   const { url, requests } = await serve((_, response) =>
     response.writeHead(requests.length > 1 ? 200 : 500).end(),
   );
   const { outputs } = await runApp(app, { url, httpMethod: 'POST' }, ['a', 'b']);
   for (const key of ["'own'", 'null'])
     await runApp(app, { url, headersExpression: `{'Idempotency-Key': ${key}}` }, ['c']);
-  const [first, second] = outputs.map(({ id }) => id);
-  expect(first).not.toBe(second);
+  const [first, second] = outputs.map(({ id }) => expect.stringMatching(`^${id}@.+\\.http-request$`));
+  expect(outputs[0].id).not.toBe(outputs[1].id);
   expect(requests.map(({ headers }) => headers['idempotency-key'])).toEqual([
     first,
     first,

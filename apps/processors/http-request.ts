@@ -57,8 +57,11 @@ export default defineProcessor({
         ),
     })
     .refine(({ url, urlExpression }) => !url !== !urlExpression, 'give either --url or --url-expression'),
-  create({ expectedResponseType, replyExpression, timeout, maxResponseSize, ...options }, { onClose }) {
-    const { make, hasFixedHost } = requestMaker(options, timeout);
+  create(
+    { expectedResponseType, replyExpression, timeout, maxResponseSize, ...options },
+    { stream, stageId, onClose },
+  ) {
+    const { make, hasFixedHost } = requestMaker(options, timeout, `${stream}.${stageId}`);
     const reply = replyExpression === 'body' ? undefined : compileRootExpression(replyExpression);
     // Where messages choose the host, one that names a dead or busy host must not hold up the others for ever.
     const Outage = hasFixedHost ? UnavailableError : Error;

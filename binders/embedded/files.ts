@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { closeSync, fsyncSync, mkdirSync, openSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 
 /** Readable, legal on every file system, and distinct even for names that differ only in case. */
 export function fileName(...names: string[]): string {
@@ -21,6 +21,18 @@ export function makeDirectory(path: string): void {
       closeSync(parent);
     }
   }
+}
+
+/**
+ * A name for a directory's contents, which is another once the directory has been made again, copied or restored.
+ * It comes from an empty file that is never written, whose inode and change time no copy keeps.
+ */
+export function identityOf(directory: string): { name: string; since: number } {
+  const path = join(directory, 'identity');
+  if (!existsSync(path)) closeSync(openSync(path, 'a'));
+  const { ino, ctimeNs, ctimeMs } = statSync(path, { bigint: true });
+  const name = createHash('sha256').update(`${ino} ${ctimeNs}`).digest('hex').slice(0, 16);
+  return { name, since: Number(ctimeMs) };
 }
 
 export function sizeOf(path: string): number {

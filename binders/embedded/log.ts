@@ -1,18 +1,23 @@
 // A destination's records, in append-only sequences. Each partition has one that all groups read. Replayed dead
 // letters go to a further one, which only their group reads. A position is a record's offset in its sequence.
-// In the stored schema, a sequence is called a lane.
+// In the stored schema, a sequence is called a lane, and a batch's rowid tells when it was appended.
+import { dirname } from 'node:path';
 import { type Amount, type Batch, sumOf } from '../batch.ts';
+import type { Delivery } from '../binder.ts';
 import { parseWithBytes, stringifyWithBytes } from '../../core/header-json.ts';
 import { withMark } from '../../core/marks/record-mark.ts';
 import { type Headers, Message } from '../../core/message.ts';
 import { pack, unpack } from '../packed.ts';
-import { sizeOf } from './files.ts';
+import { identityOf, makeDirectory, sizeOf } from './files.ts';
 import { type Layout, Store } from './store.ts';
 
 const PAGE_BYTES = 16 * 1024;
 const MEBIBYTE = 1024 * 1024;
 /** Bounds how long one step of shrinking holds the write lock. */
 const SHRINK_STEP_BYTES = 16 * MEBIBYTE;
+/** A rowid is this many times the time in milliseconds. Version 0.1.0 counted from 1, and its rows have no time. */
+const ROWIDS_PER_MS = 1024;
+const MAX_UNTIMED_ROWID = 2 ** 40;
 
 const LAYOUT: Layout = {
   schema: `
@@ -60,9 +65,12 @@ export function fromEnvelope(envelope: string, body: Buffer): Message {
 export class Log {
   readonly store: Store;
   readonly #path: string;
+  readonly #identity: ReturnType<typeof identityOf>;
 
   constructor(path: string) {
     this.#path = path;
+    makeDirectory(dirname(path));
+    this.#identity = identityOf(dirname(path));
     this.store = new Store(path, LAYOUT);
   }
 
@@ -88,7 +96,9 @@ export class Log {
     // Several records are packed into one row. A single one, such as a large packed record, is stored as it is.
     const single = records.length === 1 ? records[0] : undefined;
     store.run(
-      'INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)',
+      `INSERT INTO batches (rowid, lane, position, messages_before, bytes_before, records, messages, bytes, envelope, body)
+       VALUES (max(?, coalesce((SELECT max(rowid) FROM batches), 0) + 1), ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      Date.now() * ROWIDS_PER_MS,
       [sequence.id, sequence.records, sequence.messages, sequence.bytes],
       [amount.records, amount.messages, amount.bytes],
       [single ? envelopeOf(single) : null, (single ?? pack(records)).bytes()],
@@ -115,18 +125,29 @@ export class Log {
     return range;
   }
 
-  read({ sequence, first, records }: Range): Message[] {
-    const messages: Message[] = [];
-    for (const { envelope, body } of this.store.all<{ envelope: string | null; body: Buffer }>(
-      'SELECT envelope, body FROM batches WHERE lane = ? AND position >= ? AND position < ? ORDER BY position',
+  read({ sequence, first, records: count }: Range): Pick<Delivery, 'records' | 'provenance'> {
+    const rows = this.store.all<{ rowid: number; position: number; envelope: string | null; body: Buffer }>(
+      `SELECT rowid, position, envelope, body FROM batches
+       WHERE lane = ? AND position >= ? AND position < ? ORDER BY position`,
       sequence,
       first,
-      first + records,
-    )) {
-      if (envelope === null) unpack(new Message(body), messages);
-      else messages.push(fromEnvelope(envelope, body));
+      first + count,
+    );
+    const start = rows[0]?.position ?? first;
+    const records: Message[] = [];
+    const [offsets, times]: [number[], number[]] = [[], []];
+    for (const { rowid, envelope, body } of rows) {
+      if (envelope === null) unpack(new Message(body), records);
+      else records.push(fromEnvelope(envelope, body));
+      const time = this.#timeOf(rowid);
+      while (times.length < records.length) offsets.push(start + times.push(time) - 1);
     }
-    return messages;
+    const name = `${this.#identity.name}_${sequence}`;
+    return { records, provenance: { id: name, offsets, times, log: { name, after: start - 1 } } };
+  }
+
+  #timeOf(rowid: number): number {
+    return rowid > MAX_UNTIMED_ROWID ? Math.floor(rowid / ROWIDS_PER_MS) : this.#identity.since;
   }
 
   /** What a sequence holds from a position on. Each row stores running totals, so this is one look-up. */

@@ -65,11 +65,11 @@ export class EmbeddedSubscription implements Subscription {
           continue;
         }
         const { range, partition } = claimed;
-        const records = await this.#retries.whileLockedOrFull(
+        const { records, provenance } = await this.#retries.whileLockedOrFull(
           () => this.#destination.log.read(range),
           signal,
         );
-        if (records.length > 0) return { records, partition, ack: () => this.#ack(range) };
+        if (records.length > 0) return { records, provenance, partition, ack: () => this.#ack(range) };
         // A power cut undid the acknowledgement of records that were already freed.
         this.#ack(range);
       }

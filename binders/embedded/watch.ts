@@ -17,7 +17,7 @@ export function watchDestination(destination: Destination, onRecords: (records: 
     return sequences.flatMap(({ id, records }) => {
       const range = log.rangeFrom(id, seen.get(id) ?? 0, MAX_DELIVERY_BYTES / sequences.length);
       seen.set(id, records);
-      return range ? log.read(range) : [];
+      return range ? log.read(range).records : [];
     });
   }
 

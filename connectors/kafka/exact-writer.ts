@@ -1,10 +1,9 @@
-import { createHash } from 'node:crypto';
 import { describeError } from '../../core/diagnostic.ts';
 import { PermanentError } from '../../core/errors.ts';
 import type { Message } from '../../core/message.ts';
 import type { KafkaClient } from './client.ts';
 import { Code, hasCode, KafkaError } from './errors.ts';
-import { ensureMarksTopic, MARKS_PREFIX, MarksTopic } from './marks-topic.ts';
+import { ensureMarksTopic, MarksTopic, marksTopicName } from './marks-topic.ts';
 import { offsetsAt } from './offsets.ts';
 import { type TransactionBatch, TransactionalProducer } from './transactions.ts';
 import { isRefusal } from './writer.ts';
@@ -82,11 +81,9 @@ export class ExactWriter {
   /** `target` tells apart streams of the same name that write to different topics of one cluster. */
   constructor(client: KafkaClient, context: ExactContext, target: string) {
     const { stream, stageId, instance } = context;
-    const name = `${stream}.${stageId}`.replace(/[^\w.-]/g, '-').slice(0, 200);
-    const hash = createHash('sha256').update(JSON.stringify([stream, stageId, target]));
     this.#client = client;
     this.#context = context;
-    this.#topic = `${MARKS_PREFIX}${name}.${hash.digest('hex').slice(0, 8)}`;
+    this.#topic = marksTopicName(stream, stageId, target);
     this.#transactionalId = `${this.#topic}.${instance.index}`;
   }
 

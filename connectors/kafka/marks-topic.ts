@@ -1,5 +1,6 @@
 // Where a sink keeps its marks: one partition, shared by all its instances. Each transaction begins with one record
 // there, which holds all the marks that its writer knew of, and those of the transaction's own messages.
+import { createHash } from 'node:crypto';
 import { Marks, type StoredMarks } from '../../core/marks/marks.ts';
 import { Message } from '../../core/message.ts';
 import { createTopic, describeTopic } from './admin.ts';
@@ -33,6 +34,12 @@ function union(all: string[]): string {
   const marks = new Marks();
   for (const [route, , ranges] of routes) for (const range of ranges) marks.add([route, ...range]);
   return JSON.stringify(marks.toJSON().map(([route, , ranges]) => [route, hours.get(route), ranges]));
+}
+
+export function marksTopicName(stream: string, stageId: string, target: string): string {
+  const name = `${stream}.${stageId}`.replace(/[^\w.-]/g, '-').slice(0, 200);
+  const hash = createHash('sha256').update(JSON.stringify([stream, stageId, target]));
+  return `${MARKS_PREFIX}${name}.${hash.digest('hex').slice(0, 8)}`;
 }
 
 export async function ensureMarksTopic(client: KafkaClient, name: string): Promise<void> {

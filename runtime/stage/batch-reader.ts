@@ -113,10 +113,15 @@ export class BatchReader {
     }
     if (messages[start]?.lineage === NO_LINEAGE) {
       const entering = messages.splice(start);
-      const isWhole = entering.length === end - first;
-      const known = provenance && isWhole ? provenanceOf(provenance, first, end) : undefined;
-      ranges.push(...this.#sequence.number(entering, known));
-      for (const message of entering) messages.push(message);
+      const known = provenance && provenanceOf(provenance, first, end);
+      const numbered = known && entering.length > end - first ? entering.slice(0, 1) : entering;
+      ranges.push(...this.#sequence.number(numbered, known));
+      // The messages of one packed record have one offset, so they are placed under it, as outputs are.
+      const parent = numbered !== entering && {
+        origin: numbered[0]!.lineage.origin,
+        prefix: numbered[0]!.position,
+      };
+      entering.forEach((message, at) => messages.push(parent ? message.placedAt(parent, at) : message));
     }
     this.#skipRepeats(batch, start, ranges);
     return end;

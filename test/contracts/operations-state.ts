@@ -176,6 +176,20 @@ export function stateTests(server: TestServer) {
     await expectGroups(scene, [...groupsOf(1, 2), ...groupsOf(4, 5)]);
   });
 
+  test('a backlog without marks limits the guarantee until it has been read', async () => {
+    const scene = streamScene(server);
+    const limits = async () => (await scene.stage('file')).guarantee.limits.map(({ at }) => at);
+    await scene.deploy(`http | file --directory=${scratch()}`, {
+      'app.http.producer.marks': 'false',
+      'deployer.file.count': '0',
+    });
+    await scene.post('unmarked');
+    await scene.update({ 'app.http.producer.marks': 'true' });
+    expect(await limits()).toEqual([`:${scene.name}.http`]);
+    await scene.update({ 'deployer.file.count': '1' });
+    await expect.poll(limits).toEqual([]);
+  });
+
   test('a router waits at its cap, for a first reader and then for a lagging one', async () => {
     const [scene, reader] = [streamScene(server), streamScene(server)];
     const [destination, gate] = [`${scene.name}-out`, join(scratch(), 'gate')];

@@ -59,3 +59,13 @@ test('a file that is sent again after a reset has new ids', async () => {
   await streams.deploy(sender.name);
   await expect.poll(() => linesOf(out).sort()).toEqual(['a', 'a', 'b', 'b']);
 }, 120_000);
+
+test('two stages and a tap that make the same request for one message each reach the endpoint', async () => {
+  const [sender, tap, receiver] = [streamScene(server), streamScene(server), streamScene(server)];
+  await receiver.deploy(`http | ${receiver.recorder}`);
+  const request = `http-request --url=${await receiver.url()} --http-method=POST --body=same`;
+  await tap.deploy(`:${sender.name}.http > ${request} | log`);
+  await sender.deploy(`http | ${request} | again: ${request} | log`);
+  await sender.post('1');
+  await expect.poll(receiver.texts).toEqual(['same', 'same', 'same']);
+}, 120_000);

@@ -46,7 +46,7 @@ export const requestOptions = {
     .expression()
     .optional()
     .describe(
-      "Gives a map of headers. The message's own headers are not sent. Its id is sent as Idempotency-Key, unless this map gives another or null.",
+      "Gives a map of headers. The message's own headers are not sent. Idempotency-Key is its id with @stream.label added, unless this map gives another or null.",
     ),
 };
 
@@ -74,7 +74,12 @@ function headerAdder(expression: string): (message: Message, into: RequestHeader
   };
 }
 
-export function requestMaker(options: z.output<z.ZodObject<typeof requestOptions>>, timeoutMs: number) {
+/** `stage` is part of each Idempotency-Key, since a message has the same id in every stage and tap that it passes. */
+export function requestMaker(
+  options: z.output<z.ZodObject<typeof requestOptions>>,
+  timeoutMs: number,
+  stage: string,
+) {
   const { urlExpression, bodyExpression, headersExpression } = options;
   const guard = urlExpression ? urlGuard(urlExpression) : undefined;
   const urlOf = urlExpression ? messageText(urlExpression) : undefined;
@@ -111,7 +116,7 @@ export function requestMaker(options: z.output<z.ZodObject<typeof requestOptions
         throw new PermanentError('The content type holds a character that HTTP forbids.');
       headers['content-type'] = contentType;
     }
-    if (message.id) headers[IDEMPOTENCY_KEY] = headerSafe(message.id);
+    if (message.id) headers[IDEMPOTENCY_KEY] = headerSafe(`${message.id}@${stage}`);
     addHeaders?.(message, headers);
     return { url, method, headers, body, timeoutMs };
   };

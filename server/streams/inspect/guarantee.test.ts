@@ -41,7 +41,11 @@ async function limitsOf(definitions: Record<string, string>, properties = {}, st
   }
   const view = [...views.values()].at(-1);
   const viewOf = async (name: string) => views.get(name);
-  const { level, limits } = await guaranteeOf(view.release.stages.at(-1), view, { neighbours, viewOf });
+  const { level, limits } = await guaranteeOf(view.release.stages.at(-1), view, {
+    neighbours,
+    viewOf,
+    unmarkedLinksOf: async () => [],
+  });
   expect(level).toBe(limits.length === 0 ? 'exactly once' : 'at least once');
   return limits.map(({ at, reason }) => `${at}: ${reason}`);
 }

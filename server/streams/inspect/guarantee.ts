@@ -16,6 +16,8 @@ export interface Surroundings {
   neighbours: Neighbours;
   /** Of another stream, if that is deployed. */
   viewOf: (stream: string) => Promise<Running | undefined>;
+  /** The stream's links that may hold messages from a time without marks. */
+  unmarkedLinksOf: (stream: string) => Promise<string[]>;
 }
 
 /** A stage on the way to a sink. */
@@ -51,7 +53,7 @@ function reportedLimit({ stage, view }: Step): string | undefined {
 }
 
 /** The stages that a message passes on its way to `last`, through the streams that are tapped too. */
-async function pathTo(last: Step, { neighbours, viewOf }: Surroundings) {
+async function pathTo(last: Step, { neighbours, viewOf, unmarkedLinksOf }: Surroundings) {
   const steps = [last];
   const limits: Limit[] = [];
   for (;;) {
@@ -76,6 +78,8 @@ async function pathTo(last: Step, { neighbours, viewOf }: Surroundings) {
       );
     } else if (neighbours.writers(destination, owner!).length > 0) limit('Another stream writes to it too.');
     if (!producer) break;
+    if (producer.spec.marks && (await unmarkedLinksOf(owner!)).includes(destination))
+      limit('Its backlog may hold messages that were sent without marks. This ends once it has been empty.');
     if (steps.some((step) => step.stage === producer)) {
       limit('Its messages go round in a loop.');
       break;

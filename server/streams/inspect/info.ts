@@ -14,6 +14,7 @@ import { guaranteeOf, type Surroundings } from './guarantee.ts';
 import { readersOf, unhandledBacklog } from './backlog.ts';
 import { maskedDefinition, maskedProperties } from './masked.ts';
 import type { StageView } from './status.ts';
+import { stillUnmarked } from './unmarked.ts';
 import { unreadData } from './unread.ts';
 import { type LiveView, liveView } from './view.ts';
 
@@ -120,6 +121,12 @@ function surroundings(context: StreamContext): Surroundings {
     async viewOf(stream) {
       const record = records.get(stream);
       return record?.intent.current && liveView(record, context);
+    },
+    async unmarkedLinksOf(stream) {
+      const record = records.get(stream);
+      return record?.unmarkedLinks
+        ? ((await askBroker(stillUnmarked(record, context))) ?? record.unmarkedLinks)
+        : [];
     },
   };
 }

@@ -8,6 +8,7 @@ import type { StreamContext } from '../context.ts';
 import type { StreamRecord } from '../releases/intent.ts';
 import { backlogOf } from './info.ts';
 import { SAMPLE_SECONDS, StageSeries } from './stage-series.ts';
+import { forgetEmptiedLinks } from './unmarked.ts';
 import { liveView } from './view.ts';
 
 const STREAMS_AT_ONCE = 8;
@@ -41,6 +42,7 @@ async function sample(record: StreamRecord, context: StreamContext): Promise<voi
     });
   };
   await Promise.all(view.stages.map(measure));
+  await forgetEmptiedLinks(record, context);
 }
 
 async function sampleAll(context: StreamContext): Promise<void> {

@@ -14,6 +14,7 @@ import {
 import { type Release, type StreamRecord, type Transition } from '../releases/intent.ts';
 import { stagesToRest } from '../releases/differences.ts';
 import { workloadOf } from './launch.ts';
+import { removeMarksTopics } from './marks-topics.ts';
 import { isSameRelease, reissue } from '../releases/planning.ts';
 import type { Platform } from './platform.ts';
 import { afterRefusedPurge } from './refused-purge.ts';
@@ -205,6 +206,8 @@ export async function perform(
       await updateAddresses(record, undefined, context, progress);
       if ((await cleaning(removeTaps(record, action.taps, progress.drained, context))) === false)
         throw new Waiting("Waiting for the broker to move the tap's backlog to its dead letters.");
+      if (record.intent.stopping?.removesMarks)
+        await removeMarksTopics(record.intent.stopping.release, server);
       return save({ record: transitions.amend(record, { stopping: undefined }) });
     case 'purge': {
       const isPurged = await cleaning(purge(record.name, action.resources, context).then(() => true));

@@ -70,7 +70,8 @@ export const NO_RESOURCES: BrokerResources = { groups: [], links: [], states: []
 
 /** A stream's changes finish in this order: `stopping`, `purge`, `interim`, the handover from `previous`, then `next`. */
 export interface Intent {
-  stopping?: { release: Release; taps: Group[] };
+  /** With `removesMarks`, what its sinks have stored outside the broker to recognise repeats is removed too. */
+  stopping?: { release: Release; taps: Group[]; removesMarks?: true };
   /** Resources to remove from the broker, with their data. */
   purge?: BrokerResources;
   /** The release that last ran, whose shape the backlog and the state have, from an undeployment until the next runs. */
@@ -120,6 +121,8 @@ export interface StreamRecord {
   incarnation?: string;
   /** By the id of a stage, how often its state has been reset. */
   resets?: Record<string, number>;
+  /** The stream's links that were written without marks, until they have been seen empty since that ended. */
+  unmarkedLinks?: string[];
   /** Hidden from users. The record stays for as long as it has something to stop, or data on the broker. */
   destroyed: boolean;
   intent: Intent;

@@ -90,3 +90,7 @@ export function releasesOf({ intent }: StreamRecord): Release[] {
 export function platformOf({ intent }: StreamRecord): string | undefined {
   return (intent.stopping?.release ?? intent.current)?.platform;
 }
+
+export function kafkaSinksOf(release: Release | undefined): Stage[] {
+  return (release?.stages ?? []).filter(({ spec }) => spec.app.uri === 'builtin:sink/kafka');
+}

@@ -16,7 +16,7 @@ import {
   ownerOfState,
   withResourcesOf,
 } from './resources.ts';
-import { stageWithId } from './topology.ts';
+import { kafkaSinksOf, releasesOf, stageWithId } from './topology.ts';
 
 export function amend(record: StreamRecord, changes: Partial<Intent>): StreamRecord {
   return { ...record, intent: { ...record.intent, ...changes } };
@@ -45,7 +45,19 @@ function deployed({ intent }: StreamRecord, release: Release): Partial<Intent> {
   return { interim, resources: withResourcesOf(known, interim) };
 }
 
-export function released(record: StreamRecord, release: Release, cause: string): Transition {
+function withUnmarkedLinks(record: StreamRecord): StreamRecord {
+  const stages = [record.intent.former, ...releasesOf(record)].flatMap((release) => release?.stages ?? []);
+  const added = stages.flatMap(({ spec: { marks, output } }) =>
+    !marks && output?.link.owned ? output.link.destination : [],
+  );
+  const { unmarkedLinks = [] } = record;
+  return added.length === 0
+    ? record
+    : { ...record, unmarkedLinks: [...new Set([...unmarkedLinks, ...added])] };
+}
+
+export function released(before: StreamRecord, release: Release, cause: string): Transition {
+  const record = withUnmarkedLinks(before);
   const { current, next, interim, stopping } = record.intent;
   const common = { lastVersion: release.version, failure: undefined };
   const reason = `Release ${release.version} replaced this one before it was ready.`;
@@ -226,5 +238,7 @@ export function destroyed(record: StreamRecord, removeData: boolean): Transition
   const identities = record.identities?.flatMap((stage) =>
     stage.dropped ? [] : { ...stage, id: stage.label },
   );
+  if (kafkaSinksOf(former).length > 0)
+    intent.stopping = { release: former!, taps: [], ...stopping, removesMarks: true };
   return { record: { ...hidden, identities, intent } };
 }

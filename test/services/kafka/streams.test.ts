@@ -67,4 +67,11 @@ test("another program's records reach the kafka sink's topic once, though every 
     expect((await copied()).length).toBe(sent);
     expect(byKey(await copied())).toEqual(wanted);
   }
+
+  const marksTopics = async () =>
+    (await client.listTopics()).filter((name) => name.startsWith('millrace.marks.via-'));
+  expect(await marksTopics()).toHaveLength(2);
+  await streams.undeploy('via-link');
+  await streams.destroyAll({ removeData: true });
+  await expect.poll(marksTopics).toEqual([]);
 });
