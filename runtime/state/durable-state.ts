@@ -8,9 +8,11 @@ import { randomName } from '../../core/marks/sequence.ts';
 import { type CommitHeader, type Effects, encodeCommit, toChangelogRecords } from './commit-format.ts';
 import { type Entry, LocalStore } from './local-store.ts';
 import { type Checkpoint, restore, type Restored } from './restore.ts';
-import { StateStore } from './store.ts';
+import { CACHE_BYTES, StateStore } from './store.ts';
 
 export interface StateLimits {
+  /** The memory for the entries in recent use. */
+  cacheBytes: number;
   /** A restart in place reads about this much of the changelog at most. */
   checkpointBytes: number;
   /** A snapshot starts when the changelog is this much larger than twice the state. */
@@ -21,14 +23,14 @@ export interface StateLimits {
   recordSendsMs: number;
 }
 
-const LIMITS: StateLimits = {
-  checkpointBytes: 16 * 1024 * 1024,
+export const LIMITS: StateLimits = {
+  cacheBytes: CACHE_BYTES,
+  checkpointBytes: 32 * 1024 * 1024,
   spareLogBytes: 32 * 1024 * 1024,
   snapshotStepBytes: 256 * 1024,
   recordSendsMs: 200,
 };
-/** Above every key, since each starts with a letter. */
-export const END_OF_KEYS = '~';
+export { END_OF_KEYS } from './store.ts';
 
 export const NO_EFFECTS: Effects = { outputs: [], deadLetters: [], ranges: [] };
 
@@ -95,7 +97,8 @@ export class DurableState {
   /** The last commit with effects that the changelog does not yet say were sent. */
   #unrecorded = 0;
   #logBytes: number;
-  #bytesSinceCheckpoint = 0;
+  #bytesSinceCheckpoint: number;
+  #evictionsAtCheckpoint = 0;
   #snapshotAt = 0;
   #snapshot: Snapshot | undefined;
   #position: string | undefined;
@@ -123,8 +126,7 @@ export class DurableState {
     this.store = parts.store;
     this.marks = restored?.marks ?? new Marks();
     this.unsent = restored?.unsent ?? [];
-    // A restore may have taken long, and is not to be done twice.
-    if (restored) this.#bytesSinceCheckpoint = Infinity;
+    this.#bytesSinceCheckpoint = restored?.readBytes ?? 0;
     this.#sent = (this.unsent[0]?.number ?? this.#number + 1) - 1;
   }
 
@@ -135,8 +137,9 @@ export class DurableState {
     let disk: LocalStore | undefined;
     try {
       disk = new LocalStore(localCopyPath(settings, name));
-      const store = new StateStore(disk, settings.now);
+      const store = new StateStore(disk, settings.now, settings.limits?.cacheBytes);
       const restored = await restore({ binder, name, history, disk, store, onProgress });
+      store.loadIfSmall();
       return new DurableState(name, settings, { disk, store, changelog, restored, history });
     } catch (error) {
       disk?.close();
@@ -154,7 +157,10 @@ export class DurableState {
   /** An empty state. With `refusal`, its changelog is never made, and a commit fails with that error. */
   static withoutChangelog(name: string, settings: StateSettings, refusal?: unknown): DurableState {
     const disk = new LocalStore();
-    const state = new DurableState(name, settings, { disk, store: new StateStore(disk, settings.now) });
+    const state = new DurableState(name, settings, {
+      disk,
+      store: new StateStore(disk, settings.now, settings.limits?.cacheBytes),
+    });
     state.#refusal = refusal;
     return state;
   }
@@ -166,6 +172,8 @@ export class DurableState {
 
   /** True when the caller should let its commits finish before it makes more, so that a checkpoint can be taken. */
   get isCheckpointDue(): boolean {
+    // A restart then reads no more entries than the cache holds, and need not write any to the disk.
+    if (this.store.evictions > this.#evictionsAtCheckpoint) return true;
     return this.#bytesSinceCheckpoint >= this.limits.checkpointBytes;
   }
 
@@ -258,6 +266,7 @@ export class DurableState {
     this.store.save();
     this.#disk.checkpoint(JSON.stringify(checkpoint));
     this.#bytesSinceCheckpoint = 0;
+    this.#evictionsAtCheckpoint = this.store.evictions;
   }
 
   #startSnapshotIfDue(): boolean {
@@ -279,7 +288,7 @@ export class DurableState {
     if (snapshot.nextKey === undefined) return changes;
     const sizeOf = ({ key, value = '' }: Entry) => key.length + value.length;
     let room = changes.reduce((total, entry) => total + sizeOf(entry), this.limits.snapshotStepBytes);
-    for (const entry of this.store.scan(snapshot.nextKey, END_OF_KEYS)) {
+    for (const entry of this.store.scanSaved(snapshot.nextKey)) {
       snapshot.nextKey = entry.key;
       if (room <= 0) return changes;
       room -= sizeOf(entry);

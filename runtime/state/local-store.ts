@@ -23,6 +23,7 @@ const SCHEMA = `
 // The lock keeps a second process out. With these settings a power cut can lose the latest checkpoints, but not
 // damage the file.
 const SETTINGS = [
+  'page_size = 8192',
   'locking_mode = EXCLUSIVE',
   'journal_mode = WAL',
   'synchronous = NORMAL',
@@ -30,21 +31,54 @@ const SETTINGS = [
 ];
 /** SQLite's name for a file that it removes when it is closed. */
 const TEMPORARY = '';
+/** A call into SQLite costs as much as the write of a row does. */
+const ROWS_PER_WRITE = 64;
+
+type Row = [key: string, value: string, expiresAt: number, hash: number | null];
+
+// SQLite sorts by code point and JavaScript by UTF-16 unit. They agree once each unit from the surrogates on is
+// stored as a code point of its own.
+const HIGH_UNITS = /[\ud800-\uffff]/;
+const SHIFT = 0x10000;
+
+function toStored(key: string): string {
+  if (!HIGH_UNITS.test(key)) return key;
+  return key.replace(/[\ud800-\uffff]/g, (unit) => String.fromCodePoint(unit.charCodeAt(0) + SHIFT));
+}
+
+function fromStored(key: string): string {
+  if (!HIGH_UNITS.test(key)) return key;
+  return key.replace(/[^\0-\uffff]/gu, (point) => String.fromCharCode(point.codePointAt(0)! - SHIFT));
+}
+
+/** Statements that differ in one number, each prepared at its first use. */
+function byNumber<Statement>(prepare: (number: number) => Statement): (number: number) => Statement {
+  const statements: Statement[] = [];
+  return (number) => (statements[number] ??= prepare(number));
+}
 
 function connect(path: string) {
   const db = openDatabase(path, { timeout: 0 });
   try {
     for (const setting of SETTINGS) db.pragma(setting);
     db.exec(`BEGIN IMMEDIATE; ${SCHEMA}; COMMIT; BEGIN`);
-    const prepare = <Row>(sql: string) => db.prepare<unknown[], Row>(sql) as Sqlite.Statement<unknown[], Row>;
+    const prepare = <Result>(sql: string): Sqlite.Statement<unknown[], Result> => db.prepare(sql);
     return {
       db,
       get: prepare<[string, number, number | null]>(
         'SELECT value, expiresAt, hash FROM entries WHERE key = ?',
       ).raw(),
-      scan: prepare<Entry>('SELECT * FROM entries WHERE key >= ? AND key < ? ORDER BY key LIMIT ?'),
-      put: prepare('REPLACE INTO entries VALUES (?, ?, ?, ?)'),
+      // With its limit as a parameter, SQLite would prepare the statement again for each call.
+      scan: byNumber((limit) =>
+        prepare<Row>(`SELECT * FROM entries WHERE key >= ? AND key < ? ORDER BY key LIMIT ${limit}`).raw(),
+      ),
+      put: byNumber((rows) =>
+        prepare(`REPLACE INTO entries VALUES ${Array(rows).fill('(?, ?, ?, ?)').join()}`),
+      ),
       delete: prepare('DELETE FROM entries WHERE key = ?'),
+      bytes: prepare<number>(
+        'SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size',
+      ).pluck(),
     };
   } catch (error) {
     db.close();
@@ -78,19 +112,31 @@ export class LocalStore {
   }
 
   get(key: string): Entry | undefined {
-    const row = this.#connection?.get.get(key);
+    const row = this.#connection?.get.get(toStored(key));
     return row && { key, value: row[0], expiresAt: row[1], hash: row[2] };
   }
 
   /** The first entries with keys from `from` up to, but not including, `to`. */
   scan(from: string, to: string, limit: number): Entry[] {
-    return this.#connection?.scan.all(from, to, limit) ?? [];
+    const rows = this.#connection?.scan(limit).all(toStored(from), toStored(to)) ?? [];
+    return rows.map((row) => ({ key: fromStored(row[0]), value: row[1], expiresAt: row[2], hash: row[3] }));
   }
 
-  write({ key, value, expiresAt, hash }: Entry): void {
-    const connection = (this.#connection ??= connect(TEMPORARY));
-    if (value === undefined) connection.delete.run(key);
-    else connection.put.run(key, value, expiresAt, hash);
+  /** Quickest in the order of their keys, in which neighbours share a page of the file. */
+  write(entries: readonly Entry[]): void {
+    for (let at = 0; at < entries.length; at += ROWS_PER_WRITE) {
+      const connection = (this.#connection ??= connect(TEMPORARY));
+      const values: unknown[] = [];
+      for (const { key, value, expiresAt, hash } of entries.slice(at, at + ROWS_PER_WRITE)) {
+        if (value === undefined) connection.delete.run(toStored(key));
+        else values.push(toStored(key), value, expiresAt, hash);
+      }
+      if (values.length > 0) connection.put(values.length / 4).run(...values);
+    }
+  }
+
+  get isEmpty(): boolean {
+    return this.#connection?.db.prepare('SELECT 1 FROM entries').get() === undefined;
   }
 
   removeExpired(now: number): void {
@@ -102,8 +148,7 @@ export class LocalStore {
   }
 
   get bytes(): number {
-    const pragma = (name: string) => (this.#connection?.db.pragma(name, { simple: true }) ?? 0) as number;
-    return (pragma('page_count') - pragma('freelist_count')) * pragma('page_size');
+    return this.#connection?.bytes.get() ?? 0;
   }
 
   lastCheckpoint(): string | undefined {

@@ -6,7 +6,14 @@ import { javaHash } from '../../dsl/expression/hash.ts';
 import { stageName, type StageSpec } from '../../plan/spec.ts';
 import { partitionOf } from '../stage/addressing.ts';
 import type { Effects } from './commit-format.ts';
-import { DurableState, END_OF_KEYS, localCopyPath, NO_EFFECTS, type StateSettings } from './durable-state.ts';
+import {
+  DurableState,
+  END_OF_KEYS,
+  LIMITS,
+  localCopyPath,
+  NO_EFFECTS,
+  type StateSettings,
+} from './durable-state.ts';
 import { KEYED, keyOfEntry, keyPrefix, pastPrefix, PLAIN, unescaped } from './entry-keys.ts';
 import {
   changelogName,
@@ -118,9 +125,12 @@ async function fill(stage: string, current: Generation | undefined, next: Genera
   const targets: DurableState[] = [];
   const oldNames: string[] = [];
   const toSend: { index: number; effects: Effects }[] = [];
+  // All the targets are open at once, so they share the memory of one.
+  const { limits = LIMITS } = moving.settings;
+  const settings = { ...moving.settings, limits: { ...limits, cacheBytes: limits.cacheBytes / next.count } };
   try {
     for (const name of changelogNames(stage, next))
-      targets.push(await DurableState.open(name, moving.settings, next.history));
+      targets.push(await DurableState.open(name, settings, next.history));
     for await (const { state, index, name } of oldStates(stage, current, moving)) {
       oldNames.push(name);
       if (next.keyed && !current?.keyed) moving.moveToKeys(state.store);

@@ -20,6 +20,8 @@ export interface Restored {
   /** Of the last commit. */
   number: number;
   logBytes: number;
+  /** How much of the changelog had to be read. */
+  readBytes: number;
   marks: Marks;
   /** The commits whose effects may not have been sent, oldest first. */
   unsent: { number: number; effects: Effects }[];
@@ -49,8 +51,10 @@ async function replay({ binder, name, history, store, onProgress }: Restoring, f
   let marks = Marks.from(from?.marks ?? []);
   let unsent: Commit[] = [];
   let hasSkipped = false;
+  let readBytes = 0;
   for await (const commit of commitsIn(binder.readChangelog(name, from?.position), name)) {
     onProgress(commit.bytes);
+    readBytes += commit.bytes;
     if (commit.history !== (history ?? commit.history) || commit.number <= (last?.number ?? 0)) continue;
     if (last && commit.number !== last.number + 1)
       throw damagedState(name, `commit ${last.number + 1} is missing`);
@@ -73,6 +77,7 @@ async function replay({ binder, name, history, store, onProgress }: Restoring, f
     history: last.history,
     number: last.number,
     logBytes: last.logBytes + last.bytes,
+    readBytes,
     marks,
     unsent: unsent.map(({ number, effects }) => ({ number, effects: effects() })),
   };

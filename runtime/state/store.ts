@@ -1,11 +1,16 @@
 import type { Entry, LocalStore } from './local-store.ts';
+import { byKey, SortedList } from './sorted-list.ts';
 
 /** About this much memory holds the entries in recent use. The rest are on disk. */
-const CACHE_BYTES = 24 * 1024 * 1024;
+export const CACHE_BYTES = 24 * 1024 * 1024;
 const BYTES_PER_CACHED_ENTRY = 140;
-const FIRST_PAGE = 16;
-const LARGEST_PAGE = 1024;
-const MIN_BYTES_BETWEEN_EXPIRIES = 4 * CACHE_BYTES;
+/** The smallest entries take this many times more room in the cache than on disk. */
+const MAX_GROWTH_IN_CACHE = 16;
+const FIRST_PAGE = 8;
+const LARGEST_PAGE = 512;
+const MIN_BYTES_BETWEEN_EXPIRIES = 64 * 1024 * 1024;
+/** Above every key, since each starts with a letter. */
+export const END_OF_KEYS = '~';
 
 interface Cached extends Entry {
   /** Changed since the last `takeChanges`. */
@@ -17,27 +22,59 @@ interface Cached extends Entry {
   isOnDisk: boolean;
 }
 
+/** What an entry was before a change, and the same for the changes before that one. */
+export interface Undo extends Entry {
+  earlier: Undo | undefined;
+}
+
 const sizeOf = ({ key, value }: Entry) => BYTES_PER_CACHED_ENTRY + key.length + (value?.length ?? 0);
-const byKey = (one: Entry, other: Entry) => (one.key < other.key ? -1 : 1);
+/** Keys of one kind, such as timers, start with the same letter. */
+const kindOf = (key: string) => key.charCodeAt(0);
+/** False of a cached entry that only says that its key is absent. */
+const isInUse = ({ value, isOnDisk }: Cached) => value !== undefined || isOnDisk;
+
+function toCached(key: string, saved?: Entry): Cached {
+  return {
+    key,
+    value: saved?.value,
+    expiresAt: saved?.expiresAt ?? 0,
+    hash: saved?.hash ?? null,
+    isUncommitted: false,
+    isUnsaved: false,
+    isInLog: saved !== undefined,
+    isOnDisk: saved !== undefined,
+  };
+}
 
 /** A write-back cache over the local store. It knows what has changed, and can undo the latest changes. */
 export class StateStore {
+  /** How often the cache was full, and was written out. */
+  evictions = 0;
   readonly #disk: LocalStore;
   readonly #now: () => number;
+  readonly #maxCacheBytes: number;
   readonly #cache = new Map<string, Cached>();
+  /** The cached entries in use, for each kind that has been scanned. Other kinds do not pay for an order. */
+  readonly #sorted = new Map<number, SortedList<Cached>>();
   #cacheBytes = 0;
+  /** True while the cache holds every entry, so that nothing is read from the disk. */
+  #isComplete: boolean;
+  /** How many cached entries the disk does not have. */
+  #newEntries = 0;
+  /** Tells a scan that what it has read from the disk may be out of date. */
+  #writes = 0;
   #last: Cached | undefined;
   #uncommitted: Cached[] = [];
-  /** Kept apart so that a scan saves only the entries that it could meet. */
-  readonly #unsaved = { scanned: [] as Cached[], other: [] as Cached[] };
-  #undo: Entry[] = [];
+  #undo: Undo | undefined;
   #bytesSinceExpiry = 0;
   #bytesBetweenExpiries = MIN_BYTES_BETWEEN_EXPIRIES;
   #hasExpiries = false;
 
-  constructor(disk: LocalStore, now: () => number = Date.now) {
+  constructor(disk: LocalStore, now: () => number = Date.now, maxCacheBytes = CACHE_BYTES) {
+    this.#maxCacheBytes = maxCacheBytes;
     this.#disk = disk;
     this.#now = now;
+    this.#isComplete = disk.isEmpty;
   }
 
   get hasChanges(): boolean {
@@ -46,61 +83,62 @@ export class StateStore {
 
   /** An estimate. */
   get bytes(): number {
-    const { scanned, other } = this.#unsaved;
-    return this.#disk.bytes + ((scanned.length + other.length) * this.#cacheBytes) / (this.#cache.size || 1);
+    return this.#disk.bytes + (this.#newEntries * this.#cacheBytes) / (this.#cache.size || 1);
   }
 
   /** Undefined if it is absent or has expired. The result is valid until the next change. */
   get(key: string): Readonly<Entry> | undefined {
-    const entry = this.#cached(key);
-    return this.#isLive(entry) ? entry : undefined;
+    const entry = this.#find(key);
+    return entry && this.#isLive(entry) ? entry : undefined;
   }
 
-  /** `isScanned` must be true for a key that `scan` is to find without a `save` first. */
   put(
     key: string,
     value: string | undefined,
     expiresAt: number,
     hash: number | null,
-    isScanned: boolean,
+    _isScanned?: boolean,
   ): void {
-    const entry = this.#cached(key);
-    if (value === undefined && entry.value === undefined) return;
-    this.#undo.push({ key, value: entry.value, expiresAt: entry.expiresAt, hash: entry.hash });
-    this.#cacheBytes += (value?.length ?? 0) - (entry.value?.length ?? 0);
-    entry.value = value;
-    entry.expiresAt = expiresAt;
-    entry.hash = hash;
+    const found = this.#find(key);
+    if (
+      value === found?.value &&
+      (!found || value === undefined || (expiresAt === found.expiresAt && hash === found.hash))
+    )
+      return;
+    const entry = found ?? this.#add(toCached(key));
+    this.#undo = {
+      key,
+      value: entry.value,
+      expiresAt: entry.expiresAt,
+      hash: entry.hash,
+      earlier: this.#undo,
+    };
     if (!entry.isUncommitted) this.#uncommitted.push(entry);
-    if (!entry.isUnsaved) (isScanned ? this.#unsaved.scanned : this.#unsaved.other).push(entry);
-    entry.isUncommitted = entry.isUnsaved = true;
+    entry.isUncommitted = true;
+    this.#change(entry, value, expiresAt, hash);
   }
 
-  /** The live entries from `from` up to, but not including, `to`. The caller may change entries as it goes. */
-  *scan(from: string, to: string): Generator<Readonly<Entry>> {
-    for (let limit = FIRST_PAGE; ; limit = Math.min(LARGEST_PAGE, 4 * limit)) {
-      this.#save(this.#unsaved.scanned);
-      const page = this.#disk.scan(from, to, limit);
-      for (const saved of page) {
-        const entry = this.#cache.get(saved.key) ?? saved;
-        if (this.#isLive(entry)) yield entry;
-      }
-      if (page.length < limit) return;
-      from = `${page.at(-1)!.key}\0`;
-    }
+  /** The live entries of one kind, from `from` up to, but not including, `to`. The caller may change entries as it goes. */
+  scan(from: string, to: string): Generator<Readonly<Entry>> {
+    return this.#scan(from, to, to !== END_OF_KEYS);
+  }
+
+  /** Like `scan`, but over all kinds. It may leave out entries that were added since the last `save`. */
+  scanSaved(from = ''): Generator<Readonly<Entry>> {
+    return this.#scan(from, END_OF_KEYS, false);
   }
 
   /** Starts an attempt. Returns the earlier values of what the attempt before it changed. */
-  begin(): readonly Entry[] {
+  begin(): Undo | undefined {
     const undo = this.#undo;
-    if (undo.length > 0) this.#undo = [];
+    this.#undo = undefined;
     return undo;
   }
 
   /** Undoes the present attempt, or an earlier one whose values `begin` returned. */
   rollBack(undo = this.begin()): void {
-    for (const { key, value, expiresAt, hash } of undo.toReversed())
-      this.put(key, value, expiresAt, hash, true);
+    for (let step = undo; step; step = step.earlier)
+      this.put(step.key, step.value, step.expiresAt, step.hash);
     this.begin();
   }
 
@@ -114,74 +152,144 @@ export class StateStore {
     }
     this.#uncommitted = [];
     this.begin();
-    if (this.#cacheBytes > CACHE_BYTES) this.#evict();
+    if (this.#cacheBytes > this.#maxCacheBytes) this.#evict();
     return changes;
   }
 
   /** Takes an entry from the changelog, without reading what it replaces. */
   restore({ key, value, expiresAt, hash }: Entry): void {
-    const entry = this.#cache.get(key);
-    const isUnsaved = entry?.isUnsaved ?? false;
-    const flags = { isUncommitted: false, isUnsaved: true, isInLog: value !== undefined, isOnDisk: true };
-    const restored = entry
-      ? Object.assign(entry, { value, expiresAt, hash }, flags)
-      : this.#add({ key, value, expiresAt, hash, ...flags });
-    if (!isUnsaved) this.#unsaved.scanned.push(restored);
-    if (this.#cacheBytes > CACHE_BYTES) this.#evict();
+    let entry = this.#cache.get(key);
+    if (!entry) {
+      entry = toCached(key);
+      entry.isOnDisk = !this.#isComplete;
+      this.#add(entry);
+    }
+    entry.isInLog = value !== undefined;
+    this.#change(entry, value, expiresAt, hash);
+    if (this.#cacheBytes > this.#maxCacheBytes) this.#evict();
   }
 
   /** Writes all changes to the local store. */
   save(): void {
-    this.#save(this.#unsaved.scanned);
-    this.#save(this.#unsaved.other);
+    this.#write(this.#unsaved());
+    this.loadIfSmall();
+  }
+
+  /** Reads a small local store into the cache, after which nothing has to be looked up on disk. */
+  loadIfSmall(): void {
+    if (this.#isComplete || MAX_GROWTH_IN_CACHE * this.#disk.bytes > this.#maxCacheBytes) return;
+    for (const entry of this.scanSaved()) this.#find(entry.key);
+    this.#isComplete = true;
   }
 
   #isLive({ value, expiresAt }: Entry): boolean {
     return value !== undefined && (expiresAt === 0 || expiresAt > this.#now());
   }
 
-  #cached(key: string): Cached {
+  #find(key: string): Cached | undefined {
     if (this.#last?.key === key) return this.#last;
-    return (this.#last = this.#cache.get(key) ?? this.#load(key));
-  }
-
-  #load(key: string): Cached {
-    const saved = this.#disk.get(key);
-    return this.#add({
-      key,
-      value: saved?.value,
-      expiresAt: saved?.expiresAt ?? 0,
-      hash: saved?.hash ?? null,
-      isUncommitted: false,
-      isUnsaved: false,
-      isInLog: saved !== undefined,
-      isOnDisk: saved !== undefined,
-    });
+    const entry = this.#cache.get(key);
+    if (entry || this.#isComplete) return (this.#last = entry);
+    return this.#add(toCached(key, this.#disk.get(key)));
   }
 
   #add(entry: Cached): Cached {
     this.#cache.set(entry.key, entry);
     this.#cacheBytes += sizeOf(entry);
-    return entry;
+    if (isInUse(entry)) this.#sorted.get(kindOf(entry.key))?.add(entry);
+    return (this.#last = entry);
   }
 
-  /** In the order of their keys, which lets neighbours share a page of the file. */
-  #save(entries: Cached[]): void {
-    for (const entry of entries.sort(byKey)) {
-      if (entry.value !== undefined || entry.isOnDisk) this.#disk.write(entry);
+  #change(entry: Cached, value: string | undefined, expiresAt: number, hash: number | null): void {
+    if (!isInUse(entry)) {
+      this.#newEntries++;
+      this.#sorted.get(kindOf(entry.key))?.add(entry);
+    }
+    this.#cacheBytes += (value?.length ?? 0) - (entry.value?.length ?? 0);
+    entry.value = value;
+    entry.expiresAt = expiresAt;
+    entry.hash = hash;
+    entry.isUnsaved = true;
+    if (isInUse(entry)) return;
+    this.#newEntries--;
+    this.#remove(entry);
+  }
+
+  /** Short-lived entries then never fill the cache. A deletion that is not yet committed stays among the changes. */
+  #remove(entry: Cached): void {
+    this.#cache.delete(entry.key);
+    this.#cacheBytes -= sizeOf(entry);
+    this.#sorted.get(kindOf(entry.key))?.delete(entry);
+    this.#last = undefined;
+  }
+
+  *#scan(from: string, to: string, withUnsaved: boolean): Generator<Readonly<Entry>> {
+    for (let limit = FIRST_PAGE; ;) {
+      const page = withUnsaved ? this.#page(from, to, limit) : this.#disk.scan(from, to, limit);
+      const writes = this.#writes;
+      let at = 0;
+      while (at < page.length && writes === this.#writes) {
+        const found = page[at++]!;
+        const isCurrent = 'isOnDisk' in found && found.value !== undefined;
+        const entry = isCurrent ? found : (this.#cache.get(found.key) ?? found);
+        if (this.#isLive(entry)) yield entry;
+      }
+      if (at === page.length && at < limit) return;
+      from = `${page[at - 1]!.key}\0`;
+      limit = at < limit ? FIRST_PAGE : Math.min(LARGEST_PAGE, 4 * limit);
+    }
+  }
+
+  /** The first entries of the range, among them those that are deleted but still on disk. */
+  #page(from: string, to: string, limit: number): Entry[] {
+    const cached = this.#sortedOf(kindOf(from)).range(from, to, limit);
+    const saved = this.#isComplete
+      ? []
+      : this.#disk.scan(from, to, limit).filter(({ key }) => !this.#cache.has(key));
+    // Otherwise each scan for due timers would pass over all those that have fired.
+    if (cached.length === limit) {
+      const deleted = cached.filter(({ value }) => value === undefined);
+      if (deleted.length >= FIRST_PAGE) this.#write(deleted);
+    }
+    return saved.length === 0 ? cached : saved.concat(cached).sort(byKey).slice(0, limit);
+  }
+
+  #sortedOf(kind: number): SortedList<Cached> {
+    let sorted = this.#sorted.get(kind);
+    if (sorted) return sorted;
+    this.#sorted.set(kind, (sorted = new SortedList()));
+    for (const entry of this.#cache.values())
+      if (kindOf(entry.key) === kind && isInUse(entry)) sorted.add(entry);
+    return sorted;
+  }
+
+  #unsaved(): Cached[] {
+    const unsaved: Cached[] = [];
+    for (const entry of this.#cache.values()) if (entry.isUnsaved) unsaved.push(entry);
+    return unsaved.sort(byKey);
+  }
+
+  #write(entries: Cached[]): void {
+    this.#disk.write(entries);
+    this.#writes++;
+    for (const entry of entries) {
+      if (!entry.isOnDisk) this.#newEntries--;
       entry.isUnsaved = false;
       entry.isOnDisk = entry.value !== undefined;
       this.#hasExpiries ||= entry.expiresAt > 0;
       this.#bytesSinceExpiry += sizeOf(entry);
+      if (!entry.isOnDisk) this.#remove(entry);
     }
-    entries.length = 0;
   }
 
   #evict(): void {
-    this.save();
+    this.#sorted.clear();
+    this.#write(this.#unsaved());
     this.#cache.clear();
     this.#cacheBytes = 0;
+    this.#isComplete = false;
     this.#last = undefined;
+    this.evictions++;
     // This reads the whole file, so it waits until more has been written than the file then held. The file's present
     // size would not do: with keys that never repeat, it grows as fast as what is written.
     if (!this.#hasExpiries || this.#bytesSinceExpiry < this.#bytesBetweenExpiries) return;

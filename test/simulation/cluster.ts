@@ -43,7 +43,7 @@ export class Instance {
       order: { active: true, paused: false, readers: [] },
       address: { host: '127.0.0.1', port: 0 },
       stateDirectory: cluster.stateDirectory,
-      stateLimits: STATE_LIMITS,
+      stateLimits: { ...STATE_LIMITS, cacheBytes: cluster.cacheBytes },
     });
     this.ended = this.stage.run().catch((error: unknown) => error);
   }
@@ -147,6 +147,7 @@ export class Instance {
 export class Cluster {
   onStep: OnStep = () => {};
   stateDirectory: string | undefined;
+  cacheBytes = 1024 * 1024;
   /** Errors that ended an instance which had not been crashed. */
   readonly failures: unknown[] = [];
   readonly #url = `memory:${crypto.randomUUID()}`;

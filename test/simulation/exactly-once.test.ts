@@ -79,6 +79,7 @@ async function runWithFaults(seed: number, shape: Partial<Shape>): Promise<void>
   });
   const { cluster } = scene;
   if (seed % 2) cluster.stateDirectory = scratch();
+  if (seed % 4 < 2) cluster.cacheBytes = 600;
   let faults = 0;
   const thawed: Promise<unknown>[] = [];
   cluster.onStep = async (instance) => {
