@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import type { WebSocket } from 'ws';
 import * as z from 'zod';
 import { defineSink, option, UnavailableError } from '../../sdk/index.ts';
-import { pathOption, serveWebSockets } from '../../sdk/kit/websocket/index.ts';
+import { allowedOriginsOption, pathOption, serveWebSockets } from '../../sdk/kit/websocket/index.ts';
 
 /** What clients send is ignored, so little is allowed. */
 const MAX_INCOMING_BYTES = 64 * 1024;
@@ -50,10 +50,7 @@ export default defineSink({
   options: z.object({
     port: option.port().default(9292).describe('Port to listen on.'),
     path: pathOption,
-    allowedOrigins: z
-      .array(z.string())
-      .default([])
-      .describe('The origins whose web pages may connect, or `*`. Clients other than browsers always may.'),
+    allowedOrigins: allowedOriginsOption,
     waitForClient: z
       .boolean()
       .default(true)

@@ -128,6 +128,24 @@ test('websocket: text and bytes arrive through a pause and a restart, and limits
     .toEqual([...numbered(2000), Buffer.of(255)]);
 });
 
+test('websocket: a web page connects only from an origin that was named', async () => {
+  const connects = ({ port }, origin: string, headers = {}) =>
+    client(port, '/events', { origin, headers }).opened.then(
+      () => true,
+      (error) => error.message,
+    );
+  const refused = expect.stringContaining('403');
+  const closed = await example(websocket);
+  expect(await connects(closed, 'https://shop.example')).toEqual(refused);
+  expect(await connects(closed, 'null')).toEqual(refused);
+  expect(await connects(closed, `http://${host}:1`)).toEqual(refused);
+  expect(await connects(closed, 'http://shop.example', { host: 'shop.example' })).toEqual(refused);
+  expect(await connects(closed, `http://${host}:${closed.port}`)).toBe(true);
+  const open = await example(websocket, { allowedOrigins: 'https://shop.example' });
+  expect(await connects(open, 'https://shop.example')).toBe(true);
+  expect(await connects(open, 'https://other.example')).toEqual(refused);
+});
+
 test('websocket sink: it waits for a reader, also after one has left, and refuses web pages', async () => {
   const app = await example(websocketSink);
   await expect(client(app.port, '/websocket', { origin: 'https://example.com' }).opened).rejects.toThrow(

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { DEFAULT_HEADERS } from '../../sdk/kit/messages/index.ts';
 import { defineSource, Message, option } from '../../sdk/index.ts';
 import { Inbox } from '../../sdk/kit/listening/index.ts';
-import { pathOption, serveWebSockets } from '../../sdk/kit/websocket/index.ts';
+import { allowedOriginsOption, pathOption, serveWebSockets } from '../../sdk/kit/websocket/index.ts';
 
 const BINARY_HEADERS = { contentType: 'application/octet-stream' };
 
@@ -20,7 +20,7 @@ export default defineSource({
       .meta({ names: ['server.port'] })
       .describe('Port to listen on. A free one by default.'),
     path: pathOption,
-    allowedOrigins: z.array(z.string()).default(['*']).describe('The origins whose web pages may connect.'),
+    allowedOrigins: allowedOriginsOption,
     maxSize: option
       .size()
       .min(1)

@@ -1,2 +1,2 @@
 // `millrace/kit/websocket`: for apps that accept WebSocket clients.
-export { pathOption, serveWebSockets } from './server.ts';
+export { allowedOriginsOption, pathOption, serveWebSockets } from './server.ts';
