@@ -221,6 +221,16 @@ test('a query that fails while its file is written never hangs', async () => {
   for (let attempt = 0; attempt < 30; attempt++) await expect(run(failing)).rejects.toThrow('late');
 });
 
+test('a CSV target defuses formulas in values and names, unless it is told not to', async () => {
+  const { run, read } = workspace();
+  const sql = `select '=1+1' as "@a", '-5' as b, -5 as c, '+x'::enum('+x') as d, '=y'::blob as e, null::text as f`;
+  const write = (name: number, settings: string) =>
+    step(name, `target=csv ${settings} writeMode=append`, sql);
+  await run(write(1, 'filePath=a'), write(2, 'filePath=a'), write(3, 'filePath=b escapeFormulas=false'));
+  expect(read('a')).toBe(`'@a,b,c,d,e,f\n${"'=1+1,-5,-5,'+x,'=y,\n".repeat(2)}`);
+  expect(read('b')).toBe('@a,b,c,d,e,f\n=1+1,-5,-5,+x,=y,\n');
+});
+
 test('an odd row among many empty columns is found without delay', async () => {
   const names = Array.from({ length: 60 }, (_, at) => `c${at}`);
   const nulls = Object.fromEntries(names.map((name) => [name, null]));

@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { identifier, literal } from '../../dsl/sql.ts';
 import type { Endpoint } from '../../dsl/workflow/step.ts';
-import { FORMULA_START, HARMLESS } from '../../formats/csv/write.ts';
+import { escapeFormula, FORMULA_START, HARMLESS } from '../../formats/csv/write.ts';
 import { type Column, findColumn, nameList } from '../columns.ts';
 import { type Engine, nested, removeLeftovers, rowAsJson } from '../engine.ts';
 import { exactUnionOf } from '../exact-union.ts';
@@ -29,16 +29,26 @@ export interface FileWrite {
   beforeCommit(count: number, takeReceipt: () => Promise<string>): Promise<void>;
 }
 
-function selected({ name, type }: Column, { type: format, settings }: Endpoint): string {
+function selected({ name, type }: Column, { type: format }: Endpoint): string {
   const quoted = identifier(name);
   // Parquet has no integer this wide, and DuckDB would write a double. A sum of integers is one.
   if (format === 'parquet' && /^U?HUGEINT$/.test(type)) return `${quoted}::decimal(38,0) as ${quoted}`;
   // In valid JSON, a line break is only ever layout.
   if (format === 'json' && type === 'JSON')
     return String.raw`regexp_replace(${quoted}, '[\r\n]\s*', '', 'g') as ${quoted}`;
-  if (format !== 'csv' || type !== 'VARCHAR' || settings.escapeFormulas !== 'true') return quoted;
-  const isFormula = `regexp_matches(${quoted}, ${literal(FORMULA_START)}) and not regexp_matches(${quoted}, ${literal(HARMLESS)})`;
-  return `if(${isFormula}, '''' || ${quoted}, ${quoted}) as ${quoted}`;
+  return quoted;
+}
+
+/** Puts `'` before values that a spreadsheet would run. Names get it too, since a pivot makes them of values. */
+async function withoutFormulas(query: string, engine: Engine): Promise<string> {
+  const list = (await engine.columnsOf(query)).map(({ name, type }) => {
+    const [quoted, heading] = [identifier(name), identifier(escapeFormula(name))];
+    if (!/^(VARCHAR|BLOB|(ENUM|UNION)\(.*\))$/s.test(type)) return `${quoted} as ${heading}`;
+    const text = `${quoted}::varchar`;
+    const isFormula = `regexp_matches(${text}, ${literal(FORMULA_START)}) and not regexp_matches(${text}, ${literal(HARMLESS)})`;
+    return `if(${isFormula}, '''' || ${text}, ${text}) as ${heading}`;
+  });
+  return `select ${list.join(', ')} from ${nested(query)}`;
 }
 
 async function flush(path: string): Promise<void> {
@@ -123,8 +133,10 @@ async function csvLayout({ target: { settings }, path }: FileWrite, append: bool
 }
 
 async function writeDraft(draft: string, write: FileWrite, engine: Engine): Promise<number> {
-  const { target, path, query } = write;
+  const { target, path } = write;
   const { type } = target;
+  const escapes = type === 'csv' && target.settings.escapeFormulas !== 'false';
+  const query = escapes ? await withoutFormulas(write.query, engine) : write.query;
   if (type === 'excel')
     return (await import('./excel.ts')).writeExcel(draft, query, engine, target.settings.sheet);
   const append = write.append && existsSync(path) && statSync(path).size > 0;
