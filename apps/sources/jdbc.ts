@@ -1,6 +1,11 @@
 import * as z from 'zod';
 import { defineSource, option } from '../../sdk/index.ts';
-import { queryUntilEmpty, pollingSource, queryPollingOptions } from '../../sdk/kit/polling/index.ts';
+import {
+  lookBackOption,
+  queryUntilEmpty,
+  pollingSource,
+  queryPollingOptions,
+} from '../../sdk/kit/polling/index.ts';
 import { datasourceOptions, datasourceSpringOptions, SqlClient } from '../../connectors/sql/index.ts';
 import { createReader } from './jdbc/reader.ts';
 
@@ -28,6 +33,7 @@ export default defineSource({
       .pairs()
       .optional()
       .describe("The first value of each of the query's parameters, as in `--start.id=0`."),
+    lookBack: lookBackOption,
     split: z.boolean().default(true).describe('Send each row by itself. With false, send one JSON array.'),
     maxRows: z
       .number()

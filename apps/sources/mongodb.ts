@@ -17,6 +17,9 @@ import {
   mongoSpringOptions,
 } from '../../connectors/mongodb/index.ts';
 import {
+  LookBack,
+  lookBackOption,
+  type PositionedPage,
   queryUntilEmpty,
   pollingSource,
   queryPollingOptions,
@@ -46,6 +49,7 @@ const options = z
       .describe(
         'A field that only grows. Each query goes on from the last document sent, also after a restart.',
       ),
+    lookBack: lookBackOption,
     split: z
       .boolean()
       .default(true)
@@ -61,25 +65,39 @@ const options = z
 
 type Options = z.output<typeof options>;
 
-/** Keeps the source's position: the last document's `field`, and its `_id` to order documents that share that value. */
-function positionKeeper(field: string, { state }: AppContext, codec: typeof import('mongodb').BSON.EJSON) {
+/** A position is a document's `field`, and its `_id` to order documents that share that value. It starts as ''. */
+function positionKeeper(
+  field: string,
+  { state }: AppContext,
+  { EJSON, ObjectId }: typeof import('mongodb').BSON,
+) {
+  const path = field.split('.');
   const valueOf = (document: Document) =>
-    field
-      .split('.')
-      .reduce<unknown>((value, name) => (isJsonObject(value) ? value[name] : undefined), document);
+    path.reduce<unknown>((value, name) => (isJsonObject(value) ? value[name] : undefined), document);
+  const textOf = (value: unknown) => {
+    if (value instanceof Date) return value.getTime();
+    if (value instanceof ObjectId) return value.toHexString();
+    return typeof value === 'object' ? EJSON.stringify(value, { relaxed: false }) : `${value as string}`;
+  };
   return {
     sort: { [field]: 1, _id: 1 } as const,
-    filter(): Document {
-      const kept = state.get<string>(field);
-      if (!kept) return { [field]: { $ne: null } };
-      const { value, id } = codec.parse(kept, { relaxed: false }) as Document;
+    get: () => state.get<string>(field) ?? '',
+    set: (position: string) => state.set(field, position),
+    of: (document: Document) =>
+      EJSON.stringify({ value: valueOf(document), id: document._id }, { relaxed: false }),
+    identityOf: (document: Document) =>
+      `${field === '_id' ? '' : textOf(valueOf(document))} ${textOf(document._id)}`,
+    filterAfter(position: string): Document {
+      if (!position) return { [field]: { $ne: null } };
+      const { value, id } = EJSON.parse(position, { relaxed: false }) as Document;
       if (field === '_id') return { _id: { $gt: id } };
       return { [field]: { $gte: value }, $or: [{ [field]: { $gt: value } }, { _id: { $gt: id } }] };
     },
-    pass(document: Document) {
-      state.set(field, codec.stringify({ value: valueOf(document), id: document._id }, { relaxed: false }));
-    },
   };
+}
+
+interface Page extends PositionedPage<string> {
+  ids: Document['_id'][];
 }
 
 async function createReader(collection: Collection, given: Options, context: AppContext) {
@@ -96,40 +114,58 @@ async function createReader(collection: Collection, given: Options, context: App
   };
   const queryOf = documentOf('query', given.query, given.queryExpression);
   const updateOf = documentOf('update', given.update, given.updateExpression);
-  const position = given.positionField ? positionKeeper(given.positionField, context, BSON.EJSON) : undefined;
+  const position = given.positionField ? positionKeeper(given.positionField, context, BSON) : undefined;
   const commitsPosition = position && !given.update && !given.updateExpression;
   if (!commitsPosition)
     context.atLeastOnce(
       'After a crash its query may give the same documents again. Use --position-field, and no update.',
     );
 
+  const lookBack =
+    position &&
+    new LookBack({ state: context.state, position, query: given.positionField!, lookBackMs: given.lookBack });
+
   /** Records that the documents were sent. Resolves to whether the next query will leave them out. */
-  async function mark(page: Document[]): Promise<boolean> {
+  async function mark(page: Page): Promise<boolean> {
     const update = updateOf();
-    const changed =
-      update && (await collection.updateMany({ _id: { $in: page.map(({ _id }) => _id) } }, update));
-    position?.pass(page.at(-1)!);
+    const changed = update && (await collection.updateMany({ _id: { $in: page.ids } }, update));
+    lookBack?.record(page);
     if (position) await context.state.commit();
     return Boolean(position ?? changed?.modifiedCount);
   }
 
-  return async (run: SourceRun): Promise<boolean> => {
-    const filter = { $and: [queryOf() ?? {}, position?.filter() ?? {}] };
+  function pageOf(stored: Uint8Array[]): Page | undefined {
+    const all = stored.map(readStored);
+    const page: Page = {
+      payloads: all.map(({ json }) => json),
+      ids: all.map(({ document }) => document._id as unknown),
+      identities: position ? all.map(({ document }) => position.identityOf(document)) : [],
+      position: position?.of(all.at(-1)!.document),
+    };
+    if (!lookBack) return page;
+    const unsent = lookBack.unsent(page);
+    return unsent?.kept ? { ...unsent, ids: unsent.kept.map((at) => page.ids[at] as unknown) } : unsent;
+  }
+
+  async function readAfter(after: string, run: SourceRun): Promise<boolean> {
+    const filter = { $and: [queryOf() ?? {}, position?.filterAfter(after) ?? {}] };
     const cursor = collection.find(filter, {
       sort: position?.sort,
       batchSize: PAGE_DOCUMENTS,
       raw: true,
     });
     async function* pages() {
-      while (await cursor.hasNext())
-        yield (cursor.readBufferedDocuments() as unknown as Uint8Array[]).map(readStored);
+      while (await cursor.hasNext()) {
+        const page = pageOf(cursor.readBufferedDocuments() as unknown as Uint8Array[]);
+        if (page) yield page;
+      }
     }
     let moved = false;
-    const settle = async (page: { document: Document }[]) => {
-      if (await mark(page.map(({ document }) => document))) moved = true;
+    const settle = async (page: Page) => {
+      if (await mark(page)) moved = true;
     };
-    const advance = (page: { document: Document }[]) => {
-      position!.pass(page.at(-1)!.document);
+    const advance = (page: Page) => {
+      lookBack!.record(page);
       moved = true;
     };
     try {
@@ -137,7 +173,7 @@ async function createReader(collection: Collection, given: Options, context: App
       await (given.split ? sendPages : sendAsArray)(
         pages(),
         sending,
-        (page) => page.map(({ json }) => json),
+        ({ payloads }) => payloads,
         commitsPosition ? { advance } : { settle },
       );
       return moved;
@@ -146,7 +182,11 @@ async function createReader(collection: Collection, given: Options, context: App
     } finally {
       await cursor.close();
     }
-  };
+  }
+
+  return (run: SourceRun): Promise<boolean> =>
+    lookBack?.read(run.signal, async (after) => ({ moved: await readAfter(after, run), isComplete: true })) ??
+    readAfter('', run);
 }
 
 export default defineSource({

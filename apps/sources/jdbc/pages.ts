@@ -14,12 +14,15 @@ const PAGE_ROWS = 1000;
 const PAGE_BYTES = 1024 * 1024;
 /** A page grows up to this to end where a position does, since a crash repeats the rows after its last one. */
 const MAX_PAGE_BYTES = 16 * PAGE_BYTES;
+const KEY_NAME = /(^|_)(uuid|id|key|no|UUID|ID|KEY|NO)$|[a-z](Id|ID|Key|No)$/;
 
 export interface Page {
   /** Each row as JSON. */
   payloads: string[];
   /** For each row, the values that the update binds. */
   keys: SqlValue[][];
+  /** For each row, its position and what looks like its primary key. Empty without a position. */
+  identities: string[];
   /** The position to store once this page is sent: the last one whose rows are all in this page or before it. */
   position?: SqlValue[];
   /** Its last row shares a position with the first of the next page. */
@@ -34,6 +37,21 @@ export interface Paging {
   maxRows: number;
 }
 
+/** A result does not say what its primary key is. The column `id` is taken for it, or else a first one such as `order_id`. */
+function identifier(columns: Column[], positionAt: number[]): (row: Row) => string {
+  const id = columns.findIndex(({ name }) => /^id$/i.test(name));
+  const keyAt = id >= 0 ? [id] : KEY_NAME.test(columns[0]!.name) ? [0] : [];
+  const places = [...new Set([...positionAt, ...keyAt])];
+  return (row) => {
+    let text = '';
+    for (const at of places) {
+      const value = row[at] ?? null;
+      text += `${value instanceof Uint8Array ? columns[at]!.json(value) : value} `;
+    }
+    return text;
+  };
+}
+
 /**
  * Rows that share a position are sent together or not at all, since the next query starts after that position. So the
  * pager must be given one row more than `maxRows`, which shows whether the last position is complete.
@@ -44,7 +62,8 @@ export class Pager implements RowReader {
   #write = rowWriter([]);
   #keysAt: number[] = [];
   #positionAt: number[] = [];
-  #page: Page = { payloads: [], keys: [] };
+  #identify: ((row: Row) => string) | undefined;
+  #page: Page = { payloads: [], keys: [], identities: [] };
   #bytes = 0;
   #last: Row | undefined;
   #rows = 0;
@@ -54,6 +73,11 @@ export class Pager implements RowReader {
 
   constructor(paging: Paging) {
     this.#paging = paging;
+  }
+
+  /** Whether rows were left out for `maxRows`. */
+  get hasMore(): boolean {
+    return this.#hasMore;
   }
 
   columns(columns: Column[]): void {
@@ -70,6 +94,7 @@ export class Pager implements RowReader {
     this.#write = rowWriter(columns);
     this.#keysAt = this.#paging.keyNames.map(indexOf);
     this.#positionAt = this.#paging.positionNames.map(indexOf);
+    if (this.#positionAt.length > 0) this.#identify = identifier(columns, this.#positionAt);
   }
 
   row(row: Row): void {
@@ -86,6 +111,7 @@ export class Pager implements RowReader {
     const payload = this.#write(row);
     this.#page.payloads.push(payload);
     if (this.#keysAt.length > 0) this.#page.keys.push(this.#keysAt.map((at) => row[at] ?? null));
+    if (this.#identify) this.#page.identities.push(this.#identify(row));
     this.#bytes += payload.length;
     this.#last = row;
     this.#rows++;
@@ -109,7 +135,12 @@ export class Pager implements RowReader {
     for (const page of this.#spool.pages()) {
       if (left <= 0) return;
       yield left < page.payloads.length
-        ? { ...page, payloads: page.payloads.slice(0, left), keys: page.keys.slice(0, left) }
+        ? {
+            ...page,
+            payloads: page.payloads.slice(0, left),
+            keys: page.keys.slice(0, left),
+            identities: page.identities.slice(0, left),
+          }
         : page;
       left -= page.payloads.length;
     }
@@ -127,7 +158,7 @@ export class Pager implements RowReader {
 
   #endPage(isCut = false): void {
     this.#spool.add({ ...this.#page, isCut }, this.#bytes);
-    this.#page = { payloads: [], keys: [] };
+    this.#page = { payloads: [], keys: [], identities: [] };
     this.#bytes = 0;
   }
 }

@@ -1,6 +1,6 @@
 // Runs the query once and sends its rows. Their position is committed with them, and an update follows them.
 import { type AppContext, invalidOption, type SourceRun } from '../../../sdk/index.ts';
-import { sendAsArray, sendPages } from '../../../sdk/kit/polling/index.ts';
+import { LookBack, sendAsArray, sendPages } from '../../../sdk/kit/polling/index.ts';
 import {
   namedStatement,
   type SqlClient,
@@ -15,12 +15,16 @@ export interface ReaderOptions {
   start?: Record<string, string>;
   split: boolean;
   maxRows: number;
+  lookBack: number;
 }
 
 const LIMIT = /\blimit\s+\d|\bfetch\s+(first|next)\b/i;
 /** The number of a limit that ends the query. */
 const FINAL_LIMIT =
   /(?<=\b(?:limit|fetch\s+(?:first|next))\s+)[1-9]\d*(?=(?:\s+rows?\s+only)?(?:\s+for\s[\w\s]*)?[\s;]*$)/i;
+
+/** A page whose position is as it is stored. */
+type SendablePage = Omit<Page, 'position'> & { position?: string[] };
 
 /** A position is stored as text. SQLite sorts all text above all numbers, so a number must be bound as one. */
 function boundPosition(text: string): SqlValue {
@@ -89,25 +93,48 @@ export function createReader(
     return changesRows ? each() : client.transaction(each);
   }
 
-  const positionOf = (name: string) => state.get<string>(`:${name}`) ?? start[name]!;
+  const position = {
+    get: () => query.names.map((name) => state.get<string>(`:${name}`) ?? start[name]!),
+    set: (texts: string[]) => query.names.forEach((name, at) => state.set(`:${name}`, texts[at])),
+  };
+  // A query that changes rows must not run again, and one that sums up all that is new would count rows twice.
+  const sumsUp = query.names.some((name) =>
+    new RegExp(String.raw`\b(max|min)\s*\([^)]*\)\s*(as\s+)?["\x60]?${name}\b`, 'i').test(options.query),
+  );
+  const looksBack = hasPosition && !updatesAll && !changesRows && !sumsUp;
+  const lookBackMs = looksBack ? options.lookBack : 0;
+  const lookBack = new LookBack({ state, position, query: options.query, lookBackMs });
+  const hasInnerLimit = LIMIT.test(query.keywords.slice(0, ownLimit?.index));
 
-  function setPosition(position: SqlValue[] | undefined): boolean {
-    const texts = position ? query.names.map((name, at) => stored(name, position[at])) : [];
-    if (texts.every((text, at) => text === positionOf(query.names[at]!))) return false;
-    query.names.forEach((name, at) => state.set(`:${name}`, texts[at]));
-    return true;
+  function* unsent(pages: Iterable<Page>): Generator<SendablePage> {
+    for (const all of pages) {
+      const values = all.position;
+      const page = lookBack.unsent({
+        ...all,
+        position: values && query.names.map((name, at) => stored(name, values[at])),
+      });
+      if (page)
+        yield page.kept && page.keys.length > 0
+          ? { ...page, keys: page.kept.map((at) => page.keys[at]!) }
+          : page;
+    }
   }
 
-  async function send(pages: Iterable<Page>, run: SourceRun): Promise<boolean> {
+  async function send(pages: Iterable<SendablePage>, run: SourceRun): Promise<boolean> {
     let moved = false;
-    const advance = ({ position, isCut }: Page) => {
-      if (isCut) atLeastOnce('Too many rows share one position. Add a unique column to the position.');
-      if (setPosition(position)) moved = true;
+    const record = (page: SendablePage) => {
+      const before = position.get();
+      if (page.position?.some((text, at) => text !== before[at])) moved = true;
+      lookBack.record(page);
     };
-    const settle = async ({ keys, position }: Page) => {
-      if ((await mark(keys)) > 0) moved = true;
-      if (!setPosition(position)) return;
-      moved = true;
+    const advance = (page: SendablePage) => {
+      if (page.isCut) atLeastOnce('Too many rows share one position. Add a unique column to the position.');
+      record(page);
+    };
+    const settle = async (page: SendablePage) => {
+      if ((await mark(page.keys)) > 0) moved = true;
+      if (!hasPosition) return;
+      record(page);
       await state.commit();
     };
     const sending = { ...run, maxBytes: maxMessageBytes() };
@@ -117,7 +144,7 @@ export function createReader(
     return moved || changesRows;
   }
 
-  function statementWith(limit: number): Statement {
+  function statementWith(limit: number, after: string[]): Statement {
     const text = options.query;
     const limited = ownLimit
       ? namedStatement(
@@ -125,22 +152,25 @@ export function createReader(
           `${text.slice(0, ownLimit.index)}${limit}${text.slice(ownLimit.index + ownLimit[0].length)}`,
         )
       : query;
-    return limited.bind((name) => [boundPosition(positionOf(name))]);
+    return limited.bind((name) => [boundPosition(after[query.names.indexOf(name)]!)]);
   }
 
-  async function read(run: SourceRun): Promise<boolean> {
+  async function readAfter(after: string[], run: SourceRun) {
     for (let limit = maxRows + Number(hasPosition); ; limit *= 2) {
       const pager = new Pager({ keyNames: update?.names ?? [], positionNames: query.names, maxRows });
       try {
-        await client.read(statementWith(limit), pager, limit);
+        await client.read(statementWith(limit, after), pager, limit);
         const rows = pager.end(limit);
-        if (rows !== undefined) return rows > 0 && (await send(pager.pages(), run));
+        if (rows === undefined) continue;
+        const moved = rows > 0 && (await send(unsent(pager.pages()), run));
+        return { moved, isComplete: rows === 0 || !(pager.hasMore || hasInnerLimit) };
       } finally {
         pager.close();
       }
     }
   }
 
+  const read = (run: SourceRun) => lookBack.read(run.signal, (after) => readAfter(after, run));
   return (run: SourceRun): Promise<boolean> =>
     updatesAll || changesRows ? client.transaction(() => read(run), { isolated: updatesAll }) : read(run);
 }

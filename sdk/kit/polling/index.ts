@@ -1,5 +1,6 @@
 // `millrace/kit/polling`: for sources that poll, and tasks that wait for something.
 export { parseDuration } from '../../../dsl/quantities.ts';
+export { LookBack, lookBackOption, type LookBackSettings, type PositionedPage } from './look-back.ts';
 export { createPoller, pollerOptions } from './poller.ts';
 export {
   type PageProgress,

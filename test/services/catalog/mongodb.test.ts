@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Long, MongoClient } from 'mongodb';
+import { Long, MongoClient, ObjectId } from 'mongodb';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import sink from '../../../apps/sinks/mongodb.ts';
 import source from '../../../apps/sources/mongodb.ts';
@@ -174,6 +174,31 @@ test('a position survives a restart, also among documents that share it', async 
   await app.restart();
   await collection.insertOne({ _id: 2, at: { step } });
   await expect.poll(() => idsOf(app.outputs)).toEqual([9, 1, 2]);
+});
+
+test.each([
+  ['_id', {}],
+  ['at', {}],
+  ['at', { update: '{$inc: {sent: 1}}' }],
+])('a document that shows up below the position %s is sent once %j', async (positionField, more) => {
+  const { collection, options } = scene();
+  const insert = (...numbers: number[]) =>
+    collection.insertMany(
+      numbers.map((n) => ({ _id: ObjectId.createFromTime(n), at: new Date(n >> 1), n, sent: 0 })),
+    );
+  await insert(1, 5);
+  const app = await started(source, { ...options, ...more, positionField, fixedDelay: 20 });
+  const sent = () => app.outputs.map((message) => message.json().n);
+  await expect.poll(sent).toEqual([1, 5]);
+  await collection.updateMany({}, { $set: { changed: true } });
+  await insert(4);
+  await expect.poll(sent).toEqual([1, 5, 4]);
+  await app.restart();
+  await insert(2);
+  await expect.poll(sent).toEqual([1, 5, 4, 2]);
+  await insert(6);
+  await expect.poll(sent).toEqual([1, 5, 4, 2, 6]);
+  if ('update' in more) await expect.poll(() => collection.countDocuments({ sent: 1 })).toBe(5);
 });
 
 test('neither loses anything in an outage', async () => {

@@ -289,6 +289,43 @@ export function sqlContract(url: () => string): void {
   });
 
   test.each([
+    ['id > :id order by id', { 'start.id': 0 }],
+    ['id > :id order by id limit 2', { 'start.id': 0 }],
+    ['step > :step order by step', { 'start.step': 0, split: false }],
+    ['step > :step order by step', { 'start.step': 0, maxRows: 1, marks: true }],
+  ])('a row that shows up below the position is sent once, with %s %j', async (where, given) => {
+    const { marks, ...more } = given as { marks?: boolean };
+    const { reading, run, named, count } = await sqlScene(url(), `${OUTBOX}, step int, note text`);
+    const insert = (rows: string) => run(`insert into @ (id, step) values ${rows}`);
+    const update = marks ? { update: named('update @ set sent = sent + 1 where id in (:id)') } : {};
+    await insert('(1, 1), (3, 3), (5, 5), (7, 7)');
+    const options = { ...more, ...update, watch: true, fixedDelay: 20 };
+    const app = await started(source, reading(`select * from @ where ${where}`, options));
+    const ids = () => app.outputs.flatMap((message) => message.json()).map(({ id }) => id);
+    await expect.poll(ids).toEqual([1, 3, 5, 7]);
+    await run("update @ set note = 'changed'");
+    await insert('(6, 7)');
+    await expect.poll(ids).toEqual([1, 3, 5, 7, 6]);
+    await app.restart();
+    await run('delete from @ where id = 7');
+    await insert('(2, 2), (8, 8)');
+    await expect.poll(() => ids().slice(5).toSorted()).toEqual([2, 8]);
+    await insert('(4, 4)');
+    await expect.poll(() => ids().slice(7)).toEqual([4]);
+    if (marks) await expect.poll(() => count('sent = 1')).toBe(7);
+  });
+
+  test('a query that sums up the new rows counts none twice', async () => {
+    const { reading, fill } = await sqlScene(url(), 'id int');
+    const query = 'select max(id) as id, count(*) as n from @ where id > :id having count(*) > 0 order by 1';
+    await fill(3, 1);
+    const app = await started(source, reading(query, { 'start.id': 0, watch: true, fixedDelay: 20 }));
+    await expect.poll(() => app.outputs.length).toBe(1);
+    await Promise.all([app.restart(), fill(2, 4)]);
+    await expect.poll(() => texts(app.outputs)).toEqual(['{"id":3,"n":3}', '{"id":5,"n":2}']);
+  });
+
+  test.each([
     ['max-rows', (count) => ({ more: { maxRows: count } })],
     ["Spring's older name for it", (count) => ({ more: { 'max-rows-per-poll': count } })],
     ['a LIMIT', (count) => ({ limit: ` limit ${count}` })],

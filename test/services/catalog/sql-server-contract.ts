@@ -124,6 +124,19 @@ export function sqlServerContract(rig: () => DatabaseRig): void {
     },
   );
 
+  test('the source sends the rows of a transaction that commits after a later one', async () => {
+    const { reading, named, fill } = await sqlScene(rig().url, OUTBOX);
+    const slow = await sqlScene(rig().url);
+    const options = { 'start.id': 0, watch: true, fixedDelay: 20 };
+    const app = await started(source, reading('select id from @ where id > :id order by id', options));
+    await slow.database.transaction(async () => {
+      await slow.run(named('insert into @ (id) values (1), (2)'));
+      await fill(1, 3);
+      await expect.poll(() => idsOf(app.outputs)).toEqual([3]);
+    });
+    await expect.poll(() => idsOf(app.outputs)).toEqual([3, 1, 2]);
+  });
+
   test('an update without parameters marks no row that came after the query', async () => {
     const { reading, named, fill, count } = await sqlScene(rig().url, OUTBOX);
     const update = named('update @ set sent = 1 where sent = 0');
