@@ -1,7 +1,8 @@
 // Streams and their changes, as people read them.
+import { describeLag } from '../../client/event-time.ts';
 import type { MessageView, StageInfo, StreamInfo } from '../../client/schemas/runtime.ts';
 import type { StreamChange } from '../../client/schemas/streams.ts';
-import { byteSize, fields, paragraphs, table, toJson } from '../output.ts';
+import { byteSize, counted, fields, paragraphs, table, toJson } from '../output.ts';
 
 export const STREAM = { name: "The stream's name." };
 
@@ -55,6 +56,32 @@ function describeGuarantee({ label, guarantee }: StageInfo): string[] {
   ];
 }
 
+function describeSecondInput({ label, secondInput, eventTime }: StageInfo): string[] {
+  if (!secondInput) return [];
+  const { destination, backlog } = secondInput;
+  const waiting = backlog?.messages ? `, with ${counted(backlog.messages, 'message')} waiting` : '';
+  const paused = eventTime?.pausedInput;
+  return [
+    `${label} also reads :${destination}${waiting}.`,
+    ...(paused ? [`  :${paused} is far ahead, and is not read until the other input has caught up.`] : []),
+  ];
+}
+
+function describeClocks(stages: StageInfo[]): string {
+  return table(
+    stages.flatMap(({ label, eventTime }) => (eventTime ? { label, ...eventTime } : [])),
+    {
+      STAGE: ({ label }) => label,
+      'EVENT TIME': ({ clock }) => clock,
+      BEHIND: describeLag,
+      OPEN: ({ timers }) => timers,
+      LATE: ({ late }) => late,
+      'HELD BACK BY': ({ heldBy }) => heldBy,
+    },
+    '',
+  );
+}
+
 export function describeStream(info: StreamInfo): string {
   const summary = fields({
     Stream: info.name,
@@ -102,9 +129,14 @@ export function describeStream(info: StreamInfo): string {
     summary,
     stages,
     links,
-    ...[info.stages.flatMap(describeGuarantee), properties, reasons, warnings].map((lines) =>
-      lines.join('\n'),
-    ),
+    describeClocks(info.stages),
+    ...[
+      info.stages.flatMap(describeSecondInput),
+      info.stages.flatMap(describeGuarantee),
+      properties,
+      reasons,
+      warnings,
+    ].map((lines) => lines.join('\n')),
   );
 }
 

@@ -81,6 +81,22 @@ const guarantee = z.object({
 /** How often a sink holds each result after a crash. */
 export type Guarantee = z.infer<typeof guarantee>;
 
+const eventTime = z.object({
+  clock: z
+    .string()
+    .optional()
+    .describe('Of the instance that is furthest behind. Absent until a time is known.'),
+  behindSeconds: z.number().optional().describe("How far that is behind the server's time."),
+  heldBy: z.string().optional().describe('What keeps the clock where it is.'),
+  timers: z.number().describe('Timers that have not fired. Each open window has one.'),
+  late: z.number().describe('Messages dead-lettered as late since its processes started.'),
+  pausedInput: z.string().optional().describe('A destination that is not read, since it is far ahead.'),
+});
+/** The clock of a stage that works by event time. */
+export type EventTimeInfo = z.infer<typeof eventTime>;
+
+const stageInput = z.object({ destination: z.string(), group: z.string(), tap: z.boolean() });
+
 const stageInfo = z.object({
   label: z.string(),
   deploymentId: z.string(),
@@ -91,9 +107,11 @@ const stageInfo = z.object({
   counters: counters.describe('Summed over its instances, as are memory and restarts.'),
   memoryBytes: z.number(),
   restarts: z.number(),
-  input: z.object({ destination: z.string(), group: z.string(), tap: z.boolean() }).optional(),
+  input: stageInput.optional(),
+  secondInput: stageInput.extend({ backlog: backlog.optional() }).optional(),
+  eventTime: eventTime.optional(),
   output: z.string().optional(),
-  backlog: backlog.optional().describe('Of its input. Absent while the broker does not answer.'),
+  backlog: backlog.optional().describe('Of its inputs. Absent while the broker does not answer.'),
   deadLetters: z.number().optional(),
   guarantee: guarantee.optional().describe('Of a sink.'),
   delaySeconds: z

@@ -49,6 +49,15 @@ test('a stream on the server keeps its name when it gets a new source', () => {
   expect(text).toBe('shop = time | log');
 });
 
+test('a second input is a link of its own, which follows a new label and can be removed', () => {
+  const text = 'a = http | log\nj = :a.http > join --with=a.http | log';
+  const { links } = streamGraph(readStreams(text, new Set()));
+  expect(new Set(links.filter(({ to }) => to === 'j.join').map(({ id }) => id)).size).toBe(2);
+  expect(draw(text, (drawing) => drawing.relabel(drawing.find('a.http').app, 'in'))).toContain('--with=a.in');
+  expect(draw(text, (drawing) => drawing.unlinkSecondInput('j.join'))).toContain(':a.http > join | log');
+  expect(draw(text, (drawing) => drawing.remove('a.http'))).toContain('j = join | log');
+});
+
 test('a link cannot close a circle', () => {
   const drawing = new StreamDrawing(
     readStreams('a = filter | log\nt = :a.filter > filter', new Set()),

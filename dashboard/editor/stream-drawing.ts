@@ -1,5 +1,6 @@
 // What each gesture on the canvas does to the streams. Options are carried along untouched, masks included.
 import type { StreamAppNode } from '../../dsl/index.ts';
+import { secondInputNames, withoutColon } from '../../plan/streams/second-input-names.ts';
 import { type NamedStream, stageId } from '../graph/stream-graph.ts';
 import { freeName } from './stream-text.ts';
 
@@ -103,6 +104,10 @@ export class StreamDrawing {
     }
   }
 
+  unlinkSecondInput(id: string): void {
+    delete this.find(id)?.app.options.with;
+  }
+
   /** Removes a stage or a destination. A stage's neighbours are joined, and its taps lose their input. */
   remove(id: string): void {
     const found = this.find(id);
@@ -110,6 +115,8 @@ export class StreamDrawing {
     for (const stream of this.streams) {
       if (stream.from === destination) Object.assign(stream, NO_INPUT);
       if (stream.to === destination) Object.assign(stream, NO_OUTPUT);
+      for (const { label, from } of secondInputNames(stream))
+        if (from === destination) this.unlinkSecondInput(stageId(stream.name, label));
     }
     found?.stream.apps.splice(found.index, 1);
     if (found?.stream.apps.length === 0) this.streams.splice(this.streams.indexOf(found.stream), 1);
@@ -129,8 +136,11 @@ export class StreamDrawing {
   }
 
   #upstreamOf(start: NamedStream | undefined): Set<NamedStream> {
-    const found = new Set<NamedStream>();
-    for (let at = start; at && !found.has(at); at = this.find(at.from)?.stream) found.add(at);
+    const found = new Set(start ? [start] : []);
+    for (const stream of found) {
+      for (const { from } of [stream, ...secondInputNames(stream)])
+        found.add(this.find(from)?.stream ?? stream);
+    }
     return found;
   }
 
@@ -151,6 +161,10 @@ export class StreamDrawing {
     for (const stream of this.streams) {
       stream.from &&= renamed.get(stream.from) ?? stream.from;
       stream.to &&= renamed.get(stream.to) ?? stream.to;
+      for (const { options } of stream.apps) {
+        const now = options.with && renamed.get(withoutColon(options.with));
+        if (now) options.with = now;
+      }
     }
   }
 }

@@ -61,10 +61,12 @@ function Editor({ name, fetched }: { name?: string; fetched: StreamDefinition[] 
     link: (from: string, to: string) => void edit((copy) => copy.link(from, to)),
     drop: (app: string, link?: GraphLink) =>
       edit((copy) =>
-        link && typesOf(app).includes('processor') ? copy.insert(copy.add(app), link) : copy.add(app),
+        link && !link.isSecondInput && typesOf(app).includes('processor')
+          ? copy.insert(copy.add(app), link)
+          : copy.add(app),
       ),
     insert(id: string, link: GraphLink) {
-      if (typesOf(drawing.find(id)?.app.name ?? '').includes('processor'))
+      if (!link.isSecondInput && typesOf(drawing.find(id)?.app.name ?? '').includes('processor'))
         edit((copy) => copy.insert(id, link));
     },
     add(app: string, type: string) {
@@ -78,7 +80,8 @@ function Editor({ name, fetched }: { name?: string; fetched: StreamDefinition[] 
     },
     remove(id: string) {
       const link = graph.links.find((each) => each.id === id);
-      if (link) edit((copy) => copy.unlink(link.from, link.to));
+      if (link?.isSecondInput) edit((copy) => copy.unlinkSecondInput(link.to));
+      else if (link) edit((copy) => copy.unlink(link.from, link.to));
       else if (nodeOf(id)) edit((copy) => copy.remove(id));
     },
   };

@@ -27,6 +27,8 @@ export type GraphLink = {
   /** For a tap, or a link with a condition. */
   isDashed?: boolean;
   isFlowing?: boolean;
+  /** It leads to the input that a `--with` names. */
+  isSecondInput?: boolean;
 };
 
 export interface Graph {

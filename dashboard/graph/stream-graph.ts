@@ -2,6 +2,7 @@
 import type { StreamDefinition } from '../../dsl/index.ts';
 import { typeAt } from '../../plan/catalog.ts';
 import type { AppType } from '../../plan/manifest.ts';
+import { secondInputNames } from '../../plan/streams/second-input-names.ts';
 import { type Graph, type GraphLink, type GraphNode, linkId } from './graph.ts';
 
 export type NamedStream = StreamDefinition & { name: string };
@@ -60,6 +61,21 @@ export function streamGraph(streams: readonly NamedStream[], typesOf: TypesOf = 
       const isDashed = isTap && index === 0;
       const title = `${isDashed ? 'Tap' : 'Link'} from ${source} to ${target}`;
       links.push({ id: linkId(source, target), from: source, to: target, name: title, isDashed });
+    }
+  }
+  for (const stream of streams) {
+    for (const { label, from } of secondInputNames(stream)) {
+      const isTap = nodes.has(from);
+      const [source, target] = [isTap ? from : destination(from), stageId(stream.name, label)];
+      links.push({
+        // Both inputs may come from one place.
+        id: `${linkId(source, target)} with`,
+        from: source,
+        to: target,
+        name: `Second input from ${source} to ${target}`,
+        isDashed: isTap,
+        isSecondInput: true,
+      });
     }
   }
   return { nodes: [...nodes.values()], links };

@@ -2,6 +2,7 @@
 import { Anchor, Stack, Text } from '@mantine/core';
 import { useMediaQuery } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
+import { describeLag } from '../../client/event-time.ts';
 import type { StageInfo, StreamDefinition, StreamInfo } from '../../client/index.ts';
 import { parseStream } from '../../dsl/stream/parse.ts';
 import { count, delay, NOTHING, rate, short } from '../format.ts';
@@ -34,6 +35,7 @@ function liveGraph(infos: StreamInfo[], stages: Stages, rateOf: RateOf): Graph {
       const state = stageState(stage);
       const figures = [
         stage.count > 1 && `×${stage.count}`,
+        stage.eventTime?.clock && `${describeLag(stage.eventTime)} behind`,
         deadLetters && `${short(deadLetters)} dead`,
         rate(throughputOf(info.name, stage, rateOf)),
       ];
@@ -49,11 +51,13 @@ function liveGraph(infos: StreamInfo[], stages: Stages, rateOf: RateOf): Graph {
     links: links.map((link) => {
       const reader = stages.get(link.to)?.stage;
       if (!reader && !stages.has(link.from)) return link;
-      const flow = reader ? rateOf(link.to, 'received') : rateOf(link.from, 'sent');
-      const waiting = reader?.backlog?.messages;
+      // What a stage has received is not counted for each of two inputs.
+      const flow = reader && !reader.secondInput ? rateOf(link.to, 'received') : rateOf(link.from, 'sent');
+      const second = reader?.secondInput?.backlog?.messages ?? 0;
+      const waiting = link.isSecondInput ? second : (reader?.backlog?.messages ?? 0) - second;
       return {
         ...link,
-        label: `${rate(flow)}${waiting ? `\n${short(waiting)} waiting` : ''}`,
+        label: `${rate(flow)}${waiting > 0 ? `\n${short(waiting)} waiting` : ''}`,
         isFlowing: Boolean(flow),
       };
     }),

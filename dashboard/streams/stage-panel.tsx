@@ -12,6 +12,7 @@ import { Line, Panel } from '../ui/page.tsx';
 import { Loaded, Notice } from '../ui/states.tsx';
 import { Status, toneOf } from '../ui/status.tsx';
 import { Rows } from '../ui/table.tsx';
+import { EventTime } from './event-time.tsx';
 import { StageState } from './state.tsx';
 
 /** The most that the API gives of one instance's log. */
@@ -107,6 +108,7 @@ export function StagePanel({ info: { name }, stage }: { info: StreamInfo; stage:
             </Notice>
           ),
       )}
+      {stage.eventTime && <EventTime info={stage.eventTime} />}
       <Charts stream={name} stage={stage} />
       <Rows
         rows={instances}

@@ -1,32 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { catalog as common } from '../../test/support/catalog.ts';
+import { eventTimeCatalog as catalog } from '../../test/support/event-time-catalog.ts';
 import { inputsOf } from '../spec.ts';
 import { specHash } from './hash.ts';
 import { Neighbours } from './neighbours.ts';
 import { planStream } from './plan.ts';
 import { withoutLostProgress } from './progress.ts';
 import { tapsLast } from './taps.ts';
-
-const expression = { type: 'string', syntax: 'expression' };
-const timed = { stateful: true, eventTime: true, key: { option: 'key' } };
-const TIME = { key: expression, time: expression, lateness: { syntax: 'duration', default: 10_000 } };
-const APPS = {
-  pure: [{ deterministic: true }, {}],
-  totals: [timed, TIME],
-  pairs: [
-    { ...timed, secondInput: true },
-    { ...TIME, with: { type: 'string' }, withKey: expression, withTime: expression },
-  ],
-};
-const catalog = {
-  ...common,
-  find(type, name) {
-    if (type !== 'processor' || !APPS[name]) return common.find(type, name);
-    const [traits, properties] = APPS[name];
-    const manifest = { name, type, description: '', options: { properties }, ...traits };
-    return { name, type, version: '1.0', uri: `builtin:${type}/${name}`, manifest };
-  },
-};
 
 const plan = (definition, properties = {}, { streams = [], ...more } = {}) =>
   planStream({

@@ -241,6 +241,11 @@ export class Neighbours {
     return streams.filter((stream) => linksTo(destination, stream).length > 0).map(({ name }) => name);
   }
 
+  carriesProgress(destination: string): boolean {
+    const stages = this.#using(destination, undefined, 'writer').flatMap(stagesOf);
+    return stages.some(({ output }) => output?.progress && output.link.destination === destination);
+  }
+
   isBeingRepartitioned(destination: string, except: string): boolean {
     return this.#using(destination, except).some(({ repartitioning }) =>
       repartitioning?.includes(destination),

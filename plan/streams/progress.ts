@@ -1,10 +1,16 @@
 // Plans the progress records by which a stage that works by event time learns how far those before it have come.
-import type { EventTimeSpec, InputSpec, StageSpec } from '../spec.ts';
+import { type EventTimeSpec, type InputSpec, inputsOf, type StageSpec } from '../spec.ts';
 import type { LinkContext } from './link-context.ts';
 import { hasSeveralReaders, isPrivateLink, partition, type Planned } from './partitioning.ts';
 
 /** Whether the stage has a clock, or passes progress on to one that has. */
-export const followsProgress = ({ app, output }: StageSpec) => !!(app.eventTime ?? output?.progress);
+const followsProgress = ({ app, output }: StageSpec) => !!(app.eventTime ?? output?.progress);
+
+/** The destinations on which the stage has to judge for itself whether more is to come. */
+export function destinationsWithoutProgress(spec: StageSpec): string[] {
+  const inputs = followsProgress(spec) ? inputsOf(spec) : [];
+  return inputs.flatMap(({ progress, group }) => (progress ? [] : group.destination));
+}
 
 function eventTimeOf({ spec, draft }: Planned, input: InputSpec): EventTimeSpec {
   function valueOf(key: string): string | undefined {

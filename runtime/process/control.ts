@@ -65,6 +65,8 @@ export interface StageOrder {
    * stage that writes to it and is down. Event time then does not move on with the wall clock.
    */
   upstreamBusy?: Record<string, string>;
+  /** The stream's links are being emptied, so an input that is far ahead of the other is read all the same. */
+  draining?: boolean;
 }
 
 export type StagePhase =

@@ -14,6 +14,8 @@ export interface StreamContext {
   binder: () => Promise<Binder>;
   /** The last hour of each deployed stage, by its `stageName`. */
   series: Map<string, StageSeries>;
+  /** By destination, why its writers have more to send, or undefined if they have not. Only the leader knows. */
+  busyWriters: Map<string, string | undefined>;
   /** By destination, why the broker cannot free its space. Only the leading server knows. */
   spaceWarnings?: ReadonlyMap<string, string>;
 }

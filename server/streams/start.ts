@@ -25,6 +25,7 @@ export async function startStreams(server: ServerContext): Promise<StreamContext
     server,
     store,
     series: new Map(),
+    busyWriters: new Map(),
     platforms: new Map(
       [...server.platforms].map(([name, deployer]) => [
         name,

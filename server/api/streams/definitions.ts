@@ -3,6 +3,7 @@ import { commaList, flag, pageOf, pageQuery } from '../../../client/hal.ts';
 import { path } from '../../../client/http.ts';
 import { appRegistration } from '../../../client/schemas/apps.ts';
 import * as schemas from '../../../client/schemas/streams.ts';
+import { tappedNames } from '../../../plan/streams/taps.ts';
 import { parseStream } from '../../../dsl/stream/parse.ts';
 import { typeAt } from '../../../plan/catalog.ts';
 import type { Catalog } from '../../registry/catalog.ts';
@@ -40,7 +41,7 @@ function relatedTo(root: StreamRecord, all: readonly StreamRecord[], nested: boo
   const related = new Set([root]);
   for (const { name } of related) {
     for (const other of all) {
-      if (other.definition.includes(`${name}.`) && parseStream(other.definition).from?.startsWith(`${name}.`))
+      if (other.definition.includes(`${name}.`) && tappedNames(parseStream(other.definition)).includes(name))
         related.add(other);
     }
     if (!nested) break;

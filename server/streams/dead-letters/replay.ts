@@ -10,9 +10,9 @@ import { deployedRelease, findStage } from '../lookup.ts';
 import { stagesToRest } from '../releases/differences.ts';
 import type { Release, Stage, StreamRecord } from '../releases/intent.ts';
 import { mayEnterAt } from '../releases/resources.ts';
-import { readerOf, sameGroup, stageWithId } from '../releases/topology.ts';
+import { inputIn, readerOf, sameGroup, stageWithId } from '../releases/topology.ts';
 import { type DeadLetterSet, forgetCounts, pagesOf } from './owners.ts';
-import { partitioner } from './partition.ts';
+import { type Entry, partitioner } from './partition.ts';
 import { deadLettersIn, deadLettersOf, idPrefix, noSuchDeadLetter, setsLabelled } from './read.ts';
 
 const MOVED_AT_ONCE = 100;
@@ -73,13 +73,21 @@ export async function purgeDeadLetters(
   return settleAll(chosen, record.name, context, ({ set, ids }) => set.queue.purge(ids));
 }
 
+/** The stage's input for the set: the one that they came by, or else the one on the same side. */
+function entryAt(stage: Stage | undefined, { source }: DeadLetterSet): Entry | undefined {
+  const input = inputIn(source.group, stage) ?? (source.second ? stage?.spec.secondInput : stage?.spec.input);
+  return stage && input && { stage, input };
+}
+
 /**
  * The stage at which a set goes back into the stream. That is the one that now reads its group, so that a stage
  * inserted there sees the messages, or else the stage that failed.
  */
-export function entryFor({ source, owner }: DeadLetterSet, release: Release): Stage | undefined {
-  const candidates = [readerOf(source.group, release), stageWithId(owner.id, release)];
-  return candidates.find((stage) => stage?.spec.input && mayEnterAt(stage, owner, release));
+export function entryFor(set: DeadLetterSet, release: Release): Entry | undefined {
+  const { source, owner } = set;
+  return [readerOf(source.group, release), stageWithId(owner.id, release)]
+    .map((stage) => entryAt(stage, set))
+    .find((entry) => entry && mayEnterAt(entry.stage, owner, release));
 }
 
 async function idsIn(queue: DeadLetters): Promise<string[]> {
@@ -92,9 +100,9 @@ async function idsIn(queue: DeadLetters): Promise<string[]> {
  * Replays to another group than the one that failed. A broker can send to one group alone only from that group's
  * dead letters, so they are moved there first. After a crash in between, they are in one queue or in both.
  */
-async function replayElsewhere({ set, ids }: Chosen, stage: Stage, release: Release, context: StreamContext) {
-  const target = (await context.binder()).deadLetters(stage.spec.input!.group);
-  const partitionOf = await partitioner(stage, release, context);
+async function replayElsewhere({ set, ids }: Chosen, entry: Entry, release: Release, context: StreamContext) {
+  const target = (await context.binder()).deadLetters(entry.input.group);
+  const partitionOf = await partitioner(entry, release, context);
   const before = new Set(await idsIn(target));
   const wanted = ids && new Set(ids);
   const moved: string[] = [];
@@ -103,7 +111,7 @@ async function replayElsewhere({ set, ids }: Chosen, stage: Stage, release: Rele
     target.add(
       batch
         .splice(0)
-        .map((each) => ({ ...each, stage: stageName(stage.spec), partition: partitionOf(each) })),
+        .map((each) => ({ ...each, stage: stageName(entry.stage.spec), partition: partitionOf(each) })),
     );
   for await (const deadLetter of deadLettersIn(set)) {
     if (wanted?.has(deadLetter.id) === false) continue;
@@ -155,21 +163,21 @@ function refuseDuringDrain({ name, intent: { interim, previous, current, next } 
   });
 }
 
-type Route = Chosen & { stage: Stage | undefined };
+type Route = Chosen & { entry: Entry | undefined };
 
 /** A refused output has passed its stage already, and only that stage knows to send it on as it is. */
 async function routesOf(chosen: Chosen, release: Release): Promise<Route[]> {
   const { set, ids } = chosen;
-  const stage = entryFor(set, release);
-  if (!stage || stageId(stage.spec) === set.owner.id) return [{ ...chosen, stage }];
+  const entry = entryFor(set, release);
+  if (!entry || stageId(entry.stage.spec) === set.owner.id) return [{ ...chosen, entry }];
   const wanted = ids && new Set(ids);
   const inputs: string[] = [];
   const outputs: string[] = [];
   for await (const { id, message } of deadLettersIn(set))
     if (wanted?.has(id) ?? true) (readMarkHeader(message).replay ? outputs : inputs).push(id);
   return [
-    { set, ids: inputs, stage },
-    { set, ids: outputs, stage: stageWithId(set.owner.id, release) },
+    { set, ids: inputs, entry },
+    { set, ids: outputs, entry: entryAt(stageWithId(set.owner.id, release), set) },
   ].filter((route) => route.ids.length > 0);
 }
 
@@ -182,20 +190,24 @@ export async function replayDeadLetters(
   refuseDuringDrain(record);
   const { current, former } = record.intent;
   const given = to === undefined ? undefined : chosenStage(record, to);
+  const toGiven = (chosen: Chosen) => ({
+    ...chosen,
+    entry: given && (entryAt(given, chosen.set) ?? { stage: given, input: given.spec.input! }),
+  });
   const routes: Route[] = [];
   for (const chosen of await choose(record, selection, context))
-    routes.push(...(current && !given ? await routesOf(chosen, current) : [{ ...chosen, stage: given }]));
+    routes.push(...(current && !given ? await routesOf(chosen, current) : [toGiven(chosen)]));
   // Those of an undeployed stream join their group's backlog, which waits for the same stage.
-  const isOpen = ({ stage, set: { source, owner } }: Route) =>
-    current ? stage?.spec.input !== undefined : owner === source && !source.removed;
+  const isOpen = ({ entry, set: { source, owner } }: Route) =>
+    current ? entry !== undefined : owner === source && !source.removed;
   const stranded = routes.find((route) => !isOpen(route));
   const open = routes.filter(isOpen);
   if (stranded && (selection.ids || open.length === 0)) throw nowhereToReplay(record, stranded.set);
-  return settleAll(open, record.name, context, async ({ stage, set, ids }) => {
-    if (stage && !sameGroup(stage.spec.input!.group, set.source.group))
-      return replayElsewhere({ set, ids }, stage, current!, context);
+  return settleAll(open, record.name, context, async ({ entry, set, ids }) => {
+    if (entry && !sameGroup(entry.input.group, set.source.group))
+      return replayElsewhere({ set, ids }, entry, current!, context);
     const release = current ?? former;
-    const reader = release && readerOf(set.source.group, release);
+    const reader = release && entryAt(readerOf(set.source.group, release), set);
     return set.queue.replay(ids, reader && (await partitioner(reader, release, context)));
   });
 }

@@ -53,19 +53,24 @@ function reportedLimit({ stage, view }: Step): string | undefined {
 }
 
 /** The stages that a message passes on its way to `last`, through the streams that are tapped too. */
-async function pathTo(last: Step, { neighbours, viewOf, unmarkedLinksOf }: Surroundings) {
+async function pathTo(
+  last: Step,
+  side: 'input' | 'secondInput',
+  { neighbours, viewOf, unmarkedLinksOf }: Surroundings,
+) {
   const steps = [last];
   const limits: Limit[] = [];
   for (;;) {
     const { stage, view } = steps[0]!;
-    const { stream, input } = stage.spec;
+    const { stream } = stage.spec;
+    const input = stage.spec[steps.length === 1 ? side : 'input'];
     if (!input) break;
     const { destination } = input.group;
     const limit = (reason: string) => limits.unshift({ at: `:${destination}`, reason });
     if (neighbours.isShared(input.group, stream))
       limit(`Another stream reads it in the same group, and may get a message that this one has had.`);
 
-    const own = upstreamOf(stage, view.release!);
+    const own = upstreamOf(stage, view.release!, input);
     const owner = own ? stream : neighbours.owner(destination, stream);
     const ownerView = own ? view : owner === undefined ? undefined : await viewOf(owner);
     const producer = ownerView?.release?.stages.find(
@@ -89,8 +94,8 @@ async function pathTo(last: Step, { neighbours, viewOf, unmarkedLinksOf }: Surro
   return { steps, limits };
 }
 
-export async function guaranteeOf(sink: Stage, view: Running, around: Surroundings): Promise<Guarantee> {
-  const { steps, limits } = await pathTo({ stage: sink, view }, around);
+function limitsOfStages(steps: Step[], sink: Stage): Limit[] {
+  const limits: Limit[] = [];
   /** Whether two copies of a message may differ by now. See runtime/stage/routes.ts. */
   let mayVary = false;
   for (const step of steps) {
@@ -103,5 +108,22 @@ export async function guaranteeOf(sink: Stage, view: Running, around: Surroundin
       (strays && 'Its outputs may differ when it sends them again, and so take another partition.');
     if (reason) limits.push({ at: stream === sink.spec.stream ? label : `${stream}.${label}`, reason });
   }
+  return limits;
+}
+
+export async function guaranteeOf(sink: Stage, view: Running, around: Surroundings): Promise<Guarantee> {
+  const found: Limit[] = [];
+  /** The sink, and each stage on the way to it that has a second input. Each is the end of one path. */
+  const ends = new Map([[sink, view]]);
+  for (const [stage, running] of ends) {
+    const { steps, limits } = await pathTo(
+      { stage, view: running },
+      stage === sink ? 'input' : 'secondInput',
+      around,
+    );
+    found.push(...limits, ...limitsOfStages(steps, sink));
+    for (const step of steps) if (step.stage.spec.secondInput) ends.set(step.stage, step.view);
+  }
+  const limits = [...new Map(found.map((limit) => [`${limit.at} ${limit.reason}`, limit])).values()];
   return { level: limits.length === 0 ? 'exactly once' : 'at least once', limits };
 }

@@ -4,14 +4,17 @@ import type { BacklogInfo, StageInfo, StreamInfo } from '../../../client/schemas
 import { describeUnread } from '../../../client/unread.ts';
 import type { Group } from '../../../core/link.ts';
 import type { Catalog } from '../../../plan/catalog.ts';
-import { stageId, stageName } from '../../../plan/spec.ts';
+import { type InputSpec, inputsOf, stageId, stageName } from '../../../plan/spec.ts';
 import { type StageCounters, zeroCounters } from '../../../runtime/process/control.ts';
 import type { StreamContext } from '../context.ts';
 import { type DeadLetterSet, deadLetterSets } from '../dead-letters/owners.ts';
 import { spaceWarningsOf } from '../reclaim.ts';
 import type { StreamRecord } from '../releases/intent.ts';
 import { guaranteeOf, type Surroundings } from './guarantee.ts';
-import { readersOf, unhandledBacklog } from './backlog.ts';
+import { readersOf, statusesOf, totalBacklog, unhandledBacklog } from './backlog.ts';
+import { eventTimeOf } from './event-time.ts';
+import { type EmptyMoments, withoutProgress } from './progress-backlog.ts';
+import type { StageSeries } from './stage-series.ts';
 import { maskedDefinition, maskedProperties } from './masked.ts';
 import type { StageView } from './status.ts';
 import { stillUnmarked } from './unmarked.ts';
@@ -37,21 +40,29 @@ async function askBroker<T>(question: Promise<T>): Promise<T | undefined> {
   return Promise.race([question.catch(() => undefined), late]).finally(() => answered.abort());
 }
 
-/** The counters of the stage that writes the destination, which may be in another stream. */
+/** The stage that writes the destination, which may be in another stream. */
 async function producerOf(
   destination: string,
   view: LiveView,
   context: StreamContext,
-): Promise<StageCounters | undefined> {
+): Promise<StageView | undefined> {
   const writes = ({ stage }: StageView) => stage.spec.output?.link.destination === destination;
   const [name = ''] = context.store.neighbours.producers(destination);
   const other = context.store.records.get(name);
-  const producer =
-    view.stages.find(writes) ?? (other && (await liveView(other, context)).stages.find(writes));
-  return producer && totalCounters(producer);
+  return view.stages.find(writes) ?? (other && (await liveView(other, context)).stages.find(writes));
 }
 
-export async function backlogOf(
+/** Kept beside the producer's series, and so for as long as that is deployed. */
+const emptyMoments = new WeakMap<StageSeries, EmptyMoments>();
+
+function momentsOf({ stage }: StageView, context: StreamContext): EmptyMoments {
+  const series = context.series.get(stageName(stage.spec));
+  const moments: EmptyMoments = (series && emptyMoments.get(series)) ?? new Map<never, never>();
+  if (series) emptyMoments.set(series, moments);
+  return moments;
+}
+
+async function backlogOf(
   group: Group,
   view: LiveView,
   context: StreamContext,
@@ -59,11 +70,28 @@ export async function backlogOf(
   const backlog = await askBroker((await context.binder()).backlog(group));
   if (!backlog) return undefined;
   const readers = readersOf(group, view);
-  const needsEstimate =
-    backlog.messages === undefined && (backlog.records > 0 || readers.some(({ prefetched }) => prefetched));
-  const producer = needsEstimate ? await producerOf(group.destination, view, context) : undefined;
-  return unhandledBacklog(backlog, readers, producer);
+  if (backlog.messages !== undefined) return unhandledBacklog(backlog, readers, undefined);
+  const needsProducer =
+    backlog.records > 0 ||
+    readers.some(({ prefetched }) => prefetched) ||
+    context.store.neighbours.carriesProgress(group.destination);
+  const producer = needsProducer ? await producerOf(group.destination, view, context) : undefined;
+  const estimate = unhandledBacklog(backlog, readers, producer && totalCounters(producer));
+  return producer?.stage.spec.output?.progress
+    ? withoutProgress(estimate, group, producer, statusesOf(group, view), momentsOf(producer, context))
+    : estimate;
 }
+
+/** What waits on these inputs of one stage together. */
+export async function stageBacklog(inputs: InputSpec[], view: LiveView, context: StreamContext) {
+  return totalBacklog(await Promise.all(inputs.map(({ group }) => backlogOf(group, view, context))));
+}
+
+const describeInput = ({ group, tap }: InputSpec) => ({
+  destination: group.destination,
+  group: group.name,
+  tap,
+});
 
 type BacklogReader = (group: Group) => Promise<BacklogInfo | undefined>;
 
@@ -74,8 +102,11 @@ async function describeStage(
   { series }: StreamContext,
 ): Promise<StageInfo> {
   const { stage, deploymentId, state, instances } = view;
-  const { label, app, count, input, output } = stage.spec;
-  const [backlog, sets] = await Promise.all([input && backlogIn(input.group), input && counting]);
+  const { label, app, count, input, secondInput, output } = stage.spec;
+  const [sets, ...backlogs] = await Promise.all([
+    input && counting,
+    ...inputsOf(stage.spec).map(({ group }) => backlogIn(group)),
+  ]);
   const own = sets?.filter(({ owner }) => owner.id === stageId(stage.spec));
   return {
     label,
@@ -87,9 +118,11 @@ async function describeStage(
     counters: totalCounters(view),
     memoryBytes: sum(instances.map(({ memoryBytes }) => memoryBytes)),
     restarts: sum(instances.map(({ restarts }) => restarts)),
-    input: input && { destination: input.group.destination, group: input.group.name, tap: input.tap },
+    input: input && describeInput(input),
+    secondInput: secondInput && { ...describeInput(secondInput), backlog: backlogs[1] },
     output: output?.link.destination,
-    backlog,
+    backlog: totalBacklog(backlogs),
+    eventTime: eventTimeOf(view.clocks, Date.now()),
     delaySeconds: series.get(stageName(stage.spec))?.delaySeconds,
     deadLetters: own && sum(own.map((set) => set.count)),
   };

@@ -1,5 +1,5 @@
 // The metrics of streams, from what the stages and the broker say.
-import type { StreamInfo } from '../../../client/schemas/runtime.ts';
+import type { EventTimeInfo, StreamInfo } from '../../../client/schemas/runtime.ts';
 import type { StageCounters } from '../../../runtime/process/control.ts';
 import type { Families, Labels } from '../../metrics.ts';
 import type { SeenInstance } from './status.ts';
@@ -31,6 +31,20 @@ function withTags(labels: Labels, tags: Labels): Labels {
   return { ...Object.fromEntries(named), ...labels };
 }
 
+function addEventTime(families: Families, labels: Labels, info: EventTimeInfo): void {
+  const gauge = (name: string, help: string, value: number | undefined) =>
+    families.add('gauge', `event_time_${name}`, help, labels, value);
+  gauge(
+    'clock_seconds',
+    "The stage's clock, since 1970.",
+    info.clock ? Date.parse(info.clock) / 1000 : undefined,
+  );
+  gauge('behind_seconds', "How far the stage's clock is behind the server's.", info.behindSeconds);
+  gauge('held', '1 while an input holds the clock back.', +(info.heldBy !== undefined));
+  gauge('timers', 'Timers that have not fired, such as open windows.', info.timers);
+  gauge('input_paused', '1 while an input that is far ahead is not read.', +(info.pausedInput !== undefined));
+}
+
 function addStream(families: Families, { info, seen }: MeasuredStream): void {
   const { name: stream, status } = info;
   families.add(
@@ -41,13 +55,22 @@ function addStream(families: Families, { info, seen }: MeasuredStream): void {
     +(status === 'deployed'),
   );
   families.add('gauge', 'stream_paused', '1 while the stream is paused.', { stream }, +info.paused);
-  for (const { label: stage, count, backlog, delaySeconds, deadLetters, instances } of info.stages) {
+  for (const {
+    label: stage,
+    count,
+    backlog,
+    delaySeconds,
+    deadLetters,
+    eventTime,
+    instances,
+  } of info.stages) {
     const ofStage = { stream, stage };
     families.add('gauge', 'stage_instances', 'Instances that the stage should have.', ofStage, count);
     families.add('gauge', 'backlog_messages', 'Messages waiting for the stage.', ofStage, backlog?.messages);
     families.add('gauge', 'backlog_bytes', 'Bytes waiting for the stage.', ofStage, backlog?.bytes);
     families.add('gauge', 'delay_seconds', 'How long a message waits for the stage.', ofStage, delaySeconds);
     families.add('gauge', 'dead_letters', 'Dead letters that the stage has.', ofStage, deadLetters);
+    if (eventTime) addEventTime(families, ofStage, eventTime);
     for (const {
       index,
       state,
@@ -81,6 +104,13 @@ function addStream(families: Families, { info, seen }: MeasuredStream): void {
   }
   for (const { id, status: reported } of seen) {
     const labels = { stream, stage: id.label, index: String(id.index) };
+    families.add(
+      'counter',
+      'messages_late',
+      'Messages dead-lettered as late.',
+      labels,
+      reported?.eventTime?.late,
+    );
     for (const { kind, name, tags, value } of reported?.metrics ?? []) {
       families.add(kind, `app_${legalName(name)}`, 'Reported by an app.', withTags(labels, tags), value);
     }

@@ -2,11 +2,11 @@
 import { growthOf } from '../../../client/rates.ts';
 import type { InstanceInfo } from '../../../client/schemas/runtime.ts';
 import { sleep } from '../../../core/retry.ts';
-import { stageName } from '../../../plan/spec.ts';
+import { inputsOf, stageName } from '../../../plan/spec.ts';
 import type { StageCounters } from '../../../runtime/process/control.ts';
 import type { StreamContext } from '../context.ts';
 import type { StreamRecord } from '../releases/intent.ts';
-import { backlogOf } from './info.ts';
+import { stageBacklog } from './info.ts';
 import { SAMPLE_SECONDS, StageSeries } from './stage-series.ts';
 import { forgetEmptiedLinks } from './unmarked.ts';
 import { liveView } from './view.ts';
@@ -20,7 +20,7 @@ async function sample(record: StreamRecord, context: StreamContext): Promise<voi
   const view = await liveView(record, context, true);
   const time = Date.now() / 1000;
   const measure = async ({ stage: { spec }, instances }: (typeof view.stages)[number]) => {
-    const backlog = spec.input && (await backlogOf(spec.input.group, view, context));
+    const backlog = await stageBacklog(inputsOf(spec), view, context);
     const series = context.series.get(stageName(spec)) ?? new StageSeries();
     context.series.set(stageName(spec), series);
     const last = previous.get(series);

@@ -2,6 +2,7 @@
 import type { InstanceInfo } from '../../../client/schemas/runtime.ts';
 import type { StreamState } from '../../../client/schemas/streams.ts';
 import type { WorkloadId } from '../../../deploy/deployer.ts';
+import type { EventTimeStatus } from '../../../runtime/process/control.ts';
 import type { Release, Stage, StreamRecord } from '../releases/intent.ts';
 import { type Instance, instancesOf, isActive } from '../reconcile/step.ts';
 import { upstreamOf, instanceIds, stageOf } from '../releases/topology.ts';
@@ -16,6 +17,8 @@ export interface StageView {
   deploymentId: string;
   state: StreamState;
   instances: InstanceInfo[];
+  /** Of the instances that have a clock, and answer. */
+  clocks: EventTimeStatus[];
 }
 
 export interface StreamView {
@@ -105,7 +108,8 @@ function viewStage(
   );
   const { stream: owner, label } = stage.spec;
   const deploymentId = deploymentIdOf({ owner, label, revision: `v${stage.since}` });
-  return { stage, deploymentId, state: aggregate(instances.map(({ state }) => state)), instances };
+  const clocks = own.flatMap(({ phase, status }) => (phase === 'crashed' ? [] : (status?.eventTime ?? [])));
+  return { stage, deploymentId, state: aggregate(instances.map(({ state }) => state)), instances, clocks };
 }
 
 /** Whether the stream's first stage has carried out the last pause or resume. */

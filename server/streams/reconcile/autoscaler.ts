@@ -1,8 +1,9 @@
 import { sleep } from '../../../core/retry.ts';
+import { inputsOf } from '../../../plan/spec.ts';
 import { SAMPLES_TO_SHRINK, wantedCount } from './autoscale.ts';
 import { scale } from '../releases/commands.ts';
 import type { StreamContext } from '../context.ts';
-import { backlogOf } from '../inspect/info.ts';
+import { stageBacklog } from '../inspect/info.ts';
 import type { StreamRecord } from '../releases/intent.ts';
 import { stageLabelled } from '../releases/topology.ts';
 import { liveView } from '../inspect/view.ts';
@@ -22,8 +23,13 @@ async function consider(record: StreamRecord, context: StreamContext): Promise<v
   for (const rule of current.autoscale) {
     const { label } = rule;
     const spec = stageLabelled(label, current)?.spec;
-    const isWaiting = view.seen.some(({ id, status }) => id.label === label && status?.waitingFor);
-    const backlog = spec?.input && !isWaiting ? await backlogOf(spec.input.group, view, context) : undefined;
+    const statuses = view.seen.flatMap(({ id, status }) => (id.label === label && status ? status : []));
+    const isWaiting = statuses.some(({ waitingFor }) => waitingFor);
+    // Nor would they read an input that waits for the other one to catch up.
+    const inputs = inputsOf(spec ?? {}).filter(
+      ({ group }) => !statuses.some(({ eventTime }) => eventTime?.pausedInput === group.destination),
+    );
+    const backlog = isWaiting ? undefined : await stageBacklog(inputs, view, context);
     const recent = backlog ? [...(byLabel.get(label) ?? []), backlog.messages].slice(-SAMPLES_TO_SHRINK) : [];
     byLabel.set(label, recent);
     const count = wantedCount(rule, spec?.count ?? 0, recent);

@@ -1,17 +1,17 @@
 // Brings the stages that a change affects to rest, one after the other in the order that messages travel. Each is
 // held once its input is empty, and one whose state ends first sends on what that holds.
-import { stageId } from '../../../plan/spec.ts';
+import { inputsOf, stageId } from '../../../plan/spec.ts';
 import {
-  isRepartitioned,
+  changesPartitions,
+  inputsToEmpty,
   losesState,
   pausesHead,
-  stagesToEmpty,
   stagesToRest,
 } from '../releases/differences.ts';
 import type { Release, Stage } from '../releases/intent.ts';
 import { hasChangelog } from '../releases/resources.ts';
 import type { Hold } from './converge.ts';
-import { type Instance, instancesOf, isDrained, isRetiring, type Observation } from './step.ts';
+import { inputKey, type Instance, instancesOf, isDrained, isRetiring, type Observation } from './step.ts';
 
 export interface Rest {
   holds: Map<Stage, Hold>;
@@ -36,7 +36,7 @@ function hasEnded(stage: Stage, { instances }: Observation): boolean {
 
 export function decideRest(from: Release, to: Release, seen: Observation): Rest {
   const stages = stagesToRest(from, to);
-  const toEmpty = stagesToEmpty(from, to);
+  const toEmpty = inputsToEmpty(from, to);
   // A crashed instance may have a commit to send again. Only if it does not come back in time is a repeat risked.
   const awaitsCrashed = pausesHead(from, to) && seen.waitedMs < to.timeoutMs;
   const holds = new Map<Stage, Hold>();
@@ -50,17 +50,24 @@ export function decideRest(from: Release, to: Release, seen: Observation): Rest 
   }
 
   /**
-   * A first stage that must drain is fed by another stream, which cannot be paused from here. It catches up and is
-   * then paused itself. If its partitions change, its group must stay empty, so it keeps reading while the other
+   * A first stage that must drain is fed by another stream, which cannot be paused from here, and so is most often a
+   * second input. The stage catches up and is then paused itself. If its partitions change, its group must stay empty, so it keeps reading while the other
    * stream pauses its producer (see `mustDrain`).
    */
   function hasCaughtUp(stage: Stage): boolean {
-    if (!toEmpty.includes(stage)) return true;
-    if (stage !== stages[0])
-      return isDrained(stage, seen) || (seen.emptied.has(stage.spec.label) && isHeld(stage));
     const isStopped = instancesOf(stage, seen.instances).every(isSilent);
-    return seen.emptied.has(stage.spec.label) || (isStopped && !isRepartitioned(stage, to));
+    return emptying(stage).every(({ input, isFedByResting }) => {
+      const isEmpty = seen.emptied.has(inputKey(stage, input));
+      if (!isFedByResting) return isEmpty || (isStopped && !changesPartitions(input.group, to));
+      return isEmpty && (isFedFromOutside(stage) || isDrained(stage, seen) || isHeld(stage));
+    });
   }
+
+  const emptying = (stage: Stage) => toEmpty.filter((each) => each.stage === stage);
+
+  const isFedFromOutside = (stage: Stage) =>
+    stage === stages[0] ||
+    emptying(stage).filter(({ isFedByResting }) => isFedByResting).length < inputsOf(stage.spec).length;
 
   const isHeld = (stage: Stage) => instancesOf(stage, seen.instances).some(({ order }) => order?.paused);
 
@@ -73,8 +80,9 @@ export function decideRest(from: Release, to: Release, seen: Observation): Rest 
       return 'state';
     }
     if (!hasCaughtUp(stage)) return 'backlog';
-    // A stage with state may send at any time, from a timer.
-    if (stage === stages[0] || ends || (hasChangelog(stage) && stage !== stages.at(-1))) {
+    // A stage with state may send at any time, from a timer, and progress records go out all the time.
+    const sendsUnasked = hasChangelog(stage) || stage.spec.output?.progress === true;
+    if (isFedFromOutside(stage) || ends || (sendsUnasked && stage !== stages.at(-1))) {
       holds.set(stage, 'pause');
       const isGone = ends && own.every(hasCrashed) && hasEnded(stage, seen);
       if (!isEnding && !isGone && !hasStoppedSending(stage)) return 'backlog';

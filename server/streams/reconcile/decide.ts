@@ -1,13 +1,13 @@
 // The reconciler's decision: from a stream's intent and what is observed, the next things to do. It is pure and
 // remembers nothing, so a server that starts at any point of a change carries on from there.
-import { stageId } from '../../../plan/spec.ts';
+import { inputsOf, stageId } from '../../../plan/spec.ts';
 import { converge, pausedIf } from './converge.ts';
 import { decideInterim } from './decide-interim.ts';
 import { mustFallSilent, mustKeepServing } from './decide-listeners.ts';
 import { retirements } from './decide-retire.ts';
 import { decideStop } from './decide-stop.ts';
 import { decidePreparation, firstCrash, lateness, replacements } from './decide-update.ts';
-import { isRepartitioned, pausesHead, stagesToDrain, stagesToRest } from '../releases/differences.ts';
+import { changesPartitions, inputsToDrain, pausesHead, stagesToRest } from '../releases/differences.ts';
 import { hasChangelog } from '../releases/resources.ts';
 import type { Release, Stage } from '../releases/intent.ts';
 import {
@@ -79,7 +79,9 @@ function decideHandover(previous: Release, current: Release, seen: Observation):
   const { reverting, misdirected, ended = [] } = seen.record.intent;
   // The producers of new or repartitioned links stay paused until the handover ends. If it were reversed, nothing
   // would read what they had sent.
-  const producers = stagesToDrain(current, previous).map((stage) => upstreamOf(stage, current));
+  const producers = current.stages.flatMap((stage) =>
+    inputsToDrain(stage, current, previous).map((input) => upstreamOf(stage, current, input)),
+  );
   const held = reverting ? [] : [...producers, pausesHead(previous, current) && current.stages[0]];
   const mustPause = (stage: Stage) => held.includes(stage) || isPaused(stage, current, seen);
   const replaced = seen.instances.filter(({ id }) => stageOf(id, previous) && !stageOf(id, current));
@@ -109,9 +111,11 @@ function decideHandover(previous: Release, current: Release, seen: Observation):
   if (misdirected) return proceed({ type: 'dead-letter-backlog', groups: misdirected });
   if (!seen.provisioned) {
     if (reverting) return proceed(provisioning(current, seen));
-    const drained = previous.stages
-      .filter((stage) => upstreamOf(stage, previous) && isRepartitioned(stage, current))
-      .flatMap(({ spec }) => spec.input?.group ?? []);
+    const drained = previous.stages.flatMap((stage) =>
+      inputsOf(stage.spec)
+        .filter((input) => upstreamOf(stage, previous, input) && changesPartitions(input.group, current))
+        .map(({ group }) => group),
+    );
     if (seen.waitedMs < current.timeoutMs) return proceed(provisioning(current, seen, drained));
     const reason = seen.record.intent.obstacle?.reason ?? 'Its links were not provisioned in time.';
     return proceed({ type: 'revert', reason });

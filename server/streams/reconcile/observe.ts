@@ -1,10 +1,11 @@
 import type { WorkloadState } from '../../../deploy/deployer.ts';
+import { inputsOf } from '../../../plan/spec.ts';
 import type { StreamContext } from '../context.ts';
-import type { Release, StreamRecord } from '../releases/intent.ts';
+import type { StreamRecord } from '../releases/intent.ts';
 import type { Platform } from './platform.ts';
 import { withRedactedReasons } from '../inspect/redaction.ts';
-import type { Instance, Observation } from './step.ts';
-import { stagesToRest } from '../releases/differences.ts';
+import { drainingRelease, inputKey, type Instance, type Observation } from './step.ts';
+import { busyWriterOf } from './upstream.ts';
 import { isInstanceOf, platformOf, stageOf } from '../releases/topology.ts';
 
 export const DRAIN_TIMEOUT_MS = 30_000;
@@ -12,12 +13,6 @@ export const DRAIN_TIMEOUT_MS = 30_000;
 const LISTING_MAX_AGE_MS = 100;
 
 type Progress = Pick<Observation, 'provisioned' | 'interimProvisioned' | 'suspending' | 'waitedMs'>;
-
-function drainingRelease({ intent }: StreamRecord, suspending: boolean): Release | undefined {
-  const { stopping, interim, current, next } = intent;
-  if (stopping ?? interim) return stopping?.release ?? interim;
-  return suspending || (current && next && stagesToRest(current, next).length > 0) ? current : undefined;
-}
 
 async function ask(platform: Platform | undefined, states: WorkloadState[]): Promise<Instance[]> {
   return Promise.all(
@@ -57,9 +52,10 @@ export async function observe(
   // Links and stages are checked in the order that messages travel. In any other order, a message could move from
   // a place not yet checked to one already checked, and the stream would wrongly look drained.
   for (const stage of draining?.stages ?? []) {
-    const { label, input } = stage.spec;
-    const backlog = input && (await (await context.binder()).backlog(input.group).catch(() => undefined));
-    if (backlog?.records === 0) emptied.add(label);
+    for (const input of inputsOf(stage.spec)) {
+      const backlog = await (await context.binder()).backlog(input.group).catch(() => undefined);
+      if (backlog?.records === 0) emptied.add(inputKey(stage, input));
+    }
     instances.push(
       ...(await ask(
         platform,
@@ -81,6 +77,7 @@ export async function observe(
     unreadableWriterOf: (destination, foreign) =>
       store.neighbours.unreadableProducer(destination, record.name, foreign),
     mustDrain: (destination) => store.neighbours.isBeingRepartitioned(destination, record.name),
+    busyWriterOf: (destination) => busyWriterOf(destination, context),
     hasRunningProducer: (destination) =>
       store.neighbours.producers(destination).some((name) => alive?.has(name)),
   };

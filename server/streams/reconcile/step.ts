@@ -1,9 +1,11 @@
 // The input and output of a reconciling step: what is observed of a stream, and the actions to take.
 import type { WorkloadId, WorkloadState } from '../../../deploy/deployer.ts';
 import type { Group } from '../../../core/link.ts';
-import { mayNameDestinations } from '../../../plan/spec.ts';
+import { type InputSpec, inputsOf, mayNameDestinations } from '../../../plan/spec.ts';
+import { destinationsWithoutProgress } from '../../../plan/streams/progress.ts';
 import type { StageOrder, StageStatus } from '../../../runtime/process/control.ts';
 import type { BrokerResources, Release, Stage, StageGroup, StreamRecord } from '../releases/intent.ts';
+import { stagesToRest } from '../releases/differences.ts';
 import { isInstanceOf } from '../releases/topology.ts';
 
 export interface Instance extends WorkloadState {
@@ -16,7 +18,7 @@ export interface Instance extends WorkloadState {
 export interface Observation {
   record: StreamRecord;
   instances: Instance[];
-  /** The labels of the stages whose input had no backlog. Asked only while something drains. */
+  /** The `inputKey` of each input that had no backlog. Asked only while something drains. */
   emptied: ReadonlySet<string>;
   /** Whether this server has provisioned the current release. */
   provisioned: boolean;
@@ -37,6 +39,8 @@ export interface Observation {
   mustDrain(destination: string): boolean;
   /** Whether another stream's instances still write to this destination. */
   hasRunningProducer(destination: string): boolean;
+  /** Why more may be to come on this destination, although it is empty. */
+  busyWriterOf(destination: string): string | undefined;
 }
 
 export type Action =
@@ -88,28 +92,52 @@ export function isActive({ phase, status }: Instance, stage: Stage): boolean {
   return stage.spec.app.foreign === true || ['running', 'paused', 'finished'].includes(status?.phase ?? '');
 }
 
-/** Its input was empty, and its instances then had no message in flight. A Spring app cannot report the latter. */
-export function isDrained(stage: Stage, { emptied, instances }: Observation): boolean {
+export function inputKey({ spec }: Stage, input: InputSpec): string {
+  return input === spec.secondInput ? `${spec.label} --with` : spec.label;
+}
+
+/** The inputs were empty, and its instances then had no message in flight. A Spring app cannot report the latter. */
+export function isDrained(
+  stage: Stage,
+  { emptied, instances }: Observation,
+  inputs = inputsOf(stage.spec),
+): boolean {
   const holdsNothing = ({ phase, controlUrl, status }: Instance) =>
     phase === 'crashed' || !controlUrl || status?.inFlight === 0;
-  return emptied.has(stage.spec.label) && instancesOf(stage, instances).every(holdsNothing);
+  const areEmpty = inputs.length > 0 && inputs.every((input) => emptied.has(inputKey(stage, input)));
+  return areEmpty && instancesOf(stage, instances).every(holdsNothing);
 }
 
 /** Whether it was told to retire. A process of version 0.1.0 does not say so itself. */
 export const isRetiring = ({ status, order }: Instance) => status?.retiring ?? order?.retiring ?? false;
 
+export function drainingRelease({ intent }: StreamRecord, suspending: boolean): Release | undefined {
+  const { stopping, interim, current, next } = intent;
+  if (stopping ?? interim) return stopping?.release ?? interim;
+  return suspending || (current && next && stagesToRest(current, next).length > 0) ? current : undefined;
+}
+
 export function orderFor(stage: Stage, active: boolean, paused: boolean, seen: Observation): StageOrder {
-  const link = stage.spec.output?.link;
-  const order = { active, paused, readers: link ? seen.readersOf(link.destination) : [] };
-  return mayNameDestinations(stage.spec) ? { ...order, namedReaders: seen.namedReaders() } : order;
+  const { spec } = stage;
+  const link = spec.output?.link;
+  const order: StageOrder = { active, paused, readers: link ? seen.readersOf(link.destination) : [] };
+  if (mayNameDestinations(spec)) order.namedReaders = seen.namedReaders();
+  const busy = destinationsWithoutProgress(spec).flatMap((destination) => {
+    const reason = seen.busyWriterOf(destination);
+    return reason ? [[destination, reason] as const] : [];
+  });
+  if (busy.length > 0) order.upstreamBusy = Object.fromEntries(busy);
+  if (spec.secondInput && drainingRelease(seen.record, seen.suspending)) order.draining = true;
+  return order;
 }
 
 /** A tap's group is created only once the tapped link goes through the broker, in a form that the tap can read. */
 export function provisioning(release: Release, seen: Observation, drained: Group[] = []): Action {
   for (const { spec } of release.stages) {
-    const destination = spec.input?.group.destination;
-    const stream = destination && seen.unreadableWriterOf(destination, spec.app.foreign === true);
-    if (destination && stream) return { type: 'make-readable', stream, destination };
+    for (const { destination } of inputsOf(spec).map(({ group }) => group)) {
+      const stream = seen.unreadableWriterOf(destination, spec.app.foreign === true);
+      if (stream) return { type: 'make-readable', stream, destination };
+    }
   }
   return { type: 'provision', release, drained };
 }

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../../../core/retry.ts';
 import { describeError } from '../../../core/diagnostic.ts';
 import type { Group } from '../../../core/link.ts';
+import { inputsOf } from '../../../plan/spec.ts';
 import { isDatabaseDown } from '../../store/outage.ts';
 import { BrokerDown } from '../broker.ts';
 import type { StreamContext } from '../context.ts';
@@ -10,7 +11,7 @@ import { decide } from './decide.ts';
 import { type ChangeProgress, perform, Waiting } from './effects.ts';
 import type { Obstacle, StreamRecord } from '../releases/intent.ts';
 import { observe } from './observe.ts';
-import { type Action, type Instance, isDrained, isRetiring, type Observation } from './step.ts';
+import { type Action, inputKey, type Instance, isDrained, isRetiring, type Observation } from './step.ts';
 import { amend } from '../releases/transitions.ts';
 import { INTERIM_VERSION } from '../releases/interim.ts';
 import { instanceKey, stageOf } from '../releases/topology.ts';
@@ -115,8 +116,8 @@ export class Worker {
     if (this.#term.aborted || !server.leadership.isLeader || store.records.get(this.#name) !== record)
       return false;
     for (const stage of stopping?.release.stages ?? []) {
-      const { label, input } = stage.spec;
-      if (input && isDrained(stage, seen)) this.#change.drained.set(label, input.group);
+      for (const input of inputsOf(stage.spec))
+        if (isDrained(stage, seen, [input])) this.#change.drained.set(inputKey(stage, input), input.group);
     }
     if (change !== 'stop' && this.#hasMadeProgress(seen)) seen.waitedMs = 0;
     const { actions, settled } = decide(seen);

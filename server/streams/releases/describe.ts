@@ -1,12 +1,14 @@
 // The plan of a change, as users are shown it before or while it is carried out.
 import type { StreamChange } from '../../../client/schemas/streams.ts';
-import { changesKey, hasSplitKeys, losesState, stagesToEmpty } from './differences.ts';
+import { changesKey, changesSecondInput, hasSplitKeys, inputsToEmpty, losesState } from './differences.ts';
 import type { Release, Stage } from './intent.ts';
 import { counterpart } from './topology.ts';
 
 function stateWarning(stage: Stage, to: Release): string {
   const { label, app } = stage.spec;
-  const cause = changesKey(stage, counterpart(stage, to)) ? 'its key changes' : 'it is dropped';
+  const after = counterpart(stage, to);
+  const otherwise = changesSecondInput(stage, after) ? 'its --with or --with-key changes' : 'it is dropped';
+  const cause = changesKey(stage, after) ? 'its key changes' : otherwise;
   return app.disposableState
     ? `The state of "${label}" is discarded, since ${cause}.`
     : `The state of "${label}" ends, since ${cause}. The stage first sends on what it holds back, and the rest goes to its dead letters.`;
@@ -43,9 +45,9 @@ export function describeChange(
       ...(to?.stages ?? []).map((stage) => describe(stage, counterpart(stage, from), stage)),
       ...removed.map((stage) => describe(stage, stage, undefined)),
     ],
-    drains: (last && to ? stagesToEmpty(last, to) : []).flatMap(
-      ({ spec }) => spec.input?.group.destination ?? [],
-    ),
+    drains: [
+      ...new Set((last && to ? inputsToEmpty(last, to) : []).map(({ input }) => input.group.destination)),
+    ],
     warnings: [
       ...(to?.warnings ?? []),
       ...ending.map((stage) => stateWarning(stage, to!)),

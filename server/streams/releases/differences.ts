@@ -1,15 +1,18 @@
 // How two releases of a stream differ, and what must therefore happen between them.
 import { isDeepStrictEqual } from 'node:util';
 import type { Group } from '../../../core/link.ts';
-import { stageId, storesMarks } from '../../../plan/spec.ts';
+import { type InputSpec, inputsOf, stageId, storesMarks } from '../../../plan/spec.ts';
 import { partitioningOf } from '../../../plan/streams/partitioning.ts';
 import type { Release, Stage } from './intent.ts';
-import { counterpart, readerOf, upstreamOf } from './topology.ts';
+import { counterpart, inputIn, isSecondInput, readerOf, upstreamOf } from './topology.ts';
+
+export function changesPartitions(group: Group, to: Release): boolean {
+  const after = inputIn(group, readerOf(group, to));
+  return after !== undefined && after.group.partitions !== group.partitions;
+}
 
 export function isRepartitioned(stage: Stage, to: Release): boolean {
-  const group = stage.spec.input?.group;
-  const reader = group && readerOf(group, to);
-  return reader !== undefined && reader.spec.input?.group.partitions !== group?.partitions;
+  return inputsOf(stage.spec).some(({ group }) => changesPartitions(group, to));
 }
 
 /** On RabbitMQ these settings name a group's queue, so a change leaves the old queue behind. */
@@ -26,10 +29,12 @@ function isRerouted(stage: Stage, reader: Stage, from: Release, to: Release): bo
 }
 
 function partitioningBefore(stage: Stage, release: Release) {
-  const { output, repartitionsFor } = upstreamOf(stage, release)?.spec ?? {};
-  return [repartitionsFor, output?.link.keyed && partitioningOf(output), output?.fixedPartitions].map(
-    (part) => part || undefined,
-  );
+  return [stage.spec.input, stage.spec.secondInput].flatMap((input) => {
+    const { output, repartitionsFor } = (input && upstreamOf(stage, release, input)?.spec) ?? {};
+    return [repartitionsFor, output?.link.keyed && partitioningOf(output), output?.fixedPartitions].map(
+      (part) => part || undefined,
+    );
+  });
 }
 
 /**
@@ -47,6 +52,12 @@ export function isReshaped(stage: Stage, from: Release, to: Release): boolean {
   return !isDeepStrictEqual(partitioningBefore(stage, from), partitioningBefore(after, to));
 }
 
+/** What a stage holds from one destination, or by one key, is of no use with another. */
+export function changesSecondInput({ spec }: Stage, after: Stage | undefined): boolean {
+  const second = spec.stateKey?.second;
+  return !!second && !!after?.spec.app.stateful && !isDeepStrictEqual(second, after.spec.stateKey?.second);
+}
+
 export function changesKey({ spec }: Stage, after: Stage | undefined): boolean {
   if (!after?.spec.app.stateful) return false;
   const key = after.spec.stateKey;
@@ -60,7 +71,11 @@ export function changesKey({ spec }: Stage, after: Stage | undefined): boolean {
 export function losesState(stage: Stage, to: Release): boolean {
   const after = counterpart(stage, to);
   const { app, input } = stage.spec;
-  return !!app.stateful && !!input && (!after?.spec.app.stateful || changesKey(stage, after));
+  return (
+    !!app.stateful &&
+    !!input &&
+    (!after?.spec.app.stateful || changesKey(stage, after) || changesSecondInput(stage, after))
+  );
 }
 
 /**
@@ -73,18 +88,14 @@ export function hasSplitKeys(stage: Stage, to: Release): boolean {
   return competes && !!app.stateful && !app.disposableState && !!counterpart(stage, to)?.spec.stateKey;
 }
 
-/** The stages whose input must be empty before `to` takes over, in the stream's order. */
-export function stagesToDrain(from: Release, to: Release): Stage[] {
-  return from.stages.filter((stage) => {
-    if (!stage.spec.input) return false;
-    const reader = readerOf(stage.spec.input.group, to);
-    if (
-      !reader ||
-      isRepartitioned(stage, to) ||
-      queueOf(reader.spec.input!.group) !== queueOf(stage.spec.input.group)
-    )
+/** The stage's inputs that must be empty before `to` takes over. */
+export function inputsToDrain(stage: Stage, from: Release, to: Release): InputSpec[] {
+  return inputsOf(stage.spec).filter((input) => {
+    const { group } = input;
+    const reader = readerOf(group, to);
+    if (!reader || changesPartitions(group, to) || queueOf(inputIn(group, reader)!.group) !== queueOf(group))
       return true;
-    const upstream = upstreamOf(stage, from);
+    const upstream = upstreamOf(stage, from, input);
     if (!upstream) return false;
     if (isReshaped(stage, from, to) || losesState(stage, to)) return true;
     const meetsPackedRecords = reader.spec.app.foreign && upstream.spec.output?.link.wire === 'packed';
@@ -101,18 +112,39 @@ export function pausesHead(from: Release, to: Release): boolean {
 
 /** The run of stages that must come to rest before `to` takes over. The first is paused, and the others drain. */
 export function stagesToRest(from: Release, to: Release): Stage[] {
-  const toDrain = stagesToDrain(from, to);
   const affected = from.stages.filter(
-    (stage) => toDrain.includes(stage) || isReshaped(stage, from, to) || losesState(stage, to),
+    (stage) =>
+      inputsToDrain(stage, from, to).length > 0 || isReshaped(stage, from, to) || losesState(stage, to),
   );
-  const [first] = affected;
-  if (!first) return [];
-  const start = pausesHead(from, to) ? 0 : from.stages.indexOf(upstreamOf(first, from) ?? first);
+  if (affected.length === 0) return [];
+  const writers = affected.flatMap((stage) =>
+    [stage.spec.input, ...inputsToDrain(stage, from, to)].map(
+      (input) => upstreamOf(stage, from, input) ?? stage,
+    ),
+  );
+  let start = pausesHead(from, to) ? 0 : Math.min(...writers.map((stage) => from.stages.indexOf(stage)));
+  // That step does not feed the first input of the stage after it, whose producer must rest too.
+  if (from.stages[start]!.spec.repartitionsSecondInput) start--;
   return from.stages.slice(start, from.stages.indexOf(affected.at(-1)!) + 1);
 }
 
-/** The stages whose input is emptied on the way to `to`. */
-export function stagesToEmpty(from: Release, to: Release): Stage[] {
-  const toDrain = stagesToDrain(from, to);
-  return stagesToRest(from, to).filter((stage, at) => at > 0 || toDrain.includes(stage));
+/** An input that is emptied on the way to another release. */
+export interface Emptying {
+  stage: Stage;
+  input: InputSpec;
+  /** Its writer comes to rest first. Otherwise more may come at any time. */
+  isFedByResting: boolean;
+}
+
+export function inputsToEmpty(from: Release, to: Release): Emptying[] {
+  const resting = stagesToRest(from, to);
+  return resting.flatMap((stage, at) => {
+    const toDrain = inputsToDrain(stage, from, to);
+    return inputsOf(stage.spec).flatMap((input) => {
+      const isFedByResting = isSecondInput(stage, input)
+        ? resting.includes(upstreamOf(stage, from, input)!)
+        : at > 0;
+      return isFedByResting || toDrain.includes(input) ? { stage, input, isFedByResting } : [];
+    });
+  });
 }

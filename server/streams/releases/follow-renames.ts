@@ -29,8 +29,21 @@ function renamedLinks({ basis, transition: { record } }: Write): [string, string
 function respelled<Text extends Labelled>(text: Text, spellings: ReadonlyMap<string, string>): Text {
   const { places, fromOptions } = parseStream(text.definition);
   const ends = [fromOptions?.tap === 'false' ? undefined : places.from, places.to];
-  const spans = ends.flatMap((place) => place?.nameSpan ?? []);
-  return { ...text, definition: replaceSpans(text.definition, spans, (name) => spellings.get(name) ?? name) };
+  const seconds = places.apps.flatMap(({ options }) => options.filter(({ name }) => name === 'with'));
+  const spans = [
+    ...ends.flatMap((place) => place?.nameSpan ?? []),
+    ...seconds.map(({ valueSpan }) => valueSpan),
+  ];
+  // A value may have quotes and a colon around the name.
+  const respell = (written: string) => written.replace(/[^'":]+/, (name) => spellings.get(name) ?? name);
+  return {
+    ...text,
+    definition: replaceSpans(
+      text.definition,
+      spans.sort((a, b) => a.start - b.start),
+      respell,
+    ),
+  };
 }
 
 /** The further writes that these call for. A stream that is being written already says what it means. */

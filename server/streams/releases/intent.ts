@@ -51,6 +51,8 @@ export interface GroupReader {
 export interface StageGroup extends GroupReader {
   group: Group;
   tap: boolean;
+  /** Its messages are meant for a stage's second input. */
+  second?: true;
   /** Gone from the broker, though its dead letters may remain. */
   removed?: boolean;
   /** Set if its dead letters may include those of other stages. Each read it until then, in epoch milliseconds. */

@@ -1,9 +1,9 @@
 import type { StreamPlan } from '../../../plan/spec.ts';
 import { linkAliases } from '../../../plan/streams/identity.ts';
 import type { KnownStream } from '../../../plan/streams/neighbours.ts';
-import { isRepartitioned } from './differences.ts';
+import { changesPartitions } from './differences.ts';
 import type { Release, StreamRecord } from './intent.ts';
-import { linksOf, releasesOf } from './topology.ts';
+import { groupsOf, linksOf, releasesOf } from './topology.ts';
 
 export function planOf(stream: string, { stages, warnings }: Release): StreamPlan {
   return { stream, stages: stages.map(({ spec }) => spec), warnings };
@@ -14,9 +14,7 @@ function repartitioning({ intent }: StreamRecord): string[] {
   const { interim, previous = interim, current, next, reverting, paused } = intent;
   const [from, to] = previous ? [previous, current] : [current, next];
   if (!from || !to || reverting || paused) return [];
-  return from.stages.flatMap(
-    (stage) => (isRepartitioned(stage, to) && stage.spec.input?.group.destination) || [],
-  );
+  return groupsOf(from).flatMap(({ group }) => (changesPartitions(group, to) ? group.destination : []));
 }
 
 /** The current plan, and the links that an update under way adds to it, so that a tap can be planned on those. */
@@ -24,7 +22,9 @@ function planWithNewLinks({ name, intent: { current, next } }: StreamRecord): St
   if (!current) return undefined;
   const known = new Set(linksOf(current).map(({ destination }) => destination));
   const added = (next?.stages ?? []).flatMap(({ spec }) =>
-    spec.output?.link.owned && !known.has(spec.output.link.destination) ? { ...spec, input: undefined } : [],
+    spec.output?.link.owned && !known.has(spec.output.link.destination)
+      ? { ...spec, input: undefined, secondInput: undefined }
+      : [],
   );
   const plan = planOf(name, current);
   return { ...plan, stages: [...plan.stages, ...added] };

@@ -1,17 +1,17 @@
 // Refuses a change that would strand data or hand it to the wrong stage, unless the user has agreed to that.
 import { describeUnread } from '../../../client/unread.ts';
 import { MASK } from '../../../core/secrets.ts';
-import { stateName } from '../../../plan/spec.ts';
+import { inputsOf, stateName } from '../../../plan/spec.ts';
 import type { Match } from '../../../plan/streams/identity.ts';
 import { ApiError } from '../../errors.ts';
 import { onBroker } from '../broker.ts';
 import type { PlanningContext } from '../context.ts';
 import { unreadData } from '../inspect/unread.ts';
-import { isRepartitioned, losesState, queueOf, stagesToEmpty } from './differences.ts';
+import { changesPartitions, inputsToEmpty, losesState, queueOf } from './differences.ts';
 import type { Release, StreamRecord } from './intent.ts';
 import { planInterim } from './interim.ts';
 import { isMisdirected, unreadGroups } from './resources.ts';
-import { labelOf, readerOf } from './topology.ts';
+import { inputIn, labelOf, readerOf, sameGroup } from './topology.ts';
 
 /** An unclear match is refused only if something depends on it. Otherwise the new stage simply starts afresh. */
 export async function refuseUnclearRename(
@@ -51,9 +51,9 @@ export async function refuseStrandedBacklog(
   const { current, previous, resources } = record.intent;
   if (release.abandonBacklog) return;
   const interim = planInterim(record.intent, release);
-  const drained = interim && { ...interim, stages: stagesToEmpty(interim, release) };
+  const drained = interim ? inputsToEmpty(interim, release) : [];
   const groups = unreadGroups(resources, current).filter((entry) => {
-    if (drained && readerOf(entry.group, drained)) return false;
+    if (drained.some(({ input }) => sameGroup(input.group, entry.group))) return false;
     if (context.neighbours.isShared(entry.group, record.name)) return false;
     if (previous && readerOf(entry.group, previous)) return false;
     return isMisdirected(entry, release) || (!current && !readerOf(entry.group, release));
@@ -91,9 +91,10 @@ export async function refuseStuckStage(release: Release, record: StreamRecord, c
     const { label, app, input, count } = stage.spec;
     if (count > 0 || !input) continue;
     const holdsState = losesState(stage, release) && !app.disposableState && !release.abandonBacklog;
-    const backlog = async () =>
-      (await onBroker((await context.binder()).backlog(input.group), context)).records;
-    if (!holdsState && !(isRepartitioned(stage, release) && (await backlog()) > 0)) continue;
+    const backlogs = inputsOf(stage.spec)
+      .filter(({ group }) => !holdsState && changesPartitions(group, release))
+      .map(async ({ group }) => (await onBroker((await context.binder()).backlog(group), context)).records);
+    if (!holdsState && !(await Promise.all(backlogs)).some(Boolean)) continue;
     throw new ApiError(409, 'StageNotRunning', {
       message: `"${label}" has no instance, so it cannot ${holdsState ? 'send on what its state holds' : 'drain its input, whose partitions must change'}.`,
       remedy: `Scale it to 1 first: \`millrace stream scale ${record.name} ${label} 1\`.`,
@@ -131,7 +132,7 @@ export async function refuseHiddenQueues(release: Release, record: StreamRecord,
   const { current, resources } = record.intent;
   for (const entry of resources.groups) {
     const { group } = entry;
-    const changed = readerOf(group, release)?.spec.input?.group;
+    const changed = inputIn(group, readerOf(group, release))?.group;
     if (!changed) continue;
     const isMoved = queueOf(changed) !== queueOf(group);
     if (!isMoved && changed.deadLetterName === group.deadLetterName) continue;

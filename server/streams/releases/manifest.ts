@@ -43,6 +43,7 @@ export function manifestOf(release: Release, catalog: Catalog): string {
       applicationProperties: spec.springProperties ?? spec.options,
       deploymentProperties: deployerProperties(spec),
       input: spec.input,
+      secondInput: spec.secondInput,
       output: spec.output,
     },
   }));

@@ -2,6 +2,7 @@
 // tap needs a new release.
 import { isDeepStrictEqual } from 'node:util';
 import { DiagnosticError } from '../../../core/diagnostic.ts';
+import { inputsOf } from '../../../plan/spec.ts';
 import { commit, type Outcome } from './commit.ts';
 import type { PlanningContext, StreamContext } from '../context.ts';
 import type { Release, StreamRecord } from './intent.ts';
@@ -11,15 +12,19 @@ import * as transitions from './transitions.ts';
 
 /** A release of version 0.1.0 has no `commits`, and is not to be replaced for want of them. */
 function inputSettings(release: Release, withCommits: boolean) {
-  return release.stages
-    .filter((stage) => stage.spec.input && !upstreamOf(stage, release))
-    .map(({ spec: { input, commits } }) => {
-      const { partitions, kafka, rabbit } = input!.group;
-      return [partitions, kafka, rabbit, withCommits && commits];
-    });
+  return release.stages.flatMap((stage) =>
+    inputsOf(stage.spec)
+      .filter((input) => !upstreamOf(stage, release, input))
+      .map(({ group: { partitions, kafka, rabbit } }) => [
+        partitions,
+        kafka,
+        rabbit,
+        withCommits && stage.spec.commits,
+      ]),
+  );
 }
 
-const isTap = (release: Release) => groupsOf(release).some(({ tap }) => tap);
+const tapsOf = (release: Release) => groupsOf(release).filter(({ tap }) => tap).length;
 
 async function replanned(reader: string, writer: string, context: PlanningContext): Promise<Outcome> {
   const basis = context.store.records.get(reader);
@@ -28,7 +33,7 @@ async function replanned(reader: string, writer: string, context: PlanningContex
   const { definition, properties, identities } = base;
   const release = await planRelease(basis, { definition, properties, identities, base }, context);
   // A tap that was deployed before its stream existed was planned as the reader of a named destination.
-  const becomesTap = isTap(release) && !isTap(base);
+  const becomesTap = tapsOf(release) > tapsOf(base);
   const [before, after] = [base, release].map((each) => inputSettings(each, identities !== undefined));
   if (!becomesTap && isDeepStrictEqual(before, after)) return { basis, action: 'none' };
   const transition = transitions.released(basis, release, `Change of a link of stream "${writer}"`);

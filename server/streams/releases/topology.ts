@@ -1,7 +1,7 @@
 // Questions about a release's stages and links.
 import type { WorkloadId } from '../../../deploy/deployer.ts';
 import type { Group, Link } from '../../../core/link.ts';
-import { stageId } from '../../../plan/spec.ts';
+import { type InputSpec, inputsOf, stageId } from '../../../plan/spec.ts';
 import type { GroupReader, StageGroup, Release, Stage, StreamRecord } from './intent.ts';
 
 const HASH_CHARACTERS = 10;
@@ -50,8 +50,8 @@ export function labelOf(
 }
 
 /** The stage of the same release that writes this one's input. The first stage has none. */
-export function upstreamOf(stage: Stage, release: Release): Stage | undefined {
-  const destination = stage.spec.input?.group.destination;
+export function upstreamOf(stage: Stage, release: Release, input = stage.spec.input): Stage | undefined {
+  const destination = input?.group.destination;
   return release.stages.find(
     ({ spec: { output } }) => output?.link.owned && output.link.destination === destination,
   );
@@ -61,14 +61,22 @@ export function sameGroup(a: Group, b: Group): boolean {
   return a.destination === b.destination && a.name === b.name;
 }
 
+/** Whether the input is what a `--with` names, or carries its messages. */
+export function isSecondInput({ spec }: Stage, input: InputSpec): boolean {
+  return input === spec.secondInput || spec.repartitionsSecondInput === true;
+}
+
 export function groupsOf(release: Release | undefined): StageGroup[] {
   const upstream: string[] = [];
   return (release?.stages ?? []).flatMap((stage) => {
-    const { label, input, repartitionsFor } = stage.spec;
-    if (!upstreamOf(stage, release!)) upstream.length = 0;
+    const { label, repartitionsFor, repartitionsSecondInput } = stage.spec;
+    if (!upstreamOf(stage, release!) && !repartitionsSecondInput) upstream.length = 0;
     const reader = { id: stageId(stage.spec), label, upstream: [...upstream], repartitionsFor };
     if (!repartitionsFor) upstream.push(reader.id);
-    return input ? { ...reader, group: input.group, tap: input.tap } : [];
+    return inputsOf(stage.spec).map((input): StageGroup => {
+      const entry = { ...reader, group: input.group, tap: input.tap };
+      return isSecondInput(stage, input) ? { ...entry, upstream: [], second: true } : entry;
+    });
   });
 }
 
@@ -77,7 +85,12 @@ export function linksOf(release: Release | undefined): Link[] {
 }
 
 export function readerOf(group: Group, release: Release): Stage | undefined {
-  return release.stages.find(({ spec }) => spec.input && sameGroup(spec.input.group, group));
+  return release.stages.find((stage) => inputIn(group, stage));
+}
+
+/** The input by which the stage reads in this group. */
+export function inputIn(group: Group, stage: Stage | undefined): InputSpec | undefined {
+  return stage && inputsOf(stage.spec).find((input) => sameGroup(input.group, group));
 }
 
 export function releasesOf({ intent }: StreamRecord): Release[] {
