@@ -127,6 +127,8 @@ export interface DeadLetter {
   /** Epoch milliseconds. */
   failedAt: number;
   partition?: number;
+  /** It goes to the dead letters of the stage's second input. A binder does not store this. */
+  isOfSecondInput?: true;
 }
 
 export interface StoredDeadLetter extends DeadLetter {

@@ -14,10 +14,20 @@ export interface Subscription {
   next(): Promise<Delivery | undefined>;
   /** How many records wait for `next`. Only where the broker's backlog leaves out what it has delivered. */
   prefetched?(): number;
+  /** On a broker whose partitions are logs: those that it reads, or undefined while they are being assigned. */
+  logs?(): LogStatus[] | undefined;
   /** Ends reading. Deliveries that were handed out can still be acknowledged. */
   stop(): void;
   /** Makes the acknowledgements so far durable, and returns unacknowledged records to the group. */
   close(): Promise<void>;
+}
+
+/** One of several logs that are read side by side, such as the partitions of a topic. */
+export interface LogStatus {
+  /** The `id` in the provenance of its messages. */
+  id: string;
+  /** It holds messages that have not been passed on yet, or may do. */
+  hasBacklog: boolean;
 }
 
 export const MAX_DELIVERY_BYTES = 1024 * 1024;

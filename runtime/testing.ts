@@ -1,6 +1,6 @@
 // Runs one app on the real runtime and an in-memory broker, for its tests.
 import { sleep } from '../core/retry.ts';
-import type { Binder, StoredDeadLetter } from '../binders/binder.ts';
+import type { Binder, Publisher, StoredDeadLetter } from '../binders/binder.ts';
 import type { Message } from '../core/message.ts';
 import { unmarked } from '../binders/mark-header.ts';
 import { openBinder } from '../binders/open.ts';
@@ -24,6 +24,8 @@ export { runTask, type TaskTestSettings, type TestOptions } from './tasks/testin
 export interface TestSettings {
   input?: Partial<Pick<InputSpec, 'concurrency' | 'retry' | 'deadLetters'>>;
   output?: Omit<OutputSpec, 'link'> & { link?: Partial<Link> };
+  /** Event time waits for `finish`, so no message is late. It is the default of `runApp`. */
+  hasFiniteInput?: boolean;
 }
 
 /** An app that `startApp` has started. Stop it when the test ends. */
@@ -35,12 +37,15 @@ export interface RunningApp {
   /** Where an app that listens does so. */
   port: number;
   send: (messages: Output | readonly Output[]) => Promise<void>;
+  /** For an app that declares `secondInput`. */
+  sendSecond: (messages: Output | readonly Output[]) => Promise<void>;
   /** What it sends to a named destination. The list goes on filling. */
   sentTo: (destination: string) => Promise<Message[]>;
   deadLetters: () => Promise<StoredDeadLetter[]>;
   status: () => StageStatus;
   pause: (paused: boolean) => void;
-  /** Moves the clock of keyed timers and lifetimes forward, and resolves once the timers that came due have fired. */
+  /** Moves the wall clock forward, and resolves once what was sent is handled and the timers that came due have fired.
+   * With 0, it waits for the windows that the messages so far have closed. */
   advanceClock: (ms: number) => Promise<void>;
   /** Stops the app and starts it again with the same input and state, as an update does. */
   restart: (settings?: TestSettings) => Promise<void>;
@@ -56,7 +61,7 @@ function specOf(app: StreamApp, { input, output }: TestSettings): StageSpec {
   const from = app.type === 'source' ? undefined : 'in';
   const link = { ...namedLink('out'), owned: true, wire: 'packed' as const, ...output?.link };
   return {
-    ...specBetween(app, app.name, { from, retry: QUICK_RETRIES, ...input }),
+    ...specBetween(app, app.name, { from, second: 'second', retry: QUICK_RETRIES, ...input }),
     stream: 'test',
     marks: true,
     commits: from !== undefined && (app.stateful ?? app.key !== undefined) ? true : undefined,
@@ -110,9 +115,11 @@ export async function startApp(
     provision: true,
     clientId: 'test',
   });
-  await binder.provisionGroup(groupOn('in'));
+  const groups = ['in', 'second'].map(groupOn);
+  for (const group of groups) await binder.provisionGroup(group);
   if (spec.output) await binder.provisionLink(spec.output.link);
   const input = await binder.openPublisher({ ...namedLink('in'), owned: true });
+  const second = await binder.openPublisher({ ...namedLink('second'), owned: true });
   const output = await collect(binder, 'out');
   const address = {
     host: '127.0.0.1',
@@ -135,6 +142,7 @@ export async function startApp(
       order,
       address,
       now: () => Date.now() + clockAheadMs,
+      hasFiniteInput: settings.hasFiniteInput,
     });
     const done = stage.run();
     while (stage.status().phase === 'starting' && !telemetry.waitingFor) await Promise.race([done, sleep(2)]);
@@ -145,6 +153,12 @@ export async function startApp(
     await binder.close();
     throw error;
   });
+  const stores = groups.map((group) => binder.deadLetters(group));
+  const sendTo = (publisher: Publisher) => async (messages: Output | readonly Output[]) => {
+    const outputs = new Outputs();
+    outputs.add(messages, NO_INPUT);
+    await publisher.send(toRecords(outputs.main.messages, 'packed', publisher.maxRecordBytes));
+  };
   const halt = () => {
     current.stage.stop();
     return current.done;
@@ -154,26 +168,25 @@ export async function startApp(
     outputs: output.messages,
     log,
     port: address.port,
-    async send(messages) {
-      const outputs = new Outputs();
-      outputs.add(messages, NO_INPUT);
-      await input.send(toRecords(outputs.main.messages, 'packed', input.maxRecordBytes));
-    },
+    send: sendTo(input),
+    sendSecond: sendTo(second),
     sentTo: async (destination) => (await collect(binder, destination)).messages,
-    deadLetters: async () =>
-      (await binder.deadLetters(groupOn('in')).list({ offset: 0, limit: Number.MAX_SAFE_INTEGER })).map(
-        unmarked,
-      ),
+    async deadLetters() {
+      const lists = stores.map((store) => store.list({ offset: 0, limit: Number.MAX_SAFE_INTEGER }));
+      return (await Promise.all(lists)).flat().map(unmarked);
+    },
     status: () => current.stage.status(),
     pause: (paused) => current.stage.obey({ ...order, paused }),
     async advanceClock(ms) {
       // What was sent before belongs to the earlier time.
-      while ((await binder.backlog(groupOn('in'))).records > 0) await Promise.race([current.done, sleep(2)]);
+      for (const group of groups)
+        while ((await binder.backlog(group)).records > 0) await Promise.race([current.done, sleep(2)]);
+      await current.stage.fireTimers();
       clockAheadMs += ms;
       await current.stage.fireTimers();
       while ((await binder.backlog(groupOn('out'))).records > 0) await sleep(2);
     },
-    replayDeadLetters: () => binder.deadLetters(groupOn('in')).replay(),
+    replayDeadLetters: async () => (await stores[0]!.replay()) + (await stores[1]!.replay()),
     async restart(changed) {
       await halt();
       if (changed) spec = specOf(app, changed);
@@ -181,6 +194,7 @@ export async function startApp(
     },
     async finish() {
       input.end?.();
+      second.end?.();
       await current.done;
       if (spec.output) await output.ended;
     },
@@ -213,7 +227,7 @@ export async function runApp(
   inputs: readonly Output[] = [],
   settings?: TestSettings,
 ): Promise<AppResult> {
-  const running = await startApp(app, options, settings);
+  const running = await startApp(app, options, { hasFiniteInput: true, ...settings });
   try {
     if (inputs.length > 0) await running.send(inputs);
     await running.finish();

@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import type { LogStatus } from '../core/delivery.ts';
 import type { Message } from '../core/message.ts';
 import type { AppManifest } from '../plan/manifest.ts';
 import type { Logger } from '../core/logger.ts';
@@ -9,7 +10,7 @@ import type { KeyedState, State } from './state.ts';
 
 export type { Awaitable, Outgoing, Output, Result } from './result.ts';
 export type * from './state.ts';
-export type { Provenance };
+export type { LogStatus, Provenance };
 
 /** Resolves once the broker durably holds the messages, so awaiting it is the backpressure too. */
 export type Emit = (messages: Output | readonly Output[], provenance?: Provenance) => Promise<void>;
@@ -81,6 +82,11 @@ export interface SourceRun {
   signal: AbortSignal;
   /** Why `emit` would wait now (a full link, a broker that is down), or undefined. For senders that can retry. */
   pressure: () => string | undefined;
+  /**
+   * For a source that reads several logs side by side. Event time then waits for a log that has a backlog, however
+   * long its turn takes. `logs` gives undefined while they are not known. Call the result when reading ends.
+   */
+  watchLogs: (logs: () => LogStatus[] | undefined) => () => void;
 }
 
 /** What a sink's handler is given beside the messages. */

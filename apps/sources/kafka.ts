@@ -120,13 +120,13 @@ export default defineSource({
       await startGroupAt(client, group, topic, 'latest');
     };
 
-    return reconnectingSource(outages, context, async ({ emit, signal: stopping }) => {
+    return reconnectingSource(outages, context, async ({ emit, watchLogs, signal: stopping }) => {
       const readers = new ReaderGroup(stopping);
       const { signal } = readers;
       const read = (topic: string) =>
         relay(
           new TopicReader(client, { group, topic, index: context.instance.index }),
-          { emit, signal },
+          { emit, signal, watchLogs },
           `topic "${topic}"`,
           (delivery) => messagesOf(topic, delivery as KafkaDelivery, options.metadataHeaders),
         );

@@ -20,6 +20,8 @@ export interface FetchPlan<Cursor extends Position> {
   isFull?(): boolean;
   /** Resolves when more may be fetched. */
   waitForRoom(signal: AbortSignal): Promise<void>;
+  /** Tells the partition's end, with every answer. */
+  onEnd?(cursor: Cursor, end: number): void;
   /** The cursor has already moved past the chunk. `end` is the partition's. */
   onChunk(cursor: Cursor, chunk: Chunk, end: number): void;
   /**
@@ -105,6 +107,7 @@ export class Fetcher<Cursor extends Position> {
         if (fetched.errorCode === Code.offsetOutOfRange) this.#plan.onInvalidPosition(cursor);
         const chunk = await chunkOf(fetched, cursor.offset);
         if (signal.aborted) return;
+        this.#plan.onEnd?.(cursor, fetched.end);
         if (chunk.next === cursor.offset) continue;
         if (chunk.epoch !== cursor.epoch) {
           const truncatedTo = await findTruncation(this.#client, cursor);
@@ -116,6 +119,8 @@ export class Fetcher<Cursor extends Position> {
         this.#plan.onChunk(cursor, chunk, fetched.end);
       }
       if (waitMs === 0) onStarted();
+      // A broker fills its answer in the order of the request, so the last partitions would otherwise starve.
+      cursors.push(cursors.shift()!);
     }
   }
 }

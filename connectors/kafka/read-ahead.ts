@@ -34,6 +34,8 @@ export interface PartitionProgress extends Position {
   pass: string;
   /** The offset of the last record that was handed out, or the one before the reader's start. */
   lastHandedOut: number;
+  /** The partition's end, as last heard. */
+  end?: number;
   /** Oldest first, from the first that is not acknowledged. */
   pending: Slice[];
   /** Everything before this is acknowledged. */
@@ -42,11 +44,13 @@ export interface PartitionProgress extends Position {
   committed: number | undefined;
 }
 
+export const logId = ({ topic, partition }: Position) => `${topic}-${partition}`;
+
 /** The offsets that are skipped hold nothing to read: transaction markers, aborted records and compacted ones. */
 function provenanceOf(records: KafkaRecord[], progress: PartitionProgress, epoch = 0) {
   const now = Date.now();
   return {
-    id: `${progress.topic}-${progress.partition}`,
+    id: logId(progress),
     offsets: records.map(({ offset }) => offset),
     times: records.map(({ timestamp }) => (timestamp < 0 || timestamp > MAX_TIME ? now : timestamp)),
     // A later leader may have stored other records at offsets that its predecessor lost.

@@ -1,4 +1,4 @@
-import type { Subscription } from '../../core/delivery.ts';
+import type { LogStatus, Subscription } from '../../core/delivery.ts';
 import { DiagnosticError } from '../../core/diagnostic.ts';
 import { sleep } from '../../core/retry.ts';
 import { Wakeup } from '../../core/wakeup.ts';
@@ -9,7 +9,7 @@ import { childController } from './connections.ts';
 import { Fetcher } from './fetcher.ts';
 import { Membership } from './membership.ts';
 import { committedOffsets, newPass, offsetsAt, type Position } from './offsets.ts';
-import { type KafkaDelivery, type PartitionProgress, ReadAhead } from './read-ahead.ts';
+import { type KafkaDelivery, logId, type PartitionProgress, ReadAhead } from './read-ahead.ts';
 
 /** The first acknowledgement after a pause is committed at once, and those that follow are gathered. */
 const COMMIT_GAP_MS = 50;
@@ -120,6 +120,7 @@ export class TopicReader implements Subscription {
       waitForRoom: async (signal) => {
         while (this.#readAhead.isFull && !signal.aborted) await this.#changed.wait();
       },
+      onEnd: (progress, end) => void (progress.end = end),
       onChunk: (progress, chunk) => {
         this.#readAhead.add(progress, chunk);
         this.#changed.notify();
@@ -163,6 +164,16 @@ export class TopicReader implements Subscription {
       await this.#changed.wait();
     }
     return undefined;
+  }
+
+  logs(): LogStatus[] | undefined {
+    const own = this.#partitions.filter(({ topic }) => topic === this.#options.topic);
+    if (own.length !== this.#assigned?.length) return undefined;
+    return own.map((progress) => ({
+      id: logId(progress),
+      hasBacklog:
+        progress.offset < (progress.end ?? Infinity) || progress.pending.at(-1)?.state === 'waiting',
+    }));
   }
 
   stop(): void {

@@ -33,9 +33,14 @@ export function randomName(): string {
 
 /** Gives positions to messages that enter Millrace in this process. */
 export class Sequence {
+  readonly #now: () => number;
   #route: string | undefined;
   #last = 0;
   #lineage = NO_LINEAGE;
+
+  constructor(now: () => number = Date.now) {
+    this.#now = now;
+  }
 
   /** Replaces the messages in the array with numbered ones, and returns the range that they fill. */
   number(messages: Message[], { id, first, offsets, times, log }: Provenance = {}): MarkRange[] {
@@ -43,7 +48,7 @@ export class Sequence {
     const route = log?.name ?? (this.#route ??= randomName());
     const after = log?.after ?? this.#last;
     const isCounted = first !== undefined || offsets !== undefined || messages.length > 1;
-    const now = Date.now();
+    const now = this.#now();
     let index = after;
     for (let at = 0; at < messages.length; at++) {
       const own = offsets ? offsets[at]! : (first ?? 0) + at;

@@ -6,18 +6,22 @@ export const groupOn = (destination: string): Group => ({ destination, name: 'ru
 
 /** The spec of a stage that no definition describes, between two destinations in this process. */
 export function specBetween(
-  { name, type, listens, key, stateful = key && true }: StreamApp,
+  { name, type, listens, key, secondInput, stateful = key && true }: StreamApp,
   label: string,
-  { from, to, ...input }: { from?: string; to?: string } & Partial<InputSpec>,
+  { from, second, to, ...input }: { from?: string; second?: string; to?: string } & Partial<InputSpec>,
 ): StageSpec {
   const retry = { maxAttempts: 3, initialDelayMs: 100, multiplier: 2, maxDelayMs: 1000 };
-  const group = from === undefined ? undefined : groupOn(from);
+  const inputFrom = (destination: string | undefined): InputSpec | undefined =>
+    destination === undefined
+      ? undefined
+      : { group: groupOn(destination), tap: false, concurrency: 1, retry, deadLetters: true, ...input };
   return {
     stream: 'run',
     label,
     app: { name, type, version: 'run', uri: 'run:', listens, stateful },
     options: {},
-    input: group && { group, tap: false, concurrency: 1, retry, deadLetters: true, ...input },
+    input: inputFrom(from),
+    secondInput: secondInput ? inputFrom(second) : undefined,
     output: to === undefined ? undefined : { link: { ...namedLink(to), owned: true } },
     count: 1,
     deployer: {},

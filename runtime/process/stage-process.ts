@@ -66,6 +66,7 @@ async function prepare(
     stateDirectory,
     poisonDetector: spec.input && new PoisonDetector(directory),
     tracer,
+    outlastsInput: true,
     onPhase(phase) {
       log.info(`Instance ${index} is ${phase === 'standby' ? 'in standby' : phase}.`);
       announce();

@@ -1,5 +1,5 @@
 import { type Delivery, MAX_DELIVERY_BYTES, type Subscription } from '../../binders/binder.ts';
-import { hasMark, readRun, type Replay } from '../../binders/mark-header.ts';
+import { hasMark, readRun, rerouted, type Replay } from '../../binders/mark-header.ts';
 import { CorruptRecordError, isPacked } from '../../binders/packed.ts';
 import { estimatedSize, readRecord } from '../../binders/wire.ts';
 import type { MarkRange, Marks } from '../../core/marks/marks.ts';
@@ -8,18 +8,23 @@ import { Sequence } from '../../core/marks/sequence.ts';
 import { DEFAULT_HEADERS, type Message } from '../../core/message.ts';
 import { sleep } from '../../core/retry.ts';
 import type { BatchLimits } from '../../sdk/define.ts';
+import { fromProgressRecord, isProgressRecord, type SentProgress } from '../time/progress.ts';
+import { secondInputRoute, withRoutes } from './routes.ts';
 import type { Failure } from './dead-letters.ts';
 
 const MAX_GATHERED_BYTES = 8 * MAX_DELIVERY_BYTES;
 
 /** Deliveries that are handled and acknowledged together. */
 export interface Batch {
+  /** 1 for the stage's second input. */
+  input: number;
   deliveries: Delivery[];
   /** Without those that the stage has had already. */
   messages: Message[];
   /** The marks of those messages. */
   ranges: MarkRange[];
   repeats: number;
+  progress: SentProgress[];
   /** Records that could not be unpacked. */
   corrupt: Failure[];
   bytes: number;
@@ -30,6 +35,8 @@ export interface Batch {
 }
 
 export interface Reading {
+  input: number;
+  now: () => number;
   limits: BatchLimits;
   /** For messages that arrive without one. */
   contentType: string | undefined;
@@ -43,7 +50,8 @@ export interface Reading {
 export class BatchReader {
   readonly #subscription: Subscription;
   readonly #reading: Reading;
-  readonly #sequence = new Sequence();
+  /** One for each partition, since only a partition is in order. */
+  readonly #sequences = new Map<number | undefined, Sequence>();
   #pending: Promise<Delivery | undefined> | undefined;
 
   constructor(subscription: Subscription, reading: Reading) {
@@ -55,7 +63,16 @@ export class BatchReader {
   async next(): Promise<Batch | undefined> {
     const first = await this.#peek();
     if (!first) return undefined;
-    const batch: Batch = { deliveries: [], messages: [], ranges: [], repeats: 0, corrupt: [], bytes: 0 };
+    const batch: Batch = {
+      input: this.#reading.input,
+      deliveries: [],
+      messages: [],
+      ranges: [],
+      repeats: 0,
+      progress: [],
+      corrupt: [],
+      bytes: 0,
+    };
     this.#take(first, batch);
     const { maxWaitMs } = this.#reading.limits;
     if (maxWaitMs && !this.#isFull(batch)) await this.#fill(batch, maxWaitMs);
@@ -91,11 +108,10 @@ export class BatchReader {
     const start = messages.length;
     batch.deliveries.push(delivery);
     batch.bytes += estimatedSize(records);
-    if (delivery.ranges) {
+    if (delivery.ranges && !(records[0] && isProgressRecord(records[0]))) {
       for (const message of records) messages.push(message);
       this.#skipRepeats(batch, start, delivery.ranges);
-    }
-    for (let at = 0; at < records.length && !delivery.ranges;) at = this.#takeFrom(at, delivery, batch);
+    } else for (let at = 0; at < records.length;) at = this.#takeFrom(at, delivery, batch);
     this.#labelUntyped(batch, start);
   }
 
@@ -103,6 +119,10 @@ export class BatchReader {
   #takeFrom(first: number, delivery: Delivery, batch: Batch): number {
     const { records, provenance } = delivery;
     const { messages } = batch;
+    if (isProgressRecord(records[first]!)) {
+      batch.progress.push(fromProgressRecord(records[first]!));
+      return first + 1;
+    }
     const start = messages.length;
     let end = first;
     while (end < records.length && isForeign(records[end]!)) messages.push(records[end++]!);
@@ -115,7 +135,7 @@ export class BatchReader {
       const entering = messages.splice(start);
       const known = provenance && provenanceOf(provenance, first, end);
       const numbered = known && entering.length > end - first ? entering.slice(0, 1) : entering;
-      ranges.push(...this.#sequence.number(numbered, known));
+      ranges.push(...this.#sequenceOf(delivery).number(numbered, known));
       // The messages of one packed record have one offset, so they are placed under it, as outputs are.
       const parent = numbered !== entering && {
         origin: numbered[0]!.lineage.origin,
@@ -125,6 +145,12 @@ export class BatchReader {
     }
     this.#skipRepeats(batch, start, ranges);
     return end;
+  }
+
+  #sequenceOf({ partition }: Delivery): Sequence {
+    let sequence = this.#sequences.get(partition);
+    if (!sequence) this.#sequences.set(partition, (sequence = new Sequence(this.#reading.now)));
+    return sequence;
   }
 
   #unpack(record: Message, { partition }: Delivery, batch: Batch, ranges: MarkRange[]): void {
@@ -139,7 +165,14 @@ export class BatchReader {
 
   /** Looks at single messages only if the ranges show that some are repeats. */
   #skipRepeats(batch: Batch, start: number, ranges: readonly MarkRange[]): void {
-    const { seen } = this.#reading;
+    const { seen, input } = this.#reading;
+    if (input > 0) {
+      const taken = batch.messages.splice(start);
+      for (const message of withRoutes(taken, secondInputRoute)) batch.messages.push(message);
+      const replay = batch.replays?.get(taken[0]!);
+      if (replay) batch.replays!.set(batch.messages[start]!, replay);
+      ranges = rerouted(ranges, secondInputRoute);
+    }
     const fresh = ranges.flatMap((range) => seen.missing(range));
     if (fresh.length !== ranges.length || fresh.some((range, at) => range !== ranges[at])) {
       const taken = batch.messages.splice(start);

@@ -5,6 +5,7 @@ import { Wakeup } from '../../core/wakeup.ts';
 import type { Emit } from '../../sdk/define.ts';
 import { type DurableState } from '../state/durable-state.ts';
 import type { StateStore } from '../state/store.ts';
+import type { Progress } from '../time/progress.ts';
 import type { Batch } from './batch-reader.ts';
 import type { DeadLetterWriter, Failure } from './dead-letters.ts';
 import type { Dispatcher, Refused } from './dispatcher.ts';
@@ -76,9 +77,9 @@ export class CommitPipeline {
   }
 
   /** Takes what came of part of a batch, or of a hook, together with the changes to the state so far. */
-  settle(outcome: Outcome, ranges: readonly MarkRange[], partitionOf?: PartitionOf): void {
+  settle(outcome: Outcome, ranges: readonly MarkRange[], placeOf?: PlaceOf): void {
     const { outputs, failures, dropped } = outcome;
-    const placed = (failure: Failure) => ({ partition: partitionOf?.(failure.message), ...failure });
+    const placed = (failure: Failure) => ({ ...placeOf?.(failure.message), ...failure });
     const deadLetters = failures.length > 0 ? this.#parts.deadLetters.make(failures.map(placed)) : [];
     void this.#start({ outputs, deadLetters, ranges }, async (refused) => {
       await this.#deadLetterRefused(refused, placed);
@@ -97,6 +98,16 @@ export class CommitPipeline {
       this.#parts.telemetry.inFlight -= length;
       this.#bytes -= bytes;
     });
+  }
+
+  /** Sends it behind all that was given so far. Resolves once the broker has it, and never rejects. */
+  async sendProgress(progress: Progress): Promise<void> {
+    try {
+      await this.#dispatched;
+      if (!this.#failure) await this.#parts.dispatcher.sendProgress(progress);
+    } catch {
+      // Whatever keeps it from being sent keeps the messages too, and they report it.
+    }
   }
 
   /** A source's messages, together with the changes to its state. */
@@ -223,4 +234,4 @@ export class CommitPipeline {
   }
 }
 
-type PartitionOf = (message: Failure['message']) => number | undefined;
+type PlaceOf = (message: Failure['message']) => Pick<Failure, 'partition' | 'isOfSecondInput'>;

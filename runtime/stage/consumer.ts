@@ -1,11 +1,13 @@
-import type { Subscription } from '../../binders/binder.ts';
+import { audienceOf, deadLetterAudienceOf } from '../../binders/mark-header.ts';
 import { divideRanges } from '../../core/marks/divide.ts';
 import type { MarkRange } from '../../core/marks/marks.ts';
 import type { Message } from '../../core/message.ts';
-import type { InputSpec } from '../../plan/spec.ts';
 import type { BatchLimits, Result } from '../../sdk/define.ts';
 import type { AppState } from '../state/app-state.ts';
-import { type Batch, BatchReader, type Reading } from './batch-reader.ts';
+import type { EventClock } from '../time/event-clock.ts';
+import { combine, type Progress } from '../time/progress.ts';
+import { PROGRESS_MS, type ProgressSender } from '../time/sender.ts';
+import type { Batch, Reading } from './batch-reader.ts';
 import type { CommitPipeline } from './commit-pipeline.ts';
 import type { Failure } from './dead-letters.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -13,6 +15,8 @@ import { type BatchHandler, type Handling, inTransaction, Outcome } from './hand
 import { KeyedHooks } from './keyed-hooks.ts';
 import { NO_INPUT } from './outputs.ts';
 import type { PoisonDetector } from './poison-detector.ts';
+import { type InputSetup, StageInput } from './stage-input.ts';
+import { TwoReaders } from './two-readers.ts';
 import { type Telemetry, yieldToEventLoop } from './telemetry.ts';
 
 /** A processor's outputs are sent about this often, however slow its handler and however large the batch. */
@@ -27,10 +31,13 @@ export type Hook = () => Result | Promise<Result>;
 /** What the last run of a stage does once its input has ended: send what it holds back, or also empty its state. */
 export type Ending = 'flush' | 'empty';
 
-export interface ConsumerParts extends Pick<Reading, 'seen' | 'audiences'> {
+export interface ConsumerParts extends Pick<Reading, 'seen' | 'now'> {
   /** `<stream>.<id>`. */
   stage: string;
-  input: InputSpec;
+  /** Set for an app that works by event time. */
+  clock: EventClock | undefined;
+  /** Set if a later stage does. */
+  progressSender: ProgressSender | undefined;
   handle: BatchHandler;
   handling: Handling;
   /** A sink's. A processor has none, and its batches are sliced by time. */
@@ -59,6 +66,11 @@ export class Consumer {
   #alarm: { at: number; timeout: NodeJS.Timeout } | undefined;
   /** Set while it runs. */
   #stop: (() => void) | undefined;
+  #isEmptying = false;
+  #inputs: StageInput[] = [];
+  /** The latest of each input. */
+  #progress: (Progress | undefined)[] = [];
+  #twoReaders: TwoReaders | undefined;
 
   constructor(parts: ConsumerParts) {
     const { stage, state, handling, dispatcher, commits } = parts;
@@ -76,20 +88,33 @@ export class Consumer {
         state,
         attempts,
         sequence: dispatcher.sequence,
+        onEventTimer: (at) => parts.clock?.beginTimer(at),
         transaction: transaction!,
         settle,
       });
   }
 
   /** Returns, with everything committed, when the signal is aborted or the input has ended. */
-  async run(subscription: Subscription, signal: AbortSignal, ending?: Ending): Promise<void> {
-    const { input, limits = {}, seen, audiences, timers, commits, telemetry } = this.#parts;
-    telemetry.subscription = subscription;
-    const reader = new BatchReader(subscription, { limits, contentType: input.contentType, seen, audiences });
-    const stop = (this.#stop = () => subscription.stop());
+  async run(setups: InputSetup[], signal: AbortSignal, ending?: Ending): Promise<void> {
+    const { stage, limits = {}, seen, now, timers, commits, telemetry, clock, progressSender } = this.#parts;
+    const inputs = (this.#inputs = setups.map((setup, input) => {
+      const { contentType, group } = setup.spec;
+      const audiences = [audienceOf(group.destination), deadLetterAudienceOf(stage)];
+      return new StageInput(setup, { input, now, limits, contentType, seen, audiences });
+    }));
+    this.#progress = inputs.map(() => undefined);
+    telemetry.subscriptions = inputs.map(({ subscription }) => subscription);
+    const readers = inputs.map((input) => input.reader);
+    this.#twoReaders = readers.length > 1 ? new TwoReaders(readers, () => clock?.pausedInput) : undefined;
+    const reader = this.#twoReaders ?? readers[0]!;
+    const stop = (this.#stop = () => inputs.forEach(({ subscription }) => subscription.stop()));
     if (signal.aborted) stop();
     signal.addEventListener('abort', stop);
-    const intervals = timers.map(({ intervalMs, hook }) => this.#repeat(hook, intervalMs, stop));
+    const intervals = timers.map(({ intervalMs, hook }) =>
+      this.#repeat(() => this.#runHook(hook), intervalMs, stop),
+    );
+    if (clock || progressSender)
+      intervals.push(this.#repeat(() => this.#followProgress(), PROGRESS_MS, stop));
     const stopTimers = () => {
       intervals.forEach(clearInterval);
       clearTimeout(this.#alarm?.timeout);
@@ -109,18 +134,40 @@ export class Consumer {
       signal.removeEventListener('abort', stop);
       await this.#turn.catch(() => {});
       await commits.settled();
-      telemetry.subscription = undefined;
+      telemetry.subscriptions = [];
       telemetry.unhandled = 0;
-      await subscription.close();
+      await Promise.all(inputs.map(({ subscription }) => subscription.close()));
     }
   }
 
   /** Fires the timers that are due by the stage's clock, for a test that has moved it. */
   async fireTimers(): Promise<void> {
-    const { state, commits } = this.#parts;
+    const { state, commits, clock } = this.#parts;
+    if (this.#stop && clock) await this.#inTurn(() => this.#followProgress(true));
     while (this.#stop && this.#keyed && this.#keyed.dueAt <= state!.keyed.now())
       await this.#inTurn(() => this.#keyed!.fireDue());
     await commits.settled();
+  }
+
+  /** Why no progress is coming from an input, if none is. */
+  silenceOf(input: number): string | undefined {
+    return this.#stop ? this.#inputs[input]?.silence() : 'this stage, which is not reading';
+  }
+
+  /** Moves the clock by what the inputs have reported, fires its timers, and tells the next stage. */
+  async #followProgress(isForced = false): Promise<void> {
+    const { clock, progressSender, state } = this.#parts;
+    const news = [...this.#inputs.entries()].filter(([, input]) => isForced || input.hasNews);
+    if (news.length === 0) return;
+    for (const [at, input] of news) {
+      this.#progress[at] = input.progress();
+      clock?.advance(at, this.#progress[at]);
+    }
+    if (clock) await this.#keyed!.fireEventTimers(clock.value);
+    this.#twoReaders?.changed.notify();
+    if (!this.#progress.every((each) => each !== undefined)) return;
+    const sendsFromTimers = state?.eventTimers.wereUsed === true && this.#inputs.length === 1;
+    progressSender?.relay(combine(this.#progress), sendsFromTimers);
   }
 
   /** The handler and the hooks never overlap. A failure carries on to all later turns. */
@@ -141,19 +188,21 @@ export class Consumer {
     this.#alarm = { at: keyed.dueAt, timeout: setTimeout(ring, delay) };
   }
 
-  #repeat(hook: Hook, intervalMs: number, onFailure: () => void): NodeJS.Timeout {
+  #repeat(work: () => Promise<void>, intervalMs: number, onFailure: () => void): NodeJS.Timeout {
     let due = false;
     return setInterval(() => {
       if (due) return;
       due = true;
-      this.#inTurn(() => this.#runHook(hook)).then(() => (due = false), onFailure);
+      this.#inTurn(work).then(() => (due = false), onFailure);
     }, intervalMs);
   }
 
   async #end(ending: Ending | undefined): Promise<void> {
     await this.#keyed?.end();
     for (const hook of this.#parts.endHooks) await this.#runHook(hook);
-    if (ending === 'empty') await this.#keyed?.abandon();
+    if (ending !== 'empty') return;
+    this.#isEmptying = true;
+    await this.#keyed?.abandon();
   }
 
   async #runHook(hook: Hook): Promise<void> {
@@ -175,7 +224,24 @@ export class Consumer {
   }
 
   async #handleBatch(batch: Batch): Promise<void> {
-    const { commits, poisonDetector, telemetry } = this.#parts;
+    const { commits, clock, progressSender, state, poisonDetector } = this.#parts;
+    if (state) state.input = batch.input;
+    clock?.takeStamps(batch.messages);
+    const isSuspect = poisonDetector?.admit(batch.messages) === 'one by one';
+    this.#admit(batch);
+    await (isSuspect ? this.#handleOneByOne(batch, poisonDetector) : this.#handleInSlices(batch));
+    if (clock || progressSender) this.#inputs[batch.input]!.took(batch);
+    clock?.endBatch(batch.input, batch.progress);
+    if (clock?.mustSave) this.#settle(new Outcome(), []);
+    commits.acknowledge(batch);
+    if (!isSuspect) return;
+    await commits.settled();
+    poisonDetector.forget(batch.messages);
+  }
+
+  /** Counts the batch, and settles what it holds that is not for the handler. */
+  #admit(batch: Batch): void {
+    const { telemetry } = this.#parts;
     telemetry.counters.received += batch.corrupt.length;
     telemetry.counters.repeated += batch.repeats;
     telemetry.inFlight += batch.messages.length;
@@ -183,11 +249,12 @@ export class Consumer {
     if (batch.corrupt.length > 0 || (batch.messages.length === 0 && batch.ranges.length > 0)) {
       const outcome = new Outcome();
       for (const failure of batch.corrupt) outcome.failures.push(failure);
-      this.#settle(outcome, batch.messages.length === 0 ? batch.ranges : []);
+      this.#settle(outcome, batch.messages.length === 0 ? batch.ranges : [], batch);
     }
-    if (poisonDetector?.admit(batch.messages) === 'one by one')
-      return this.#handleOneByOne(batch, poisonDetector);
+  }
 
+  async #handleInSlices(batch: Batch): Promise<void> {
+    const { commits } = this.#parts;
     let rest: readonly Message[] = batch.messages;
     let restRanges: readonly MarkRange[] = batch.ranges;
     while (rest.length > 0) {
@@ -203,7 +270,6 @@ export class Consumer {
       else if (slice.length === size) this.#slice = Math.min(MAX_SLICE, size * 2);
       [rest, restRanges] = [groups[1] ?? [], later];
     }
-    commits.acknowledge(batch);
   }
 
   /** After repeated crashes in a batch, pauses between its messages show which of them is the cause. */
@@ -241,9 +307,6 @@ export class Consumer {
       await commits.settled();
       count = 0;
     }
-    commits.acknowledge(batch);
-    await commits.settled();
-    poisonDetector.forget(batch.messages);
   }
 
   /** Returns the milliseconds that the handler took. */
@@ -269,10 +332,15 @@ export class Consumer {
   }
 
   #settle(outcome: Outcome, ranges: readonly MarkRange[], batch?: Batch): void {
-    const { rejected, commits } = this.#parts;
+    const { rejected, commits, clock } = this.#parts;
+    if (!this.#isEmptying) clock?.save();
     for (const failure of rejected.splice(0)) outcome.failures.push(failure);
     // Not the batch itself, which would keep all its messages in memory until they are sent.
     const [partitions, first] = [batch?.partitions, batch?.deliveries[0]?.partition];
-    commits.settle(outcome, ranges, (message) => partitions?.get(message) ?? first);
+    const isOfSecondInput = batch?.input === 1 || undefined;
+    commits.settle(outcome, ranges, (message) => ({
+      partition: partitions?.get(message) ?? first,
+      isOfSecondInput,
+    }));
   }
 }

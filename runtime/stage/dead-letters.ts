@@ -23,6 +23,7 @@ export interface Failure {
   error: unknown;
   attempts: number;
   partition?: number;
+  isOfSecondInput?: true;
   /** Set if it is not an input of the stage. */
   replay?: Replay;
   /** The app made it, so other messages may have the same position. */
@@ -49,22 +50,22 @@ function inParts(deadLetter: DeadLetter): DeadLetter[] {
 /** Makes and stores a stage's dead letters. */
 export class DeadLetterWriter {
   readonly #stage: string;
-  readonly #store: DeadLetters | undefined;
+  readonly #stores: (DeadLetters | undefined)[];
   readonly #telemetry: Telemetry;
   readonly #stopping: AbortSignal;
   readonly #reroute: Reroute | undefined;
   readonly #keepsStacks: boolean;
 
-  /** Without a store, failed messages are dropped. In process they are never replayed, so they get no marks. */
+  /** It has a store for each input. Without one, failed messages are dropped. In process they are never replayed, so they get no marks. */
   constructor(
     spec: StageSpec,
-    store: DeadLetters | undefined,
+    stores: (DeadLetters | undefined)[],
     telemetry: Telemetry,
     stopping: AbortSignal,
     inProcess = false,
   ) {
     this.#stage = stageName(spec);
-    this.#store = store;
+    this.#stores = stores;
     this.#telemetry = telemetry;
     this.#stopping = stopping;
     this.#reroute = inProcess ? undefined : replayRoute(spec);
@@ -75,7 +76,7 @@ export class DeadLetterWriter {
   make(failures: readonly Failure[]): DeadLetter[] {
     // An app may reject the same message twice.
     return [...new Map(failures.map((failure) => [failure.message, failure])).values()].flatMap((failure) => {
-      const { message, error, attempts, partition, replay } = failure;
+      const { message, error, attempts, partition, replay, isOfSecondInput } = failure;
       const made = {
         message,
         stage: this.#stage,
@@ -83,6 +84,7 @@ export class DeadLetterWriter {
         attempts,
         failedAt: Date.now(),
         partition,
+        ...(isOfSecondInput && { isOfSecondInput }),
       };
       const isTooLarge = replay && error instanceof RecordRefusedError && recordSize(message) > PART_BYTES;
       const deadLetters =
@@ -95,18 +97,32 @@ export class DeadLetterWriter {
   }
 
   async write(deadLetters: readonly DeadLetter[]): Promise<void> {
-    if (deadLetters.length === 0) return;
-    const [store, telemetry] = [this.#store, this.#telemetry];
+    for (const [store, some] of this.#byStore(deadLetters)) await this.#write(store, some);
+  }
+
+  /** Those of an earlier owner's commits that it had not stored. They would be among the newest. */
+  async missing(deadLetters: readonly DeadLetter[], among: number): Promise<DeadLetter[]> {
+    const lists = this.#byStore(deadLetters).map(([store, some]) => this.#missing(store, some, among));
+    return (await Promise.all(lists)).flat();
+  }
+
+  #byStore(deadLetters: readonly DeadLetter[]): [DeadLetters | undefined, DeadLetter[]][] {
+    return [0, 1].flatMap((input) => {
+      const some = deadLetters.filter(({ isOfSecondInput = false }) => Number(isOfSecondInput) === input);
+      return some.length > 0 ? [[this.#stores[input], some]] : [];
+    });
+  }
+
+  async #write(store: DeadLetters | undefined, deadLetters: DeadLetter[]): Promise<void> {
+    const telemetry = this.#telemetry;
     if (store) await telemetry.retry('its dead letters', this.#stopping, () => store.add(deadLetters));
     telemetry.counters.failed += deadLetters.length;
     const which = deadLetters.length === 1 ? 'a message' : `${deadLetters.length} messages, the first`;
     telemetry.log.error(`${store ? 'Dead-lettered' : 'Dropped'} ${which}: ${deadLetters[0]!.error}`);
   }
 
-  /** Those of an earlier owner's commits that it had not stored. They would be among the newest. */
-  async missing(deadLetters: readonly DeadLetter[], among: number): Promise<DeadLetter[]> {
-    const store = this.#store;
-    if (!store || deadLetters.length === 0) return [...deadLetters];
+  async #missing(store: DeadLetters | undefined, deadLetters: DeadLetter[], among: number) {
+    if (!store) return deadLetters;
     const stored = await this.#telemetry.retry('its dead letters', this.#stopping, async () =>
       store.list({ offset: Math.max(0, (await store.count()) - among), limit: among }),
     );

@@ -34,7 +34,11 @@ export class DirectLink {
   forReader(binder: Binder): Binder {
     return {
       ...binder,
-      subscribe: async (group, reader) => this.#merge(await binder.subscribe(group, reader), binder),
+      subscribe: async (group, reader) => {
+        const subscription = await binder.subscribe(group, reader);
+        const isLinked = group.destination === this.#group.destination && group.name === this.#group.name;
+        return isLinked ? this.#merge(subscription, binder) : subscription;
+      },
     };
   }
 

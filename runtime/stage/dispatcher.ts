@@ -7,6 +7,8 @@ import type { Message } from '../../core/message.ts';
 import type { OutputSpec, StageSpec } from '../../plan/spec.ts';
 import type { Emit, Result } from '../../sdk/define.ts';
 import type { StageOrder } from '../process/control.ts';
+import type { Progress } from '../time/progress.ts';
+import type { SourceProgress } from '../time/source-progress.ts';
 import { BacklogGate, LAGGING_READER } from './backlog-gate.ts';
 import { LinkWriter } from './link-writer.ts';
 import { NO_INPUT, type OutputBatch, Outputs } from './outputs.ts';
@@ -27,6 +29,14 @@ export interface Refused {
   error: unknown;
 }
 
+export interface DispatcherSetup {
+  binder: Binder;
+  spec: StageSpec;
+  index: number;
+  telemetry: Telemetry;
+  now?: () => number;
+}
+
 interface NamedWriter {
   writer: LinkWriter;
   sequence: Sequence;
@@ -37,7 +47,10 @@ export class Dispatcher {
   /** Whose backlog holds the stage back. */
   readers: Pick<StageOrder, 'readers' | 'namedReaders'> = { readers: [] };
   /** Numbers the messages that no input caused. */
-  readonly sequence = new Sequence();
+  readonly sequence: Sequence;
+  /** Set for a source that sends progress records. */
+  sourceProgress: SourceProgress | undefined;
+  readonly #index: number;
   readonly #binder: Binder;
   readonly #spec: StageSpec;
   readonly #telemetry: Telemetry;
@@ -45,7 +58,9 @@ export class Dispatcher {
   readonly #named = new Map<string, Promise<NamedWriter>>();
   #main: LinkWriter | undefined;
 
-  constructor(binder: Binder, spec: StageSpec, telemetry: Telemetry, stopping: AbortSignal) {
+  constructor({ binder, spec, index, telemetry, now }: DispatcherSetup, stopping: AbortSignal) {
+    this.sequence = new Sequence(now);
+    this.#index = index;
     this.#binder = binder;
     this.#spec = spec;
     this.#telemetry = telemetry;
@@ -67,12 +82,18 @@ export class Dispatcher {
     return sends.length === 1 ? sends[0]! : (await Promise.all(sends)).flat();
   }
 
+  sendProgress(progress: Progress): Promise<void> {
+    return this.#mainWriter().sendProgress(progress, this.#index, this.#spec.count);
+  }
+
   /** Gives ids and positions to messages that enter Millrace here. With `allOrNone`, it throws if one would be refused. */
   enter(messages: Result, provenance?: Provenance, allOrNone = false) {
     const outputs = new Outputs();
     const count = outputs.add(messages, NO_INPUT);
     if (allOrNone) this.#main?.check(outputs.main.messages);
-    return { outputs, count, ranges: this.sequence.number(outputs.main.messages, provenance) };
+    const ranges = this.sequence.number(outputs.main.messages, provenance);
+    this.sourceProgress?.took(provenance, ranges);
+    return { outputs, count, ranges };
   }
 
   /** Not an async function, which would keep the messages in memory until it ends. */
@@ -136,12 +157,15 @@ export class Dispatcher {
 
   async #openWriter(output: OutputSpec, readers: () => StageOrder['readers']): Promise<LinkWriter> {
     const gate = new BacklogGate(this.#binder, this.#telemetry, output.link, this.#stopping, readers);
+    const { eventTime } = output;
+    const times = eventTime && new (await import('../time/link-times.ts')).LinkTimes(this.#spec, eventTime);
     return new LinkWriter(
       await this.#binder.openPublisher(output.link),
       this.#spec,
       output,
       this.#telemetry,
       gate,
+      times,
     );
   }
 

@@ -35,7 +35,7 @@ export interface Handling {
 }
 
 export function inTransaction<Given, Value>(
-  { transaction }: Handling,
+  { transaction }: Pick<Handling, 'transaction'>,
   attempt: (given: Given) => Value,
   messageOf?: (given: Given) => Message,
 ): (given: Given) => Value {

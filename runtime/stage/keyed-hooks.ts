@@ -6,11 +6,12 @@ import { Message } from '../../core/message.ts';
 import type { Awaitable, Result } from '../../sdk/define.ts';
 import type { AppState } from '../state/app-state.ts';
 import { END_OF_KEYS } from '../state/durable-state.ts';
-import { KEYED, keyOfEntry, keyPrefix, pastPrefix, readTimerKey, TIMERS } from '../state/entry-keys.ts';
+import { CLOCKS, KEYED, keyOfEntry, keyPrefix, pastPrefix, readTimerKey } from '../state/entry-keys.ts';
 import type { Entry } from '../state/local-store.ts';
+import type { Timers } from '../state/timers.ts';
 import type { Attempts } from './attempts.ts';
 import type { Failure } from './dead-letters.ts';
-import { type Handling, Outcome } from './handlers.ts';
+import { type Handling, inTransaction, Outcome } from './handlers.ts';
 
 /** Hooks that run for this long are committed together. */
 const STEP_MS = 20;
@@ -21,6 +22,8 @@ export interface KeyedHookParts {
   state: AppState;
   attempts: Attempts;
   sequence: Sequence;
+  /** Called before a timer on event time fires. */
+  onEventTimer: (at: number) => void;
   transaction: NonNullable<Handling['transaction']>;
   /** Commits, and resolves when there is room for more. */
   settle: (outcome: Outcome, ranges: MarkRange[]) => Promise<void>;
@@ -42,39 +45,32 @@ export class KeyedHooks {
     this.#parts = parts;
   }
 
-  /** When `fireDue` should next be called. */
+  /** When the next timer on the wall clock may be due. */
   get dueAt(): number {
-    return this.#parts.state.hooks.timer ? this.#parts.state.earliestTimer : Infinity;
+    const { hook, earliest } = this.#parts.state.timers;
+    return hook ? earliest : Infinity;
   }
 
-  /** Fires the timers that are due, for one step at most, so that messages get their turn too. */
+  /** Fires the timers on the wall clock that are due, for one step at most, so that messages get their turn too. */
   async fireDue(): Promise<void> {
-    const { state } = this.#parts;
-    const now = state.keyed.now();
-    state.earliestTimer = Infinity;
-    this.#step.started = performance.now();
-    let hasFired = false;
-    for (const entry of state.store.scan(TIMERS.from, TIMERS.to)) {
-      const { at } = readTimerKey(entry.key);
-      if (at > now || (hasFired && this.#isStepOver())) {
-        state.earliestTimer = Math.min(state.earliestTimer, at);
-        break;
-      }
-      await this.#fire(entry, false);
-      hasFired = true;
-    }
-    if (hasFired) await this.#finishStep();
+    const { timers, keyed } = this.#parts.state;
+    await this.#fireStep(timers, keyed.now(), false);
+  }
+
+  /** Fires every timer on event time up to the clock, including those that they set. */
+  async fireEventTimers(clock: number, isFinal = false): Promise<void> {
+    const timers = this.#parts.state.eventTimers;
+    while (timers.hook && clock > -Infinity && timers.earliest <= clock && timers.earliest < Infinity)
+      await this.#fireStep(timers, clock, isFinal);
   }
 
   /** Fires every timer that is set now, whatever its time, and then runs the app's hook for each key. */
   async end(): Promise<void> {
     const { state } = this.#parts;
-    this.#step.started = performance.now();
+    await this.fireEventTimers(Infinity, true);
     state.isEnding = true;
-    for (const entry of state.hooks.timer ? state.store.scan(TIMERS.from, TIMERS.to) : []) {
-      await this.#fire(entry, true);
-      if (this.#isStepOver()) await this.#finishStep();
-    }
+    while (this.dueAt < Infinity) await this.#fireStep(state.timers, Infinity, true);
+    this.#step.started = performance.now();
     const { end } = state.hooks;
     if (end) state.store.save();
     for (let from = KEYED.from; end;) {
@@ -94,7 +90,7 @@ export class KeyedHooks {
     store.save();
     for (const entry of store.scan('', END_OF_KEYS)) {
       // What has a lifetime was going to be forgotten anyway.
-      if (entry.expiresAt === 0) {
+      if (entry.expiresAt === 0 && !entry.key.startsWith(CLOCKS.from)) {
         this.#step.outcome.failures.push(
           entryAsFailure(entry, 'The stage still held this entry of state when it ended.'),
         );
@@ -105,40 +101,59 @@ export class KeyedHooks {
     await this.#finishStep();
   }
 
-  async #fire({ key, hash }: Entry, isFinal: boolean): Promise<void> {
-    const { state } = this.#parts;
-    // An earlier hook may have deleted it.
-    if (!state.store.get(key)) return;
-    const { at, stored, tag } = readTimerKey(key);
-    return this.#attempt(stored, hash, key, () => {
-      state.store.put(key, undefined, 0, null, true);
-      return state.hooks.timer!({ at, tag, isFinal });
-    });
+  /** Fires timers in the order of their times, and commits. */
+  async #fireStep(timers: Timers, upTo: number, isFinal: boolean): Promise<void> {
+    const { state, onEventTimer } = this.#parts;
+    this.#step.started = performance.now();
+    let hasFired = false;
+    let next: number;
+    do {
+      next = timers.earliest = Infinity;
+      for (const { key, hash } of state.store.scan(timers.range.from, timers.range.to)) {
+        const { at, stored, tag } = readTimerKey(key);
+        // A hook has set an earlier timer, which this scan would pass over.
+        if (at > upTo || at > timers.earliest || (hasFired && this.#isStepOver())) {
+          next = at;
+          break;
+        }
+        // An earlier hook may have deleted it.
+        if (!state.store.get(key)) continue;
+        hasFired = true;
+        const pending = this.#attempt(stored, hash, key, () => {
+          timers.deleteEntry(key);
+          if (timers === state.eventTimers) onEventTimer(at);
+          return timers.hook!({ at, tag, isFinal });
+        });
+        if (pending) await pending;
+      }
+      timers.earliest = Math.min(timers.earliest, next);
+    } while (timers.earliest <= upTo && timers.earliest < Infinity && !this.#isStepOver());
+    if (hasFired) await this.#finishStep();
   }
 
   /** A hook has no input to dead-letter, so one that keeps failing stops the stage, with its state as it was. */
-  async #attempt(
+  #attempt(
     stored: string,
     keyHash: number | null,
     cause: string,
     hook: () => Awaitable<Result>,
-  ): Promise<void> {
+  ): Promise<void> | undefined {
     const { state, attempts, transaction } = this.#parts;
-    const run = async () => {
-      transaction.begin();
+    const collect = (result: Result) => void this.#collect(result, `${stored}\0${cause}`);
+    const run = inTransaction({ transaction }, () => {
       state.selectKey(stored, keyHash);
-      try {
-        this.#collect(await hook(), `${stored}\0${cause}`);
-      } catch (error) {
-        transaction.rollBack();
-        throw error;
-      }
+      const result = hook();
+      return result instanceof Promise ? result.then(collect) : collect(result);
+    });
+    const recover = async (error: unknown) => {
+      const attempted = await attempts.recover(error, () => run(undefined));
+      if (!('value' in attempted)) throw attempted.error;
     };
-    const attempted = await run().then(
-      (value) => ({ value }),
-      (error: unknown) => attempts.recover(error, run),
-    );
-    if (!('value' in attempted)) throw attempted.error;
+    try {
+      return run(undefined)?.catch(recover);
+    } catch (error) {
+      return recover(error);
+    }
   }
 
   /** The outputs' ids follow from the key and the timer. */

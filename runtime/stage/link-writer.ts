@@ -16,6 +16,8 @@ import { type MarkRange, Marks, withoutMessages } from '../../core/marks/marks.t
 import type { Message } from '../../core/message.ts';
 import { Wakeup } from '../../core/wakeup.ts';
 import type { OutputSpec, StageSpec } from '../../plan/spec.ts';
+import type { LinkTimes } from '../time/link-times.ts';
+import { type Progress, type SentProgress, toProgressRecord } from '../time/progress.ts';
 import { compileAddressing, partitionsInUse } from './addressing.ts';
 import type { BacklogGate } from './backlog-gate.ts';
 import { outputRoute, withRoutes } from './routes.ts';
@@ -79,8 +81,12 @@ export class LinkWriter {
   /** Empty if plain records get no marks. */
   readonly #audience: string;
   readonly #isShared: boolean;
+  readonly #isKeyed: boolean;
   readonly #targets: Target[];
-  #next: { messages: Message[]; ranges: MarkRange[]; refusals: Promise<Refusal[]> } | undefined;
+  #next:
+    | { messages: Message[]; ranges: MarkRange[]; refusals: Promise<Refusal[]>; progress?: SentProgress }
+    | undefined;
+  readonly #times: LinkTimes | undefined;
   #writes = 0;
   #writingBytes = 0;
   /** Sends that the broker may refuse for their size. No later write may overtake what is then sent again. */
@@ -93,6 +99,7 @@ export class LinkWriter {
     spec: OutputSpec,
     telemetry: Telemetry,
     gate?: BacklogGate,
+    times?: LinkTimes,
   ) {
     this.#publisher = publisher;
     this.#destination = spec.link.destination;
@@ -102,6 +109,7 @@ export class LinkWriter {
     this.#mayFailToAddress =
       Boolean(spec.messageKeyExpression) || (spec.link.keyed && !spec.byPosition && !spec.stateKeyExpression);
     this.#audience = stage.marks ? audienceOf(spec.link.destination) : '';
+    this.#isKeyed = spec.link.keyed;
     this.#isShared = !spec.link.owned;
     this.#targets = Array.from({ length: spec.link.keyed ? partitions : 1 }, (_, partition) => ({
       skipped: new Marks(),
@@ -109,6 +117,7 @@ export class LinkWriter {
     }));
     this.#telemetry = telemetry;
     this.#gate = gate;
+    this.#times = times;
   }
 
   get maxMessageBytes(): number {
@@ -134,6 +143,17 @@ export class LinkWriter {
           .map((refusal) => ({ ...refusal, at: refusal.at - first })),
       )
       .finally(() => (this.heldBytes -= bytes));
+  }
+
+  /** Sends it to every partition, behind the messages that were given so far. */
+  async sendProgress(progress: Progress, index: number, count: number): Promise<void> {
+    const sent = this.send([]);
+    // A reader in the same process hears from this instance alone.
+    const channel: SentProgress['channel'] = this.#publisher.pass
+      ? [0, 1, 1]
+      : [index, count, this.#targets.length];
+    this.#next!.progress = { ...progress, channel };
+    await sent;
   }
 
   /** Throws what `send` would refuse one of these with. Only a broker whose limit is lower than it seemed refuses more. */
@@ -165,21 +185,28 @@ export class LinkWriter {
     await yieldToEventLoop();
     while (this.#mustWait()) await this.#written.wait();
     await this.#gate?.pass();
-    const { ranges } = this.#next!;
+    const { ranges, progress } = this.#next!;
     this.#next = undefined;
     const { length } = messages;
     const refusals: Refusal[] = [];
     this.#writes++;
     try {
-      await Promise.all(
-        this.#share(messages, ranges, refusals).map((share) => this.#publish(share, refusals)),
-      );
+      const writes = this.#share(messages, ranges, refusals).map((share) => this.#publish(share, refusals));
+      const record = progress && toProgressRecord({ ...progress, ...this.#times?.report(progress) });
+      await Promise.all(writes);
+      if (record) await this.#broadcast(record);
       this.#telemetry.counters.sent += length - refusals.length;
       return refusals.sort((one, other) => one.at - other.at);
     } finally {
       this.#writes--;
       this.#written.notify();
     }
+  }
+
+  async #broadcast(record: Message): Promise<void> {
+    const partitions = this.#isKeyed && !this.#publisher.pass ? [...this.#targets.keys()] : [undefined];
+    await Promise.all(partitions.map((partition) => this.#publisher.send([record], partition)));
+    this.#gate?.sent(partitions.length, partitions.length * recordSize(record));
   }
 
   /** Empties the array into a share for each partition. */
@@ -211,7 +238,7 @@ export class LinkWriter {
     >();
     messages.splice(0).forEach((given, at) => {
       try {
-        const { message, partition } = address(given);
+        const { message, partition } = address(this.#times?.observe(given) ?? given);
         let share = shares.get(partition);
         if (!share) shares.set(partition, (share = { messages: [], places: [], partition }));
         share.messages.push(message);

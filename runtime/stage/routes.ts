@@ -5,6 +5,7 @@ import { audienceOf } from '../../binders/mark-header.ts';
 import { type Lineage, NO_LINEAGE } from '../../core/marks/position.ts';
 import type { Message } from '../../core/message.ts';
 import { epochOf, stageName, type OutputSpec, type StageSpec } from '../../plan/spec.ts';
+import { END_OF_ORIGIN } from '../time/progress.ts';
 
 /** Copies of a position on this route may differ in content, and so might go to different partitions. */
 const UNSETTLED = '?';
@@ -27,8 +28,19 @@ function remembering(reroute: Reroute): Reroute {
   };
 }
 
-function throughStage({ input, commits, deterministic }: StageSpec, route: string): string {
-  if (!input) return route;
+/** Both inputs of a stage may bring the same positions. */
+export const secondInputRoute = remembering((route) => `${route}+`);
+
+/** Whether the messages of this route came by an input without progress records, in a stage that sends them. */
+export function startsProgress({ input, secondInput, output }: StageSpec, route: string): boolean {
+  const from = secondInput && route.endsWith('+') ? secondInput : input;
+  return output?.progress === true && from !== undefined && !from.progress;
+}
+
+function throughStage(spec: StageSpec, given: string): string {
+  const { input, commits, deterministic } = spec;
+  if (!input) return given;
+  const route = startsProgress(spec, given) ? given + END_OF_ORIGIN : given;
   if (commits) return route.replaceAll(UNSETTLED, SETTLED);
   if (deterministic !== undefined) return deterministic === '' ? route : `${route}@${deterministic}`;
   return route.includes(UNSETTLED) ? route : route + UNSETTLED;

@@ -54,6 +54,7 @@ export class StageState {
   constructor(setup: StateSetup, commit: () => Promise<void>) {
     const { app, spec, index, inProcess, now = Date.now } = setup;
     const key = keyExpressionOf(setup);
+    const withKey = setup.options.withKey as string | undefined;
     const partitioning = spec.input?.partitionedBy;
     const isShared =
       spec.count > 1 && typeof partitioning === 'object' && partitioning.stateKeyExpression !== undefined;
@@ -66,7 +67,8 @@ export class StageState {
       owns: isShared
         ? (hash) => partitionOf(hash, spec.input!.group.partitions!) % spec.count === index
         : undefined,
-      keyOf: key === undefined ? undefined : compileStateKey(key),
+      keysOf:
+        key === undefined ? [] : [key, ...(app.secondInput ? [withKey ?? key] : [])].map(compileStateKey),
       hashOf: key === undefined && typeof partitioning === 'object' ? compileHash(partitioning) : undefined,
     });
   }

@@ -1,12 +1,16 @@
 import { once } from 'node:events';
 import { FencedError } from '../../binders/binder.ts';
-import { audienceOf, deadLetterAudienceOf } from '../../binders/mark-header.ts';
 import { failureKind } from '../../core/errors.ts';
 import { Marks, MAX_RANGES_PER_ROUTE } from '../../core/marks/marks.ts';
 import { Wakeup } from '../../core/wakeup.ts';
-import { epochOf, stageId, stageName } from '../../plan/spec.ts';
-import type { HandlerContext, SourceApp } from '../../sdk/define.ts';
+import { epochOf, inputsOf, stageId, stageName } from '../../plan/spec.ts';
+import type { BatchProcessor, HandlerContext, ProcessorHandler, SourceApp } from '../../sdk/define.ts';
+import type { EventTime } from '../../sdk/event-time.ts';
 import type { StageOrder, StagePhase, StageStatus, StatePage, StateQuery } from '../process/control.ts';
+import type { EventClock } from '../time/event-clock.ts';
+import { PROGRESS_MS, ProgressSender } from '../time/sender.ts';
+import { SourceProgress } from '../time/source-progress.ts';
+import type { TimeOptions } from '../time/time-of.ts';
 import { Attempts } from './attempts.ts';
 import { CommitPipeline } from './commit-pipeline.ts';
 import { Consumer, type ConsumerParts, type Ending } from './consumer.ts';
@@ -16,6 +20,7 @@ import { type Handling, processorBatches } from './handlers.ts';
 import type { PoisonDetector } from './poison-detector.ts';
 import { sinkBatches } from './sink-batches.ts';
 import { runSource } from './source.ts';
+import type { InputSetup } from './stage-input.ts';
 import { StageState, type StateSetup } from './stage-state.ts';
 import { Interrupted } from './telemetry.ts';
 import type { Tracer } from './tracer.ts';
@@ -26,10 +31,22 @@ export interface StageSetup extends StateSetup {
   poisonDetector?: PoisonDetector;
   tracer?: Tracer;
   onPhase?: (phase: StagePhase) => void;
+  /** The input will end, so event time waits for that and no message is late. */
+  hasFiniteInput?: boolean;
+  /** A source that has sent everything goes on sending progress until it is stopped. */
+  outlastsInput?: boolean;
 }
 
 /** Works until the signal is aborted or the input ends, and calls `begun` once messages can flow. */
 type Work = (signal: AbortSignal, begun: () => void, ending?: Ending) => Promise<void>;
+
+const NO_EVENT_TIME = new Proxy({} as EventTime, {
+  get() {
+    throw new Error(
+      'The app has no clock. Declare `eventTime: true` and `key`, and give it `eventTimeOptions`.',
+    );
+  },
+});
 
 /** One instance of an app, from `create` through standby, work and pauses to its close. */
 export class Stage {
@@ -43,11 +60,14 @@ export class Stage {
     close: [] as (() => unknown)[],
     timers: [] as ConsumerParts['timers'],
     end: [] as ConsumerParts['endHooks'],
+    secondInput: undefined as ProcessorHandler | undefined,
   };
   readonly #rejected: ConsumerParts['rejected'] = [];
   /** Set once the instance is active. */
   #commits: CommitPipeline | undefined;
   #consumer: Consumer | undefined;
+  #clock: EventClock | undefined;
+  readonly #progressSender: ProgressSender | undefined;
   #order: StageOrder;
   #phase: StagePhase = 'starting';
   #isRetiring: true | undefined;
@@ -63,7 +83,10 @@ export class Stage {
     };
     const setup = { ...given, spec };
     this.#setup = setup;
-    this.#dispatcher = new Dispatcher(setup.binder, setup.spec, setup.telemetry, this.#stopping.signal);
+    this.#dispatcher = new Dispatcher(setup, this.#stopping.signal);
+    this.#progressSender =
+      spec.output?.progress &&
+      new ProgressSender((progress) => this.#commits!.sendProgress(progress), spec.count === 1);
     this.#state = new StageState(setup, () => this.#commitState());
     this.#order = setup.order;
     this.obey(setup.order);
@@ -95,9 +118,10 @@ export class Stage {
   }
 
   status(): StageStatus {
-    const { waitingFor, counters, metrics, atLeastOnce, unhandled, subscription } = this.#setup.telemetry;
+    const { waitingFor, counters, metrics, atLeastOnce, unhandled, subscriptions } = this.#setup.telemetry;
     // The server changes a link's partitions once nothing is in flight, and nothing may be sent again after that.
     const inFlight = this.#setup.telemetry.inFlight || (this.#commits?.isAtRest === false ? 1 : 0);
+    const prefetched = subscriptions.flatMap((subscription) => subscription.prefetched?.() ?? []);
     const { user, system } = process.cpuUsage();
     const usage = { memoryBytes: process.memoryUsage.rss(), cpuSeconds: (user + system) / 1e6 };
     return {
@@ -106,10 +130,11 @@ export class Stage {
       waitingFor,
       inFlight,
       unhandled,
-      prefetched: subscription?.prefetched?.(),
+      prefetched: prefetched.length > 0 ? prefetched[0]! + (prefetched[1] ?? 0) : undefined,
       counters: { ...counters },
       metrics,
       state: this.#state.status(),
+      eventTime: this.#commits && this.#clock?.status((input) => this.#consumer?.silenceOf(input)),
       atLeastOnce,
       ...usage,
     };
@@ -121,6 +146,7 @@ export class Stage {
     await this.#live().catch(fail);
     for (const hook of this.#hooks.close.toReversed()) await Promise.resolve().then(hook).catch(fail);
     await this.#commits?.close();
+    await this.#outlastInput();
     await Promise.all([
       this.#dispatcher.close(!this.#stopping.signal.aborted),
       this.#state.close().catch(fail),
@@ -150,6 +176,26 @@ export class Stage {
     }
   }
 
+  /** Without progress, the last windows of a later stage would never close. */
+  async #outlastInput(): Promise<void> {
+    if (!this.#setup.outlastsInput || !this.#dispatcher.sourceProgress || this.#isRetiring) return;
+    const interval = this.#reportRegularly();
+    this.#enter('finished');
+    if (!this.#stopping.signal.aborted) await once(this.#stopping.signal, 'abort');
+    clearInterval(interval);
+  }
+
+  /** Sends a source's progress. */
+  #reportRegularly(): NodeJS.Timeout | undefined {
+    const [source, sender] = [this.#dispatcher.sourceProgress, this.#progressSender];
+    if (!source || !sender) return undefined;
+    return setInterval(() => {
+      if (sender.isSending || this.#order.paused || !this.#order.active) return;
+      const progress = source.report(this.#setup.telemetry.waitingFor);
+      if (progress) sender.send(progress);
+    }, PROGRESS_MS);
+  }
+
   /** The work of an instance that is not to read. In one process, the run ends when every instance has. */
   readonly #idle: Work = async (signal, begun) => {
     begun();
@@ -167,10 +213,13 @@ export class Stage {
   async #activate(): Promise<void> {
     const { spec, binder, telemetry, inProcess } = this.#setup;
     const [state, dispatcher, stopping] = [this.#state, this.#dispatcher, this.#stopping.signal];
-    const store = spec.input?.deadLetters ? binder.deadLetters(spec.input.group) : undefined;
-    const deadLetters = new DeadLetterWriter(spec, store, telemetry, stopping, inProcess);
+    const stores = inputsOf(spec).map((input) =>
+      input.deadLetters ? binder.deadLetters(input.group) : undefined,
+    );
+    const deadLetters = new DeadLetterWriter(spec, stores, telemetry, stopping, inProcess);
     await dispatcher.open();
     await state.open(deadLetters, stopping);
+    this.#clock?.restore();
     this.#commits = new CommitPipeline({
       dispatcher,
       deadLetters,
@@ -218,7 +267,8 @@ export class Stage {
     if (app.type === 'source') return this.#createSource(app);
     const handling = this.#handling();
     if (app.type === 'processor') {
-      const handler = await this.#createApp((context) => app.create(options, context));
+      if (app.eventTime) this.#clock = await this.#createClock();
+      const handler = this.#withSecondInput(await this.#createApp((context) => app.create(options, context)));
       const traced = typeof handler === 'function' ? tracer?.processor(handler) : undefined;
       return this.#consume({
         handling,
@@ -235,19 +285,43 @@ export class Stage {
     return this.#consume({ handling, handle, limits: { ...limits, maxMessages } });
   }
 
+  async #createClock(): Promise<EventClock> {
+    const { spec, index, options, now = Date.now, hasFiniteInput = false } = this.#setup;
+    const { EventClock } = await import('../time/event-clock.ts');
+    return new EventClock({
+      options: options as TimeOptions,
+      inputs: inputsOf(spec),
+      share: { index, count: spec.count, partitions: spec.input!.group.partitions ?? 1 },
+      state: this.#state.app,
+      now,
+      isFinite: hasFiniteInput,
+    });
+  }
+
+  #withSecondInput(first: ProcessorHandler | BatchProcessor): ProcessorHandler | BatchProcessor {
+    if (!this.#setup.app.secondInput) return first;
+    const [second, state] = [this.#hooks.secondInput, this.#state.app];
+    if (!second || typeof first !== 'function')
+      throw new Error(
+        'An app with a second input must give a function for each: call onSecondInput in create.',
+      );
+    return (message) => (state.input === 0 ? first : second)(message);
+  }
+
   async #createSource(app: SourceApp): Promise<Work> {
-    const { options, telemetry } = this.#setup;
+    const { spec, index, options, telemetry, now = Date.now } = this.#setup;
     const { emit, pressure } = this.#dispatcher;
     const handler = await this.#createApp((context) => app.create(options, context));
     const rollBack = () => this.#state.isStateful && this.#state.app.store.rollBack();
-    return (signal, begun) => {
+    return async (signal, begun) => {
+      const name = spec.count > 1 ? `${spec.label} instance ${index}` : spec.label;
+      const progress = this.#progressSender && new SourceProgress(name, now);
+      this.#dispatcher.sourceProgress = progress;
+      const watchLogs = progress?.watchLogs ?? (() => () => {});
+      const interval = this.#reportRegularly();
       begun();
-      return runSource(
-        handler,
-        { emit, commit: this.#commits!.commit, pressure, signal },
-        telemetry,
-        rollBack,
-      );
+      const run = { emit, commit: this.#commits!.commit, pressure, watchLogs, signal };
+      await runSource(handler, run, telemetry, rollBack).finally(() => clearInterval(interval));
     };
   }
 
@@ -264,10 +338,11 @@ export class Stage {
       begin: (message) => {
         rejectedBefore = this.#rejected.length;
         state.begin(message);
+        if (message) this.#clock?.begin(message);
       },
       rollBack: () => {
         this.#rejected.length = Math.min(this.#rejected.length, rejectedBefore);
-        state.store.rollBack();
+        state.rollBack();
       },
     };
     // One attempt at a time, or undoing one could undo another's changes.
@@ -275,16 +350,16 @@ export class Stage {
   }
 
   #consume(parts: Pick<ConsumerParts, 'handling' | 'handle' | 'limits'>): Work {
-    const { spec, index, binder, telemetry, poisonDetector } = this.#setup;
-    const input = spec.input!;
+    const { spec, index, binder, telemetry, poisonDetector, now = Date.now } = this.#setup;
     const state = this.#state;
     const create = () =>
       new Consumer({
         ...parts,
         stage: stageName(spec),
-        input,
+        now,
+        clock: this.#clock,
+        progressSender: this.#progressSender,
         seen: new Marks().addAll(state.durable?.marks.ranges() ?? []),
-        audiences: [audienceOf(input.group.destination), deadLetterAudienceOf(stageName(spec))],
         timers: this.#hooks.timers,
         endHooks: this.#hooks.end,
         rejected: this.#rejected,
@@ -296,10 +371,16 @@ export class Stage {
         telemetry,
       });
     return async (signal, begun, ending) => {
-      const subscribe = () =>
-        binder.subscribe(input.group, { index, count: spec.count, stage: stageName(spec) });
-      const subscription = await telemetry.retry('its input', this.#stopping.signal, subscribe);
-      const running = (this.#consumer ??= create()).run(subscription, signal, ending);
+      const instance = { index, count: spec.count };
+      const inputs: InputSetup[] = [];
+      for (const input of inputsOf(spec)) {
+        const { destination } = input.group;
+        const subscribe = () => binder.subscribe(input.group, { ...instance, stage: stageName(spec) });
+        const subscription = await telemetry.retry('its input', this.#stopping.signal, subscribe);
+        const trouble = () => telemetry.waitOf(BROKER) ?? this.#order.upstreamBusy?.[destination];
+        inputs.push({ spec: input, subscription, binder, instance, trouble });
+      }
+      const running = (this.#consumer ??= create()).run(inputs, signal, ending);
       begun();
       await running;
     };
@@ -316,8 +397,8 @@ export class Stage {
       log: telemetry.log,
       state: this.#state.app.plain,
       keyed: this.#state.app.keyed,
-      eventTime: undefined as never,
-      onSecondInput: () => {},
+      eventTime: this.#clock?.forApp ?? NO_EVENT_TIME,
+      onSecondInput: (handler) => void (this.#hooks.secondInput = handler),
       epoch,
       marksName: epoch ? `${stageName(spec)}-${epoch}` : stageName(spec),
       atLeastOnce: (reason) => void (telemetry.atLeastOnce = reason),

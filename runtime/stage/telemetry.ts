@@ -19,8 +19,8 @@ export class Telemetry {
   readonly counters = zeroCounters();
   inFlight = 0;
   unhandled = 0;
-  /** The input, while the stage reads it. */
-  subscription: Subscription | undefined;
+  /** The inputs, while the stage reads them. */
+  subscriptions: Subscription[] = [];
   atLeastOnce: string | undefined;
   readonly #metrics = new Map<string, AppMetric>();
   readonly #waits = new Map<string, string>();

@@ -3,29 +3,32 @@ import { PermanentError } from '../../core/errors.ts';
 import { parseJson, stringifyJson, VERBATIM } from '../../core/json/index.ts';
 import type { Message } from '../../core/message.ts';
 import { javaHash } from '../../dsl/expression/hash.ts';
-import type { KeyedMap, KeyedState, KeyedValue, Lifetime, State, Timer } from '../../sdk/state.ts';
+import type { KeyedMap, KeyedState, KeyedValue, Lifetime, State } from '../../sdk/state.ts';
 import type { Awaitable, Result } from '../../sdk/result.ts';
 import {
   escaped,
+  EVENT_TIMERS,
+  type KeyRange,
   keyPrefix,
   pastPrefix,
   PLAIN,
   plainKey,
   readableKey,
   storedKey,
-  timerKey,
+  TIMERS,
   unescaped,
 } from './entry-keys.ts';
 import { type Entry, STAYS } from './local-store.ts';
 import type { StateStore } from './store.ts';
+import { Timers } from './timers.ts';
 
 const encode = (value: unknown) => (value === undefined ? undefined : stringifyJson(value));
 const decode = <T>(entry: Readonly<Entry> | undefined) => entry && (parseJson(entry.value!, VERBATIM) as T);
 
 export interface AppStateParts {
   now: () => number;
-  /** Set for an app that declares a key. */
-  keyOf?: (message: Message) => string | null;
+  /** For each input of an app that declares a key. */
+  keysOf: ((message: Message) => string | null)[];
   /** Set where several instances share the keys. */
   owns?: (hash: number) => boolean;
   /** Set where the input is partitioned by a key that the app does not know of. */
@@ -47,12 +50,13 @@ function currentKey(text: string | null, stored = storedKey(text), hash = javaHa
 
 export class AppState {
   readonly hooks: {
-    timer?: (timer: Timer) => Awaitable<Result>;
     end?: () => Awaitable<Result>;
     migrate?: Parameters<KeyedState['onMigrate']>[0];
   } = {};
-  /** No timer is due before this. */
-  earliestTimer = -Infinity;
+  readonly timers = this.#timers(TIMERS);
+  readonly eventTimers = this.#timers(EVENT_TIMERS);
+  /** Which of the stage's inputs the batch in hand is of. */
+  input = 0;
   /** Set once the last timers are being fired. One that is set after that would never end. */
   isEnding = false;
   readonly #parts: AppStateParts;
@@ -69,6 +73,10 @@ export class AppState {
     throw new Error('State is not open. Declare `stateful: true`, and use it from onStart or the handler.');
   }
 
+  get keyHash(): number {
+    return this.#current().hash;
+  }
+
   open(store: StateStore): void {
     this.#store = store;
   }
@@ -76,15 +84,23 @@ export class AppState {
   /** Starts an attempt at a message, or at something that has no key. Throws if the key's expression does. */
   begin(message?: Message): void {
     this.store.begin();
+    this.eventTimers.begin();
     this.#message = message;
     this.#key = undefined;
-    const { keyOf, owns } = this.#parts;
+    const { keysOf, owns } = this.#parts;
+    const keyOf = keysOf[this.input];
     if (!message || !keyOf) return;
     this.#key = currentKey(keyOf(message));
     if (owns?.(this.#key.hash) !== false) return;
     throw new PermanentError(
       'The message came in the partition of another key, so its state is in another instance. Replay it to send it there.',
     );
+  }
+
+  /** Undoes the present attempt. */
+  rollBack(): void {
+    this.store.rollBack();
+    this.eventTimers.rollBack();
   }
 
   /** Makes the present attempt one for a key that was found in the store. */
@@ -104,7 +120,7 @@ export class AppState {
       });
     } finally {
       this.#store = own;
-      this.earliestTimer = -Infinity;
+      this.timers.earliest = -Infinity;
       this.#key = undefined;
     }
   }
@@ -145,6 +161,10 @@ export class AppState {
     this.store.put(key, encode(value), this.#expiry(lifetimeMs), this.#current().hash, isScanned);
   }
 
+  #timers(range: KeyRange): Timers {
+    return new Timers({ range, store: () => this.store, key: () => this.#current() });
+  }
+
   #keyedState(): KeyedState {
     const current = () => this.#current();
     return {
@@ -154,15 +174,9 @@ export class AppState {
       now: () => this.#parts.now(),
       value: (name, lifetime = {}) => this.#value(name, lifetime),
       map: (name, lifetime = {}) => this.#map(name, lifetime),
-      setTimer: (at, tag = '') => {
-        if (Number.isNaN(at)) throw new RangeError("A timer's time must be a number of milliseconds.");
-        if (this.isEnding) return;
-        this.#put(timerKey(at, current().stored, tag), 0, undefined, true);
-        this.earliestTimer = Math.min(this.earliestTimer, at);
-      },
-      deleteTimer: (at, tag = '') =>
-        this.#put(timerKey(at, current().stored, tag), undefined, undefined, true),
-      onTimer: (hook) => void (this.hooks.timer = hook),
+      setTimer: (at, tag = '') => void (this.isEnding || this.timers.set(at, tag)),
+      deleteTimer: (at, tag = '') => this.timers.delete(at, tag),
+      onTimer: (hook) => void (this.timers.hook = hook),
       onEnd: (hook) => void (this.hooks.end = hook),
       onMigrate: (hook) => void (this.hooks.migrate = hook),
     };

@@ -1,6 +1,7 @@
 // Lists a running instance's state for its user, a page at a time.
 import type { StateEntry, StatePage, StateQuery } from '../process/control.ts';
 import {
+  EVENT_TIMERS,
   KEYED,
   keyPrefix,
   pastPrefix,
@@ -19,7 +20,7 @@ import type { StateStore } from './store.ts';
 const MAX_PAGE_CHARACTERS = 4 * 1024 * 1024;
 
 function describe({ key: stored, value, expiresAt }: Entry): StateEntry {
-  if (stored.startsWith(TIMERS.from)) {
+  if (stored.startsWith(TIMERS.from) || stored.startsWith(EVENT_TIMERS.from)) {
     const timer = readTimerKey(stored);
     return { kind: 'timer', key: readableKey(timer.stored), name: timer.tag, dueAt: timer.at };
   }
@@ -31,7 +32,7 @@ function describe({ key: stored, value, expiresAt }: Entry): StateEntry {
 }
 
 function rangesOf(key: string | undefined) {
-  if (key === undefined) return [KEYED, PLAIN, TIMERS];
+  if (key === undefined) return [EVENT_TIMERS, KEYED, PLAIN, TIMERS];
   const [prefix, plain] = [keyPrefix(storedKey(key)), plainKey(key)];
   return [
     { from: prefix, to: pastPrefix(prefix) },

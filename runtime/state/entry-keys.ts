@@ -4,6 +4,9 @@
 //   k<key>\0<name>\0                         a keyed value
 //   k<key>\0<name>\0\0<entry>                an entry of a keyed map
 //   t<time><key>\0<tag>                      a timer, in the order of their times
+//   e<time><key>\0<tag>                      a timer on event time
+//   c                                        the clock of event time
+//   c<name>                                  the clock of an instance from before the stage was scaled
 import { hash } from 'node:crypto';
 
 /** A longer key is stored as its digest. */
@@ -38,6 +41,13 @@ export function readableKey(stored: string): string | null {
   return stored.startsWith(DIGEST) ? stored.slice(1) : unescaped(stored);
 }
 
+export interface KeyRange {
+  from: string;
+  to: string;
+}
+
+export const CLOCKS = { from: 'c', to: 'd' };
+export const EVENT_TIMERS = { from: 'e', to: 'f' };
 export const PLAIN = { from: 's', to: 't' };
 export const KEYED = { from: 'k', to: 'l' };
 export const TIMERS = { from: 't', to: 'u' };
@@ -61,8 +71,8 @@ export function sortable(time: number): string {
   return (clamped + MAX_TIME).toString(16).padStart(TIME_DIGITS, '0');
 }
 
-export const timerKey = (at: number, stored: string, tag: string) =>
-  `${TIMERS.from}${sortable(at)}${stored}\0${escaped(tag)}`;
+export const timerKey = ({ from }: KeyRange, at: number, stored: string, tag: string) =>
+  `${from}${sortable(at)}${stored}\0${escaped(tag)}`;
 
 export function readTimerKey(entryKey: string): { at: number; stored: string; tag: string } {
   const end = entryKey.indexOf('\0');

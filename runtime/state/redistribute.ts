@@ -14,7 +14,7 @@ import {
   NO_EFFECTS,
   type StateSettings,
 } from './durable-state.ts';
-import { KEYED, keyOfEntry, keyPrefix, pastPrefix, PLAIN, unescaped } from './entry-keys.ts';
+import { CLOCKS, KEYED, keyOfEntry, keyPrefix, pastPrefix, PLAIN, unescaped } from './entry-keys.ts';
 import {
   changelogName,
   changelogNames,
@@ -99,9 +99,11 @@ async function copy(
   let bytes = 0;
   store.save();
   for (const entry of store.scan('', END_OF_KEYS)) {
-    const { key, value, expiresAt, hash } = entry;
+    const { value, expiresAt, hash } = entry;
+    // Any new instance may get keys whose windows this one's clock has closed.
+    const key = entry.key === CLOCKS.from ? entry.key + randomName() : entry.key;
     // Disposable state holds no messages, so an entry whose key is unknown can go wherever that key may turn up.
-    const isForAll = hash === null && moving.isDisposable && moving.keyed;
+    const isForAll = key.startsWith(CLOCKS.from) || (hash === null && moving.isDisposable && moving.keyed);
     for (const { store: target } of isForAll ? targets : [targets[ownerOf(entry)]!]) {
       const taken = target.get(key);
       const isDisplaced = isContested(key, target);

@@ -40,13 +40,14 @@ async function emitAndAck(
  */
 export async function relay(
   subscription: Subscription,
-  { emit, signal }: Pick<SourceRun, 'emit' | 'signal'>,
+  { emit, signal, watchLogs }: Pick<SourceRun, 'emit' | 'signal'> & Partial<Pick<SourceRun, 'watchLogs'>>,
   origin: string,
   messagesOf: (delivery: Delivery) => Message[] = ({ records }) => records,
 ): Promise<void> {
   const stop = () => subscription.stop();
   signal.addEventListener('abort', stop);
   if (signal.aborted) stop();
+  const unwatch = subscription.logs && watchLogs?.(() => subscription.logs!());
   const inFlight: Promise<void>[] = [];
   try {
     for (let delivery = await subscription.next(); delivery; delivery = await subscription.next()) {
@@ -57,6 +58,7 @@ export async function relay(
     await Promise.all(inFlight);
   } finally {
     signal.removeEventListener('abort', stop);
+    unwatch?.();
     await Promise.allSettled(inFlight);
     // If closing fails, the last acknowledgements may be lost. That repeats messages but loses none.
     await subscription.close().catch(() => {});

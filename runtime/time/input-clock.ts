@@ -1,0 +1,123 @@
+// How far one input of a stage has come in event time: each origin's latest time, and whether it is still active.
+import { finiteOrNull } from './origin-times.ts';
+import type { LatestTimes, Progress } from './progress.ts';
+
+const MAX_WAITING = 64;
+const FORGET_MS = 3_600_000;
+
+interface Origin {
+  name?: string;
+  hasBacklog: boolean;
+  /** The wall time of its latest message, or of when it was first listed. */
+  activeAt: number;
+  /** No message that came before this one is still on its way. */
+  latest: number;
+  unconfirmed: number | null;
+  /** Later times, oldest first. Each counts once the input's progress has reached its `at`. */
+  waiting: { at: number; times: LatestTimes }[];
+}
+
+const newest = ({ latest, waiting }: Origin) => Math.max(latest, waiting.at(-1)?.times[0] ?? -Infinity);
+
+export class InputClock {
+  progress: Progress | undefined;
+  /** How long nothing has come for, not counting the time in which something could not have. */
+  quietMs = 0;
+  readonly #idleMs: number;
+  readonly #origins = new Map<string, Origin>();
+
+  constructor(idleMs: number) {
+    this.#idleMs = idleMs;
+  }
+
+  /** The latest time that has been seen, whether or not it counts yet. */
+  get newest(): number {
+    return Math.max(...Array.from(this.#origins.values(), newest));
+  }
+
+  add(times: Record<string, LatestTimes>, at: number): void {
+    for (const [id, [latest, unconfirmed]] of Object.entries(times)) {
+      const origin = this.#origin(id, at);
+      // Each of several producers has seen only some of the origin's messages.
+      const highest = finiteOrNull(Math.max(newest(origin), latest ?? -Infinity));
+      const after = Math.max(at, origin.waiting.at(-1)?.at ?? at);
+      // Thinning them out only makes some count later.
+      if (origin.waiting.push({ at: after, times: [highest, unconfirmed] }) > MAX_WAITING)
+        origin.waiting = origin.waiting.filter((_, index) => index % 2 === 0);
+      this.quietMs = 0;
+    }
+  }
+
+  /** Returns the origins that are forgotten, since they have ended long ago. */
+  accept(progress: Progress | undefined): string[] {
+    const before = this.progress;
+    this.progress = progress;
+    if (!progress) return [];
+    const listed = new Set(progress.origins.map(([id]) => id));
+    const forgotten: string[] = [];
+    for (const [id, origin] of this.#origins) {
+      origin.hasBacklog = false;
+      const wasOnlyListed = origin.name === id;
+      if (listed.has(id) || !(wasOnlyListed || progress.at - origin.activeAt > FORGET_MS)) continue;
+      // The origin with the newest time stays, so that the clock can move on from it.
+      if (!wasOnlyListed && (origin.waiting.length > 0 || newest(origin) === this.newest)) continue;
+      this.#origins.delete(id);
+      forgotten.push(id);
+    }
+    for (const [id, name, hasBacklog] of progress.origins)
+      Object.assign(this.#origin(id, progress.at), { name, hasBacklog });
+    const origins = [...this.#origins.values()];
+    if (origins.some(({ hasBacklog }) => hasBacklog)) return forgotten;
+    const lastMessages = origins.map((origin) => origin.waiting.at(-1)?.at ?? origin.activeAt);
+    const from = Math.max(before?.at ?? progress.at, progress.since, ...lastMessages);
+    this.quietMs += Math.max(0, progress.at - from);
+    return forgotten;
+  }
+
+  /** Lets the times count that were seen by this wall time. */
+  release(upTo: number): void {
+    for (const origin of this.#origins.values()) {
+      while (origin.waiting[0] && origin.waiting[0].at <= upTo) {
+        const { at, times } = origin.waiting.shift()!;
+        origin.latest = times[0] ?? -Infinity;
+        origin.unconfirmed = times[1];
+        origin.activeAt = Math.min(at, this.progress!.at);
+      }
+    }
+  }
+
+  /** The active origin with the lowest time, or undefined if the whole input is idle. */
+  slowest(): { latest: number; name?: string } | undefined {
+    if (!this.progress) return { latest: -Infinity };
+    const { at, since } = this.progress;
+    if (this.#origins.size === 0 && at - since < this.#idleMs) return { latest: -Infinity };
+    const isActive = ({ hasBacklog, waiting, activeAt }: Origin) =>
+      hasBacklog || waiting.length > 0 || at - Math.max(since, activeAt) < Math.max(1, this.#idleMs);
+    return [...this.#origins.values()]
+      .filter(isActive)
+      .sort((one, other) => one.latest - other.latest || 0)[0];
+  }
+
+  /** Where the clock moves on from when all is quiet. The last message needs no second one, unless it is in the future. */
+  lastTime(now: number): number {
+    const times = Array.from(this.#origins.values(), ({ latest, unconfirmed }) =>
+      unconfirmed !== null && unconfirmed <= now ? Math.max(latest, unconfirmed) : latest,
+    );
+    return Math.max(...times);
+  }
+
+  save(): Record<string, LatestTimes> {
+    const timed = Array.from(this.#origins, ([id, { latest, unconfirmed, waiting }]) => {
+      return [id, waiting.at(-1)?.times ?? [finiteOrNull(latest), unconfirmed]] as [string, LatestTimes];
+    });
+    return Object.fromEntries(timed.filter(([, times]) => times.some((time) => time !== null)));
+  }
+
+  #origin(id: string, at: number): Origin {
+    let origin = this.#origins.get(id);
+    if (origin) return origin;
+    origin = { hasBacklog: false, activeAt: at, latest: -Infinity, unconfirmed: null, waiting: [] };
+    this.#origins.set(id, origin);
+    return origin;
+  }
+}

@@ -1,0 +1,119 @@
+// Follows the latest event time of each origin. It depends on the messages and their order alone, never on speed.
+import type { Message } from '../../core/message.ts';
+import type { LatestTimes } from './progress.ts';
+
+/** A time this far ahead of its origin's others is believed only once the next message agrees. */
+const FAR_MS = 30 * 60_000;
+/** A leap to this far after the message's own arrival is believed only of many messages in a row. */
+const FAR_FUTURE = { ms: 24 * 3_600_000, messages: 100 };
+const MAX_ORIGINS = 1000;
+
+interface Origin {
+  latest: number;
+  /** The earliest of the unconfirmed times that have come in a row, and from how many messages. */
+  unconfirmed: number;
+  votes: number;
+  /** The first number of the highest position so far. Parts of one message share it. */
+  position: number;
+  hasChanged: boolean;
+}
+
+export type SavedTimes = Record<string, [...LatestTimes, votes: number, position: number]>;
+
+export const finiteOrNull = (time: number) => (Number.isFinite(time) ? time : null);
+
+export class OriginTimes {
+  readonly #latenessMs: number;
+  readonly #originOf: (route: string) => string | undefined;
+  readonly #origins = new Map<string, Origin>();
+  #last: { route: string; origin: Origin | undefined } | undefined;
+
+  constructor(latenessMs: number, originOf: (route: string) => string | undefined) {
+    this.#latenessMs = latenessMs;
+    this.#originOf = originOf;
+  }
+
+  /** Takes the message's time. Returns the clock by the messages of its origin that came before it. */
+  observe(message: Message, time: number): number {
+    const { origin: entry, prefix } = message.lineage;
+    if (this.#last?.route !== entry.route)
+      this.#last = { route: entry.route, origin: this.#find(entry.route) };
+    const { origin } = this.#last;
+    if (!origin) return -Infinity;
+    const position = prefix.length > 0 ? prefix[0]! : message.index;
+    // A message that others have overtaken on the way is not late on their account.
+    const clock = position >= origin.position ? origin.latest - this.#latenessMs : -Infinity;
+    const isAnother = position !== origin.position;
+    origin.position = Math.max(origin.position, position);
+    origin.hasChanged = true;
+    if (this.#isPlausible(time, origin.latest, entry.time)) {
+      origin.latest = Math.max(origin.latest, time);
+      if (isAnother) origin.votes = 0;
+    } else this.#leap(origin, time, entry.time, isAnother);
+    return clock;
+  }
+
+  /** The origins that have had a message since the last call. */
+  takeChanges(): Record<string, LatestTimes> {
+    const changed = [...this.#origins].filter(([, origin]) => origin.hasChanged);
+    for (const [, origin] of changed) origin.hasChanged = false;
+    return Object.fromEntries(changed.map(([id, origin]) => [id, timesOf(origin)]));
+  }
+
+  /** Confirmed times alone. */
+  latest(): number[] {
+    return Array.from(this.#origins.values(), ({ latest }) => latest);
+  }
+
+  save(): SavedTimes {
+    return Object.fromEntries(
+      Array.from(this.#origins, ([id, origin]) => [id, [...timesOf(origin), origin.votes, origin.position]]),
+    );
+  }
+
+  restore(saved: SavedTimes): void {
+    for (const [id, [latest, unconfirmed, votes, position]] of Object.entries(saved)) {
+      const times = { latest: latest ?? -Infinity, unconfirmed: unconfirmed ?? 0 };
+      this.#origins.set(id, { ...times, votes, position, hasChanged: false });
+    }
+  }
+
+  forget(id: string): void {
+    this.#origins.delete(id);
+    this.#last = undefined;
+  }
+
+  /** A step within the lateness closes nothing that is in order, so it needs no second opinion. */
+  #isPlausible(time: number, latest: number, arrivedAt: number): boolean {
+    const step = time - latest - this.#latenessMs;
+    return step <= 0 || (step <= FAR_MS && time <= arrivedAt + this.#latenessMs);
+  }
+
+  #leap(origin: Origin, time: number, arrivedAt: number, isAnother: boolean): void {
+    if (origin.votes > 0 && !isAnother) return;
+    origin.unconfirmed = origin.votes++ > 0 ? Math.min(origin.unconfirmed, time) : time;
+    const future = arrivedAt + FAR_FUTURE.ms;
+    const leavesThePresent =
+      origin.unconfirmed > future && Number.isFinite(origin.latest) && origin.latest < future;
+    if (origin.votes < (leavesThePresent ? FAR_FUTURE.messages : 2)) return;
+    origin.latest = origin.unconfirmed;
+    origin.votes = 0;
+    if (this.#isPlausible(time, origin.latest, arrivedAt)) origin.latest = time;
+    else this.#leap(origin, time, arrivedAt, true);
+  }
+
+  #find(route: string): Origin | undefined {
+    const id = this.#originOf(route);
+    if (id === undefined) return undefined;
+    let origin = this.#origins.get(id);
+    if (origin) return origin;
+    if (this.#origins.size >= MAX_ORIGINS) this.#origins.delete(this.#origins.keys().next().value!);
+    origin = { latest: -Infinity, unconfirmed: 0, votes: 0, position: -Infinity, hasChanged: false };
+    this.#origins.set(id, origin);
+    return origin;
+  }
+}
+
+function timesOf({ latest, unconfirmed, votes }: Origin): LatestTimes {
+  return [finiteOrNull(latest), votes > 0 ? unconfirmed : null];
+}
