@@ -13,6 +13,8 @@ export const option = {
   pairs: (values: z.ZodString = z.string()) => z.record(z.string(), values).meta({ syntax: 'pairs' }),
   /** SpEL, checked when the stream is created. Compile it with `messageExpression`. */
   expression: () => z.string().min(1).meta({ syntax: 'expression' }),
+  /** A path to a field of a JSON payload, such as `customer.city`, checked when the stream is created. */
+  fieldPath: () => z.string().min(1).meta({ fieldPath: true }),
   /** Text that is masked wherever it is shown. */
   secret: () => z.string().meta({ secret: true }),
   /** A task's command or query. It arrives as typed: put passed values in with the context's `bind`. */

@@ -22,6 +22,8 @@ export interface OptionSchema {
   syntax?: 'duration' | 'size' | 'pairs' | 'expression';
   /** An `expression` that is evaluated on an object of the app's own, such as a group, and not on a message. */
   ownRoot?: boolean;
+  /** The value, or each item of a list or key of a map, is a path to a field of the payload. An app's paths may not overlap. */
+  fieldPath?: boolean;
   /** Further full names, such as `server.port`. The last part of each is a short name too. */
   names?: string[];
   /** Masked wherever it is shown. */

@@ -5,6 +5,7 @@ import type { JsonOptions } from '../core/json/index.ts';
 import { type Headers, JSON_CONTENT_TYPE, Message } from '../core/message.ts';
 import {
   compileExpression,
+  compileUrlExpression,
   type Expression,
   type ExpressionInput,
   toJson,
@@ -154,6 +155,23 @@ function notNull(text: string, value: unknown): unknown {
 export function messageText(text: string): (message: Message) => string {
   const evaluate = messageTyped(text);
   return (message) => toText(notNull(text, evaluate(message)));
+}
+
+/**
+ * Like `messageText`, for a URL: each value that follows a literal `/` or `?` of the path is percent-encoded.
+ *
+ * @example
+ * ```ts
+ * import { Message } from 'millrace';
+ * import { messageUrl } from 'millrace/kit/expressions';
+ *
+ * messageUrl("'http://shop/search?q=' + payload")(new Message('a&b')); // http://shop/search?q=a%26b
+ * ```
+ */
+export function messageUrl(text: string): (message: Message) => string {
+  const expression = compileUrlExpression(text);
+  const inputOf = inputFor(expression);
+  return (message) => toText(notNull(text, expression.typed(inputOf(message))));
 }
 
 /**

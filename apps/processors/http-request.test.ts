@@ -4,6 +4,8 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { runApp } from '../../runtime/testing.ts';
+import { Message } from '../../sdk/index.ts';
+import { messageUrl } from '../../sdk/kit/expressions/index.ts';
 import {
   exampleOptions,
   expectHeldBack,
@@ -239,4 +241,64 @@ test("the message's id starts the Idempotency-Key of each attempt, unless an exp
     'own',
     undefined,
   ]);
+});
+
+const ENCODED = 'a%2Fb%3Fc%3Dd%26e%23f%20%2B%25%C3%A9';
+
+test.each([
+  ["'http://h/users/' + payload.v + '/orders?q=' + payload.v", 'http://h/users/@/orders?q=@'],
+  ["payload.base + '/users/' + payload.v", 'http://h/v1/users/@'],
+  ["'http://h' + payload.path", 'http://h/a/b?c=d'],
+  ['payload.base + payload.path', 'http://h/v1/a/b?c=d'],
+  ["'http://h?q='.concat(payload.v).trim()", 'http://h?q=@'],
+  ["'http://h/' + (payload.n + 1) + '/' + payload.n + 1", 'http://h/8/71'],
+  ["'http://h/' + (payload.none ?: 'a/b') + '/' + (payload.v ?: 'x')", 'http://h/a/b/@'],
+  ["'http://h/a' + (payload.n > 0 ? '?q=' + payload.v : '')", 'http://h/a?q=@'],
+  ["(payload.n > 0 ? 'http://h/a/' : 'http://h/b/') + payload.v", 'http://h/a/@'],
+  ["T(String).format('%s/%03d/%s?q=%3$s', payload.base, payload.n, payload.v)", 'http://h/v1/007/@?q=@'],
+  ["'http://h/%s'.formatted(payload.v)", 'http://h/@'],
+  ["'http://{h}/{v}'.replace('{h}', 'h').replace('{v}', payload.v)", 'http://h/@'],
+  ["'http://h/' + payload.v.replace('x', '/')", 'http://h/@'],
+  ["'http://h/' + #urlEncode(payload.v)", 'http://h/@'],
+  ["'http://h/?q=' + T(java.net.URLEncoder).encode(payload.v, 'UTF-8').replace('+', '%20')", 'http://h/?q=@'],
+])('a value stays one value in %s', (expression, expected) => {
+  const payload = { v: 'a/b?c=d&e#f +%é', n: 7, base: 'http://h/v1', path: '/a/b?c=d' };
+  expect(messageUrl(expression)(new Message(JSON.stringify(payload)))).toBe(
+    expected.replaceAll('@', ENCODED),
+  );
+});
+
+test('message text adds no parameter or segment, unless --encode-url is off', async () => {
+  const { url } = await serve();
+  const options = { urlExpression: `'${url}/users/' + payload` };
+  const { outputs, deadLetters } = await runApp(app, options, ['a/b?c=d&e#f +%é', '../admin']);
+  expect(texts(outputs)).toEqual([`/users/${ENCODED}`]);
+  expect(reasons(deadLetters)).toEqual([expect.stringContaining('".."')]);
+  expect(texts((await runApp(app, { ...options, encodeUrl: false }, ['a/b?c'])).outputs)).toEqual([
+    '/users/a/b?c',
+  ]);
+});
+
+test('--into adds the answer, and makes no request for a payload that cannot take it', async () => {
+  const answers = {
+    '/json': ['application/json', '{\n "id": 9007199254740993,\n "rate": 1.10\n}'],
+    '/text': ['text/plain', '007 "x"'],
+    '/empty': ['application/json', ''],
+    '/broken': ['application/json', '1,"admin":true'],
+  };
+  const { url, requests } = await serve(({ url: path }, response) =>
+    response.writeHead(200, { 'content-type': answers[path][0] }).end(answers[path][1]),
+  );
+  const options = { urlExpression: `'${url}/' + payload.to`, into: 'Got.answer' };
+  const inputs = ['json', 'text', 'empty', 'broken'].map((to) => `{"to": "${to}", "n": 1.0}`);
+  const { outputs, deadLetters } = await runApp(app, options, [...inputs, '{"to":"json","Got":5}']);
+  expect(texts(outputs)).toEqual([
+    '{"to": "json", "n": 1.0,"Got":{"answer":{"id":9007199254740993,"rate":1.10}}}',
+    '{"to": "text", "n": 1.0,"Got":{"answer":"007 \\"x\\""}}',
+    '{"to": "empty", "n": 1.0,"Got":{"answer":null}}',
+  ]);
+  expect(reasons(deadLetters).join()).toMatch(/not JSON.*"Got" is not an object/);
+  expect(requests).toHaveLength(4);
+  const part = await runApp(app, { ...options, into: 'n', replyExpression: 'body.rate' }, [inputs[0]]);
+  expect(texts(part.outputs)).toEqual(['{"to": "json", "n": 1.10}']);
 });

@@ -5,10 +5,16 @@ import {
   Message,
   option,
   PermanentError,
+  stringifyJson,
   UnavailableError,
   VERBATIM,
 } from '../../sdk/index.ts';
-import { compileRootExpression, withTypedPayload } from '../../sdk/kit/expressions/index.ts';
+import {
+  compileRootExpression,
+  fieldSetter,
+  toJson,
+  withTypedPayload,
+} from '../../sdk/kit/expressions/index.ts';
 import {
   BodyTooLargeError,
   HttpClient,
@@ -42,6 +48,12 @@ export default defineProcessor({
         .meta({ syntax: 'expression', ownRoot: true })
         .default('body')
         .describe("Gives the new payload, from the answer's body, statusCode and headers."),
+      into: option
+        .fieldPath()
+        .optional()
+        .describe(
+          'Keep the JSON payload, and put the answer at this path, such as `customer` or `order.rates`.',
+        ),
       timeout: option
         .duration()
         .min(1)
@@ -58,11 +70,12 @@ export default defineProcessor({
     })
     .refine(({ url, urlExpression }) => !url !== !urlExpression, 'give either --url or --url-expression'),
   create(
-    { expectedResponseType, replyExpression, timeout, maxResponseSize, ...options },
+    { expectedResponseType, replyExpression, into, timeout, maxResponseSize, ...options },
     { stream, stageId, onClose },
   ) {
     const { make, hasFixedHost } = requestMaker(options, timeout, `${stream}.${stageId}`);
     const reply = replyExpression === 'body' ? undefined : compileRootExpression(replyExpression);
+    const setAnswer = into === undefined ? undefined : fieldSetter(into);
     // Where messages choose the host, one that names a dead or busy host must not hold up the others for ever.
     const Outage = hasFixedHost ? UnavailableError : Error;
     const client = new HttpClient({
@@ -85,18 +98,26 @@ export default defineProcessor({
       const answer = new Message(body, { contentType: given ?? 'text/plain' });
       const isBytes = expectedResponseType === 'byte[]';
       const isJson = expectedResponseType === 'java.util.Map';
+      const evaluate = (content: unknown) =>
+        reply!.typed({
+          body: content,
+          statusCode: response.status,
+          statusCodeValue: response.status,
+          headers: anyCase(response.headers),
+        });
+      if (setAnswer) {
+        const hasJson = isJson || given?.includes('json');
+        const content =
+          body.length === 0 ? null : isBytes ? body : hasJson ? answer.json(VERBATIM) : textOfAnswer(answer);
+        return setAnswer(message, reply ? toJson(evaluate(content)) : stringifyJson(content));
+      }
       if (isJson) answer.json();
       if (!reply && isBytes) return message.with({ payload: body, headers: { contentType: given ?? BYTES } });
       if (!reply) {
         const contentType = isJson || given?.includes('json') ? JSON_CONTENT_TYPE : 'text/plain';
         return message.with({ payload: textOfAnswer(answer), headers: { contentType } });
       }
-      const value = reply.typed({
-        body: isBytes ? body : isJson ? answer.json(VERBATIM) : textOfAnswer(answer),
-        statusCode: response.status,
-        statusCodeValue: response.status,
-        headers: anyCase(response.headers),
-      });
+      const value = evaluate(isBytes ? body : isJson ? answer.json(VERBATIM) : textOfAnswer(answer));
       if (value === null || value === undefined)
         throw new PermanentError(`${replyExpression} gave null. Add a fallback with ?:.`);
       const contentType = value instanceof Uint8Array ? BYTES : JSON_CONTENT_TYPE;
@@ -104,6 +125,8 @@ export default defineProcessor({
     };
 
     return async (message) => {
+      // A payload that cannot take the answer must fail before the request has any effect.
+      setAnswer?.(message, 'null');
       try {
         const response = await client.request(make(message));
         if (!response.ok) throw await refusalOf(response);

@@ -61,6 +61,34 @@ test.each([
   expect(() => edit(payload, set, remove)).toThrow(problem);
 });
 
+test.each([
+  ['transform --set.a=payload.b+*2', '*', 'not a valid expression'],
+  ['transform --set.lines[x]=1', '--set.lines[x]', 'not a path'],
+  ['transform --remove=a,b..c,d', 'b..c', 'not a path'],
+  ['transform --remove=payload.pin', 'payload.pin', 'field named payload'],
+  ['transform --remove=a --set.a.b=1', '--set.a.b', 'overlap'],
+  ['http-request --url=http://localhost --into=$.a', '$.a', 'field named $'],
+])('%s is refused at create, with a caret', async (stage, marked, problem) => {
+  const definition = `stdin | ${stage} | stdout`;
+  const { span, message } = await runDefinition({ definition, onFailed() {} }).catch((error) => error);
+  expect([definition.slice(span.start, span.end), message]).toEqual([
+    marked,
+    expect.stringContaining(problem),
+  ]);
+});
+
+test('paths keep their spelling', async () => {
+  const outputs = [];
+  await runDefinition({
+    definition: `stdin | transform --set.Total_Due=1 --set.total-due=2 --set.totalDue.X=3 --set['a.b']=4 --set['payload'].c=5 | stdout`,
+    input: [new Message('{}')],
+    output: (messages) => outputs.push(...messages),
+  });
+  expect(texts(outputs)).toEqual([
+    '{"Total_Due":1,"total-due":2,"totalDue":{"X":3},"a.b":4,"payload":{"c":5}}',
+  ]);
+});
+
 test('a payload in another character set, or labelled as bytes, becomes JSON in UTF-8', async () => {
   const inputs = [
     {

@@ -18,12 +18,14 @@ export default defineProcessor({
       set: option
         .pairs(option.expression())
         .default({})
+        .meta({ fieldPath: true })
         .describe(
           'Fields to add or replace, as `--set.<path>=<expression>`. A path is like `total`, `customer.city` or `lines[0].sku`.',
         ),
       remove: z
         .array(z.string())
         .default([])
+        .meta({ fieldPath: true })
         .describe('Paths of fields to remove. `lines[*].cost` means that field of every element.'),
     })
     .refine(

@@ -8,6 +8,7 @@ import { asBoolean, asDecimal, asText } from './convert.ts';
 import { counted } from './evaluation.ts';
 import { fail, located, quote } from './failure.ts';
 import { compileJsonPath, foundByPath } from './json-path.ts';
+import { percentEncode } from './library/bytes.ts';
 import { constructorOf, findType, staticMethod, staticProperty } from './library/index.ts';
 import { OPERATORS, UNARY_OPERATORS } from './operators.ts';
 import { findFields, readField, readNode, wholePayload } from './payload.ts';
@@ -33,6 +34,7 @@ const fixedKey = (key: Node) => (key.kind === 'literal' ? toText(key.value) : un
 /** Whether assigning to the key adds it to an object's end. */
 const isSafeKey = (key: string | undefined) => key !== undefined && key !== '__proto__' && !mayBeIndex(key);
 const decimalOf = (value: unknown) => (value === null ? null : new BigDecimal(asDecimal(value), 'exact'));
+const urlEncoded = (value: unknown) => (value === null ? null : percentEncode(toText(value)));
 
 class Compiler {
   readonly code = new FunctionBuilder();
@@ -281,12 +283,16 @@ class Compiler {
   #function(node: NodeOf<'function' | 'new'>, scope: Scope): Code {
     const { code } = this;
     const { name, args, span } = node;
-    if (name === 'decimal') {
-      if (args.length !== 1) fail('syntax', '#decimal takes one argument.', 'Write #decimal(payload.price).');
-      return code.call(span, decimalOf, this.value(args[0]!, scope));
+    if (name === 'decimal' || name === 'urlEncode') {
+      if (args.length !== 1) fail('syntax', `#${name} takes one argument.`, `Write #${name}(payload.price).`);
+      return code.call(span, name === 'decimal' ? decimalOf : urlEncoded, this.value(args[0]!, scope));
     }
     if (name !== 'jsonPath')
-      fail('unsupported', `There is no function #${name}.`, 'The functions are #jsonPath and #decimal.');
+      fail(
+        'unsupported',
+        `There is no function #${name}.`,
+        'The functions are #jsonPath, #decimal and #urlEncode.',
+      );
     const [source, path] = args;
     if (!source || !path || args.length > 2)
       fail('syntax', '#jsonPath takes two arguments.', "Write #jsonPath(payload, '$.name').");

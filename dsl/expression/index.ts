@@ -11,7 +11,9 @@ import { Moment } from './library/moment.ts';
 import { parse } from './parser.ts';
 import { Utf8Text } from './payload.ts';
 import { findReads, varies, type Reads } from './reads.ts';
+import type { Node } from './syntax.ts';
 import * as printers from './text.ts';
+import { withEncodedValues } from './url.ts';
 
 export { javaHash, type Reads, Utf8Text, WRITTEN };
 
@@ -109,7 +111,7 @@ export const toText = (value: unknown): string =>
 export const toKey = (value: unknown): string =>
   typeof value === 'string' ? value : print(printers.toKey, value);
 
-function prepare(source: string, rootIsMessage: boolean) {
+function prepare(source: string, rootIsMessage: boolean, rewrite = (tree: Node) => tree) {
   const form =
     <Result>(evaluate: Evaluate, finish: (value: unknown) => Result) =>
     (input: unknown, output?: JsonOutput): Result => {
@@ -122,7 +124,7 @@ function prepare(source: string, rootIsMessage: boolean) {
       }
     };
   try {
-    const tree = parse(source);
+    const tree = rewrite(parse(source));
     const code = compileValue(tree, rootIsMessage);
     // Built on first use. Checking an expression then needs no `eval`, and works under any content security policy.
     let [value, writer]: (Evaluate | undefined)[] = [];
@@ -153,7 +155,14 @@ function prepare(source: string, rootIsMessage: boolean) {
  * ```
  */
 export function compileExpression(text: string): Expression {
-  const { run, write, reads, varying } = prepare(text, true);
+  return onMessage(prepare(text, true));
+}
+
+/** @internal Like `compileExpression`, but the values in a URL's path and query are percent-encoded. */
+export const compileUrlExpression = (text: string): Expression =>
+  onMessage(prepare(text, true, withEncodedValues));
+
+function onMessage({ run, write, reads, varying }: ReturnType<typeof prepare>): Expression {
   const constant = !varying && !reads.payload && reads.headers !== 'all' && reads.headers.length === 0;
   return Object.assign(run, { write, reads, constant });
 }

@@ -1,6 +1,5 @@
 // Sets and removes fields of a JSON document, and copies all the rest byte for byte.
 import { PermanentError } from '../../core/errors.ts';
-import { invalidOption } from '../../core/invalid-option.ts';
 import {
   CLOSE_LIST,
   CLOSE_OBJECT,
@@ -15,25 +14,9 @@ import {
 } from '../../core/json/scan.ts';
 import { quoted } from '../../core/json/stringify.ts';
 import type { PayloadWriter } from '../../core/payload-writer.ts';
+import { DistinctPaths, EVERY_ELEMENT, type Step } from '../../dsl/field-path.ts';
 
-const EVERY_ELEMENT = -1;
 const LETTER_N = 0x6e;
-const STEP = /(?:^|(?<!^)\.)([^.[\]]+)|\[(\d{1,9}|\*)\]|\['([^']*)'\]/gy;
-
-/** A name, a position in a list, or EVERY_ELEMENT. */
-type Step = string | number;
-
-function stepsOf(path: string): Step[] {
-  const matches = [...path.matchAll(STEP)];
-  if (path === '' || matches.map(([text]) => text).join('') !== path)
-    invalidOption(
-      `"${path}" is not a path.`,
-      "Write it like total, customer.city, lines[0].sku, lines[*].sku or ['a.b'].",
-    );
-  return matches.map(
-    ([, name, index, inQuotes]) => name ?? inQuotes ?? (index === '*' ? EVERY_ELEMENT : Number(index)),
-  );
-}
 
 /** What happens at one place of the document, or below it. */
 class Edit<Input> implements Key {
@@ -63,6 +46,7 @@ class Edit<Input> implements Key {
 /** `Input` is what the functions that write new values are given. */
 export class JsonEditor<Input> {
   readonly #root = new Edit<Input>('', '');
+  readonly #paths = new DistinctPaths();
   readonly #scanner = new JsonScanner();
   readonly #writer: PayloadWriter;
 
@@ -70,23 +54,16 @@ export class JsonEditor<Input> {
     this.#writer = writer;
   }
 
-  /** Refuses a path that overlaps an earlier one, since the result would then depend on their order. */
   add(path: string, action: NonNullable<Edit<Input>['action']>): void {
-    const overlaps = (other: Edit<Input>) =>
-      invalidOption(`The paths ${other.path} and ${path} overlap.`, 'Leave one out, or use two stages.');
-    const steps = stepsOf(path);
-    const kindOf = (step: Step) => (step === EVERY_ELEMENT ? 'every' : typeof step);
+    const steps = this.#paths.add(path);
     let edit = this.#root;
     steps.forEach((step, at) => {
-      if (edit.action) overlaps(edit);
-      if (edit.children[0] && kindOf(edit.children[0].step) !== kindOf(step)) overlaps(edit.children[0]);
       let child = edit.children.find((each) => each.step === step);
       if (!child) edit.children.push((child = new Edit(step, path)));
       // A list that is missing or empty has no elements to set anything in.
       child.creates ||= action !== 'remove' && !steps.includes(EVERY_ELEMENT, at);
       edit = child;
     });
-    if (edit.action || edit.children.length > 0) overlaps(edit);
     edit.action = action;
   }
 

@@ -1,10 +1,11 @@
 // Checks an app's own options before it runs. Stream stages and task steps share this.
 import { DiagnosticError, type Span } from '../../core/diagnostic.ts';
 import { compileExpression, compileRootExpression } from '../../dsl/expression/index.ts';
+import { DistinctPaths } from '../../dsl/field-path.ts';
 import type { AppManifest, OptionSchema, RawOptions } from '../manifest.ts';
 import { describeApp, findOption, kebabCase, unknownOption, type OptionMatch } from './names.ts';
 import { readOption, withValue, type RawValue } from './resolve.ts';
-import { checking, refuse, type Setting } from '../setting.ts';
+import { checking, pointingAt, refuse, type Setting } from '../setting.ts';
 import { tunesSpring, tuningWarning } from './spring-names.ts';
 import { readScalar } from './values.ts';
 
@@ -33,19 +34,31 @@ function placeInValue({ value, valueSpan }: Setting, text: string, span: Span): 
   return { start: offset + span.start, end: offset + span.end };
 }
 
-function checkValue(manifest: AppManifest, match: OptionMatch, setting: Setting): void {
+function checkPaths(value: unknown, match: OptionMatch, setting: Setting, paths: DistinctPaths): void {
+  const given =
+    typeof value === 'string' ? [value] : Array.isArray(value) ? (value as string[]) : Object.keys(value!);
+  for (const path of new Set(given)) {
+    const place = placeInValue(setting, path, { start: 0, end: path.length });
+    if (!path.includes('${'))
+      pointingAt(match.entry === undefined ? place : setting.nameSpan, () => paths.add(path));
+  }
+}
+
+function checkValue(manifest: AppManifest, match: OptionMatch, setting: Setting, paths: DistinctPaths): void {
   const scalar = (name: string, schema: OptionSchema, text: string) => {
-    if (text.includes('${')) return;
+    if (text.includes('${')) return text;
     readScalar(name, schema, text);
     // A Spring app has all of SpEL.
     if (schema.syntax === 'expression' && !manifest.foreign)
       checkExpression(name, text, setting, schema.ownRoot);
+    return text;
   };
   const isContainer =
     match.schema.type === 'object' || match.schema.type === 'array' || match.schema.syntax === 'pairs';
   if (isContainer && (manifest.foreign || /^\$\{.*\}$/s.test(setting.value))) return;
   const alone = withValue(undefined, { ...match, index: match.index && 0 }, setting.value);
-  readOption(kebabCase(match.key), match.schema, alone, { expand: (text) => text, scalar });
+  const value = readOption(kebabCase(match.key), match.schema, alone, { expand: (text) => text, scalar });
+  if (match.schema.fieldPath) checkPaths(value, match, setting, paths);
 }
 
 /** Gathers an app's options from settings given in rising precedence. */
@@ -82,8 +95,9 @@ export class OptionCollector {
 
   /** Checks the values that are in force, and returns them all. */
   finish(): RawOptions {
+    const paths = new DistinctPaths();
     for (const { match, setting } of this.#inForce.values()) {
-      checking(setting, () => checkValue(this.#manifest, match, setting));
+      checking(setting, () => checkValue(this.#manifest, match, setting, paths));
     }
     return Object.fromEntries(this.#values);
   }

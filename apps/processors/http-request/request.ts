@@ -9,7 +9,7 @@ import {
   option,
   PermanentError,
 } from '../../../sdk/index.ts';
-import { messageTyped, toJson, toText } from '../../../sdk/kit/expressions/index.ts';
+import { messageTyped, messageUrl, toJson, toText } from '../../../sdk/kit/expressions/index.ts';
 import { parseExpression } from '../../../dsl/index.ts';
 import type { HttpRequest } from '../../../connectors/http/index.ts';
 import { valueOrExpression } from '../../../sdk/kit/sinks/index.ts';
@@ -31,6 +31,10 @@ export const requestOptions = {
     .expression()
     .optional()
     .describe('Gives the URL. If the expression has the host as literal text, a message cannot change it.'),
+  encodeUrl: z
+    .boolean()
+    .default(true)
+    .describe('Percent-encode the values that --url-expression puts after a literal `/` or `?` of the path.'),
   url: z
     .url({ protocol: /^https?$/ })
     .optional()
@@ -82,7 +86,7 @@ export function requestMaker(
 ) {
   const { urlExpression, bodyExpression, headersExpression } = options;
   const guard = urlExpression ? urlGuard(urlExpression) : undefined;
-  const urlOf = urlExpression ? messageText(urlExpression) : undefined;
+  const urlOf = urlExpression ? (options.encodeUrl ? messageUrl : messageText)(urlExpression) : undefined;
   const fixed = options.url ? new URL(options.url) : undefined;
   const methodOf = valueOrExpression(options.httpMethod, options.httpMethodExpression);
   const evaluateBody = bodyExpression ? messageTyped(bodyExpression) : undefined;

@@ -8,7 +8,8 @@ import { PermanentError } from '../../../sdk/index.ts';
 const GAP = '\0';
 const MAX_TEMPLATES = 256;
 const PLACEHOLDER = /%(?:\d+\$)?[sd]|\{\w*\}/g;
-const DOT_SEGMENT = /^[^?#]*[/\\](?:\.|%2e){1,2}(?:[/\\?#]|\s*$)/i;
+/** Some servers decode a slash before they resolve the dots. */
+const DOT_SEGMENT = /^[^?#]*(?:[/\\]|%2f|%5c)(?:\.|%2e){1,2}(?:[/\\?#]|%2f|%5c|\s*$)/i;
 
 function joined(left: ExpressionNode, right: ExpressionNode): string[] {
   const ends = templatesOf(right);

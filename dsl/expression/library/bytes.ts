@@ -104,6 +104,10 @@ function urlEncode(text: unknown, charset: unknown): string {
   return bounded(toLatin1(encode(asText(text), charset)).replace(/[^\w.*-]/g, escape));
 }
 
+/** Unlike a form's `+`, `%20` is a space in a path too. */
+export const percentEncode = (text: string) =>
+  /^[\w.-]*$/.test(text) ? text : urlEncode(text, 'UTF-8').replaceAll('+', '%20');
+
 function urlDecode(input: unknown, charset: unknown): string {
   const text = asText(input);
   if (/%(?![\da-f]{2})/i.test(text))

@@ -42,26 +42,53 @@ export function messageEditor(changes: {
     });
   }
 
-  function edited(message: Message, bytes: Buffer, start: number, end: number): Message | undefined {
-    documents++;
-    writer.begin();
-    return editor.write(bytes, start, end, message) ? withWritten(message, writer) : undefined;
-  }
+  return (message) =>
+    edited(message, writer, (text, bytes, start, end) => {
+      documents++;
+      return editor.write(bytes, start, end, text);
+    });
+}
 
-  return (message) => {
-    const { body, start, end } = message;
-    const { isText, charset } = formatOf(message.contentType);
-    const result = typeof body !== 'string' && isText && !charset && edited(message, body, start, end);
-    if (result) return result;
-    // Text in any other form is turned into UTF-8. So are bytes, whose fields an expression could not read.
-    const utf8 = Buffer.from(message.text());
-    const asText = isText
-      ? message
-      : message.with({ payload: utf8, headers: { contentType: JSON_CONTENT_TYPE } });
-    const converted = edited(asText, utf8, 0, utf8.length);
-    if (converted) return converted;
-    // This throws the usual error unless the payload is valid, which leaves only its depth.
-    message.json();
-    throw new PermanentError(`The payload is nested more than ${MAX_DEPTH} levels deep.`);
-  };
+/**
+ * Makes a function that puts a value, given as JSON, at a path of a message's JSON payload. The rest stays byte for
+ * byte as it was.
+ *
+ * @example
+ * ```ts
+ * import { Message } from 'millrace';
+ * import { fieldSetter } from 'millrace/kit/expressions';
+ *
+ * const setCustomer = fieldSetter('customer');
+ * setCustomer(new Message('{"id":7}'), '{"name":"Ada"}').text(); // {"id":7,"customer":{"name":"Ada"}}
+ * ```
+ */
+export function fieldSetter(path: string): (message: Message, json: string) => Message {
+  const writer = new PayloadWriter();
+  const editor = new JsonEditor<string>(writer);
+  editor.add(path, (json) => writer.text(json));
+  return (message, json) =>
+    edited(message, writer, (_text, bytes, start, end) => editor.write(bytes, start, end, json));
+}
+
+/** `write` is given the message as UTF-8 text, and its bytes. It returns false if they are not JSON. */
+function edited(
+  message: Message,
+  writer: PayloadWriter,
+  write: (text: Message, bytes: Buffer, start: number, end: number) => boolean,
+): Message {
+  const { body, start, end } = message;
+  const { isText, charset } = formatOf(message.contentType);
+  writer.begin();
+  if (typeof body !== 'string' && isText && !charset && write(message, body, start, end))
+    return withWritten(message, writer);
+  // Text in any other form is turned into UTF-8. So are bytes, whose fields an expression could not read.
+  const utf8 = Buffer.from(message.text());
+  const asText = isText
+    ? message
+    : message.with({ payload: utf8, headers: { contentType: JSON_CONTENT_TYPE } });
+  writer.begin();
+  if (write(asText, utf8, 0, utf8.length)) return withWritten(asText, writer);
+  // This throws the usual error unless the payload is valid, which leaves only its depth.
+  message.json();
+  throw new PermanentError(`The payload is nested more than ${MAX_DEPTH} levels deep.`);
 }

@@ -12,6 +12,7 @@ export {
   messageKey,
   messagePrinter,
   messageTyped,
+  messageUrl,
   withTypedPayload,
 } from '../../expression.ts';
-export { messageEditor } from './edit.ts';
+export { fieldSetter, messageEditor } from './edit.ts';
