@@ -142,7 +142,7 @@ export async function startApp(
       order,
       address,
       now: () => Date.now() + clockAheadMs,
-      hasFiniteInput: settings.hasFiniteInput,
+      hasFiniteInput: () => settings.hasFiniteInput ?? false,
     });
     const done = stage.run();
     while (stage.status().phase === 'starting' && !telemetry.waitingFor) await Promise.race([done, sleep(2)]);

@@ -135,6 +135,11 @@ export interface SourceApp<Schema extends z.ZodObject = z.ZodObject> extends App
   SourceHandler
 > {
   type: 'source';
+  /**
+   * Whether it ends by itself in `millrace run`. If it does, windows stay open until then and no message is late. If
+   * this does not say, the source counts as finite until the run has waited for it for the window's `--idle` in all.
+   */
+  isFinite?(options: z.output<Schema>): boolean | undefined;
 }
 
 /** The result of `defineProcessor`. */

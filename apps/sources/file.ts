@@ -147,6 +147,7 @@ export default defineSource({
   springOptions: fileSpringOptions,
   example: 'file --directory=inbox --filename-pattern=*.csv --mode=lines | log',
   options,
+  isFinite: ({ path, tail, watch = !path }) => !tail && !watch,
   async create(given, context) {
     const { path, tail, watch = !(path && context.inProcess) } = given;
     const isReadOnce = path && !watch && context.inProcess;

@@ -46,6 +46,7 @@ export default defineSource({
     ...queryPollingOptions,
   }),
   springOptions: datasourceSpringOptions,
+  isFinite: ({ watch }) => !watch,
   async create(options, context) {
     const client = new SqlClient(options);
     context.onClose(() => client.close());

@@ -198,6 +198,7 @@ export default defineSource({
   springOptions: mongoSpringOptions,
   example: 'mongodb --uri=mongodb://localhost/shop --collection=orders --position-field=_id | log',
   options,
+  isFinite: ({ watch }) => !watch,
   async create(given, context) {
     const database = await connectMongo(given, context);
     const read = await createReader(database.collection(given.collection), given, context);

@@ -119,6 +119,7 @@ export default defineSource({
       ...s3Options,
     })
     .refine(...markersNeedLines),
+  isFinite: ({ watch }) => !watch,
   async create(options, context) {
     const directory = await bucketDirectory(
       await createS3Client(options),

@@ -127,6 +127,7 @@ export default defineSource({
       ...sftpOptions,
     })
     .refine(...markersNeedLines),
+  isFinite: ({ watch }) => !watch,
   async create(options, context) {
     const server = new SftpServer(options);
     context.onClose(() => server.close());

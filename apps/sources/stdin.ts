@@ -1,3 +1,4 @@
+import { fstatSync } from 'node:fs';
 import * as z from 'zod';
 import { defineSource, PermanentError } from '../../sdk/index.ts';
 import { sendFile } from '../../sdk/kit/files/index.ts';
@@ -14,6 +15,8 @@ export default defineSource({
       .describe('Send each line, or all the bytes as one message.'),
     charset: charsetOption,
   }),
+  // A pipe may be from a file, or from a program that runs for ever.
+  isFinite: () => fstatSync(0).isFile() || undefined,
   create(options, { inProcess, instance, maxMessageBytes }) {
     if (!inProcess)
       throw new PermanentError('A deployed stage has no standard input. Use stdin with millrace run.');

@@ -64,10 +64,10 @@ export default defineTask({
       ...(failedFile ? { failedFile } : { onFailed }),
     });
     log.info(describeRun(report));
-    const { stages, failed } = report;
+    const { stages, read, failed } = report;
     if (failed > maxFailed)
       throw new PermanentError(`${describeRun(report)}. The failed messages are in ${failedFile}.`);
     const last = stages.at(-1)!;
-    return { read: stages[0]!.sent, written: last.received - last.failed, failed };
+    return { read, written: last.received - last.failed, failed };
   },
 });

@@ -13,6 +13,7 @@ interface RunOptions extends PropertyOptions {
   definition?: string;
   config?: string;
   app?: string[];
+  feed?: string[];
   failed?: string;
   quiet?: boolean;
 }
@@ -45,6 +46,7 @@ async function runPipeline(options: RunOptions & { json?: boolean }): Promise<vo
     name: config?.name,
     properties: { ...config?.properties, ...overrides, ...(await readProperties(options)) },
     modules: [...(options.app ?? []).map((path) => resolvePath(path)), ...(config?.modules ?? [])],
+    feeds: options.feed ?? config?.feeds,
     failedFile,
     signal: stop.signal,
     writeLog: progress.writeLog,
@@ -88,6 +90,7 @@ export const commands = [
     options: [
       option('-c, --config <path>', 'A YAML file with the definition and its properties.'),
       repeated('--app <path>', 'A .ts or .js file with apps of your own. Repeat it for more.'),
+      repeated('--feed <definition>', 'A source that ends in "> :NAME", for a stage with --with=NAME.'),
       ...propertyOptions(),
       option('--failed <path>', 'Where failed messages are kept. By default millrace-failed-<time>.jsonl.'),
       option('-q, --quiet', 'Show only warnings and errors.'),

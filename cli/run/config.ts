@@ -36,10 +36,15 @@ export function pipelineOf(fields: Fields, path: string): Pipeline {
   };
 }
 
-export async function readConfig(path: string): Promise<Pipeline & { failed?: string }> {
-  const fields = fieldsOf(await readDocument(path), 'The configuration', [...PIPELINE_KEYS, 'failed']);
+export async function readConfig(path: string): Promise<Pipeline & { failed?: string; feeds: string[] }> {
+  const fields = fieldsOf(await readDocument(path), 'The configuration', [
+    ...PIPELINE_KEYS,
+    'feeds',
+    'failed',
+  ]);
   return {
     ...pipelineOf(fields, path),
+    feeds: itemsOf(fields.feeds).map((feed) => textOf(feed, 'A feed')),
     failed: optionalText(fields.failed, 'The file of failed messages'),
   };
 }

@@ -1,14 +1,17 @@
 // Runs the stages of one pipeline in this process, on the same runtime as a deployed stream.
 import type { DeadLetter } from '../../binders/binder.ts';
-import type { StageSpec } from '../../plan/spec.ts';
+import { inputsOf, type StageSpec } from '../../plan/spec.ts';
 import type { StreamApp } from '../../sdk/define.ts';
 import { createLogger } from '../logging.ts';
+import { namedLink } from '../../core/link.ts';
+import { sleep } from '../../core/retry.ts';
 import { Wakeup } from '../../core/wakeup.ts';
 import { Stage } from '../stage/stage.ts';
 import { Interrupted, Telemetry } from '../stage/telemetry.ts';
 import { createRunBinder, type RunBinderSettings } from './binder.ts';
 
 const PROGRESS_MS = 500;
+const SAMPLE_MS = 100;
 /** How long the stages get to finish what they hold, once the source has been stopped. */
 const DRAIN_MS = 30_000;
 /** How long the stages get to close, once that time is over. */
@@ -32,8 +35,10 @@ export interface StageCounts {
 
 /** The counts of a pipeline that runs in this process. */
 export interface RunReport {
-  /** In the order of the pipeline. */
+  /** In the order of the pipeline, after those that feed a second input. */
   stages: StageCounts[];
+  /** What the sources have sent. */
+  read: number;
   failed: number;
   /** The signal stopped the source before it ended. */
   interrupted: boolean;
@@ -48,6 +53,15 @@ export interface RunControls {
   writeLog?: (text: string) => void;
 }
 
+/** A clock that stands still until a test moves it. */
+export interface ManualClock {
+  time: number;
+  /** The run sets this. It resolves once the stages have done all that follows from the input and the time so far. */
+  settle?: () => Promise<void>;
+}
+
+export type RunStagesSettings = RunControls & RunBinderSettings & { clock?: ManualClock };
+
 /** Sources that lose nothing when the process dies, since they leave their origin as it is. */
 export const REPEATABLE_SOURCES = new Set(['file', 'stdin', 'time', 'load-generator']);
 
@@ -55,6 +69,8 @@ export const REPEATABLE_SOURCES = new Set(['file', 'stdin', 'time', 'load-genera
 export function writeWarning(line: string): void {
   if (/^(\S+ WARN |\{"level":"warn")/.test(line)) process.stderr.write(line);
 }
+
+const groupsOf = (spec: StageSpec) => inputsOf(spec).map(({ group }) => group);
 
 class Run {
   readonly #stages: readonly LocalStage[];
@@ -65,10 +81,18 @@ class Run {
   #failure: { error: unknown } | undefined;
   #deadline: NodeJS.Timeout | undefined;
   #interrupted = false;
+  /** How long the run has had nothing to do. */
+  #waitedMs = 0;
 
-  constructor(stages: readonly LocalStage[], settings: RunControls & RunBinderSettings) {
+  constructor(stages: readonly LocalStage[], settings: RunStagesSettings) {
+    const { clock } = settings;
     this.#stages = stages;
-    const groups = stages.flatMap(({ spec }) => spec.input?.group ?? []);
+    if (clock) clock.settle = () => this.#settle();
+    const endings = stages.flatMap(({ app, options }) =>
+      app.type === 'source' ? [app.listens ? false : app.isFinite?.(options)] : [],
+    );
+    const hasFiniteInput = (idleMs: number) => endings.every((ends) => ends ?? this.#waitedMs < idleMs);
+    const groups = stages.flatMap(({ spec }) => groupsOf(spec));
     const binder = createRunBinder(groups, { ...settings, onFailed: this.#keeping(settings.onFailed) });
     this.#binder = binder;
     this.#instances = stages.map(({ app, options, spec, secrets }) =>
@@ -86,6 +110,8 @@ class Run {
           order,
           address,
           inProcess: true,
+          hasFiniteInput,
+          now: clock && (() => clock.time),
         });
         return { stage, telemetry };
       }),
@@ -108,6 +134,7 @@ class Run {
     const failed = stages.reduce((total, stage) => total + stage.failed, 0);
     return {
       stages,
+      read: stages.reduce((total, { sent }, at) => total + (this.#stages[at]!.spec.input ? 0 : sent), 0),
       failed,
       interrupted: this.#interrupted,
       seconds: (performance.now() - this.#started) / 1000,
@@ -116,25 +143,56 @@ class Run {
 
   interrupt(): void {
     this.#interrupted = true;
-    this.#stopUpTo(0);
+    this.#stopUpTo(-1);
   }
 
   async toEnd(): Promise<void> {
-    for (const { spec } of this.#stages) if (spec.input) await this.#binder.provisionGroup(spec.input.group);
-    await Promise.race([Promise.all(this.#stages.map((_, at) => this.#runStage(at))), this.#overdue.wait()]);
+    for (const { spec } of this.#stages)
+      for (const group of groupsOf(spec)) await this.#binder.provisionGroup(group);
+    const runs = this.#stages.map((_, at) => this.#runStage(at));
+    const seconds = runs.map((_, at) => this.#holdSecondInput(at, runs.slice(0, at)));
+    const sampling = setInterval(() => {
+      if (this.#instances.flat().every(({ telemetry }) => telemetry.inFlight === 0))
+        this.#waitedMs += SAMPLE_MS;
+    }, SAMPLE_MS).unref();
+    await Promise.race([Promise.all([...runs, ...seconds]), this.#overdue.wait()]);
+    clearInterval(sampling);
     clearTimeout(this.#deadline);
     await this.#binder.close();
     if (this.#failure) throw this.#failure.error;
   }
 
   async #runStage(at: number): Promise<void> {
-    const { input, output } = this.#stages[at]!.spec;
+    const { spec } = this.#stages[at]!;
+    const { output } = spec;
     // Keeps the link open until the last instance has ended, whether it finished or was stopped.
     const holder = output && (await this.#binder.openPublisher(output.link));
     const fail = (error: unknown) => this.#fail(error, at);
     await Promise.all(this.#instances[at]!.map(({ stage }) => stage.run().catch(fail)));
-    if (input) await this.#binder.abandon(input.group);
+    for (const group of groupsOf(spec)) await this.#binder.abandon(group);
     holder?.end?.();
+  }
+
+  /** Any earlier stage may write to a second input by its name, so it ends when they all have. */
+  async #holdSecondInput(at: number, earlier: Promise<void>[]): Promise<void> {
+    const destination = this.#stages[at]!.spec.secondInput?.group.destination;
+    if (destination === undefined) return;
+    const holder = await this.#binder.openPublisher({ ...namedLink(destination), owned: true });
+    await Promise.all(earlier);
+    holder.end?.();
+  }
+
+  async #settle(): Promise<void> {
+    for (const [at, { spec }] of this.#stages.entries()) {
+      const stages = this.#instances[at]!.map(({ stage }) => stage);
+      const isBusy = async () =>
+        stages.some((stage) => ['starting', 'standby'].includes(stage.status().phase)) ||
+        (await Promise.all(groupsOf(spec).map((group) => this.#binder.backlog(group)))).some(
+          ({ records }) => records > 0,
+        );
+      while (!this.#deadline && (await isBusy())) await sleep(1);
+      for (const stage of stages) await stage.fireTimers();
+    }
   }
 
   /** The runtime would try for ever to keep a failed message. A run that cannot keep one ends. */
@@ -155,9 +213,10 @@ class Run {
     this.#stopUpTo(at);
   }
 
-  /** The stages after these go on until they have handled what they were sent. */
+  /** Stops the sources too. The other stages go on until they have handled what they were sent. */
   #stopUpTo(last: number): void {
-    for (const { stage } of this.#instances.slice(0, last + 1).flat()) stage.stop();
+    const stopped = this.#instances.filter((_, at) => at <= last || !this.#stages[at]!.spec.input);
+    for (const { stage } of stopped.flat()) stage.stop();
     this.#deadline ??= setTimeout(() => {
       const problem = `The stages had not handled all that they held ${DRAIN_MS / 1000} s after the source stopped.`;
       this.#fail(new Error(problem), Infinity);
@@ -170,7 +229,7 @@ class Run {
 /** Resolves, with every app closed, when the source has ended and all that it sent is handled. */
 export async function runStages(
   stages: readonly LocalStage[],
-  settings: RunControls & RunBinderSettings,
+  settings: RunStagesSettings,
 ): Promise<RunReport> {
   const { signal, onProgress } = settings;
   const run = new Run(stages, settings);

@@ -109,10 +109,11 @@ export function failSource(cause: unknown): never {
 /** What the user's code threw. */
 export const thrownBy = (error: unknown) => (error instanceof SourceFailure ? error.cause : error);
 
-function plainSource(worker: Worker, wrap: Wrap): StreamApp {
+function plainSource(worker: Worker, wrap: Wrap, isFinite: true | undefined): StreamApp {
   return defineSource({
     name: worker.name || 'source',
     description: '',
+    isFinite: () => isFinite,
     create(_options, context) {
       manage(worker, context);
       return async (run) => {
@@ -169,7 +170,12 @@ export class JoinedSource implements Joined<never> {
 export function stepOf(given: unknown, role: Role, next?: unknown): Step {
   const configured = configuredOf(given);
   if (configured) {
-    const { app, options } = configured;
+    const { app, secondInput } = configured;
+    const options = app.secondInput ? { with: 'second', ...configured.options } : configured.options;
+    if (Boolean(app.secondInput) !== Boolean(secondInput))
+      throw new TypeError(
+        `"${app.name}" ${secondInput ? 'takes no' : 'needs a'} secondInput in the settings of configure().`,
+      );
     if (app.type !== role)
       throw new TypeError(`"${app.name}" is a ${app.type}, but its place in the pipe needs a ${role}.`);
     const unknown = Object.keys(options).find((name) => !Object.hasOwn(app.options?.shape ?? {}, name));
@@ -180,11 +186,18 @@ export function stepOf(given: unknown, role: Role, next?: unknown): Step {
   const wrap: Wrap = configuredOf(next) ? toMessage : (value, input) => new Carrier(value, input);
   if (given instanceof JoinedSource && role === 'source') return given.join(wrap);
   const worker = workerOf(given, role);
-  const app = role === 'source' ? plainSource(worker, wrap) : plainProcessor(worker, role, wrap);
+  const app =
+    role === 'source'
+      ? plainSource(worker, wrap, Array.isArray(given) || undefined)
+      : plainProcessor(worker, role, wrap);
   return { app, options: {}, concurrency: worker.concurrency, isPlain: true, confirms: false };
 }
 
-export function stageOf(step: Step, label: string, links: { from?: string; to?: string }): LocalStage {
+export function stageOf(
+  step: Step,
+  label: string,
+  links: { from?: string; second?: string; to?: string },
+): LocalStage {
   const { app, options, concurrency = 1, isPlain } = step;
   if (!Number.isInteger(concurrency) || concurrency < 1)
     throw new RangeError('Concurrency is a whole number from 1.');

@@ -50,29 +50,38 @@ export interface Pipe {
   run(settings?: PipeSettings): Promise<RunReport>;
 }
 
-function stagesOf(steps: Step[]): LocalStage[] {
+/** The sources of second inputs come first. */
+function stagesOf(steps: Step[], feeds: (Step | undefined)[]): LocalStage[] {
   const labels = new Set<string>();
-  return steps.map((step, at) => {
+  const main = steps.map((step, at) => {
     const { name } = step.app;
     const label = labels.has(name) ? `${name}-${at + 1}` : name;
     labels.add(label);
-    const from = at > 0 ? `link-${at}` : undefined;
-    return stageOf(step, label, { from, to: at < steps.length - 1 ? `link-${at + 1}` : undefined });
+    const [from, to] = [
+      at > 0 ? `link-${at}` : undefined,
+      at < steps.length - 1 ? `link-${at + 1}` : undefined,
+    ];
+    return stageOf(step, label, { from, second: `second-${at}`, to });
   });
+  const feeding = feeds.flatMap((feed, at) =>
+    feed ? stageOf(feed, `${main[at]!.spec.label}-second`, { to: `second-${at}` }) : [],
+  );
+  return [...feeding, ...main];
 }
 
 async function run(steps: Step[], { onFailure, ...controls }: PipeSettings): Promise<RunReport> {
   const [source, sink] = [steps[0]!, steps.at(-1)!];
+  const feeds = steps.map((step) => step.secondInput && stepOf(step.secondInput, 'source', step));
   const onFailed = async (letters: readonly DeadLetter[]) => {
     for (const letter of letters) {
       if (!onFailure) throw new PipeError(letter);
       await onFailure(new PipeError(letter));
     }
   };
-  const report = await runStages(stagesOf(steps), {
+  const report = await runStages(stagesOf(steps, feeds), {
     writeLog: writeWarning,
     ...controls,
-    confirms: source.confirms,
+    confirms: source.confirms || feeds.some((feed) => feed?.confirms),
     onFailed,
   }).catch((error: unknown) => Promise.reject(thrownBy(error)));
   if (sink.isPlain) report.stages.at(-1)!.dropped = 0;

@@ -10,10 +10,12 @@ export interface Configured<App extends StreamApp = StreamApp> {
   app: App;
   options: Record<string, unknown>;
   concurrency?: number;
+  secondInput?: PipeSource<unknown>;
 }
 
 /**
- * Gives an app its options: by their camelCase names, with durations in milliseconds and sizes in bytes.
+ * Gives an app its options: by their camelCase names, with durations in milliseconds and sizes in bytes. An app such
+ * as `join` is also given a source as its `secondInput`, in place of the option `with`.
  *
  * @example
  * ```ts
@@ -25,8 +27,8 @@ export interface Configured<App extends StreamApp = StreamApp> {
  */
 export function configure<App extends StreamApp>(
   app: App,
-  options: z.input<NonNullable<App['options']>>,
-  settings: { concurrency?: number } = {},
+  options: Omit<z.input<NonNullable<App['options']>>, 'with'>,
+  settings: Pick<Configured, 'concurrency' | 'secondInput'> = {},
 ): Configured<App> {
   return { app, options, ...settings };
 }

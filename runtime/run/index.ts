@@ -7,9 +7,9 @@ import type { RunBinderSettings } from '../in-process/binder.ts';
 import { REPEATABLE_SOURCES, type RunControls, type RunReport, runStages } from '../in-process/run.ts';
 import { createLogger } from '../logging.ts';
 import { appendDurably } from '../../sdk/kit/files/durable-files.ts';
-import { type Definition, prepareStages } from './stages.ts';
+import { type Definition, prepareStages, type Wait } from './stages.ts';
 
-export type { RunReport };
+export type { RunReport, Wait };
 export { optionsIn } from './options.ts';
 
 /** A definition, with where its failed messages go. */
@@ -52,10 +52,10 @@ function keepIn(path: string): RunBinderSettings['onFailed'] {
 export async function runDefinition(settings: RunSettings): Promise<RunReport> {
   const { stages, warnings } = await prepareStages(settings);
   warnings.forEach(createLogger(settings.name ?? 'run', [], settings.writeLog).warn);
-  const { uri, name } = stages[0]!.spec.app;
+  const sources = stages.filter(({ spec }) => !spec.input).map(({ spec }) => spec.app);
   return runStages(stages, {
     ...settings,
-    confirms: !(uri.startsWith('builtin:') && REPEATABLE_SOURCES.has(name)),
+    confirms: sources.some(({ uri, name }) => !(uri.startsWith('builtin:') && REPEATABLE_SOURCES.has(name))),
     onFailed: 'onFailed' in settings ? settings.onFailed : keepIn(settings.failedFile),
   });
 }
@@ -70,9 +70,8 @@ export async function runDefinition(settings: RunSettings): Promise<RunReport> {
  * console.error(describeRun(await runDefinition({ definition: 'stdin | stdout', failedFile: 'failed.jsonl' })));
  * ```
  */
-export function describeRun({ stages, failed, seconds }: RunReport): string {
+export function describeRun({ stages, read, failed, seconds }: RunReport): string {
   const last = stages.at(-1)!;
-  const read = stages[0]!.sent.toLocaleString('en-US');
   const written = (last.received - last.failed).toLocaleString('en-US');
-  return `${read} read, ${written} written, ${failed.toLocaleString('en-US')} failed in ${seconds.toFixed(1)} s`;
+  return `${read.toLocaleString('en-US')} read, ${written} written, ${failed.toLocaleString('en-US')} failed in ${seconds.toFixed(1)} s`;
 }

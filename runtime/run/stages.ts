@@ -6,11 +6,16 @@ import { fromEnvironment } from '../../plan/options/placeholders.ts';
 import { planStream } from '../../plan/streams/plan.ts';
 import { secretValues, substituteSecrets } from '../../plan/secrets/mask.ts';
 import type { StageSpec } from '../../plan/spec.ts';
-import { defineSink, defineSource, type Output, type StreamApp } from '../../sdk/define.ts';
-import type { LocalStage } from '../in-process/run.ts';
+import { defineSink, defineSource, type Emit, type Output, type StreamApp } from '../../sdk/define.ts';
+import type { LocalStage, ManualClock } from '../in-process/run.ts';
 import { specBetween } from '../in-process/spec.ts';
 import { parseOptions } from '../modules/options.ts';
 import { RunCatalog } from './catalog.ts';
+
+/** A step of a test's input that moves its clock. */
+export interface Wait {
+  waitMs: number;
+}
 
 export interface Definition {
   definition: string;
@@ -20,10 +25,22 @@ export interface Definition {
   properties?: Record<string, string>;
   /** Files that export apps of the user's own. */
   modules?: readonly string[];
-  /** Sent in place of the source, or of the destination that the stream reads. */
-  input?: readonly Output[];
+  /** Definitions that write a second input, such as `file --path=payments.jsonl --mode=lines > :payments`. */
+  feeds?: readonly string[];
+  /**
+   * Sent in place of the source, or of the destination that the stream reads. A message that names a `destination`
+   * goes to that second input. With a `clock`, a step may also move it.
+   */
+  input?: readonly (Output | Wait)[];
+  /** The stages' wall clock, for a test. The input then counts as live, so that messages can be late. */
+  clock?: ManualClock;
   /** Called in place of the sink, or of the destination that the stream writes. */
   output?: (messages: Message[]) => void;
+}
+
+interface Prepared {
+  stages: LocalStage[];
+  warnings: string[];
 }
 
 function cannotRun(message: string, remedy: string): never {
@@ -38,17 +55,29 @@ function secretFromEnvironment(name: string): string {
   );
 }
 
-function standIns({ input, output }: Definition): Partial<Record<string, StreamApp>> {
+/** With a clock, each step takes its whole effect before the next. */
+async function sendSteps(steps: readonly (Output | Wait)[], emit: Emit, clock: ManualClock | undefined) {
+  if (!clock) return emit(steps as Output[]);
+  for (const step of steps) {
+    await clock.settle!();
+    if (typeof step === 'object' && 'waitMs' in step) clock.time += step.waitMs;
+    else await emit(step);
+  }
+  await clock.settle!();
+}
+
+function standIns({ input, output, clock }: Definition): Partial<Record<string, StreamApp>> {
   return {
     source:
       input &&
       defineSource({
         name: 'input',
         description: '',
+        isFinite: () => !clock,
         create:
           () =>
           ({ emit }) =>
-            emit(input),
+            sendSteps(input, emit, clock),
       }),
     sink: output && defineSink({ name: 'output', description: '', create: () => output }),
   };
@@ -75,9 +104,7 @@ function checkLinked({ label, output, count }: StageSpec, next: StageSpec | unde
     );
 }
 
-export async function prepareStages(
-  given: Definition,
-): Promise<{ stages: LocalStage[]; warnings: string[] }> {
+async function planStages(given: Definition): Promise<Prepared> {
   const { definition, name = 'run', properties = {}, modules = [], input, output } = given;
   const catalog = await RunCatalog.open(modules, [
     ...(input ? ['source' as const] : []),
@@ -111,5 +138,32 @@ export async function prepareStages(
     const secrets = secretValues(spec, catalog.find(app.type, app.name)?.manifest, secretFromEnvironment);
     stages.push({ app, options, spec, secrets });
   }
-  return { stages: closeEnds(stages, replacements), warnings };
+  return { stages, warnings };
+}
+
+/** The stages of the feeds come first. */
+export async function prepareStages(given: Definition): Promise<Prepared> {
+  const { name = 'run', modules, feeds = [], input } = given;
+  const { stages, warnings } = await planStages(given);
+  const wanted = stages.flatMap(({ spec }) => spec.secondInput?.group.destination ?? []);
+  const feeding: LocalStage[] = [];
+  for (const [at, definition] of feeds.entries()) {
+    const feed = await planStages({ definition, modules, name: `${name}-feed-${at + 1}` });
+    const [first, last] = [feed.stages[0]?.spec, feed.stages.at(-1)?.spec];
+    if (first?.input || !wanted.includes(last?.output?.link.destination ?? ''))
+      cannotRun(
+        `Feed ${at + 1} does not lead from a source to a second input of the stream.`,
+        `Start it with a source, and end it with > :${wanted[0] ?? 'NAME, where NAME is what --with says'}.`,
+      );
+    feeding.push(...feed.stages);
+    warnings.push(...feed.warnings);
+  }
+  const written = [...feeding, ...stages].map(({ spec }) => spec.output?.link.destination);
+  const unfed = input ? undefined : wanted.find((destination) => !written.includes(destination));
+  if (unfed)
+    cannotRun(
+      `Nothing writes the second input :${unfed}, since a run has no broker.`,
+      `Add a feed, such as --feed "file --path=${unfed}.jsonl --mode=lines > :${unfed}".`,
+    );
+  return { stages: [...feeding, ...closeEnds(stages, standIns(given))], warnings };
 }

@@ -198,6 +198,9 @@ export class Consumer {
   }
 
   async #end(ending: Ending | undefined): Promise<void> {
+    const { clock } = this.#parts;
+    clock?.end();
+    if (clock) await this.#keyed!.fireEventTimers(clock.value);
     await this.#keyed?.end();
     for (const hook of this.#parts.endHooks) await this.#runHook(hook);
     if (ending !== 'empty') return;

@@ -31,8 +31,8 @@ export interface StageSetup extends StateSetup {
   poisonDetector?: PoisonDetector;
   tracer?: Tracer;
   onPhase?: (phase: StagePhase) => void;
-  /** The input will end, so event time waits for that and no message is late. */
-  hasFiniteInput?: boolean;
+  /** Whether the input is still expected to end. Event time waits for that, and no message is late. */
+  hasFiniteInput?: (idleMs: number) => boolean;
   /** A source that has sent everything goes on sending progress until it is stopped. */
   outlastsInput?: boolean;
 }
@@ -286,7 +286,7 @@ export class Stage {
   }
 
   async #createClock(): Promise<EventClock> {
-    const { spec, index, options, now = Date.now, hasFiniteInput = false } = this.#setup;
+    const { spec, index, options, now = Date.now, hasFiniteInput = () => false } = this.#setup;
     const { EventClock } = await import('../time/event-clock.ts');
     return new EventClock({
       options: options as TimeOptions,

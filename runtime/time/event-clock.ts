@@ -20,8 +20,8 @@ export interface EventClockParts {
   share: Share;
   state: AppState;
   now: () => number;
-  /** The input will end, and all windows stay open until it does. */
-  isFinite: boolean;
+  /** While it gives true, all windows stay open. */
+  isFinite: (idleMs: number) => boolean;
 }
 
 interface Input {
@@ -49,10 +49,12 @@ export class EventClock {
   #heldBy: { input: number; name?: string } | undefined = { input: 0 };
   #late = 0;
   #mustSave = false;
+  #isFinite: boolean;
 
   constructor(parts: EventClockParts) {
     const { options, inputs, state, share } = parts;
     this.#parts = parts;
+    this.#isFinite = parts.isFinite(options.idle);
     this.#saved = new SavedClocks(state, share);
     this.#inputs = inputs.map(({ group, progress }, at) => ({
       destination: group.destination,
@@ -93,11 +95,10 @@ export class EventClock {
 
   /** Starts an attempt at a message. Throws if it has no readable time. */
   begin(message: Message): void {
-    const { state, isFinite } = this.#parts;
-    const input = this.#inputs[state.input]!;
+    const input = this.#inputs[this.#parts.state.input]!;
     this.#time = input.timeOf(message);
-    if (isFinite) return;
     const own = input.times.observe(message, this.#time);
+    if (this.#isFinite) return;
     this.#ownClock = input.isReported ? (this.#stamps.get(message) ?? -Infinity) : own;
     input.messagesAhead++;
   }
@@ -121,7 +122,7 @@ export class EventClock {
   /** Takes what is now known of how far an input is complete, and moves the clock. */
   advance(at: number, progress: Progress | undefined): void {
     const { options, now, isFinite } = this.#parts;
-    if (isFinite) return;
+    this.#isFinite &&= isFinite(options.idle);
     const [inputs, reporting] = [this.#inputs, this.#inputs[at]!];
     for (const id of reporting.clock.accept(progress)) reporting.times.forget(id);
     // An idle input is known to be so only up to its latest progress.
@@ -139,7 +140,12 @@ export class EventClock {
       .sort((one, other) => one.origin!.latest - other.origin!.latest || 0);
     this.#heldBy = slowest && { input: slowest.input, name: slowest.origin!.name };
     const time = slowest?.origin!.latest ?? this.#timeWhileQuiet(now());
-    this.value = Math.max(this.value, time - options.lateness);
+    if (!this.#isFinite) this.value = Math.max(this.value, time - options.lateness);
+  }
+
+  /** Nothing more will come, so there is no lateness to wait for. */
+  end(): void {
+    this.value = Math.max(this.value, ...this.#inputs.map(({ clock }) => clock.newest));
   }
 
   /** The input that is not to be read for now, since it would only fill the state. */
@@ -173,7 +179,7 @@ export class EventClock {
     const silent = this.#inputs.map((_, at) => (at === paused ? undefined : silence(at))).find(Boolean);
     return {
       clock: finiteOrNull(this.value) ?? undefined,
-      heldBy: this.#parts.isFinite ? 'the input, which has not ended' : (silent ?? this.#describeSlowest()),
+      heldBy: this.#isFinite ? 'the input, which has not ended' : (silent ?? this.#describeSlowest()),
       timers: this.#parts.state.eventTimers.count,
       late: this.#late,
       pausedInput: this.#inputs[paused ?? -1]?.destination,
