@@ -74,7 +74,7 @@ export function readLineage({ origins, runs }: LineageIndex, messages: Message[]
   return message === messages.length;
 }
 
-export const isPosition = (value: unknown): value is number[] =>
+const isPosition = (value: unknown): value is number[] =>
   Array.isArray(value) && value.length > 0 && value.every(Number.isSafeInteger);
 
 export function isRangeList(value: unknown): value is MarkRange[] {

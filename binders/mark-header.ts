@@ -1,13 +1,12 @@
-// A plain record's position and marks, as one header. Its value is the JSON list
-// `[audience, origin, position, ranges?, replay?]`, and on a named destination then the payload's checksum. Without
-// ranges it marks only its own message, and with a number in their place, also that many positions before it.
+// A plain record's position and marks, as one header: a `RecordMark`, whose head is the JSON list
+// `[audience, origin, prefix, ranges?, replay?]`. Without ranges, it marks its own message and the skipped positions.
 import { crc32 } from 'node:zlib';
 import { divideRanges } from '../core/marks/divide.ts';
 import { type MarkRange, rangeOf } from '../core/marks/marks.ts';
-import { comparePositions, NO_LINEAGE } from '../core/marks/position.ts';
-import { MARK_HEADER } from '../core/marks/record-mark.ts';
+import { comparePositions, type Lineage, NO_LINEAGE } from '../core/marks/position.ts';
+import { MARK_HEADER, RecordMark } from '../core/marks/record-mark.ts';
 import { type Headers, type HeaderValue, joinHeaders, Message } from '../core/message.ts';
-import { isPosition, isRangeList, readOrigin, type Reroute, writeOrigin } from './lineage-index.ts';
+import { isRangeList, readOrigin, type Reroute, writeOrigin } from './lineage-index.ts';
 
 /** Keeps the header small. Leaving a range out can only let a repeat through. */
 const MAX_RANGES = 128;
@@ -38,14 +37,19 @@ export const audienceOf = (name: string) => crc32(name).toString(36);
 /** The same for a stage's dead letters. It differs from that of the stage's output, which has the stage's name. */
 export const deadLetterAudienceOf = (stage: string) => audienceOf(`dead letters of ${stage}`);
 
-function checksumOf({ body, start, end }: Message): string {
-  return crc32(typeof body === 'string' ? body : body.subarray(start, end)).toString(36);
+function checksumOf({ body, start, end }: Message): number {
+  return crc32(typeof body === 'string' ? body : body.subarray(start, end));
 }
 
-function isOnly(message: Message, ranges: readonly MarkRange[]): boolean {
-  if (ranges.length !== 1) return false;
-  const [[route, after, through], own] = [ranges[0]!, rangeOf(message)];
-  return route === own[0] && comparePositions(after, own[1]) === 0 && comparePositions(through, own[2]) === 0;
+/** How many positions the ranges hold before the message. Undefined if that number cannot stand for them. */
+function skippedIn(ranges: readonly MarkRange[], message: Message): number | undefined {
+  if (ranges.length !== 1) return undefined;
+  const [route, after, through] = ranges[0]!;
+  const skipped = message.index - 1 - after.at(-1)!;
+  const own = rangeOf(message, skipped);
+  const isSame =
+    route === own[0] && comparePositions(after, own[1]) === 0 && comparePositions(through, own[2]) === 0;
+  return isSame && skipped >= 0 ? skipped : undefined;
 }
 
 export function rerouted(ranges: readonly MarkRange[], reroute: Reroute): MarkRange[] {
@@ -54,28 +58,30 @@ export function rerouted(ranges: readonly MarkRange[], reroute: Reroute): MarkRa
     .filter(([route]) => route !== '');
 }
 
-/** What the marks of all the messages of one lineage start with: everything before the last number of the position. */
-function headOf({ lineage: { origin, prefix } }: Message, { audience, reroute }: Marking): string {
-  return JSON.stringify([audience, writeOrigin(origin, reroute), [...prefix, 0]]).slice(0, -'0]]'.length);
+function headOf(
+  { origin, prefix }: Lineage,
+  { audience, reroute, replay }: Marking,
+  ranges?: readonly MarkRange[],
+) {
+  const fields: unknown[] = [audience, writeOrigin(origin, reroute), prefix];
+  if (ranges) fields.push(rerouted(ranges.slice(-MAX_RANGES), reroute));
+  if (replay) fields.push(replay);
+  return JSON.stringify(fields);
 }
 
-function markOf(
-  message: Message,
-  ranges: readonly MarkRange[],
-  marking: Marking,
-  head = headOf(message, marking),
-) {
-  const { reroute, replay, isShared } = marking;
-  const fields: unknown[] = [];
-  if (replay || !isOnly(message, ranges)) fields.push(rerouted(ranges.slice(-MAX_RANGES), reroute));
-  if (replay) fields.push(replay);
-  const rest = fields.length > 0 ? `,${JSON.stringify(fields).slice(1)}` : ']';
-  return `${head}${message.index}]${rest}${isShared ? checksumOf(message) : ''}`;
+/** `head` is the lineage's head without ranges, if it is known already. */
+function markOf(message: Message, ranges: readonly MarkRange[], marking: Marking, head?: string): RecordMark {
+  const skipped = marking.replay ? undefined : skippedIn(ranges, message);
+  if (skipped === undefined) head = headOf(message.lineage, marking, ranges);
+  const checksum = marking.isShared ? checksumOf(message) : undefined;
+  return new RecordMark(head ?? headOf(message.lineage, marking), message.index, skipped, checksum);
 }
 
 /** A dead letter keeps its mark among its headers, where every binder stores it. */
 export function withMarkHeader(message: Message, marking: Marking): Message {
-  const headers = joinHeaders(message.headers, { [MARK_HEADER]: markOf(message, marking.ranges, marking) });
+  const headers = joinHeaders(message.headers, {
+    [MARK_HEADER]: markOf(message, marking.ranges, marking).text,
+  });
   return new Message(message.body, headers, message.key, message.start, message.end);
 }
 
@@ -91,9 +97,9 @@ function runsOf(messages: readonly Message[]): Message[][] {
   return runs;
 }
 
-function markRun(run: Message[], ranges: readonly MarkRange[], marking: Marking, into: string[]): void {
+function markRun(run: Message[], ranges: readonly MarkRange[], marking: Marking, into: RecordMark[]): void {
   const [first, last] = [run[0]!, run.at(-1)!];
-  const head = headOf(first, marking);
+  const head = headOf(first.lineage, marking);
   const [route, after = [], through = []] = ranges[0] ?? [];
   const isCovered =
     ranges.length === 1 &&
@@ -112,15 +118,16 @@ function markRun(run: Message[], ranges: readonly MarkRange[], marking: Marking,
   for (let at = 1; at < run.length - 1; at++) {
     const message = run[at]!;
     const skipped = message.index - run[at - 1]!.index - 1;
-    const mark = skipped === 0 ? `${head}${message.index}]]` : `${head}${message.index}],${skipped}]`;
-    into.push(marking.isShared ? mark + checksumOf(message) : mark);
+    into.push(
+      new RecordMark(head, message.index, skipped, marking.isShared ? checksumOf(message) : undefined),
+    );
   }
   into.push(markOf(last, [[route, run.at(-2)!.position, through]], marking, head));
 }
 
 /** The mark of each message, with its share of the ranges. */
-export function marksOf(messages: readonly Message[], marking: Marking): string[] {
-  const marks: string[] = [];
+export function marksOf(messages: readonly Message[], marking: Marking): RecordMark[] {
+  const marks: RecordMark[] = [];
   const runs = runsOf(messages);
   divideRanges(marking.ranges, runs).forEach((ranges, at) => markRun(runs[at]!, ranges, marking, marks));
   return marks;
@@ -158,23 +165,40 @@ function unmarkedCopy({ body, headers, key, start, end }: Message): Message {
   );
 }
 
-/** Empty if the mark is malformed, or was made for another payload. */
-function fieldsOf(record: Message): unknown[] {
-  const mark = record.mark ?? record.headers[MARK_HEADER];
-  if (typeof mark !== 'string') return [];
-  const end = mark.lastIndexOf(']') + 1;
-  if (end < mark.length && mark.slice(end) !== checksumOf(record)) return [];
+interface Head {
+  audience: unknown;
+  lineage: Lineage;
+  ranges: MarkRange[] | undefined;
+  replay: Replay | undefined;
+}
+
+function parseHead(text: string): Head | undefined {
   try {
-    const fields: unknown = JSON.parse(mark.slice(0, end));
-    return Array.isArray(fields) ? fields : [];
+    const [audience, written, prefix, ranges, replay] = JSON.parse(text) as unknown[];
+    const origin = readOrigin(written);
+    if (!origin || !Array.isArray(prefix) || !prefix.every(Number.isSafeInteger)) return undefined;
+    return {
+      audience,
+      lineage: { origin, prefix: prefix as number[] },
+      ranges: isRangeList(ranges) ? ranges : undefined,
+      replay: typeof replay === 'object' && replay !== null ? (replay as Replay) : undefined,
+    };
   } catch {
-    return [];
+    return undefined;
   }
 }
 
-/** The range of a message and of the positions that were skipped just before it. */
-function rangeWith({ lineage, index, position }: Message, skipped: number): MarkRange {
-  return [lineage.origin.route, [...lineage.prefix, index - skipped - 1], position];
+let lastHead: { text: string; head: Head | undefined } = { text: '', head: undefined };
+
+/** Undefined if it is malformed. Neighbours get the same object, and so one lineage. */
+function readHead({ head: text }: RecordMark): Head | undefined {
+  if (text !== lastHead.text) lastHead = { text, head: parseHead(text) };
+  return lastHead.head;
+}
+
+/** False if the mark is malformed, or was made for another payload. */
+function isValidFor(record: Message, { index, checksum }: RecordMark): boolean {
+  return Number.isSafeInteger(index) && (checksum === undefined || checksum === checksumOf(record));
 }
 
 /**
@@ -186,25 +210,16 @@ export function readMarkHeader(
   audiences?: readonly unknown[],
 ): { message: Message; ranges: MarkRange[]; replay?: Replay } {
   const message = unmarkedCopy(record);
-  const [audience, written, position, ranges, replay] = fieldsOf(record);
-  const origin = readOrigin(written);
-  if (!origin || !isPosition(position) || audiences?.includes(audience) === false)
-    return { message, ranges: [] };
-  message.placedAt({ origin, prefix: position.slice(0, -1) }, position.at(-1)!);
-  const skipped = Number.isSafeInteger(ranges) ? Math.max(0, ranges as number) : 0;
-  return {
-    message,
-    ranges: isRangeList(ranges) ? ranges : [rangeWith(message, skipped)],
-    replay: typeof replay === 'object' && replay !== null ? (replay as Replay) : undefined,
-  };
+  const mark = record.mark ?? RecordMark.parse(record.headers[MARK_HEADER]);
+  const head = mark && isValidFor(record, mark) ? readHead(mark) : undefined;
+  if (!mark || !head || audiences?.includes(head.audience) === false) return { message, ranges: [] };
+  message.placedAt(head.lineage, mark.index);
+  return { message, ranges: head.ranges ?? [rangeOf(message, mark.skipped)], replay: head.replay };
 }
 
-/** What follows the head in a mark without a list of ranges: the index, the skipped positions and the checksum. */
-const TAIL = /(\d{1,15})\](?:,(\d{1,15}))?\](\w*)$/y;
-
 /**
- * Reads on from the record at `at`, whose message is the last in `into`, for as long as the marks continue its
- * lineage without a gap. They are then not parsed one by one, and give one range. Returns the index of the next.
+ * Reads on from the record at `at`, whose message is the last in `into`, for as long as each mark follows the one
+ * before it. They give one range. Returns the index of the next record.
  */
 export function readRun(
   records: readonly Message[],
@@ -212,21 +227,17 @@ export function readRun(
   into: Message[],
   ranges: MarkRange[],
 ): number {
-  const [{ mark: firstMark }, first] = [records[at++]!, into.at(-1)!];
-  if (firstMark === undefined || first.lineage === NO_LINEAGE) return at;
+  const first = into.at(-1)!;
   const { lineage } = first;
-  const head = /^\["\w*",\[(?:"(?:[^"\\]|\\.)*"|[^"\]])*\],\[(?:-?\d+,)*/.exec(firstMark)?.[0];
-  let { index } = first;
-  for (; head !== undefined && at < records.length; at++) {
+  let last = records[at++]!.mark;
+  if (!last || lineage === NO_LINEAGE || readHead(last)?.ranges) return at;
+  for (; at < records.length; at++) {
     const record = records[at]!;
-    if (!record.mark?.startsWith(head)) break;
-    TAIL.lastIndex = head.length;
-    const tail = TAIL.exec(record.mark);
-    if (!tail || Number(tail[1]) !== index + 1 + Number(tail[2] ?? 0)) break;
-    if (tail[3] !== '' && tail[3] !== checksumOf(record)) break;
-    into.push(unmarkedCopy(record).placedAt(lineage, (index = Number(tail[1]))));
+    if (!record.mark?.follows(last) || !isValidFor(record, record.mark)) break;
+    last = record.mark;
+    into.push(unmarkedCopy(record).placedAt(lineage, last.index));
   }
-  if (index > first.index) ranges.push([lineage.origin.route, first.position, [...lineage.prefix, index]]);
+  if (last.index > first.index) ranges.push([lineage.origin.route, first.position, into.at(-1)!.position]);
   return at;
 }
 

@@ -86,3 +86,19 @@ test('a damaged record is corrupt, or yields messages that lie within it', () =>
     { ...SEEDED, numRuns: 1500 },
   );
 });
+
+test('payloads that are pieces of one buffer come back as they were, in any order and with any gaps', () => {
+  const body = Buffer.from(Array.from({ length: 20_000 }, (_, at) => at % 251));
+  const pieces = fc.array(fc.tuple(fc.integer({ min: -20, max: 600 }), fc.nat(300)), { maxLength: 20 });
+  fc.assert(
+    fc.property(pieces, (given) => {
+      let end = 400;
+      const messages = given.map(
+        ([gap, size]) => new Message(body, {}, undefined, end + gap, (end += gap + size)),
+      );
+      const hex = (message) => message.bytes().toString('hex');
+      expect(unpack(pack(messages)).map(hex)).toEqual(messages.map(hex));
+    }),
+    { seed: 1, numRuns: 100 },
+  );
+});

@@ -8,7 +8,7 @@
 // embedded broker does, `recordMarks` has the mark of each. A reader that does not know those ignores them.
 import { parseWithBytes, stringifyWithBytes } from '../core/header-json.ts';
 import type { MarkRange } from '../core/marks/marks.ts';
-import { withMark } from '../core/marks/record-mark.ts';
+import { RecordMark, withMark } from '../core/marks/record-mark.ts';
 import { type Headers, Message } from '../core/message.ts';
 import { isRangeList, type LineageIndex, readLineage, writeLineage } from './lineage-index.ts';
 import { type Marking, rerouted } from './mark-header.ts';
@@ -18,11 +18,16 @@ export const PACKED_CONTENT_TYPE = 'application/vnd.millrace.packed';
 const MAGIC = 'MRP';
 const VERSION = 1;
 const PREAMBLE_BYTES = 12;
+/** Copying this many bytes in vain costs less than a further call. */
+const MAX_COPIED_GAP = 512;
 const PACKED_HEADERS: Headers = Object.freeze({ contentType: PACKED_CONTENT_TYPE });
+
+/** Its text, or its tail if it has the head of the one before. Where it `follows` that one, how many it skips. */
+type WrittenMark = string | number | null;
 
 interface Index extends Partial<LineageIndex> {
   marks?: MarkRange[];
-  recordMarks?: (string | null)[];
+  recordMarks?: WrittenMark[];
   headers: Headers[];
   sets?: number[];
   keys?: (string | null)[];
@@ -84,19 +89,44 @@ function joinedAscii(messages: readonly Message[]): string | undefined {
   return Buffer.byteLength(joined) === joined.length ? joined : undefined;
 }
 
-/** Payloads that are adjacent in one buffer, as when a stage forwards its input, are copied in one call. */
+/**
+ * Payloads that lie in order in one buffer, as when a stage forwards its input or a file is cut into lines, are copied
+ * in one call and then moved together. That is several times quicker than a copy of each.
+ */
 function writePayloads(messages: readonly Message[], target: Buffer, offset: number): void {
   for (let at = 0; at < messages.length;) {
-    const { body, start, end } = messages[at++]!;
+    const { body, start, end } = messages[at]!;
     if (typeof body === 'string') {
       offset += target.write(body, offset);
+      at++;
       continue;
     }
-    let runEnd = end;
-    while (messages[at]?.body === body && messages[at]!.start === runEnd) runEnd = messages[at++]!.end;
+    const shift = offset - start;
+    let [past, runEnd] = [at + 1, end];
+    for (; past < messages.length; past++) {
+      const next = messages[past]!;
+      const gap = next.start - runEnd;
+      if (next.body !== body || gap < 0 || gap > MAX_COPIED_GAP || next.end + shift > target.length) break;
+      runEnd = next.end;
+    }
     target.set(runEnd - start === body.length ? body : body.subarray(start, runEnd), offset);
-    offset += runEnd - start;
+    for (; at < past; at++) {
+      const { start: from, end: to } = messages[at]!;
+      if (from + shift !== offset) target.copyWithin(offset, from + shift, to + shift);
+      offset += to - from;
+    }
   }
+}
+
+function writeMark(mark: RecordMark | undefined, last: RecordMark | undefined): WrittenMark {
+  if (!mark) return null;
+  if (last?.head !== mark.head) return mark.text;
+  return mark.checksum === undefined && mark.follows(last) ? mark.skipped : mark.tail;
+}
+
+function readMark(written: WrittenMark | undefined, last: RecordMark | undefined): RecordMark | undefined {
+  if (typeof written !== 'number') return RecordMark.parse(written, last?.head);
+  return last && written >= 0 ? new RecordMark(last.head, last.index + 1 + written, written) : undefined;
 }
 
 function writeIndex(
@@ -109,7 +139,7 @@ function writeIndex(
   const more = JSON.stringify(
     marking
       ? { ...writeLineage(messages, marking.reroute), marks: rerouted(marking.ranges, marking.reroute) }
-      : { recordMarks: messages.map(({ mark }) => mark) },
+      : { recordMarks: messages.map(({ mark }, at) => writeMark(mark, messages[at - 1]?.mark)) },
   );
   return `${index.slice(0, -1)},${more.slice(1)}`;
 }
@@ -185,13 +215,15 @@ export function unpack(record: Message, into: Message[] = [], ranges: MarkRange[
   const lengths = new DataView(body.buffer, body.byteOffset + lengthsAt);
 
   const kept = into.length;
+  let mark: RecordMark | undefined;
   for (let at = 0; at < count; at++) {
     const end = start + lengths.getUint32(4 * at, true);
     const set = headers[sets?.[at] ?? 0];
     const key = keys?.[at];
     if (!set) break;
     const message = new Message(body, set, typeof key === 'string' ? key : undefined, start, end);
-    into.push(recordMarks ? withMark(message, recordMarks[at]) : message);
+    if (recordMarks) mark = readMark(recordMarks[at], mark);
+    into.push(mark ? withMark(message, mark) : message);
     start = end;
   }
   const isWhole = into.length - kept === count && start === body.length && isRangeList(marks);

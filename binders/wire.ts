@@ -13,6 +13,8 @@ import { CorruptRecordError, isPacked, pack, unpack } from './packed.ts';
 const PACKED_TARGET_BYTES = 256 * 1024;
 /** Counted for each message, so that a batch of empty ones is bounded too. */
 export const MESSAGE_OVERHEAD_BYTES = 16;
+/** About. Each broker's limit leaves room for the longest. */
+const MARK_TAIL_BYTES = 8;
 
 let lastHeaders: Headers | undefined;
 let lastHeadersSize = 0;
@@ -23,7 +25,8 @@ export function envelopeSize(record: Message): number {
     lastHeadersSize = Buffer.byteLength(stringifyWithBytes(record.headers));
     lastHeaders = record.headers;
   }
-  const markSize = record.mark === undefined ? 0 : MARK_HEADER.length + record.mark.length;
+  const markSize =
+    record.mark === undefined ? 0 : MARK_HEADER.length + record.mark.head.length + MARK_TAIL_BYTES;
   return lastHeadersSize + markSize + (record.key === undefined ? 0 : Buffer.byteLength(record.key));
 }
 

@@ -2,6 +2,7 @@ import { asUtf8, formatOf, JSON_CONTENT_TYPE } from './content-type.ts';
 import { PermanentError } from './errors.ts';
 import { type Decimal, type JsonOptions, parseJson, stringifyJson } from './json/index.ts';
 import { idAt, type Lineage, NO_LINEAGE, type Position } from './marks/position.ts';
+import type { RecordMark } from './marks/record-mark.ts';
 import { PayloadWriter } from './payload-writer.ts';
 import { checkWellFormed, decodeText, decodeUtf8 } from './text.ts';
 
@@ -61,7 +62,7 @@ export class Message {
   /** @internal The last number of its position. */
   index = 0;
   /** @internal Set only on a plain record, on its way to or from a broker. */
-  declare mark?: string;
+  declare mark?: RecordMark;
 
   constructor(body: Buffer | string, headers = DEFAULT_HEADERS, key?: string, start = 0, end = body.length) {
     this.headers = headers;

@@ -136,7 +136,7 @@ export function toPublishOptions({ headers, key, mark }: Message): Options.Publi
   if (key === undefined && mark === undefined) return lastOptions;
   const table: Table = { ...lastOptions.headers };
   if (key !== undefined) table[KEY_HEADER] = key;
-  if (mark !== undefined) table[MARK_HEADER] = mark;
+  if (mark !== undefined) table[MARK_HEADER] = mark.text;
   return { ...lastOptions, headers: table };
 }
 

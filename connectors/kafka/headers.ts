@@ -96,12 +96,13 @@ function contentTypeOf(text: string): string {
   return [`${type}/${subtype}`, ...Object.entries(parameters ?? {}).map((pair) => pair.join('='))].join(';');
 }
 
-/** A record's mark is its last header. This gives the section up to the length of that header's value. */
-export function withMarkName(section: Buffer): Buffer {
+/** A record's mark is its last header. This gives the section up to the end of the mark's head. */
+export function withMarkHead(section: Buffer, head: string, tailBytes: number): Buffer {
   const reader = new VarintReader(section);
   const count = reader.next();
-  const name = Buffer.from(MARK_HEADER);
-  return Buffer.concat([varint(count + 1), section.subarray(reader.at), varint(name.length), name]);
+  const [name, start] = [Buffer.from(MARK_HEADER), Buffer.from(head)];
+  const mark = [varint(name.length), name, varint(start.length + tailBytes), start];
+  return Buffer.concat([varint(count + 1), section.subarray(reader.at), ...mark]);
 }
 
 /** The opposite: the section without its mark, and where the mark's length is. Undefined if it has no mark. */
@@ -112,7 +113,8 @@ export function splitMark(section: Buffer): { others: Buffer; markAt: number } |
   for (let left = 2 * (count - 1); left > 0; left--) reader.field();
   const end = reader.at;
   if (count < 1 || String(reader.field()) !== MARK_HEADER) return undefined;
-  return { others: Buffer.concat([varint(count - 1), section.subarray(first, end)]), markAt: reader.at };
+  const others = Buffer.concat([varint(count - 1), section.subarray(first, end)]);
+  return { others, markAt: reader.at };
 }
 
 export function decodeHeaders(section: Buffer): Headers {

@@ -2,9 +2,10 @@
 // kafkajs-patches.ts puts it in the place of kafkajs's codec, and says what that gains.
 import { crc32c } from '@node-rs/crc32';
 import { describeError, DiagnosticError } from '../../core/diagnostic.ts';
-import { DEFAULT_HEADERS, type Headers, Message } from '../../core/message.ts';
+import type { RecordMark } from '../../core/marks/record-mark.ts';
+import { Message } from '../../core/message.ts';
 import { compress, type Compression, COMPRESSIONS, inflate } from './compression.ts';
-import { decodeHeaders, encodeHeaders, splitMark, withMarkName } from './headers.ts';
+import { HeaderReader, HeaderWriter } from './header-cache.ts';
 import { VarintReader, varintSize, writeVarint } from './varint.ts';
 
 /** Where each field of a batch's header starts. */
@@ -55,7 +56,7 @@ export class KafkaRecord extends Message {
   /** Set when the key is not UTF-8, which `key` cannot hold. */
   binaryKey: Buffer | undefined;
   /** @internal */
-  override mark: string | undefined = undefined;
+  override mark: RecordMark | undefined = undefined;
 }
 
 export interface OutgoingRecord {
@@ -64,29 +65,23 @@ export interface OutgoingRecord {
   /** Null for a tombstone. */
   value: Message | null;
   valueBytes: number;
-  /** With a mark, they end with the name of its header. */
+  /** With a mark, they lack its tail, which is ASCII. */
   headers: Buffer;
-  mark: string | undefined;
-  markBytes: number;
+  markTail: string;
   /** An upper bound on the bytes that it takes in a batch. */
   size: number;
-}
-
-function headersLength({ length }: Buffer, mark: string | undefined, markBytes: number): number {
-  return mark === undefined ? length : length + varintSize(markBytes) + markBytes;
 }
 
 export function outgoing(
   key: OutgoingRecord['key'],
   value: Message | null,
   headers: Buffer,
-  mark?: string,
+  markTail = '',
 ): OutgoingRecord {
   const keyBytes = key === undefined ? 0 : Buffer.byteLength(key);
   const valueBytes = value ? value.size : 0;
-  const markBytes = mark === undefined ? 0 : Buffer.byteLength(mark);
-  const size = RECORD_OVERHEAD_BYTES + keyBytes + valueBytes + headersLength(headers, mark, markBytes);
-  return { key, keyBytes, value, valueBytes, headers, mark, markBytes, size };
+  const size = RECORD_OVERHEAD_BYTES + keyBytes + valueBytes + headers.length + markTail.length;
+  return { key, keyBytes, value, valueBytes, headers, markTail, size };
 }
 
 /**
@@ -94,7 +89,8 @@ export function outgoing(
  *
  * @example
  * ```ts
- * import { Message } from 'millrace';
+ * import type { RecordMark } from '../../core/marks/record-mark.ts';
+import { Message } from 'millrace';
  * import { keyOf } from 'millrace/connectors/kafka';
  *
  * keyOf(new Message('{}', { kafka_messageKey: 7 })); // '7'
@@ -109,18 +105,11 @@ export function keyOf(message: Message): OutgoingRecord['key'] {
 
 /** Headers that neighbouring messages share are encoded once. */
 export function outgoingRecords(messages: readonly Message[], keyedPartition?: number): OutgoingRecord[] {
-  let headers: Headers | undefined;
-  let section: Buffer;
-  let marked: Buffer | undefined;
+  const writer = new HeaderWriter(keyedPartition);
   return messages.map((message) => {
-    if (message.headers !== headers) {
-      section = encodeHeaders((headers = message.headers), keyedPartition);
-      marked = undefined;
-    }
-    const { mark } = message;
-    const encoded = mark === undefined ? section : (marked ??= withMarkName(section));
+    const tail = message.mark?.tail;
     const isTombstone = message instanceof KafkaRecord && message.tombstone;
-    return outgoing(keyOf(message), isTombstone ? null : message, encoded, mark);
+    return outgoing(keyOf(message), isTombstone ? null : message, writer.sectionOf(message, tail), tail);
   });
 }
 
@@ -135,13 +124,9 @@ function writeRecords(records: readonly OutgoingRecord[]): Buffer[] {
   let from = 0;
   let at = 0;
   for (let index = 0; index < records.length; index++) {
-    const { key, keyBytes, value, valueBytes, headers, mark, markBytes } = records[index]!;
+    const { key, keyBytes, value, valueBytes, headers, markTail } = records[index]!;
     const lengths = varintSize(index) + varintSize(keyBytes) + varintSize(valueBytes);
-    at = writeVarint(
-      target,
-      at,
-      2 + lengths + keyBytes + valueBytes + headersLength(headers, mark, markBytes),
-    );
+    at = writeVarint(target, at, 2 + lengths + keyBytes + valueBytes + headers.length + markTail.length);
     target[at++] = 0; // Attributes.
     target[at++] = 0; // Timestamp delta.
     at = writeVarint(target, at, index);
@@ -156,9 +141,8 @@ function writeRecords(records: readonly OutgoingRecord[]): Buffer[] {
     }
     target.set(headers, at);
     at += headers.length;
-    if (mark === undefined) continue;
-    at = writeVarint(target, at, markBytes);
-    at += target.write(mark, at);
+    // For so few characters, a loop is several times quicker than a call of `write`.
+    for (let char = 0; char < markTail.length; char++) target[at++] = markTail.charCodeAt(char);
   }
   return [...pieces, target.subarray(from, at)];
 }
@@ -207,31 +191,14 @@ function readLong(bytes: Buffer, at: number): number {
   return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
 }
 
-let lastSection = Buffer.from([0]);
-let lastHeaders = DEFAULT_HEADERS;
-/** Whether `lastSection` is followed by a mark. */
-let isMarked = false;
-
-/** Records in a row mostly have the same headers, and then share one object. */
-function headersAt(body: Buffer, start: number, end: number): Headers {
-  const section = lastSection;
-  let same = isMarked ? end - start > section.length : end - start === section.length;
-  for (let at = 0; same && at < section.length; at++) same = section[at] === body[start + at];
-  if (!same) {
-    const whole = body.subarray(start, end);
-    const split = splitMark(whole);
-    lastHeaders = decodeHeaders(split?.others ?? whole);
-    lastSection = Buffer.from(whole.subarray(0, split?.markAt));
-    isMarked = split !== undefined;
-  }
-  return lastHeaders;
-}
+const headerReader = new HeaderReader();
 
 function readRecords(batch: Buffer, body: Buffer, from: number, into: KafkaRecord[]): void {
   const baseOffset = readLong(batch, 0);
   const appendTime = (batch.readInt16BE(At.attributes) & Attribute.appendTime) !== 0;
   const baseTime = readLong(batch, appendTime ? At.maxTimestamp : At.firstTimestamp);
   const reader = new VarintReader(body);
+  const view = new DataView(body.buffer, body.byteOffset, body.length);
   const count = batch.readInt32BE(At.count);
   if (count > MAX_BATCH_RECORDS) throw new Error(`it has more than ${MAX_BATCH_RECORDS} records`);
   for (let left = count; left > 0; left--) {
@@ -246,11 +213,9 @@ function readRecords(batch: Buffer, body: Buffer, from: number, into: KafkaRecor
       const key = keyBytes < 0 ? undefined : body.toString('utf8', keyAt, (reader.at += keyBytes));
       const valueBytes = reader.next();
       const valueEnd = reader.at + Math.max(0, valueBytes);
-      const record = new KafkaRecord(body, headersAt(body, valueEnd, end), key, reader.at, valueEnd);
-      if (isMarked) {
-        reader.at = valueEnd + lastSection.length;
-        if (reader.next() > 0) record.mark = body.toString('utf8', reader.at, end);
-      }
+      const mark = headerReader.read(body, view, valueEnd, end);
+      const record = new KafkaRecord(body, headerReader.headers, key, reader.at, valueEnd);
+      record.mark = mark;
       record.offset = offset;
       record.timestamp = appendTime ? baseTime : baseTime + timeDelta;
       record.appendTime = appendTime;

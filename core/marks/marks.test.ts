@@ -111,3 +111,23 @@ test("ids follow from a source's own positions, and are otherwise unique", () =>
     't-0-9',
   ]);
 });
+
+test('renumbered messages keep their ids and times, and get rising positions within the range', () => {
+  const shapes = fc.array(fc.tuple(fc.nat(2), fc.nat(9)), { maxLength: 20 });
+  const origins = [0, 4, null].map((base) => ({ route: 'r', name: 'n', base, time: base ?? 7 }));
+  const lineages = [[], [3]].flatMap((prefix) => origins.map((origin) => ({ origin, prefix })));
+  fc.assert(
+    fc.property(shapes, fc.nat(1), (given, depth) => {
+      const before = given.map(([kind, index]) =>
+        new Message('').placedAt(lineages[kind + 3 * depth], index),
+      );
+      const after = [...before];
+      const marks = new Marks().addAll(new Sequence().renumber(after));
+      expect(after.map(({ id, time }) => [id, time])).toEqual(before.map(({ id, time }) => [id, time]));
+      expect(after.every((each, at) => marks.has(each) && each.index > (after[at - 1]?.index ?? 0))).toBe(
+        true,
+      );
+    }),
+    SEED,
+  );
+});

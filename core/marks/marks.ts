@@ -25,9 +25,9 @@ interface Route {
 
 export type StoredMarks = [route: string, hour: number, ranges: Route['ranges']][];
 
-/** The range that holds only this message, and whatever is made of it. */
-export function rangeOf({ lineage, position }: Message): MarkRange {
-  return [lineage.origin.route, position.with(-1, position.at(-1)! - 1), position];
+/** The range that holds only this message and whatever is made of it, and `skipped` positions just before it. */
+export function rangeOf({ lineage, index, position }: Message, skipped = 0): MarkRange {
+  return [lineage.origin.route, position.with(-1, index - 1 - skipped), position];
 }
 
 /** The index of the first range that ends at or after the position. */
@@ -134,7 +134,9 @@ export function withoutMessages(ranges: readonly MarkRange[], messages: readonly
   // In steps, since a set that is too large would forget some of them.
   let rest = [...ranges];
   for (let at = 0; at < messages.length; at += MAX_ROUTES) {
-    const removed = new Marks().addAll(messages.slice(at, at + MAX_ROUTES).map(rangeOf));
+    const removed = new Marks().addAll(
+      messages.slice(at, at + MAX_ROUTES).map((message) => rangeOf(message)),
+    );
     rest = rest.flatMap((range) => removed.missing(range));
   }
   return rest;

@@ -4,13 +4,67 @@ import { Message } from '../message.ts';
 
 export const MARK_HEADER = 'millrace_mark';
 
-class MarkedRecord extends Message {
-  override mark: string | undefined = undefined;
+/** Its text is the head and then the tail. Neighbours mostly have the same head, and then share the string. */
+export class RecordMark {
+  /** A JSON list: see binders/mark-header.ts. */
+  readonly head: string;
+  /** The last number of the message's position. */
+  readonly index: number;
+  /** How many positions just before that had no message for this link. */
+  readonly skipped: number;
+  /** Of the payload. */
+  readonly checksum: number | undefined;
+
+  constructor(head: string, index: number, skipped = 0, checksum?: number) {
+    this.head = head;
+    this.index = index;
+    this.skipped = skipped;
+    this.checksum = checksum;
+  }
+
+  /** Undefined if it is malformed. A text that is only a tail takes `lastHead`. */
+  static parse(text: unknown, lastHead = ''): RecordMark | undefined {
+    if (typeof text !== 'string') return undefined;
+    const tailAt = text.lastIndexOf(']') + 1;
+    const numbers = /^(-?\d{1,16})(?:,(\d{1,16})(?:,(\d{1,10}))?)?$/.exec(text.slice(tailAt));
+    if (!numbers) return undefined;
+    const checksum = numbers[3] === undefined ? undefined : Number(numbers[3]);
+    return new RecordMark(
+      text.slice(0, tailAt) || lastHead,
+      Number(numbers[1]),
+      Number(numbers[2] ?? 0),
+      checksum,
+    );
+  }
+
+  get tail(): string {
+    const { index, skipped, checksum } = this;
+    if (checksum !== undefined) return `${index},${skipped},${checksum}`;
+    return skipped === 0 ? `${index}` : `${index},${skipped}`;
+  }
+
+  get text(): string {
+    return this.head + this.tail;
+  }
+
+  toJSON(): string {
+    return this.text;
+  }
+
+  /** Whether it goes on from the other without a gap. */
+  follows({ head, index }: RecordMark): boolean {
+    return this.index === index + 1 + this.skipped && this.head === head;
+  }
 }
 
-/** The record with this mark, or itself if there is none. */
-export function withMark(record: Message, mark: unknown): Message {
-  if (typeof mark !== 'string') return record;
+class MarkedRecord extends Message {
+  override mark: RecordMark | undefined = undefined;
+}
+
+/** The record with this mark, which may be given as its text. It is the record itself if there is none. */
+export function withMark(record: Message, given: unknown): Message {
+  const mark = given instanceof RecordMark ? given : RecordMark.parse(given);
+  if (!mark) return record;
   const marked = new MarkedRecord(record.body, record.headers, record.key, record.start, record.end);
   marked.mark = mark;
   return marked;

@@ -63,10 +63,22 @@ export class Sequence {
   /** Like `number`, but a message that has an id and a time keeps them. */
   renumber(messages: Message[]): MarkRange[] {
     const after = this.#last;
+    let previous: Message | undefined;
     messages.forEach((message, at) => {
-      const single = [message];
-      this.number(single, message.id ? { id: message.id, times: [message.time] } : undefined);
-      messages[at] = single[0]!;
+      const { lineage, index } = message;
+      const isNumbered = lineage.prefix.length === 0 && lineage.origin.base !== null;
+      if (isNumbered && lineage === previous?.lineage && index > previous.index) {
+        // Leaving the same gaps lets neighbours share one lineage, where otherwise each would need its own.
+        messages[at] = message.placedAt(this.#lineage, (this.#last += index - previous.index));
+      } else {
+        const { name, base, time } = lineage.origin;
+        const single = [message];
+        const id = isNumbered ? name : message.id;
+        const first = isNumbered ? index - base! : undefined;
+        this.number(single, id ? { id, first, times: [time] } : undefined);
+        messages[at] = single[0]!;
+      }
+      previous = message;
     });
     return after === this.#last ? [] : [[this.#route!, [after], [this.#last]]];
   }

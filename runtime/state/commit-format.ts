@@ -102,7 +102,8 @@ function decodeEntries([keyBytes, valueBytes, bytes]: Buffer[], hasExpiries: boo
     });
 }
 
-export function encodeCommit(given: CommitHeader, entries: readonly Entry[], effects: Effects): Buffer {
+/** The commit's body, in pieces, so that it is copied only once, into its records. */
+export function encodeCommit(given: CommitHeader, entries: readonly Entry[], effects: Effects): Buffer[] {
   const { outputs, deadLetters, ranges } = effects;
   const header: Header = {
     ...given,
@@ -117,10 +118,24 @@ export function encodeCommit(given: CommitHeader, entries: readonly Entry[], eff
     pack(deadLetters.map(({ message }) => message)).bytes(),
     ...outputs.map(([, messages]) => pack(messages, AS_THEY_ARE).bytes()),
   ];
-  const body = Buffer.allocUnsafe(sections.reduce((total, { length }) => total + 4 + length, 0));
+  return sections.flatMap((section) => {
+    const length = Buffer.allocUnsafe(4);
+    length.writeUInt32LE(section.length);
+    return [length, section];
+  });
+}
+
+export const lengthOf = (pieces: readonly Buffer[]) =>
+  pieces.reduce((total, { length }) => total + length, 0);
+
+/** The pieces that hold the bytes from `start` up to `end`. */
+function slice(pieces: readonly Buffer[], start: number, end: number): Buffer[] {
   let at = 0;
-  for (const section of sections) at = body.writeUInt32LE(section.length, at) + section.copy(body, at + 4);
-  return body;
+  return pieces.map((piece) => {
+    const part = piece.subarray(Math.max(0, start - at), Math.max(0, end - at));
+    at += piece.length;
+    return part;
+  });
 }
 
 function decodeCommit(number: number, body: Buffer): Commit {
@@ -143,13 +158,13 @@ function decodeCommit(number: number, body: Buffer): Commit {
 
 /** `writer` is random for each process, so that parts of a commit that it left unfinished join no other's. */
 export function toChangelogRecords(
-  body: Buffer,
+  body: readonly Buffer[],
   number: number,
   writer: number,
   maxRecordBytes: number,
 ): Buffer[] {
   const size = maxRecordBytes - PREAMBLE_BYTES;
-  const parts = Math.ceil(body.length / size);
+  const parts = Math.ceil(lengthOf(body) / size);
   return Array.from({ length: parts }, (_, part) => {
     const preamble = Buffer.allocUnsafe(PREAMBLE_BYTES);
     preamble.writeUInt8(VERSION, 0);
@@ -157,7 +172,7 @@ export function toChangelogRecords(
     preamble.writeDoubleLE(number, 5);
     preamble.writeUInt32LE(part, 13);
     preamble.writeUInt32LE(parts, 17);
-    return Buffer.concat([preamble, body.subarray(part * size, (part + 1) * size)]);
+    return Buffer.concat([preamble, ...slice(body, part * size, (part + 1) * size)]);
   });
 }
 

@@ -5,7 +5,13 @@ import { join } from 'node:path';
 import { type Binder, type Changelog, FencedError } from '../../binders/binder.ts';
 import { type MarkRange, Marks } from '../../core/marks/marks.ts';
 import { randomName } from '../../core/marks/sequence.ts';
-import { type CommitHeader, type Effects, encodeCommit, toChangelogRecords } from './commit-format.ts';
+import {
+  type CommitHeader,
+  type Effects,
+  encodeCommit,
+  lengthOf,
+  toChangelogRecords,
+} from './commit-format.ts';
 import { type Entry, LocalStore } from './local-store.ts';
 import { type Checkpoint, restore, type Restored } from './restore.ts';
 import { CACHE_BYTES, StateStore } from './store.ts';
@@ -50,7 +56,7 @@ export interface PendingCommit {
 }
 
 interface Queued {
-  body: Buffer;
+  body: Buffer[];
   number: number;
   startsSnapshot: boolean;
   durable: { resolve: () => void; reject: (error: unknown) => void };
@@ -241,8 +247,9 @@ export class DurableState {
     const number = ++this.#number;
     const header = { ...given, history: this.#history, sent: this.#sent, logBytes: this.#logBytes };
     const body = encodeCommit(header, changes, effects);
-    this.#logBytes += body.length;
-    this.#bytesSinceCheckpoint += body.length;
+    const bytes = lengthOf(body);
+    this.#logBytes += bytes;
+    this.#bytesSinceCheckpoint += bytes;
     if (effects.outputs.length + effects.deadLetters.length > 0) this.#unrecorded = number;
     else if (this.#sent >= this.#unrecorded) this.#unrecorded = 0;
     const startsSnapshot = given.marks !== undefined;
@@ -250,7 +257,7 @@ export class DurableState {
       this.#queue.push({ body, number, startsSnapshot, durable: { resolve, reject } }),
     );
     if (!this.#isAppending) void this.#appendQueued();
-    return { number, bytes: body.length, durable };
+    return { number, bytes, durable };
   }
 
   /** The local copy may keep only what the changelog holds, and must not be ahead of anything left to send. */

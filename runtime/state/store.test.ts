@@ -32,7 +32,7 @@ test.each([2000, 60_000, 10_000_000])(
     const between = (from, to) =>
       [...model.keys()]
         .filter((key) => key >= from && key < to)
-        .sort()
+        .sort((one, other) => (one < other ? -1 : 1))
         .map((key) => model.get(key));
     const put = (key, value) => {
       const entry = { key, value, expiresAt: below(9) ? 0 : 2 ** 41, hash: [null, -5, 2 ** 32][below(3)] };

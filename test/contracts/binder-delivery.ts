@@ -50,14 +50,17 @@ async function carriesMessages({ link, provision, collect }: Scene, wire: WireFo
 async function carriesMarks({ link, provision, collect }: Scene) {
   link.wire = 'plain';
   const publisher = await provision();
-  const marks = ['["a"]', '["bé"]', undefined, `["${'c'.repeat(200)}"]`];
+  const marks = [
+    ...['["a"]0', '["a"]1', '["a"]5,3', '["a"]9007199254740991', '["a"]6,0,4294967295', '["bé"]7', undefined],
+    `["${'c'.repeat(200)}"]8,1`,
+  ];
   const records = marks.map((mark) => withMark(new Message('x', BINARY), mark));
   await publisher.send(records);
   const reader = await collect();
   await expect.poll(() => reader.messages.length).toBe(marks.length);
   await publisher.send(records.slice(0, 1));
   const received = () => reader.deliveries.flatMap((delivery) => delivery.records);
-  await expect.poll(() => received().map(({ mark }) => mark)).toEqual([...marks, marks[0]]);
+  await expect.poll(() => received().map(({ mark }) => mark?.text)).toEqual([...marks, marks[0]]);
   expect(received().filter(({ headers }) => MARK_HEADER in headers)).toEqual([]);
 }
 

@@ -2,6 +2,9 @@ import { hash } from 'node:crypto';
 import type { Message } from '../../../core/message.ts';
 import type { AppContext } from '../../define.ts';
 
+const BLOCK_SIZE = 16 ** 6;
+let last: { lineage: Message['lineage']; block: number; context: AppContext; start: string } | undefined;
+
 /**
  * A UUID that follows from the message's id, for systems that take no other kind. It is random for a message that
  * has not been sent yet.
@@ -41,10 +44,18 @@ export function uuidOf({ id }: Message): string {
  * });
  * ```
  */
-export function deliveryUuid(message: Message, { stream, stageId, epoch }: AppContext): string {
+export function deliveryUuid(message: Message, context: AppContext): string {
   const { route } = message.lineage.origin;
   if (route === '') return crypto.randomUUID();
-  return uuidFrom(`${stream} ${stageId} ${epoch} ${route} ${message.position.join('.')}`);
+  // Neighbours share a digest, and the last six digits count them.
+  const { lineage, index } = message;
+  const block = Math.floor(index / BLOCK_SIZE);
+  if (last?.lineage !== lineage || last.block !== block || last.context !== context) {
+    const { stream, stageId, epoch } = context;
+    const uuid = uuidFrom(`${stream} ${stageId} ${epoch} ${route} ${[...lineage.prefix, block].join('.')}`);
+    last = { lineage, block, context, start: uuid.slice(0, -6) };
+  }
+  return last.start + (index - block * BLOCK_SIZE).toString(16).padStart(6, '0');
 }
 
 function uuidFrom(text: string): string {
