@@ -158,7 +158,8 @@ export class Consumer {
   async #followProgress(isForced = false): Promise<void> {
     const { clock, progressSender, state } = this.#parts;
     const news = [...this.#inputs.entries()].filter(([, input]) => isForced || input.hasNews);
-    if (news.length === 0) return;
+    // A new order may have ended the pause of an input.
+    if (news.length === 0) return this.#twoReaders?.changed.notify();
     for (const [at, input] of news) {
       this.#progress[at] = input.progress();
       clock?.advance(at, this.#progress[at]);

@@ -295,6 +295,7 @@ export class Stage {
       state: this.#state.app,
       now,
       isFinite: hasFiniteInput,
+      isDraining: () => this.#order.draining === true,
     });
   }
 

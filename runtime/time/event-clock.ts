@@ -22,6 +22,8 @@ export interface EventClockParts {
   now: () => number;
   /** While it gives true, all windows stay open. */
   isFinite: (idleMs: number) => boolean;
+  /** The server waits for both inputs to be empty, so neither may be paused. */
+  isDraining: () => boolean;
 }
 
 interface Input {
@@ -150,6 +152,7 @@ export class EventClock {
 
   /** The input that is not to be read for now, since it would only fill the state. */
   get pausedInput(): number | undefined {
+    if (this.#parts.isDraining()) return undefined;
     const at = this.#inputs.findIndex(
       (input, index) =>
         this.#isAhead(input, this.#inputs[1 - index]) && input.messagesAhead > FAR_AHEAD.messages,
