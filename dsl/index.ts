@@ -1,5 +1,6 @@
 // `millrace/dsl`: text to data, with no I/O.
 export { DiagnosticError, formatDiagnostic, type Diagnostic, type Span } from '../core/diagnostic.ts';
+export { type AggregateName, type Aggregation, parseAggregation } from './aggregation.ts';
 export { compileExpression } from './expression/index.ts';
 export { parse as parseExpression } from './expression/parser.ts';
 export type { Node as ExpressionNode } from './expression/syntax.ts';

@@ -1,5 +1,16 @@
 export type AppType = 'source' | 'processor' | 'sink' | 'task' | 'app';
 
+/** What must hold of other options while an option has a value. */
+export interface OptionRule {
+  /** The values of the option that the rule is for. By default it is for all. */
+  when?: string[];
+  /** One of these sets of options must be given. `*` is any value, and null an option that is not given. */
+  needs?: Record<string, string | null>[];
+  /** Another option, which this one may not exceed. */
+  atMost?: string;
+  remedy: string;
+}
+
 /** The JSON Schema of one option, with the keywords that the SDK adds. */
 export interface OptionSchema {
   type?: 'string' | 'number' | 'integer' | 'boolean' | 'array' | 'object';
@@ -17,9 +28,13 @@ export interface OptionSchema {
   additionalProperties?: OptionSchema | boolean;
   /**
    * How the text is read. `duration` (`5s`, `PT5S`) becomes milliseconds and `size` (`16MB`) bytes. `pairs`
-   * (`a=1 \n b=2`) becomes a map. `expression` stays text, and is checked as SpEL.
+   * (`a=1 \n b=2`) becomes a map. `expression` stays text, and is checked as SpEL. So does `aggregation`, as
+   * aggregate functions of SpEL.
    */
-  syntax?: 'duration' | 'size' | 'pairs' | 'expression';
+  syntax?: 'duration' | 'size' | 'pairs' | 'expression' | 'aggregation';
+  rules?: OptionRule[];
+  /** Keys that a map may not have, since the app uses these names itself. */
+  reserved?: string[];
   /** An `expression` that is evaluated on an object of the app's own, such as a group, and not on a message. */
   ownRoot?: boolean;
   /** The value, or each item of a list or key of a map, is a path to a field of the payload. An app's paths may not overlap. */

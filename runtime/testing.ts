@@ -2,6 +2,7 @@
 import { sleep } from '../core/retry.ts';
 import type { Binder, Publisher, StoredDeadLetter } from '../binders/binder.ts';
 import type { Message } from '../core/message.ts';
+import { Sequence } from '../core/marks/sequence.ts';
 import { unmarked } from '../binders/mark-header.ts';
 import { openBinder } from '../binders/open.ts';
 import { toMessages, toRecords } from '../binders/wire.ts';
@@ -47,8 +48,8 @@ export interface RunningApp {
   /** Moves the wall clock forward, and resolves once what was sent is handled and the timers that came due have fired.
    * With 0, it waits for the windows that the messages so far have closed. */
   advanceClock: (ms: number) => Promise<void>;
-  /** Stops the app and starts it again with the same input and state, as an update does. */
-  restart: (settings?: TestSettings) => Promise<void>;
+  /** Stops the app and starts it again with the same input and state, as an update does. Options replace all earlier ones. */
+  restart: (settings?: TestSettings, options?: TestOptions) => Promise<void>;
   replayDeadLetters: () => Promise<number>;
   /** Ends the input, and resolves once the app has handled it all, or once a finite source has sent all. */
   finish: () => Promise<void>;
@@ -108,7 +109,7 @@ export async function startApp(
   given: TestOptions = {},
   settings: TestSettings = {},
 ): Promise<RunningApp> {
-  const options = parseOptions(app, rawOptions(given));
+  let options = parseOptions(app, rawOptions(given));
   let spec = specOf(app, settings);
   const binder = await openBinder({
     url: `memory:${crypto.randomUUID()}`,
@@ -154,10 +155,18 @@ export async function startApp(
     throw error;
   });
   const stores = groups.map((group) => binder.deadLetters(group));
-  const sendTo = (publisher: Publisher) => async (messages: Output | readonly Output[]) => {
-    const outputs = new Outputs();
-    outputs.add(messages, NO_INPUT);
-    await publisher.send(toRecords(outputs.main.messages, 'packed', publisher.maxRecordBytes));
+  const sendTo = (publisher: Publisher) => {
+    const sequence = new Sequence(() => Date.now() + clockAheadMs);
+    return async (given: Output | readonly Output[]) => {
+      const outputs = new Outputs();
+      outputs.add(given, NO_INPUT);
+      const { messages } = outputs.main;
+      // Event time follows each sender, so the app must recognise this one after a restart.
+      const marking = app.eventTime
+        ? { audience: '', ranges: sequence.number(messages), reroute: (route: string) => route }
+        : undefined;
+      await publisher.send(toRecords(messages, 'packed', publisher.maxRecordBytes, undefined, marking));
+    };
   };
   const halt = () => {
     current.stage.stop();
@@ -187,8 +196,9 @@ export async function startApp(
       while ((await binder.backlog(groupOn('out'))).records > 0) await sleep(2);
     },
     replayDeadLetters: async () => (await stores[0]!.replay()) + (await stores[1]!.replay()),
-    async restart(changed) {
+    async restart(changed, changedOptions) {
       await halt();
+      if (changedOptions) options = parseOptions(app, rawOptions(changedOptions));
       if (changed) spec = specOf(app, changed);
       current = await launch();
     },

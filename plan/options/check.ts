@@ -1,18 +1,25 @@
 // Checks an app's own options before it runs. Stream stages and task steps share this.
 import { DiagnosticError, type Span } from '../../core/diagnostic.ts';
+import { parseAggregation } from '../../dsl/aggregation.ts';
 import { compileExpression, compileRootExpression } from '../../dsl/expression/index.ts';
 import { DistinctPaths } from '../../dsl/field-path.ts';
 import type { AppManifest, OptionSchema, RawOptions } from '../manifest.ts';
 import { describeApp, findOption, kebabCase, unknownOption, type OptionMatch } from './names.ts';
-import { readOption, withValue, type RawValue } from './resolve.ts';
+import { type Reader, readOption, withValue, type RawValue } from './resolve.ts';
+import { checkRules, UNRESOLVED } from './rules.ts';
 import { checking, pointingAt, refuse, type Setting } from '../setting.ts';
 import { tunesSpring, tuningWarning } from './spring-names.ts';
 import { readScalar } from './values.ts';
 
 /** Compiles an expression. Its error points into the definition, where the value stands there as it is. */
-export function checkExpression(name: string, text: string, setting: Setting, ownRoot = false): void {
+export function checkExpression(
+  name: string,
+  text: string,
+  setting: Setting,
+  compile: (text: string) => unknown = compileExpression,
+): void {
   try {
-    (ownRoot ? compileRootExpression : compileExpression)(text);
+    compile(text);
   } catch (error) {
     if (!(error instanceof DiagnosticError)) throw error;
     const { code, message, remedy } = error;
@@ -50,7 +57,8 @@ function checkValue(manifest: AppManifest, match: OptionMatch, setting: Setting,
     readScalar(name, schema, text);
     // A Spring app has all of SpEL.
     if (schema.syntax === 'expression' && !manifest.foreign)
-      checkExpression(name, text, setting, schema.ownRoot);
+      checkExpression(name, text, setting, schema.ownRoot ? compileRootExpression : compileExpression);
+    if (schema.syntax === 'aggregation') checkExpression(name, text, setting, parseAggregation);
     return text;
   };
   const isContainer =
@@ -99,7 +107,25 @@ export class OptionCollector {
     for (const { match, setting } of this.#inForce.values()) {
       checking(setting, () => checkValue(this.#manifest, match, setting, paths));
     }
+    this.#checkRules();
     return Object.fromEntries(this.#values);
+  }
+
+  #checkRules(): void {
+    const schemas = this.#manifest.options?.properties ?? {};
+    if (!Object.values(schemas).some(({ rules, reserved }) => rules ?? reserved)) return;
+    const reader: Reader = {
+      expand: (text) => text,
+      scalar: (name, schema, text) => (text.includes('${') ? UNRESOLVED : readScalar(name, schema, text)),
+    };
+    const values = [...this.#values].map(([key, raw]): [string, unknown] => {
+      const isUnresolved = typeof raw === 'string' && raw.includes('${');
+      return [key, isUnresolved ? UNRESOLVED : readOption(kebabCase(key), schemas[key] ?? {}, raw, reader)];
+    });
+    checkRules(this.#manifest, Object.fromEntries(values), (key, entry, check) => {
+      const setting = this.#inForce.get(`${key}[${entry ?? ''}]`)?.setting ?? this.settingOf(key);
+      return setting ? checking(setting, check) : check();
+    });
   }
 }
 

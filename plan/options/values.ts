@@ -37,7 +37,7 @@ function readNumber(schema: OptionSchema, text: string, refuse: (wanted: string)
   else if (syntax === 'size') value = parseSize(text) ?? refuse('a size such as 512KB or 16MB');
   else value = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i.test(text.trim()) ? Number(text) : NaN;
 
-  const unit = { duration: ' ms', size: ' bytes', pairs: '', expression: '' }[syntax ?? 'pairs'];
+  const unit = syntax === 'duration' ? ' ms' : syntax === 'size' ? ' bytes' : '';
   if (type === 'integer' && !Number.isSafeInteger(value)) refuse(`a whole number${unit && ` of${unit}`}`);
   if (!Number.isFinite(value)) refuse('a number such as 5 or 0.25');
   if (minimum !== undefined && value < minimum) refuse(`at least ${minimum}${unit}`);
@@ -106,6 +106,7 @@ const keepsBackslashes = (text: string) => /\\[^nrt]|\\$|\b[A-Za-z]:\\\w\w/.test
 /** Makes a typed `\n`, `\r` or `\t` the control character, in a delimiter and in the strings of an expression. */
 export function readControls(name: string, schema: OptionSchema, text: string): string {
   const convert = (part: string) => (keepsBackslashes(part) ? part : withControls(part));
-  if (schema.syntax === 'expression') return text.replace(/'[^']*'|"[^"]*"/g, convert);
+  if (schema.syntax === 'expression' || schema.syntax === 'aggregation')
+    return text.replace(/'[^']*'|"[^"]*"/g, convert);
   return /delimiter|separator|terminator/i.test(name) ? convert(text) : text;
 }

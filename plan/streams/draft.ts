@@ -13,7 +13,7 @@ import { OptionCollector } from '../options/check.ts';
 import type { AppManifest, RawOptions } from '../manifest.ts';
 import { describeApp, fullName, relax, unknownOption } from '../options/names.ts';
 import type { AppProperties } from './properties.ts';
-import { checking, refuse, type Setting } from '../setting.ts';
+import { checking, pointingAt, refuse, type Setting } from '../setting.ts';
 import type { ResolvedApp } from '../spec.ts';
 import { choosesBroker, judgeSpringOption, tunesSpring, tuningWarning } from '../options/spring-names.ts';
 import { readScalar } from '../options/values.ts';
@@ -153,7 +153,7 @@ export function draftStage(
 ): Draft {
   const sorter = new SettingSorter(app);
   for (const setting of properties.settings) sorter.sort(setting);
-  const options = sorter.options.finish();
+  const options = pointingAt(place.nameSpan, () => sorter.options.finish());
   return {
     label,
     app,

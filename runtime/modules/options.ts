@@ -2,12 +2,17 @@ import type * as z from 'zod';
 import { DiagnosticError } from '../../core/diagnostic.ts';
 import type { RawOptions } from '../../plan/manifest.ts';
 import { resolveOptions } from '../../plan/options/resolve.ts';
+import { checkRules } from '../../plan/options/rules.ts';
 import { type Declared, manifestOf } from './manifest.ts';
 
 /** Applies the app's own schema, which adds defaults and knows refinements that its manifest cannot hold. */
 export function checkOptions(app: Declared, values: Record<string, unknown>): Record<string, unknown> {
   const parsed = app.options?.safeParse(values);
-  if (!parsed?.error) return parsed?.data ?? {};
+  if (!parsed) return {};
+  if (!parsed.error) {
+    checkRules(manifestOf(app), parsed.data);
+    return parsed.data;
+  }
   const describe = ({ path, message }: z.core.$ZodIssue) =>
     path.length > 0 ? `--${path.join('.')}: ${message}` : message;
   throw new DiagnosticError({

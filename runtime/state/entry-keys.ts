@@ -8,6 +8,7 @@
 //   c                                        the clock of event time
 //   c<name>                                  the clock of an instance from before the stage was scaled
 import { hash } from 'node:crypto';
+import { MAX_TIME, sortableTime } from '../../sdk/kit/time/sortable.ts';
 
 /** A longer key is stored as its digest. */
 const MAX_PLAIN_KEY_LENGTH = 128;
@@ -63,16 +64,9 @@ export const pastPrefix = (prefix: string) => `${prefix.slice(0, -1)}\x01`;
 export const keyOfEntry = (entryKey: string) => entryKey.slice(1, entryKey.indexOf('\0'));
 
 const TIME_DIGITS = 14;
-const MAX_TIME = 2 ** 52 - 1;
-
-/** A whole number as text of a fixed length that sorts as the numbers do, for the entries of a map. */
-export function sortable(time: number): string {
-  const clamped = Math.max(-MAX_TIME, Math.min(MAX_TIME, Math.ceil(time)));
-  return (clamped + MAX_TIME).toString(16).padStart(TIME_DIGITS, '0');
-}
 
 export const timerKey = ({ from }: KeyRange, at: number, stored: string, tag: string) =>
-  `${from}${sortable(at)}${stored}\0${escaped(tag)}`;
+  `${from}${sortableTime(at)}${stored}\0${escaped(tag)}`;
 
 export function readTimerKey(entryKey: string): { at: number; stored: string; tag: string } {
   const end = entryKey.indexOf('\0');

@@ -25,6 +25,7 @@ const FED = {
   'processor format': [[ORDER], 'id,name\n1,Ada'],
   'processor header-enricher': [['abc'], 'abc'],
   'processor header-filter': [['abc'], 'abc'],
+  'processor join': [[ORDER], `{"left":${ORDER},"right":null}`],
   'processor parse': [['a,b', '1,2'], '{"a":"1","b":"2"}'],
   'processor script': [[ORDER], '500'],
   'processor splitter': [[ORDER], '1\n2'],
@@ -32,6 +33,10 @@ const FED = {
   'processor throttle': [['a', 'b'], 'a\nb'],
   'processor transform': [['a'], 'A'],
   'processor validate': [[ORDER], ORDER],
+  'processor window': [
+    ['{"customer":7,"at":0,"amount":0.1}', '{"customer":7,"at":1,"amount":0.2}'],
+    '{"key":7,"start":"1970-01-01T00:00:00.000Z","end":"1970-01-01T00:01:00.000Z","total":0.3}',
+  ],
   'sink analytics': [[ORDER], ''],
   'sink exec': [[ORDER], ''],
   'sink file': [[ORDER], `${ORDER}\n`],

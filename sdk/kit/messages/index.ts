@@ -6,5 +6,7 @@ export { parseWithBytes, stringifyWithBytes } from '../../../core/header-json.ts
 export { DEFAULT_HEADERS, joinHeaders } from '../../../core/message.ts';
 export { wildcardMatcher } from '../../../core/wildcards.ts';
 export { checkDestination } from './destination.ts';
+export { compareIds } from './ids.ts';
+export { payloadJson } from './payload-json.ts';
 export { popSequence, pushSequence } from './sequence.ts';
 export { deliveryUuid, uuidOf } from './uuid.ts';

@@ -1,0 +1,68 @@
+// Where tumbling and sliding windows lie. All is reckoned in positions: instants for windows shorter than a day, and
+// local times for the others, on which every day is equally long.
+import { timeZone, type TimeZone } from '../../../sdk/kit/time/index.ts';
+
+export const DAY = 86_400_000;
+
+/** The first time after `low` for which the condition holds. It must hold for `high`. */
+function firstWhere(low: number, high: number, holds: (time: number) => boolean): number {
+  while (high - low > 1) {
+    const middle = Math.floor((low + high) / 2);
+    if (holds(middle)) high = middle;
+    else low = middle;
+  }
+  return high;
+}
+
+export class Grid {
+  readonly size: number;
+  readonly slide: number;
+  readonly #zone: TimeZone;
+
+  constructor(size: number, slide: number, zone: string) {
+    this.size = size;
+    this.slide = slide;
+    this.#zone = timeZone(zone);
+  }
+
+  /** While the clocks repeat an hour it stands still, so that no window is entered twice. */
+  positionOf(time: number): number {
+    const zone = this.#zone;
+    const local = zone.localTime(time);
+    const firstShown = zone.instant(local);
+    if (firstShown === time) return local;
+    const setBackAt = firstWhere(firstShown, time, (each) => zone.localTime(each) - each === local - time);
+    return zone.localTime(setBackAt - 1);
+  }
+
+  /** The first instant whose position is at least this. */
+  timeOf(position: number): number {
+    const zone = this.#zone;
+    const time = zone.instant(position);
+    const skipped = zone.localTime(time) - position;
+    return skipped === 0
+      ? time
+      : firstWhere(time - skipped - 1, time, (each) => zone.localTime(each) >= position);
+  }
+
+  /** The start of the position's pane. Panes are cut wherever a window starts or ends, so at most twice a slide. */
+  paneOf(position: number): number {
+    const start = this.#floor(position);
+    const cut = start + (this.size % this.slide);
+    return position >= cut ? cut : start;
+  }
+
+  /** The end of the first window that holds the position. */
+  firstEnd(position: number): number {
+    return this.#floor(position - this.size) + this.slide + this.size;
+  }
+
+  /** The end of the last window that holds the position. */
+  lastEnd(position: number): number {
+    return this.#floor(position) + this.size;
+  }
+
+  #floor(position: number): number {
+    return Math.floor(position / this.slide) * this.slide;
+  }
+}

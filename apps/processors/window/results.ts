@@ -1,0 +1,75 @@
+// Turns windows into messages, and keeps those that would be wrong out of the output.
+import { describeError, type HandlerContext, Message, PermanentError } from '../../../sdk/index.ts';
+import type { Accumulators, Aggregates, Owner } from './aggregates.ts';
+import type { KeyState } from './key-state.ts';
+import type { Bounds } from './operator.ts';
+
+/** Marks a window among the dead letters, so that a replay does not count it as a message. */
+export const UNSENT_HEADER = 'window_unsent';
+
+const LACKS_MESSAGES =
+  'This window lacks messages that came before an update changed the windows. They are in the dead letters of the earlier windows.';
+
+/** Collects the results of one message or timer. */
+export class Results {
+  /** While it is set, every window is dead-lettered for this reason. */
+  refusal: string | undefined;
+  readonly #fields: { label: string; formula: Aggregates['fields'][number]['formula']; name: string }[];
+  readonly #hasKey: boolean;
+  readonly #reject: HandlerContext['reject'];
+  #sent: string[] = [];
+  #refused: { json: string; reason: string }[] = [];
+  /** Many keys close the same window in a row, and printing a time is slow. */
+  #printed = { start: NaN, end: NaN, text: '' };
+
+  constructor(aggregates: Aggregates, hasKey: boolean, reject: HandlerContext['reject']) {
+    this.#fields = aggregates.fields.map((field) => ({ ...field, label: `,${JSON.stringify(field.name)}:` }));
+    this.#hasKey = hasKey;
+    this.#reject = reject;
+  }
+
+  /** Forgets what a failed attempt has left. */
+  begin(): void {
+    if (this.#sent.length > 0) this.#sent = [];
+    if (this.#refused.length > 0) this.#refused = [];
+    this.refusal = undefined;
+  }
+
+  readonly add = ({ head }: KeyState, bounds: Bounds, accumulators: Accumulators, owner: Owner): void => {
+    let reason = this.refusal;
+    if (bounds && head.lost?.some(([from, to]) => from < bounds[1] && to > bounds[0]))
+      reason ??= LACKS_MESSAGES;
+    let text = (this.#hasKey ? `,"key":${head.key}` : '') + (bounds ? this.#print(bounds[0], bounds[1]) : '');
+    for (const { label, formula, name } of this.#fields) {
+      try {
+        text += label + formula(accumulators, owner);
+      } catch (error) {
+        // A timer that throws would stop the stage, and again after each restart.
+        if (!(error instanceof PermanentError || error instanceof RangeError)) throw error;
+        reason ??= `--compute.${name} has no result for this window. ${describeError(error)}`;
+        text += `${label}null`;
+      }
+    }
+    const json = `{${text.slice(1)}}`;
+    if (reason === undefined) this.#sent.push(json);
+    else this.#refused.push({ json, reason });
+  };
+
+  /** Dead-letters what was refused, and gives the JSON of the rest. */
+  finish(): string[] {
+    for (const { json, reason } of this.#refused)
+      this.#reject(
+        new Message(json).with({ headers: { [UNSENT_HEADER]: true } }),
+        new PermanentError(reason),
+      );
+    return this.#sent;
+  }
+
+  #print(start: number, end: number): string {
+    if (start !== this.#printed.start || end !== this.#printed.end) {
+      const text = `,"start":"${new Date(start).toISOString()}","end":"${new Date(end).toISOString()}"`;
+      this.#printed = { start, end, text };
+    }
+    return this.#printed.text;
+  }
+}
