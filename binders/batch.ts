@@ -1,7 +1,7 @@
 // What the binders that keep records themselves (memory and embedded) have in common.
 import { DiagnosticError } from '../core/diagnostic.ts';
-import type { Group } from '../core/link.ts';
-import { type Backlog, type Reader, RecordRefusedError } from './binder.ts';
+import type { Group, Link } from '../core/link.ts';
+import { type Backlog, type Reader, RecordRefusedError, type Retention } from './binder.ts';
 import type { Message } from '../core/message.ts';
 import { messageCount } from './packed.ts';
 import { recordSize } from './wire.ts';
@@ -71,6 +71,15 @@ export function mergeBatches(waiting: Batch[], added: readonly Batch[]): void {
 /** Of the readers that are assigned a partition, the oldest owns it, so it never moves away from a live reader. */
 export function ownerOf<R extends Reader>(partition: number, oldestFirst: readonly R[]): R | undefined {
   return oldestFirst.find(({ index, count }) => partition % count === index);
+}
+
+/** The retention of a destination that has had `before`, once this link is provisioned. */
+export function retentionOf(
+  { owned, retentionMs: ms, maxBacklogBytes }: Link,
+  before?: Retention,
+): Retention | undefined {
+  if (ms === undefined && !owned) return before;
+  return ms ? { ms, maxBytes: maxBacklogBytes } : undefined;
 }
 
 export function describeGroup({ name, destination }: Group): string {

@@ -45,7 +45,13 @@ export interface Binder {
    */
   backlogWithoutGroup(link: Link): Promise<Backlog>;
   /**
-   * For a broker that does not free what was read by itself. The server calls it now and then with every link that
+   * Sets a group that has no reader back to the first records that were sent at or after `to`, in epoch milliseconds.
+   * It never moves a group forward. Idempotent. Gives undefined, and does nothing, if there is no such group or its
+   * destination keeps nothing that was acknowledged. A broker that lacks this cannot honour `Link.retentionMs`.
+   */
+  rewind?(group: Group, to: number, options?: { dryRun?: boolean }): Promise<Rewound | undefined>;
+  /**
+   * For a broker that does not free everything by itself. The server calls it now and then with every link that
    * it knows. It resolves with a warning for each destination whose space cannot be freed.
    */
   reclaimSpace?(links: readonly Link[]): Promise<Map<string, string>>;
@@ -87,6 +93,19 @@ export interface Backlog {
   /** This and `bytes` are set only by brokers that count them. */
   messages?: number;
   bytes?: number;
+}
+
+export interface Rewound {
+  /** What the group had acknowledged, and now gets again. */
+  readAgain: Backlog;
+  /** When the oldest record that the destination holds was sent. */
+  oldest?: number;
+}
+
+/** What a destination keeps of its acknowledged records. The unread ones count towards `maxBytes` too. */
+export interface Retention {
+  ms: number;
+  maxBytes: number;
 }
 
 export interface Publisher {

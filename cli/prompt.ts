@@ -21,11 +21,11 @@ export async function ask(question: string, { hidden = false } = {}): Promise<st
   }
 }
 
-/** Throws unless `--force` was given or a person agrees. */
-export async function confirm(question: string, force: boolean | undefined): Promise<void> {
+/** Throws unless the flag was given or a person agrees. */
+export async function confirm(question: string, force: boolean | undefined, flag = '--force'): Promise<void> {
   if (force) return;
   if (!process.stdin.isTTY)
-    throw new UsageError(question, 'There is no terminal to ask. Add --force to agree.');
+    throw new UsageError(question, `There is no terminal to ask. Add ${flag} to agree.`);
   if (/^y(es)?$/i.test((await ask(`${question} [y/N] `)).trim())) return;
   throw new DiagnosticError({
     code: 'declined',

@@ -20,6 +20,7 @@ export type { AppDetails, AppOption, AppRegistration } from './schemas/apps.ts';
 export type * from './schemas/checks.ts';
 export type * from './schemas/diagnosis.ts';
 export type * from './schemas/runtime.ts';
+export type { RewindRequest, StreamRewind } from './schemas/rewind.ts';
 export type { StateEntry, StatePage, StateQuery } from './schemas/state.ts';
 export type * from './schemas/streams.ts';
 export type * from './schemas/tasks.ts';

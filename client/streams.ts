@@ -2,6 +2,7 @@ import type { Page } from './hal.ts';
 import { type Http, path } from './http.ts';
 import type { AppRegistration } from './schemas/apps.ts';
 import type { DeadLetterCauses, PreviewRequest, StageHistory, StagePreview } from './schemas/diagnosis.ts';
+import type { RewindRequest, StreamRewind } from './schemas/rewind.ts';
 import type {
   AppStatus,
   DeadLetter,
@@ -66,6 +67,9 @@ export function streamsClient(http: Http) {
       change(path`/streams/deployments/rollback/${name}/${version}`, options),
     scale: (name: string, label: string, count: number, properties: Properties = {}) =>
       change(path`/streams/deployments/scale/${name}/${label}/instances/${count}`, {}, properties),
+    /** Has a stage read retained messages again. It deletes the state of that stage and of those after it. */
+    rewind: (name: string, json: RewindRequest, query: DryRun = {}) =>
+      http.json<StreamRewind>('POST', path`/streams/rewind/${name}`, { query, json }),
     pause: (name: string) => http.send('POST', path`/streams/deployments/pause/${name}`),
     resume: (name: string) => http.send('POST', path`/streams/deployments/resume/${name}`),
     /** Like `destroy`, it waits up to 20 s for the stages to drain and stop, which they go on doing after that. */

@@ -20,6 +20,11 @@ export interface Link {
   partitions: number;
   /** The producer pauses while any group has this much unread. */
   maxBacklogBytes: number;
+  /**
+   * How long acknowledged records stay for a rewind, as far as they fit within the cap beside the unread ones. Where
+   * it is absent, a link that is not owned keeps the setting that another producer gave it.
+   */
+  retentionMs?: number;
   kafka?: KafkaOptions;
   rabbit?: RabbitOptions;
 }

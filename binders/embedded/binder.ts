@@ -10,6 +10,7 @@ import { deadLetters } from './dead-letters.ts';
 import type { Destination } from './destination.ts';
 import { createPublisher } from './publisher.ts';
 import { readOldState, removeOldState } from './old-state.ts';
+import { rewind } from './retention.ts';
 import { EmbeddedSubscription } from './subscription.ts';
 import { watchDestination } from './watch.ts';
 
@@ -37,7 +38,7 @@ export function createBinder(options: BinderOptions): Binder {
 
   return {
     check: () => retries.whileLocked(() => broker.checkFormat()),
-    provisionLink: (link) => step(link.destination, provisioning, () => {}),
+    provisionLink: (link) => step(link.destination, provisioning, (found) => found.provisionLink(link)),
     provisionGroup: (group) => step(group.destination, provisioning, (found) => provision(found, group)),
     async removeGroup({ destination: name, name: group }) {
       if (!(await has(name))) return;
@@ -45,6 +46,10 @@ export function createBinder(options: BinderOptions): Binder {
         const { groups } = destination;
         await retries.whileLocked(() => destination.evictDeadReaders(group));
         await retries.whileLocked(() => destination.acknowledgeAll(group));
+        // With no group left, retained records would count as a backlog for the next, and hold the producer back.
+        const isLast = () => groups.countGroups() === 1 && groups.findGroup(group) !== undefined;
+        while (await retries.whileLocked(() => isLast() && destination.dropRetained(Infinity)))
+          await setImmediate();
         await reclaimAllSpace(destination);
         await retries.whileLocked(() => groups.writeDurably(() => groups.removeGroup(group)));
       });
@@ -57,6 +62,20 @@ export function createBinder(options: BinderOptions): Binder {
     },
     async backlogWithoutGroup({ destination }) {
       return (await has(destination)) ? step(destination, existing, (found) => found.unclaimed()) : sumOf([]);
+    },
+    async rewind({ destination, name }, to, { dryRun = false } = {}) {
+      if (!(await has(destination))) return undefined;
+      return step(destination, existing, ({ log, groups }) => {
+        // The log's write lock keeps the records from being freed meanwhile.
+        const work = () => rewind(name, to, dryRun, log, groups);
+        return dryRun ? log.store.read(work) : log.store.write(() => groups.writeDurably(work));
+      });
+    },
+    /** Producers and readers free records as they work. This is for those that expire while the link is quiet. */
+    async reclaimSpace(links) {
+      for (const { destination, retentionMs } of links)
+        if (retentionMs && (await has(destination))) await broker.use(destination, existing, reclaimAllSpace);
+      return new Map();
     },
     openPublisher: async (link) =>
       opened.add(createPublisher(broker, await broker.open(link.destination, provisioning), link)),

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, renameSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { DiagnosticError } from '../../core/diagnostic.ts';
@@ -8,8 +8,11 @@ import type { BinderOptions } from '../binder.ts';
 import { Destination } from './destination.ts';
 import { Disk } from './disk.ts';
 import { fileName, makeDirectory } from './files.ts';
-import { Retries } from './retries.ts';
+import { isLocked, Retries } from './retries.ts';
 import { Store } from './store.ts';
+
+/** Looking for retained records opens every destination, so it rests this long once there are none. */
+const NOTHING_RETAINED_MS = 2000;
 
 /** The broker's directory as one binder sees it. Files are open only while something uses them. */
 export class Broker {
@@ -19,6 +22,7 @@ export class Broker {
   readonly #directory: string;
   readonly #destinations = new Map<string, WeakRef<Destination>>();
   #formatChecked = false;
+  #dropRetainedAt = 0;
 
   constructor({ url, maxDiskBytes, onTrouble }: BinderOptions) {
     const directory = url.slice(url.indexOf(':') + 1);
@@ -68,6 +72,26 @@ export class Broker {
     } finally {
       destination.release();
     }
+  }
+
+  /** Retained records of any destination give way to a producer that has no room. */
+  dropRetained(): void {
+    if (performance.now() < this.#dropRetainedAt) return;
+    const root = join(this.#directory, 'destinations');
+    const mayHaveMore = readdirSync(root).map((folder) => {
+      let destination: Destination | undefined;
+      try {
+        if (!Destination.exists(join(root, folder))) return false;
+        destination = new Destination(folder, join(root, folder)).retain();
+        return destination.dropRetained(this.disk.stepBytes);
+      } catch (error) {
+        // Its own producer and readers report a destination that is damaged.
+        return isLocked(error);
+      } finally {
+        destination?.release();
+      }
+    });
+    if (!mayHaveMore.includes(true)) this.#dropRetainedAt = performance.now() + NOTHING_RETAINED_MS;
   }
 
   /** Renames the directory before deleting it, so that no process finds a half-deleted destination. */

@@ -43,8 +43,7 @@ export async function openChangelog(broker: Broker, name: string): Promise<Chang
       await asOwner(() => {
         store.run('DELETE FROM records WHERE id < ?', Number(position));
         // Free pages are used again. They go back to the disk only when the state has shrunk a lot.
-        if (store.pragma('freelist_count') > Math.max(4096, 0.9 * store.pragma('page_count')))
-          store.pragma('incremental_vacuum');
+        if (store.pragma('freelist_count') > Math.max(4096, 0.9 * store.pragma('page_count'))) store.vacuum();
       });
     },
     async close() {

@@ -1,11 +1,13 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Group } from '../../core/link.ts';
-import { type Amount, type Batch, notProvisioned, partitionsInUse, sumOf } from '../batch.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Group, Link } from '../../core/link.ts';
+import { type Amount, type Batch, notProvisioned, partitionsInUse, retentionOf, sumOf } from '../batch.ts';
 import { WAKEUP_FILE, WakeupFile } from './wakeup-file.ts';
 import { GroupStore } from './group-store.ts';
 import { Log } from './log.ts';
 import { isReaderAlive } from './reader-lock.ts';
+import { freeBeyond } from './retention.ts';
 
 /** A reader that has not been woken for this long takes the write lock once, reclaims space and reads again. */
 export const IDLE_MS = 1000;
@@ -80,13 +82,36 @@ export class Destination {
     this.#bytesSinceFreeing += sumOf(batches.map(({ amount }) => amount)).bytes;
   }
 
-  #freeAcknowledged(): boolean {
+  #freeAcknowledged(retention = this.groups.retention()): boolean {
     this.#bytesSinceFreeing = 0;
     this.#freedAt = performance.now();
-    return this.log
+    const more = this.log
       .sequences()
-      .map((sequence) => this.log.free(sequence.id, this.groups.lowWatermark(sequence)))
-      .includes(true);
+      .filter(({ onlyFor }) => !retention || onlyFor !== null)
+      .map((sequence) => this.log.free(sequence.id, this.groups.lowWatermark(sequence)));
+    return [...more, retention && freeBeyond(retention, this.log, this.groups)].includes(true);
+  }
+
+  /** Gives the space of the oldest retained records back to the disk, up to about `bytes`. Says whether there were any. */
+  dropRetained(bytes: number): boolean {
+    const { log } = this;
+    const retention = this.groups.retention();
+    if (!retention) return false;
+    const hasDropped = log.store.write(() => {
+      const before = log.storedBytes();
+      this.#freeAcknowledged({ ...retention, maxBytes: before - bytes });
+      log.store.vacuum();
+      return log.storedBytes() < before;
+    });
+    log.truncateWal(0);
+    return hasDropped;
+  }
+
+  provisionLink(link: Link): void {
+    const { groups } = this;
+    const before = groups.retention();
+    const retention = retentionOf(link, before);
+    if (!isDeepStrictEqual(retention, before)) groups.writeDurably(() => groups.saveRetention(retention));
   }
 
   /** Frees a bounded amount of acknowledged records and unused pages. Returns whether there may be more. */
@@ -107,7 +132,7 @@ export class Destination {
 
   /** What the first group will get, while there is none. */
   unclaimed(): Amount {
-    if (this.groups.hasGroups()) return sumOf([]);
+    if (this.groups.countGroups() > 0) return sumOf([]);
     return sumOf(this.log.sequencesOf(null).map(({ id }) => this.log.amountFrom(id, 0)));
   }
 

@@ -29,6 +29,11 @@ export class Disk {
     this.#exemptBytes = Math.min(MAX_EXEMPT_BYTES, maxBytes / 16);
   }
 
+  /** How much is worth freeing at once when there is no room. */
+  get stepBytes(): number {
+    return 4 * this.#exemptBytes;
+  }
+
   /** Throws `NoRoomError` if the destination must wait. */
   admit(destination: Destination, bytes: number): void {
     if (this.#untilCheck <= 0 && destination.log.storedBytes() >= this.#exemptBytes) {

@@ -2,7 +2,7 @@
 // write lock. A cursor is the first position of a sequence that has never been delivered. A claim is a range that
 // was delivered and not yet acknowledged. When its reader leaves, another reader can take it.
 import type { Group } from '../../core/link.ts';
-import type { Reader } from '../binder.ts';
+import type { Reader, Retention } from '../binder.ts';
 import type { Sequence, Range } from './log.ts';
 import { type Layout, Store } from './store.ts';
 
@@ -55,8 +55,8 @@ export class GroupStore {
     return this.store.get('SELECT partitions FROM groups WHERE name = ?', name);
   }
 
-  hasGroups(): boolean {
-    return this.store.get('SELECT 1 FROM groups LIMIT 1') !== undefined;
+  countGroups(): number {
+    return this.store.get<{ n: number }>('SELECT count(*) AS n FROM groups')!.n;
   }
 
   saveGroup({ name, partitions }: Group): void {
@@ -121,7 +121,7 @@ export class GroupStore {
   }
 
   /** The first position that some group has not acknowledged. Zero while the sequence has no group. */
-  lowWatermark({ id, onlyFor }: Sequence): number {
+  lowWatermark({ id, onlyFor }: Pick<Sequence, 'id' | 'onlyFor'>): number {
     const { position } = this.store.get<{ position: number | null }>(
       `SELECT min(coalesce(
          (SELECT min(first) FROM claims WHERE group_name = name AND lane = @id),
@@ -130,6 +130,30 @@ export class GroupStore {
       { id, onlyFor },
     )!;
     return position ?? 0;
+  }
+
+  /** The group's first position that is not acknowledged. */
+  positionOf(group: string, sequence: number): number {
+    return this.lowWatermark({ id: sequence, onlyFor: group });
+  }
+
+  /** Everything from the position on is delivered again. It must not be after `positionOf`. */
+  moveBack(group: string, sequence: number, position: number): void {
+    this.store.run('DELETE FROM claims WHERE group_name = ? AND lane = ?', group, sequence);
+    this.store.run('REPLACE INTO cursors VALUES (?, ?, ?)', group, sequence, position);
+  }
+
+  /** Its table is made only when it is needed, so that the file stays as version 0.1.0 reads and writes it. */
+  retention(): Retention | undefined {
+    if (!this.store.get("SELECT 1 FROM sqlite_schema WHERE name = 'retention'")) return undefined;
+    return this.store.get('SELECT ms, max_bytes AS maxBytes FROM retention');
+  }
+
+  /** Call it within a write. */
+  saveRetention(retention: Retention | undefined): void {
+    this.store.run('CREATE TABLE IF NOT EXISTS retention (ms INTEGER NOT NULL, max_bytes INTEGER NOT NULL)');
+    this.store.run('DELETE FROM retention');
+    if (retention) this.store.run('INSERT INTO retention VALUES (?, ?)', retention.ms, retention.maxBytes);
   }
 
   /** Oldest first. */

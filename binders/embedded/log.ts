@@ -14,7 +14,7 @@ import { type Layout, Store } from './store.ts';
 const PAGE_BYTES = 16 * 1024;
 const MEBIBYTE = 1024 * 1024;
 /** Bounds how long one step of shrinking holds the write lock. */
-const SHRINK_STEP_BYTES = 16 * MEBIBYTE;
+export const SHRINK_STEP_BYTES = 16 * MEBIBYTE;
 /** A rowid is this many times the time in milliseconds. Version 0.1.0 counted from 1, and its rows have no time. */
 const ROWIDS_PER_MS = 1024;
 const MAX_UNTIMED_ROWID = 2 ** 40;
@@ -162,6 +162,24 @@ export class Log {
     return amount ?? sumOf([]);
   }
 
+  /** The oldest batches before a position, at most `limit`. `order` sorts those of all sequences by age. */
+  oldest(sequence: number, before: number, limit: number): (Range & { order: number; time: number })[] {
+    const rows = this.store.all<Range & { order: number }>(
+      `SELECT rowid AS "order", lane AS sequence, position AS first, records, messages, bytes FROM batches
+       WHERE lane = ? AND position < ? ORDER BY position LIMIT ?`,
+      [sequence, before, limit],
+    );
+    return rows.map((row) => ({ ...row, time: this.#timeOf(row.order) }));
+  }
+
+  /** The first position that was appended at or after the time, if there is one. */
+  positionAt(sequence: number, time: number): number | undefined {
+    return this.store.get<{ position: number }>(
+      'SELECT position FROM batches WHERE lane = ? AND (rowid >= ? OR rowid <= ?) ORDER BY position LIMIT 1',
+      [sequence, time * ROWIDS_PER_MS, time <= this.#identity.since ? MAX_UNTIMED_ROWID : 0],
+    )?.position;
+  }
+
   storedBytes(): number {
     return sumOf(this.sequences().map(({ id }) => this.amountFrom(id, 0))).bytes;
   }
@@ -171,15 +189,19 @@ export class Log {
     const range = this.rangeFrom(sequence, 0, 4 * SHRINK_STEP_BYTES);
     if (!range || range.first >= position) return false;
     const end = Math.min(position, range.first + range.records);
-    this.store.run('DELETE FROM batches WHERE lane = ? AND position < ?', sequence, end);
+    this.remove(sequence, end);
     return end < position;
+  }
+
+  remove(sequence: number, before: number): void {
+    this.store.run('DELETE FROM batches WHERE lane = ? AND position < ?', sequence, before);
   }
 
   /** Gives some free pages back to the disk if the file is mostly free, and says whether it did. */
   shrink(spareBytes: number): boolean {
     const free = this.store.pragma('freelist_count');
     if (free * PAGE_BYTES <= spareBytes || 2 * free < this.store.pragma('page_count')) return false;
-    this.store.pragma(`incremental_vacuum(${SHRINK_STEP_BYTES / PAGE_BYTES})`);
+    this.store.vacuum(SHRINK_STEP_BYTES / PAGE_BYTES);
     return true;
   }
 

@@ -7,7 +7,8 @@ import type { Destination } from './destination.ts';
 import { isDiskFull } from './retries.ts';
 
 /** Sends that are waiting when the write lock is taken share one commit. Closing releases the destination. */
-export function createPublisher({ retries, disk }: Broker, destination: Destination, link: Link): Publisher {
+export function createPublisher(broker: Broker, destination: Destination, link: Link): Publisher {
+  const { retries, disk } = broker;
   const closed = new AbortController();
   let next: { batches: Batch[]; committed: Promise<void> } | undefined;
   let shortOfRoom = false;
@@ -21,6 +22,7 @@ export function createPublisher({ retries, disk }: Broker, destination: Destinat
       next = undefined;
     } catch (error) {
       shortOfRoom ||= isDiskFull(error);
+      if (isDiskFull(error)) broker.dropRetained();
       throw error;
     }
   }

@@ -190,3 +190,38 @@ test('files of version 1 are read', async () => {
   ]);
   expect(await binder.readOldState('Orders.http.0')).toEqual(new Map([['position', '42']]));
 });
+
+test("retained records give way to another link's producer at the broker's cap", async () => {
+  const { binder, link, group, provision, collect, drained } = await embeddedScene({
+    maxDiskBytes: 32 * MEBIBYTE,
+  });
+  link.retentionMs = 86_400_000;
+  const publisher = await provision();
+  const reader = await collect();
+  for (let sent = 0; sent < 16; sent++) await publisher.send(mebibytes(1));
+  await drained();
+  await Promise.all([reader.subscription.close(), publisher.close()]);
+  const retained = async () => (await binder.rewind(group, 0, { dryRun: true })).readAgain.records;
+  expect(await retained()).toBe(64);
+
+  const unread = await binder.openPublisher({ ...link, destination: 'unread', retentionMs: undefined });
+  for (let sent = 0; sent < 24; sent++) await unread.send(mebibytes(1));
+  expect(await retained()).toBeLessThan(64);
+});
+
+test('what was retained for the last group is no backlog once that is removed', async () => {
+  const { binder, link, group, provision } = await embeddedScene();
+  Object.assign(link, { owned: false, retentionMs: 86_400_000 });
+  await (await provision()).send(texts('a'));
+  await binder.removeGroup(group);
+  expect((await binder.backlogWithoutGroup(link)).records).toBe(0);
+});
+
+test('a changelog that has shrunk gives its space back', async () => {
+  const { binder, diskBytes } = await embeddedScene();
+  const changelog = await binder.openChangelog('large');
+  await changelog.append(Array(70).fill(Buffer.alloc(MEBIBYTE)));
+  await changelog.truncate(await changelog.append([Buffer.from('last')], { startsSegment: true }));
+  await changelog.close();
+  expect(diskBytes()).toBeLessThan(MEBIBYTE);
+});

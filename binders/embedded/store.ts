@@ -60,6 +60,11 @@ export class Store {
     return this.#db.pragma(setting, { simple: true }) as number;
   }
 
+  /** Gives free pages back to the disk, by default all. The statement frees one page for each row that is read of it. */
+  vacuum(pages = 0): void {
+    this.#db.exec(`PRAGMA incremental_vacuum(${pages})`);
+  }
+
   /** Returns the number of rows changed. */
   run(sql: string, ...values: unknown[]): number {
     return this.#prepare(sql).run(...values).changes;

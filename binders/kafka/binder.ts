@@ -12,6 +12,7 @@ import { replayTopic, replayTopicsAmong, topicName } from './names.ts';
 import { readOldState, removeOldState } from './old-state.ts';
 import { countUnread, ensureDestination, provisionGroup, provisionLink, removeOffsets } from './provision.ts';
 import { createPublisher } from './publisher.ts';
+import { rewind } from './rewind.ts';
 import { Topics } from './topics.ts';
 import { Trimmer } from './trimmer.ts';
 import { watch } from './watch.ts';
@@ -55,6 +56,8 @@ export function createBinder(options: BinderOptions): Binder {
     backlog: async (group) => ({ records: await countUnread(topics, group) }),
 
     backlogWithoutGroup: async (link) => ({ records: await trimmer.countWithoutGroup(link.destination) }),
+
+    rewind: (group, to, { dryRun = false } = {}) => rewind(topics, group, to, dryRun),
 
     reclaimSpace: (links) => trimmer.trimAll(links),
 

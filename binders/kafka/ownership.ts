@@ -6,7 +6,7 @@ import type { KafkaClient } from '../../connectors/kafka/client.ts';
 import { Code, hasCode } from '../../connectors/kafka/errors.ts';
 import { commitOffsets, fetchCommits, NO_OFFSET } from '../../connectors/kafka/offsets.ts';
 import { tryParseJson } from '../../core/json/index.ts';
-import type { OwnershipStore } from '../binder.ts';
+import type { OwnershipStore, Retention } from '../binder.ts';
 
 export const OWNERSHIP_GROUP = 'millrace.topics';
 /** A broker logs each request that an ACL refuses, so after one we leave the copy alone for this long. */
@@ -22,6 +22,8 @@ export interface Ownership {
   width?: number;
   /** The user has set `retention.ms=-1`, which the topic's settings cannot tell from our default. */
   keepsAll?: true;
+  /** From `producer.retention`. It is stored, since all who trim the topic must know it. */
+  retention?: Retention;
 }
 
 /** Millrace sets these on every topic that it creates. */
@@ -33,7 +35,8 @@ const OUR_SETTINGS = [
   'max.message.bytes',
 ];
 
-const toText = ({ role, width, keepsAll }: Ownership) => JSON.stringify({ role, width, keepsAll });
+const toText = ({ role, width, keepsAll, retention }: Ownership) =>
+  JSON.stringify({ role, width, keepsAll, retention });
 
 function fromText(text = ''): Ownership | undefined {
   const value = Object(tryParseJson(text)) as Ownership;

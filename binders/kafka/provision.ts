@@ -2,6 +2,7 @@
 import { commitFromOutside, startGroupAt } from '../../connectors/kafka/membership.ts';
 import { committedOffsets, NO_OFFSET, ranges } from '../../connectors/kafka/offsets.ts';
 import type { Group, Link } from '../../core/link.ts';
+import { retentionOf } from '../batch.ts';
 import { deadLetterTopic, replayTopic, topicName } from './names.ts';
 import type { Ownership, Role } from './ownership.ts';
 import { DEAD_LETTER_ROOM_BYTES, type Topic, type Topics } from './topics.ts';
@@ -19,9 +20,10 @@ export async function provisionLink(topics: Topics, link: Link): Promise<Topic> 
     topic = await topics.grow(topic, partitions);
   if (!topic.ownership || !topics.mayProvision) return topic;
   // A group may have created it, which knows neither whose link it is nor the producer's settings.
-  const ownership = owned
-    ? wanted
-    : { ...topic.ownership, keepsAll: wanted.keepsAll ?? topic.ownership.keepsAll };
+  const ownership = {
+    ...(owned ? wanted : { ...topic.ownership, keepsAll: wanted.keepsAll ?? topic.ownership.keepsAll }),
+    retention: retentionOf(link, topic.ownership.retention),
+  };
   await topics.configure(topic, link.kafka?.topicProperties);
   await topics.setOwnership(topic, ownership);
   return { ...topic, ownership };

@@ -14,6 +14,7 @@ import {
   type Range,
 } from '../../connectors/kafka/offsets.ts';
 import type { Link } from '../../core/link.ts';
+import type { Retention } from '../binder.ts';
 import { replayTopicsAmong } from './names.ts';
 import type { Topic } from './topics.ts';
 
@@ -62,20 +63,17 @@ export async function bytesPerOffset(client: KafkaClient, topic: string, ranges:
 export const countOffsets = (ranges: Range[]) =>
   ranges.reduce((total, { start, end }) => total + Math.max(0, end - start), 0);
 
-/** Where the history starts in each partition: a week back, and on a stream's own link at most its cap in bytes. */
+/** In each partition, the first offset of what is recent enough and fits. */
 async function historyStarts(
   client: KafkaClient,
   topic: Topic,
-  link: Link,
   ranges: Range[],
-  historyMs: number,
+  { ms, maxBytes }: Retention,
 ) {
-  const recent = await offsetsAt(client, topic.name, Date.now() - historyMs);
+  const recent = await offsetsAt(client, topic.name, Math.max(1, Math.floor(Date.now() - ms)));
   const count = countOffsets(ranges);
-  const mayExceed = link.owned && count * topic.maxBatchBytes > link.maxBacklogBytes;
-  const keptShare = mayExceed
-    ? link.maxBacklogBytes / (count * (await bytesPerOffset(client, topic.name, ranges)))
-    : 1;
+  const mayExceed = count * topic.maxBatchBytes > maxBytes;
+  const keptShare = mayExceed ? maxBytes / (count * (await bytesPerOffset(client, topic.name, ranges))) : 1;
   return ranges.map(({ start, end }, partition) =>
     Math.max(
       recent[partition]! < 0 ? end : recent[partition]!,
@@ -97,7 +95,7 @@ export interface Deletable {
 /**
  * Nothing goes that one of Millrace's groups has yet to read, or another group that is reading now. Other readers,
  * seen or not, get the history. A packed link has a history only for groups that we see, since other programs
- * cannot read its records.
+ * cannot read its records. What the link retains for a rewind stays in any case.
  */
 export async function findDeletable(
   client: KafkaClient,
@@ -118,8 +116,13 @@ export async function findDeletable(
     isPacked ? Math.min(end, ...others.map(({ offsets }) => offsetIn(offsets, partition))) : start,
   );
   if (ranges.some(({ end }, partition) => expired[partition]! < end)) {
-    const starts = await historyStarts(client, topic, link, ranges, historyMs);
+    const history = { ms: historyMs, maxBytes: link.owned ? link.maxBacklogBytes : Infinity };
+    const starts = await historyStarts(client, topic, ranges, history);
     expired = expired.map((offset, partition) => Math.max(offset, starts[partition]!));
+  }
+  if (topic.ownership?.retention) {
+    const starts = await historyStarts(client, topic, ranges, topic.ownership.retention);
+    expired = expired.map((offset, partition) => Math.min(offset, starts[partition]!));
   }
 
   const deletable: Deletable = { expired, limits: [...expired] };

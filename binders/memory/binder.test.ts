@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { openScene, texts, textsOf } from '../../test/contracts/binder-scene.ts';
+import { WITHOUT_REWIND } from '../../test/contracts/binder-rewind.ts';
 import { binderContract } from '../../test/contracts/binder.ts';
 import { Message } from '../../core/message.ts';
 import { MAX_QUEUE_BYTES } from './endpoints.ts';
@@ -8,6 +9,7 @@ import { MAX_QUEUE_BYTES } from './endpoints.ts';
 const fixture = { settings: { url: 'memory:test', provision: true } };
 
 binderContract('memory', async () => fixture, {
+  ...WITHOUT_REWIND,
   'cut connections lose nothing and keep first copies in order': 'It has no connections.',
   'sends, reads, dead letters and state outlast a restart': 'It ends with its process.',
 });

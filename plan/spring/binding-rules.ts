@@ -26,6 +26,7 @@ export interface Binding extends Partial<RetryPolicy>, KafkaOptions, RabbitOptio
   wire?: WireForm;
   marks?: boolean;
   maxBacklogBytes?: number;
+  retentionMs?: number;
 }
 
 export type Rule =
@@ -136,6 +137,7 @@ export const RULES: Record<Side, Record<'core' | 'kafka' | 'rabbit', Record<stri
       wire: { field: 'wire', schema: { enum: ['plain', 'packed'] }, ours: true },
       marks: { field: 'marks', schema: flag, ours: true },
       maxBacklog: { field: 'maxBacklogBytes', schema: { syntax: 'size', minimum: 1 }, ours: true },
+      retention: { field: 'retentionMs', schema: { syntax: 'duration', minimum: 0 }, ours: true },
       useNativeEncoding: only('false'),
       ...tuning('errorChannelEnabled'),
     },

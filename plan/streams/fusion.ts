@@ -20,6 +20,7 @@ function whyNot(
   if (stages.some(({ secondInput }) => secondInput?.group.destination === link.destination))
     return 'a --with reads its input too';
   if (link.keyed) return 'its input is partitioned';
+  if (link.retentionMs) return 'its input has producer.retention, and so must pass the broker';
   if (spec.stateKey && mostInstances > 1) return 'its instances need their input partitioned by key';
   if (spec.count !== before.count) return `its count differs from that of "${before.label}"`;
   if (Object.keys(spec.deployer).length > 0 && !isDeepStrictEqual(spec.deployer, host.deployer))

@@ -202,6 +202,7 @@ export function planOutput(
         ? keyedPartitions(ends, leader, context)
         : Math.max(1, ...sharers.map((count) => count ?? 1)),
       maxBacklogBytes: binding.maxBacklogBytes ?? DEFAULT_MAX_BACKLOG_BYTES,
+      ...pick(binding, ['retentionMs']),
       ...linkOptions({ ...binding, routingKey: constantRoutingKey(binding, isForeign(producer)) }),
     },
     ...key,

@@ -1,5 +1,4 @@
-// Has Kafka free the space of what streams have read, which the other brokers do by themselves.
-import { brokerKind } from '../../binders/open.ts';
+// Has the broker free the space of what streams have read, where it does not do so by itself.
 import { type Link, namedLink } from '../../core/link.ts';
 import { untilAborted } from '../../core/retry.ts';
 import { repeatWhileLeading } from '../leader-loop.ts';
@@ -20,11 +19,11 @@ function linksUsedBy(records: StreamRecord[]): Link[] {
 
 export function reclaimSpaceWhileLeading(context: StreamContext): void {
   const { server, store } = context;
-  if (brokerKind(server.broker.url) !== 'kafka') return;
-  repeatWhileLeading(server, 'Freeing space on Kafka', INTERVAL_MS, async () => {
+  repeatWhileLeading(server, 'Freeing space on the broker', INTERVAL_MS, async () => {
     const links = linksUsedBy([...store.records.values()]);
     if (links.length === 0) return;
-    const round = (await context.binder()).reclaimSpace!(links);
+    const round = (await context.binder()).reclaimSpace?.(links);
+    if (!round) return;
     // The server must not wait for a long round in order to stop. Closing the binder then ends it.
     const warnings = await untilAborted(round, server.closing).catch((error: unknown) => {
       if (!server.closing.aborted) throw error;

@@ -4,12 +4,20 @@ import { changelogCases } from './binder-changelog.ts';
 import { deliveryCases } from './binder-delivery.ts';
 import { outageCases } from './binder-outages.ts';
 import { provisioningCases } from './binder-provisioning.ts';
+import { rewindCases } from './binder-rewind.ts';
 import { type BinderFixture, openScene } from './binder-scene.ts';
 import { storageCases } from './binder-storage.ts';
 
 export type { BinderFixture };
 
-const CASES = { ...deliveryCases, ...provisioningCases, ...storageCases, ...changelogCases, ...outageCases };
+const CASES = {
+  ...deliveryCases,
+  ...provisioningCases,
+  ...storageCases,
+  ...changelogCases,
+  ...rewindCases,
+  ...outageCases,
+};
 
 /** The cases that cannot hold on a broker, each with the reason. */
 export type Omissions = Partial<Record<keyof typeof CASES, string>>;

@@ -6,17 +6,19 @@ import { numbered } from '../support/apps.ts';
 import { isAlive, streamScene, useStreamServer } from '../support/streams.ts';
 import { diagnosisTests } from './operations-diagnosis.ts';
 import { identityTests } from './operations-identity.ts';
+import { refusedRewindTests, rewindTests } from './operations-rewind.ts';
 import { stateTests } from './operations-state.ts';
 
 const AWKWARD = { a: `it's "quoted"`, b: 'back\\slash\\n', c: 'x; y | z, w > v', d: '', e: ' padded ' };
 const MARKER = 'Zq7marker9';
 
 /** `settings` is called once the tests have begun, so it may name a broker that a `beforeAll` has started. */
-export function operationsContract(name: string, settings?: () => SettingsInput) {
+export function operationsContract(name: string, settings?: () => SettingsInput, { rewinds = true } = {}) {
   describe(`operations on ${name}`, { timeout: 180_000 }, () => {
     const server = useStreamServer(settings);
     identityTests(server);
     stateTests(server);
+    (rewinds ? rewindTests : refusedRewindTests)(server);
     diagnosisTests(server);
 
     test('failed updates, a good one and a rollback lose nothing', async () => {

@@ -27,7 +27,7 @@ function livingStages(dataDir: string) {
     const id = readRecord<StoredWorkload>(files.workload)?.workload.id;
     const identity = readRecord<{ identity: ProcessIdentity }>(files.run)?.identity;
     if (!id || !identity || !isAlive(identity)) return [];
-    return { name: `${id.owner}.${id.label}-${id.index}`, identity, log: files.log };
+    return { name: `${id.owner}.${id.label}-${id.index}`, identity, log: files.log, run: files.run };
   });
 }
 

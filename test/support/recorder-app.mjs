@@ -14,13 +14,14 @@ export default defineSink({
     gate: z.string().optional().describe('Nothing is taken until this file exists.'),
     delayMs: z.number().default(0).describe('For each message.'),
     hurry: z.string().optional().describe('There is no delay once this file exists.'),
+    withIds: z.boolean().optional().describe("Writes each message's id and time too."),
     values: z.record(z.string(), z.string()).optional(),
     password: z.string().optional(),
     url: z.string().optional(),
   }),
   batch: { maxMessages: 50 },
   async create(
-    { path, fault, refuse, gate, delayMs, hurry, ...settings },
+    { path, fault, refuse, gate, delayMs, hurry, withIds, ...settings },
     { onStart, instance, count, log },
   ) {
     log.info(`Created with ${settings.url} and ${settings.password}.`);
@@ -34,7 +35,9 @@ export default defineSink({
       if (delayMs && !(hurry && existsSync(hurry))) await setTimeout(delayMs * messages.length);
       const lines = messages.map((message) => {
         const text = message.text();
-        if (text !== refuse) return `${JSON.stringify({ text, index: instance.index, ...settings })}\n`;
+        const ids = withIds && { id: message.id, time: message.time };
+        if (text !== refuse)
+          return `${JSON.stringify({ text, ...ids, index: instance.index, ...settings })}\n`;
         reject(message, new PermanentError(`Refused ${text}.`));
         return '';
       });

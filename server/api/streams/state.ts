@@ -1,11 +1,14 @@
+import * as z from 'zod';
 import { empty } from '../../../client/hal.ts';
+import { rewindRequest, streamRewind } from '../../../client/schemas/rewind.ts';
 import { statePage, stateQuery } from '../../../client/schemas/state.ts';
 import type { StreamContext } from '../../streams/context.ts';
 import { readState } from '../../streams/inspect/state.ts';
 import { findStream } from '../../streams/lookup.ts';
 import { resetState } from '../../streams/releases/reset-state.ts';
+import { rewind } from '../../streams/releases/rewind.ts';
 import type { Api } from '../api.ts';
-import { byLabel, deploy as config } from './common.ts';
+import { byLabel, byName, deploy as config, dryRun } from './common.ts';
 
 /** State holds payloads, so even reading it needs the role `deploy`. */
 export function stateRoutes(api: Api, context: StreamContext): void {
@@ -38,5 +41,21 @@ export function stateRoutes(api: Api, context: StreamContext): void {
       await resetState(params.name, params.label, { by: caller.name }, context);
       return reply.send();
     },
+  );
+
+  api.post(
+    '/streams/rewind/:name',
+    {
+      config,
+      schema: {
+        summary: 'Has a stage read retained messages again, and resets it and the stages after it.',
+        params: byName,
+        querystring: z.object({ dryRun }),
+        body: rewindRequest,
+        response: { 200: streamRewind },
+      },
+    },
+    ({ params, query, body, caller }) =>
+      rewind(params.name, body, { by: caller.name, dryRun: query.dryRun }, context),
   );
 }

@@ -145,6 +145,7 @@ export function viewStream(record: StreamRecord, seen: SeenInstance[]): StreamVi
   const {
     current,
     stopping,
+    rewinding,
     interim,
     previous,
     reverting,
@@ -160,8 +161,8 @@ export function viewStream(record: StreamRecord, seen: SeenInstance[]): StreamVi
   if (!release) {
     return {
       status: 'undeployed',
-      statusDescription: sentences('The stream is not deployed.'),
-      settled: true,
+      statusDescription: sentences('The stream is not deployed.', rewinding && 'It is being rewound.'),
+      settled: !rewinding,
       stages: [],
     };
   }
@@ -188,13 +189,16 @@ export function viewStream(record: StreamRecord, seen: SeenInstance[]): StreamVi
   }
   const incoming = next ?? (previous && current);
   const hasStrays = seen.some(({ id }) => !stageOf(id, current));
-  const isChanging = Boolean(incoming ?? stopping) || (found === 'deployed' && (!proven || hasStrays));
+  const isChanging =
+    Boolean(incoming ?? stopping ?? rewinding) || (found === 'deployed' && (!proven || hasStrays));
   const status = isChanging ? 'deploying' : found;
   const change =
     incoming &&
     `Release ${incoming.version} is ${next ? 'getting ready' : reverting ? 'being restored' : 'taking over'}.`;
   const statusDescription = sentences(
-    change ?? headlineOf(status, paused, current),
+    rewinding
+      ? 'The stream is being rewound, once its later stages have drained.'
+      : (change ?? headlineOf(status, paused, current)),
     ...reasonsOf(stages),
     failure && `Release ${failure.version} failed, so release ${current.version} stays. ${failure.reason}`,
   );

@@ -7,6 +7,7 @@ import { mustFallSilent, mustKeepServing } from './decide-listeners.ts';
 import { retirements } from './decide-retire.ts';
 import { decideStop } from './decide-stop.ts';
 import { decidePreparation, firstCrash, lateness, replacements } from './decide-update.ts';
+import { decideRewind } from './rewind.ts';
 import { changesPartitions, inputsToDrain, pausesHead, stagesToRest } from '../releases/differences.ts';
 import { hasChangelog } from '../releases/resources.ts';
 import type { Release, Stage } from '../releases/intent.ts';
@@ -25,13 +26,14 @@ const SETTLED: Decision = { actions: [], settled: true };
 
 export function decide(seen: Observation): Decision {
   const { record, instances } = seen;
-  const { stopping, purge, ended, interim, current, previous, next } = record.intent;
+  const { stopping, purge, rewinding, ended, interim, current, previous, next } = record.intent;
 
   const toStop = stopping?.release ?? (seen.suspending ? (interim ?? current) : undefined);
   if (toStop && instances.length > 0) return proceed(...decideStop(toStop, seen));
   if (seen.suspending) return SETTLED;
   if (stopping) return proceed({ type: 'end-stop', taps: stopping.taps });
   if (purge) return proceed({ type: 'purge', resources: purge });
+  if (rewinding) return proceed(...decideRewind(rewinding, seen));
   if (ended && !previous) return proceed({ type: 'remove-state', ids: ended });
   if (record.destroyed && !record.intent.keepsData) return proceed({ type: 'forget' });
   if (!current) return SETTLED;

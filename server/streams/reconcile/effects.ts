@@ -19,6 +19,7 @@ import { isSameRelease, reissue } from '../releases/planning.ts';
 import type { Platform } from './platform.ts';
 import { afterRefusedPurge } from './refused-purge.ts';
 import { replanReaders } from '../releases/readers.ts';
+import { rewindOnBroker } from './rewind.ts';
 import type { Action, Observation } from './step.ts';
 import { groupsOf, instanceIds, linksOf, platformOf, releasesOf, stageOf } from '../releases/topology.ts';
 import * as transitions from '../releases/transitions.ts';
@@ -183,6 +184,12 @@ export async function perform(
     case 'remove-state':
       await onBroker(removeStateOf(action.ids, record, context), context);
       return save(transitions.stateRemoved(record, action.ids));
+    case 'rewind':
+      if (!(await onBroker(rewindOnBroker(action.rewinding, record, context), context)))
+        throw new Waiting(
+          'Waiting for the broker to move a backlog from before the rewind to the dead letters.',
+        );
+      return save(transitions.rewound(record, action.rewinding));
     case 'abandon':
       await updateAddresses(record, record.intent.current, context, progress);
       return save(transitions.abandoned(record, action.reason));

@@ -10,6 +10,7 @@ import { triggerEnvironment } from '../../tasks/runs/trigger-token.ts';
 import type { Control } from './control.ts';
 import { fusedStagesOf } from '../releases/fusion.ts';
 import type { Stage, StreamRecord } from '../releases/intent.ts';
+import { resetsOf } from '../releases/resets.ts';
 import { ownerOfState } from '../releases/resources.ts';
 import type { Platform } from './platform.ts';
 import { hiddenInProcess } from '../inspect/redaction.ts';
@@ -40,13 +41,14 @@ function springEnvironment(
 }
 
 /** Adds what the stream's record knows of the stage's past, which is no part of any release. */
-function withHistory(spec: StageSpec, { incarnation, resets = {}, intent }: StreamRecord): StageSpec {
+function withHistory(spec: StageSpec, record: StreamRecord): StageSpec {
+  const { incarnation, intent } = record;
   const id = stageId(spec);
   const instancesWithState = intent.resources.states.filter((name) => ownerOfState(name) === id).length;
   return {
     ...spec,
     incarnation,
-    resets: Object.hasOwn(resets, id) ? resets[id] : undefined,
+    resets: resetsOf(record, id),
     instancesWithState,
   };
 }

@@ -33,9 +33,11 @@ function outsideGroups(record: StreamRecord | undefined): Group[] {
 }
 
 function hasWork(record: StreamRecord): boolean {
-  const { keepsData, purge, ended } = record.intent;
+  const { keepsData, purge, rewinding, ended } = record.intent;
   return (
-    (record.destroyed && !keepsData) || platformOf(record) !== undefined || (purge ?? ended) !== undefined
+    (record.destroyed && !keepsData) ||
+    platformOf(record) !== undefined ||
+    (purge ?? rewinding ?? ended) !== undefined
   );
 }
 

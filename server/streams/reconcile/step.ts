@@ -4,7 +4,14 @@ import type { Group } from '../../../core/link.ts';
 import { type InputSpec, inputsOf, mayNameDestinations } from '../../../plan/spec.ts';
 import { destinationsWithoutProgress } from '../../../plan/streams/progress.ts';
 import type { StageOrder, StageStatus } from '../../../runtime/process/control.ts';
-import type { BrokerResources, Release, Stage, StageGroup, StreamRecord } from '../releases/intent.ts';
+import type {
+  BrokerResources,
+  Release,
+  Rewinding,
+  Stage,
+  StageGroup,
+  StreamRecord,
+} from '../releases/intent.ts';
 import { stagesToRest } from '../releases/differences.ts';
 import { isInstanceOf } from '../releases/topology.ts';
 
@@ -57,6 +64,7 @@ export type Action =
   /** Provisions the current release, which has had to wait for an interim one. */
   | { type: 'begin'; ended: string[] }
   | { type: 'remove-state'; ids: string[] }
+  | { type: 'rewind'; rewinding: Rewinding }
   | { type: 'abandon'; reason: string }
   | { type: 'revert'; reason: string }
   | { type: 'end-handover' }
@@ -114,7 +122,9 @@ export const isRetiring = ({ status, order }: Instance) => status?.retiring ?? o
 export function drainingRelease({ intent }: StreamRecord, suspending: boolean): Release | undefined {
   const { stopping, interim, current, next } = intent;
   if (stopping ?? interim) return stopping?.release ?? interim;
-  return suspending || (current && next && stagesToRest(current, next).length > 0) ? current : undefined;
+  return suspending || intent.rewinding || (current && next && stagesToRest(current, next).length > 0)
+    ? current
+    : undefined;
 }
 
 export function orderFor(stage: Stage, active: boolean, paused: boolean, seen: Observation): StageOrder {

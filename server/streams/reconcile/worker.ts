@@ -23,6 +23,7 @@ const MAX_POLL_MS = 1000;
 function changeOf({ intent }: StreamRecord, suspending: boolean): string {
   if (suspending || intent.stopping) return 'stop';
   if (intent.purge) return 'purge';
+  if (intent.rewinding) return 'rewind';
   if (intent.interim) return `interim ${intent.current?.version}`;
   if (intent.misdirected) return 'dead-letter';
   if (intent.previous) return `handover ${intent.current?.version}`;

@@ -53,6 +53,10 @@ export interface StageGroup extends GroupReader {
   tap: boolean;
   /** Its messages are meant for a stage's second input. */
   second?: true;
+  /** How its messages are divided among partitions, as text to compare. Absent if they are not. */
+  partitioning?: string;
+  /** When that last changed, in epoch milliseconds. Older messages would reach the wrong instances in a rewind. */
+  repartitionedAt?: number;
   /** Gone from the broker, though its dead letters may remain. */
   removed?: boolean;
   /** Set if its dead letters may include those of other stages. Each read it until then, in epoch milliseconds. */
@@ -70,12 +74,26 @@ export interface BrokerResources {
 
 export const NO_RESOURCES: BrokerResources = { groups: [], links: [], states: [] };
 
-/** A stream's changes finish in this order: `stopping`, `purge`, `interim`, the handover from `previous`, then `next`. */
+/** See rewind.ts. */
+export interface Rewinding {
+  /** The ids of the stages that stop for it, and start again without their state. */
+  ids: string[];
+  /** The groups to set back, each with the id of its reader and a time in epoch milliseconds. */
+  inputs: { id: string; group: Group; to: number }[];
+  /** The groups between those stages, which must be empty first. */
+  between: StageGroup[];
+}
+
+/**
+ * A stream's changes finish in this order: `stopping`, `purge`, `rewinding`, `interim`, the handover from `previous`,
+ * then `next`.
+ */
 export interface Intent {
   /** With `removesMarks`, what its sinks have stored outside the broker to recognise repeats is removed too. */
   stopping?: { release: Release; taps: Group[]; removesMarks?: true };
   /** Resources to remove from the broker, with their data. */
   purge?: BrokerResources;
+  rewinding?: Rewinding;
   /** The release that last ran, whose shape the backlog and the state have, from an undeployment until the next runs. */
   former?: Release;
   /** Runs before `current` starts, if what `former` has left does not fit that. See interim.ts. */
@@ -121,7 +139,7 @@ export interface StreamRecord {
   description: string;
   /** A random name, which is kept only by a stream that adopts a destroyed one's data. */
   incarnation?: string;
-  /** By the id of a stage, how often its state has been reset. */
+  /** By the id of a stage, how often its state has been reset or its input rewound. See resets.ts. */
   resets?: Record<string, number>;
   /** The stream's links that were written without marks, until they have been seen empty since that ended. */
   unmarkedLinks?: string[];

@@ -157,6 +157,11 @@ export async function checkRelease(
       refuse('cannot-fuse', message, `Set deployer.${spec.label}.fuse=false.`);
     }
   }
+  const retaining = release.stages.find(({ spec }) => spec.output?.link.retentionMs);
+  if (retaining && !(await context.binder()).rewind) {
+    const message = `RabbitMQ deletes a message once it is acknowledged, so "${retaining.spec.label}" cannot have producer.retention.`;
+    refuse('unsupported-option', message, 'Remove the property, or use Kafka or the embedded broker.');
+  }
   for (const { label } of release.autoscale) {
     if (stageLabelled(label, release)?.spec.input) continue;
     refuse(

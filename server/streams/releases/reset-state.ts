@@ -7,6 +7,7 @@ import { findStream, noSuchLabel } from '../lookup.ts';
 import { waitForStop } from './commands.ts';
 import { type Caller, commit } from './commit.ts';
 import { NO_RESOURCES } from './intent.ts';
+import { withReset } from './resets.ts';
 import { mergeResources, ownerOfState } from './resources.ts';
 import { stageWithId } from './topology.ts';
 import { amend } from './transitions.ts';
@@ -36,19 +37,14 @@ export async function resetState(name: string, label: string, caller: Caller, co
     // A sink that stores marks has them beside its data. They stop counting once the number of resets has changed.
     const storesMarks = former && stageWithId(stage.id, former)?.spec.app.exactlyOnce;
     if (states.length === 0 && !storesMarks) throw noState(name, label);
-    const { resets = {} } = basis;
-    const count = Object.hasOwn(resets, stage.id) ? resets[stage.id]! : 0;
-    const record = amend(
-      { ...basis, resets: { ...resets, [stage.id]: count + 1 } },
-      {
-        purge: mergeResources(purge, { ...NO_RESOURCES, states }),
-        resources: {
-          ...resources,
-          states: resources.states.filter((state) => !isOwn(state)),
-          bookkeeping: bookkeeping.filter((state) => !isOwn(state)),
-        },
+    const record = amend(withReset(basis, [stage.id]), {
+      purge: mergeResources(purge, { ...NO_RESOURCES, states }),
+      resources: {
+        ...resources,
+        states: resources.states.filter((state) => !isOwn(state)),
+        bookkeeping: bookkeeping.filter((state) => !isOwn(state)),
       },
-    );
+    });
     return {
       basis,
       action: 'none',

@@ -1,5 +1,6 @@
 // Keeps track of what a stream has on the broker, and of which stage each part belongs to. Pure.
 import { stageId, stateName } from '../../../plan/spec.ts';
+import { partitioningOf } from '../../../plan/streams/partitioning.ts';
 import type { BrokerResources, GroupReader, Release, Stage, StageGroup } from './intent.ts';
 import { groupsOf, instanceIds, linksOf, readerOf, sameGroup } from './topology.ts';
 
@@ -33,6 +34,15 @@ function withFormerReaders(entry: StageGroup, old: StageGroup | undefined, relea
   };
 }
 
+function withPartitioning(entry: StageGroup, old: StageGroup | undefined, { stages }: Release): StageGroup {
+  const { destination, partitions } = entry.group;
+  const output = stages.find(({ spec }) => spec.output?.link.destination === destination)?.spec.output;
+  const partitioning =
+    partitions === undefined ? undefined : JSON.stringify([partitions, output && partitioningOf(output)]);
+  const repartitionedAt = !old || old.partitioning === partitioning ? old?.repartitionedAt : Date.now();
+  return { ...entry, partitioning, repartitionedAt };
+}
+
 export const hasChangelog = ({ spec }: Stage) => spec.app.stateful === true || spec.commits === true;
 
 /** What `http` remembers of its senders is no reason to ask anybody, whereas the keys of a `dedupe` decide results. */
@@ -45,7 +55,7 @@ export const ownerOfState = (name: string) => name.slice(name.indexOf('.') + 1, 
 export function withResourcesOf(resources: BrokerResources, release: Release): BrokerResources {
   const groups = groupsOf(release).map((entry) => {
     const old = resources.groups.find(({ group }) => sameGroup(group, entry.group));
-    return withFormerReaders(entry, old, release);
+    return withPartitioning(withFormerReaders(entry, old, release), old, release);
   });
   const links = linksOf(release).filter((link) => link.owned);
   const namesOf = (stages: Stage[]) =>

@@ -3,11 +3,13 @@ import {
   type Intent,
   NO_RESOURCES,
   type Release,
+  type Rewinding,
   type StageGroup,
   type StreamRecord,
   type Transition,
 } from './intent.ts';
 import { planInterim } from './interim.ts';
+import { withReset } from './resets.ts';
 import {
   hasChangelog,
   isEmpty,
@@ -128,6 +130,18 @@ export function stateRemoved(record: StreamRecord, ids: readonly string[]): Tran
   };
 }
 
+/**
+ * The rewind is complete on the broker. The epoch changes only now, with no instance left, since one that started
+ * with the new epoch and its old state would claim the positions that are to come again.
+ */
+export function rewound(record: StreamRecord, { ids, inputs }: Rewinding): Transition {
+  const reset = withReset(
+    stateRemoved(record, ids).record,
+    inputs.map(({ id }) => id),
+  );
+  return { record: amend(reset, { rewinding: undefined }) };
+}
+
 /** The next release is ready, and its handover begins. `ended` has the stages whose state ends with it. */
 export function committed(record: StreamRecord, ended: readonly string[]): Transition {
   const { current, next } = record.intent;
@@ -202,6 +216,7 @@ export function undeployed(record: StreamRecord): Transition {
     },
     purge,
     former,
+    rewinding: record.intent.rewinding,
     ended: record.intent.ended,
     resources: {
       ...resources,
@@ -219,7 +234,8 @@ export function undeployed(record: StreamRecord): Transition {
 
 /** Unless its data is removed, the record keeps track of it, for a later stream of the same name. */
 export function destroyed(record: StreamRecord, removeData: boolean): Transition {
-  const { stopping, purge, former, ended, resources, misdirected } = undeployed(record).record.intent;
+  const { stopping, purge, former, rewinding, ended, resources, misdirected } =
+    undeployed(record).record.intent;
   const hidden = { ...record, destroyed: true };
   const { bookkeeping, ...kept } = resources;
   const toPurge = mergeResources(
@@ -233,7 +249,9 @@ export function destroyed(record: StreamRecord, removeData: boolean): Transition
     lastVersion: 0,
   };
   if (!removeData)
-    return { record: { ...hidden, intent: { ...intent, former, ended, resources: kept, misdirected } } };
+    return {
+      record: { ...hidden, intent: { ...intent, former, rewinding, ended, resources: kept, misdirected } },
+    };
   // Only the names of the links still matter, to the taps that read them.
   const identities = record.identities?.flatMap((stage) =>
     stage.dropped ? [] : { ...stage, id: stage.label },

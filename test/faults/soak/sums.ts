@@ -7,6 +7,7 @@ import { Ledger } from './ledger.ts';
 import { type Line, settled, SPLITTER } from './line.ts';
 import { KEYS, Load } from './load.ts';
 import { fileLines, tableRows } from './records.ts';
+import { freezePastTakeover } from './takeover.ts';
 
 const [NAME, TAP] = ['sums', 'sums-tap'];
 const STAGES = ['sums.http', 'sums.splitter', 'sums.sum', 'sums.file', 'sums-tap.jdbc'];
@@ -74,15 +75,28 @@ export const SUMS_KILLED: Fault = {
 };
 
 export const SUMS_SCALED: Fault = {
-  name: 'sum scaled to 3, 2 and 1',
+  name: 'sum scaled to 3, 2 and 1, and frozen past its takeover',
   times: 2,
-  async inflict({ server: { client }, sums }) {
-    for (const count of [3, 2, 1]) {
-      await client.streams.update(NAME, { updateProperties: { 'deployer.sum.count': String(count) } });
-      const loading = setInterval(() => sums!.load.burst(200), 500);
-      await settled(client, NAME).finally(() => clearInterval(loading));
-      const { failure, stages } = await client.streams.info(NAME);
-      expect([failure, stages[2]!.instances.length]).toEqual([undefined, count]);
+  async inflict(scene) {
+    const {
+      server: { client },
+      sums,
+      form,
+      broker,
+    } = scene;
+    const loading = setInterval(() => sums!.load.burst(200), 500);
+    try {
+      for (const count of [3, 2, 1]) {
+        await client.streams.update(NAME, { updateProperties: { 'deployer.sum.count': String(count) } });
+        await settled(client, NAME);
+        const { failure, stages } = await client.streams.info(NAME);
+        expect([failure, stages[2]!.instances.length]).toEqual([undefined, count]);
+        // The other brokers take many seconds to give up on a silent client.
+        if (count === 2 && (form.isLong || broker.url === 'embedded'))
+          await freezePastTakeover(scene, NAME, 'sum');
+      }
+    } finally {
+      clearInterval(loading);
     }
   },
 };

@@ -1,4 +1,5 @@
 // The fixture is the log directory of a broker on which Millrace 0.1.0 ran. Never write it again with later code.
+import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { stateTopic } from '../../../binders/kafka/names.ts';
@@ -8,7 +9,9 @@ import { type Group, namedLink } from '../../../core/link.ts';
 import { plainKey } from '../../../runtime/state/entry-keys.ts';
 import { openUnshaped } from '../../../runtime/state/old-state.ts';
 import { Collector, SOLE_READER } from '../../contracts/binder-scene.ts';
+import { scratch } from '../../support/cli.ts';
 import { startTestServer } from '../../support/server.ts';
+import { RECORDER, streamScene } from '../../support/streams.ts';
 import { type KafkaRig, startKafka } from '../rigs/kafka.ts';
 import { otherClients } from './support.ts';
 
@@ -88,6 +91,29 @@ test('state opens whole in its own topic, also without provisioning', async () =
     '8',
     true,
   ]);
+});
+
+// The server's database is from the same run: `http | aggregator > :triples-out`, which joins three messages of a
+// key, was running with two instances, and had had `a:1` to `g:1`.
+test("an aggregator's open groups are completed, also across a change of its instances", async () => {
+  const dataDir = scratch();
+  copyFileSync(
+    join(import.meta.dirname, '../../fixtures/kafka-0.1.0-server.db'),
+    join(dataDir, 'millrace.db'),
+  );
+  const server = await startTestServer({ broker: kafka.url, dataDir, secretKey: 'fixture-key-'.repeat(3) });
+  await server.client.apps.register(RECORDER);
+  const [scene, reader] = [streamScene(server, 'triples'), streamScene(server)];
+  const keys = 'a b c d e f g'.split(' ');
+  await reader.deploy(`:triples-out > ${reader.recorder}`);
+  await scene.running();
+  await scene.post(...keys.map((key) => `${key}:2`));
+  await scene.update({ 'deployer.aggregator.count': '3' });
+  await scene.running();
+  await scene.post(...keys.map((key) => `${key}:3`));
+  await expect
+    .poll(() => reader.texts().sort((a: string, b: string) => a.localeCompare(b)))
+    .toEqual(keys.map((key) => JSON.stringify([1, 2, 3].map((number) => `${key}:${number}`))));
 });
 
 test("marked topics stay ours in the server's store, which outlasts all that the broker knows of it", async () => {

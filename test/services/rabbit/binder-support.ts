@@ -1,6 +1,7 @@
 import { connect, type Message, type Options } from 'amqplib';
 import { onTestFinished } from 'vitest';
 import { binderContract, type BinderFixture } from '../../contracts/binder.ts';
+import { WITHOUT_REWIND } from '../../contracts/binder-rewind.ts';
 import { openScene } from '../../contracts/binder-scene.ts';
 import { type Proxy, startProxy } from '../rigs/proxy.ts';
 
@@ -27,8 +28,8 @@ export function rabbitContracts(name: string, brokerUrl: () => string): void {
     };
   }
 
-  binderContract(name, () => start());
-  binderContract(`${name} quorum`, () => start(3));
+  binderContract(name, () => start(), WITHOUT_REWIND);
+  binderContract(`${name} quorum`, () => start(3), WITHOUT_REWIND);
 }
 
 /** A scene of the contract, with a bare AMQP client as its neighbour. */

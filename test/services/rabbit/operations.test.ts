@@ -9,4 +9,4 @@ beforeAll(async () => {
 });
 afterAll(() => rabbit.stop());
 
-operationsContract('RabbitMQ', () => ({ broker: rabbit.url }));
+operationsContract('RabbitMQ', () => ({ broker: rabbit.url }), { rewinds: false });
