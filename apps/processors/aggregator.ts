@@ -102,22 +102,33 @@ function createAggregator(given: z.output<typeof options>, context: HandlerConte
     release ? release.test(rootOf(group)) : group.size === group.sequenceSize;
   const deadline = given.groupTimeout ? deadlineOf(given.groupTimeout, rootOf) : () => undefined;
 
-  /** The messages are read from the state only if the expression asks for them. */
+  // One root serves every group, since an object with getters is slow to make.
+  let current: Group;
+  let views: View[] | undefined;
+  const root = {
+    groupId: null as string | null,
+    size: 0,
+    /** They are read from the state only if the expression asks for them. */
+    get messages() {
+      return (views ??= groups.messages(current).map(groups.viewOf));
+    },
+    get one() {
+      return groups.viewOf(groups.message(0));
+    },
+    sequenceSize: 0,
+    timestamp: 0,
+    lastModified: 0,
+  };
+
   function rootOf(group: Group) {
-    let views: View[] | undefined;
-    return {
-      groupId: keyed.key,
-      size: group.size,
-      get messages() {
-        return (views ??= groups.messages(group).map(groups.viewOf));
-      },
-      get one() {
-        return groups.viewOf(groups.message(0));
-      },
-      sequenceSize: group.sequenceSize,
-      timestamp: group.createdAt,
-      lastModified: group.modifiedAt,
-    };
+    current = group;
+    views = undefined;
+    root.groupId = keyed.key;
+    root.size = group.size;
+    root.sequenceSize = group.sequenceSize;
+    root.timestamp = group.createdAt;
+    root.lastModified = group.modifiedAt;
+    return root;
   }
 
   function join(messages: Message[]): Message | undefined {

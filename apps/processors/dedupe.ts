@@ -48,8 +48,8 @@ function createDedupe({ key, window, maxKeys }: z.output<typeof options>, contex
     }
   }
 
-  function remember(short: string, time: number): void {
-    state.set(PASSED + short, time, {
+  function remember(short: string, time: number, name = PASSED + short): void {
+    state.set(name, time, {
       lifetimeMs: window === undefined ? undefined : time + window - keyed.now(),
     });
     if (maxKeys === undefined) return;
@@ -91,9 +91,10 @@ function createDedupe({ key, window, maxKeys }: z.output<typeof options>, contex
       throw new PermanentError(`${key} gave null. Add a fallback with ?:, or a filter before this stage.`);
     const short = shortened(key ? keyed.key : message.bytes());
     const now = keyed.now();
-    const passedAt = state.get<number>(PASSED + short);
+    const name = PASSED + short;
+    const passedAt = state.get<number>(name);
     if (passedAt !== undefined && now - passedAt < (window ?? Infinity)) return undefined;
-    remember(short, now);
+    remember(short, now, name);
     while (ordered > (maxKeys ?? Infinity)) forgetOldest();
     return message;
   };

@@ -5,7 +5,6 @@ import type { Sequence } from '../../core/marks/sequence.ts';
 import { Message } from '../../core/message.ts';
 import type { Awaitable, Result } from '../../sdk/define.ts';
 import type { AppState } from '../state/app-state.ts';
-import { END_OF_KEYS } from '../state/durable-state.ts';
 import { CLOCKS, KEYED, keyOfEntry, keyPrefix, pastPrefix, readTimerKey } from '../state/entry-keys.ts';
 import type { Entry } from '../state/local-store.ts';
 import type { Timers } from '../state/timers.ts';
@@ -72,7 +71,6 @@ export class KeyedHooks {
     while (this.dueAt < Infinity) await this.#fireStep(state.timers, Infinity, true);
     this.#step.started = performance.now();
     const { end } = state.hooks;
-    if (end) state.store.save();
     for (let from = KEYED.from; end;) {
       const [entry] = state.store.scan(from, KEYED.to);
       if (!entry) break;
@@ -88,14 +86,14 @@ export class KeyedHooks {
   async abandon(): Promise<void> {
     const { store } = this.#parts.state;
     store.save();
-    for (const entry of store.scan('', END_OF_KEYS)) {
+    for (const entry of store.scanSaved()) {
       // What has a lifetime was going to be forgotten anyway.
       if (entry.expiresAt === 0 && !entry.key.startsWith(CLOCKS.from)) {
         this.#step.outcome.failures.push(
           entryAsFailure(entry, 'The stage still held this entry of state when it ended.'),
         );
       }
-      store.put(entry.key, undefined, 0, null, true);
+      store.put(entry.key, undefined, 0, null);
       if (this.#isStepOver()) await this.#finishStep();
     }
     await this.#finishStep();
@@ -116,8 +114,6 @@ export class KeyedHooks {
           next = at;
           break;
         }
-        // An earlier hook may have deleted it.
-        if (!state.store.get(key)) continue;
         hasFired = true;
         const pending = this.#attempt(stored, hash, key, () => {
           timers.deleteEntry(key);

@@ -1,6 +1,5 @@
 // The state as an app sees it: JSON values, by name or under the key of the message in hand.
 import { PermanentError } from '../../core/errors.ts';
-import { parseJson, stringifyJson, VERBATIM } from '../../core/json/index.ts';
 import type { Message } from '../../core/message.ts';
 import { javaHash } from '../../dsl/expression/hash.ts';
 import type { KeyedMap, KeyedState, KeyedValue, Lifetime, State } from '../../sdk/state.ts';
@@ -18,12 +17,10 @@ import {
   TIMERS,
   unescaped,
 } from './entry-keys.ts';
-import { type Entry, STAYS } from './local-store.ts';
+import { STAYS } from './local-store.ts';
 import type { StateStore } from './store.ts';
 import { Timers } from './timers.ts';
-
-const encode = (value: unknown) => (value === undefined ? undefined : stringifyJson(value));
-const decode = <T>(entry: Readonly<Entry> | undefined) => entry && (parseJson(entry.value!, VERBATIM) as T);
+import { decode, encode } from './values.ts';
 
 export interface AppStateParts {
   now: () => number;
@@ -125,17 +122,19 @@ export class AppState {
     }
   }
 
+  readonly #plainKey = this.#entryKeys(plainKey);
+
   readonly plain: State = {
-    get: (name) => decode(this.store.get(plainKey(name))),
+    get: (name) => decode(this.store.get(this.#plainKey(name))),
     set: (name, value, { lifetimeMs } = {}) => {
-      const key = plainKey(name);
+      const key = this.#plainKey(name);
       const before = this.store.get(key);
       const hash =
         this.#key?.hash ?? (this.#message && this.#parts.hashOf?.(this.#message)) ?? before?.hash ?? null;
       const isShared = before !== undefined && before.hash !== null && before.hash !== hash;
-      this.store.put(key, encode(value), this.#expiry(lifetimeMs), isShared ? STAYS : hash, true);
+      this.store.put(key, encode(value), this.#expiry(lifetimeMs), isShared ? STAYS : hash);
     },
-    delete: (name) => this.store.put(plainKey(name), undefined, 0, null, true),
+    delete: (name) => this.store.put(plainKey(name), undefined, 0, null),
     keys: () => this.#plainNames(),
     commit: () => this.#parts.commit(),
   };
@@ -153,12 +152,24 @@ export class AppState {
     );
   }
 
+  /** Keeps the last result. A get and a set for one message then use the same string, which is hashed once. */
+  #entryKeys(make: (name: string) => string): (name: string) => string {
+    let [current, lastName, key] = [this.#key, '', ''];
+    return (name) => {
+      if (current === this.#key && name === lastName && key !== '') return key;
+      key = make(name);
+      current = this.#key;
+      lastName = name;
+      return key;
+    };
+  }
+
   #expiry(lifetimeMs = Infinity): number {
     return lifetimeMs === Infinity ? 0 : Math.max(1, Math.ceil(this.#parts.now() + lifetimeMs));
   }
 
-  #put(key: string, value: unknown, lifetimeMs: number | undefined, isScanned: boolean): void {
-    this.store.put(key, encode(value), this.#expiry(lifetimeMs), this.#current().hash, isScanned);
+  #put(key: string, value: unknown, lifetimeMs?: number): void {
+    this.store.put(key, encode(value), this.#expiry(lifetimeMs), this.#current().hash);
   }
 
   #timers(range: KeyRange): Timers {
@@ -174,7 +185,7 @@ export class AppState {
       now: () => this.#parts.now(),
       value: (name, lifetime = {}) => this.#value(name, lifetime),
       map: (name, lifetime = {}) => this.#map(name, lifetime),
-      setTimer: (at, tag = '') => void (this.isEnding || this.timers.set(at, tag)),
+      setTimer: (at, tag = '') => (this.isEnding ? undefined : this.timers.set(at, tag)),
       deleteTimer: (at, tag = '') => this.timers.delete(at, tag),
       onTimer: (hook) => void (this.timers.hook = hook),
       onEnd: (hook) => void (this.hooks.end = hook),
@@ -184,38 +195,33 @@ export class AppState {
 
   #value<T>(name: string, { lifetimeMs }: Lifetime): KeyedValue<T> {
     const suffix = `${escaped(name)}\0`;
-    // A get and a set for one message then use the same string, which is hashed once.
-    let last: { current: CurrentKey; key: string } | undefined;
-    const key = () => {
-      const current = this.#current();
-      if (last?.current !== current) last = { current, key: current.prefix + suffix };
-      return last.key;
-    };
+    const key = this.#entryKeys(() => this.#current().prefix + suffix);
     return {
-      get: () => decode(this.store.get(key())),
-      set: (value) => this.#put(key(), value, lifetimeMs, false),
-      delete: () => this.#put(key(), undefined, undefined, false),
+      get: () => decode(this.store.get(key(''))),
+      set: (value) => this.#put(key(''), value, lifetimeMs),
+      delete: () => this.#put(key(''), undefined),
     };
   }
 
   #map<T>(name: string, { lifetimeMs }: Lifetime): KeyedMap<T> {
     const suffix = `${escaped(name)}\0\0`;
     const prefix = () => this.#current().prefix + suffix;
+    const key = this.#entryKeys((entry) => prefix() + escaped(entry));
     const scan = ({ from = '', to }: { from?: string; to?: string }) =>
       this.store.scan(
         prefix() + escaped(from),
         to === undefined ? pastPrefix(prefix()) : prefix() + escaped(to),
       );
     return {
-      get: (entry) => decode(this.store.get(prefix() + escaped(entry))),
-      set: (entry, value) => this.#put(prefix() + escaped(entry), value, lifetimeMs, true),
-      delete: (entry) => this.#put(prefix() + escaped(entry), undefined, undefined, true),
+      get: (entry) => decode(this.store.get(key(entry))),
+      set: (entry, value) => this.#put(key(entry), value, lifetimeMs),
+      delete: (entry) => this.#put(key(entry), undefined),
       *entries(range = {}) {
         const { length } = prefix();
         for (const entry of scan(range)) yield [unescaped(entry.key.slice(length)), decode<T>(entry)!];
       },
       clear: () => {
-        for (const { key } of scan({})) this.#put(key, undefined, undefined, true);
+        for (const entry of scan({})) this.#put(entry.key, undefined);
       },
     };
   }

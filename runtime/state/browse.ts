@@ -41,7 +41,6 @@ function rangesOf(key: string | undefined) {
 }
 
 export function browse(store: StateStore, { key, start = '', limit }: StateQuery): StatePage {
-  store.save();
   const entries: StateEntry[] = [];
   let characters = 0;
   for (const { from, to } of rangesOf(key)) {

@@ -36,7 +36,6 @@ export const LIMITS: StateLimits = {
   snapshotStepBytes: 256 * 1024,
   recordSendsMs: 200,
 };
-export { END_OF_KEYS } from './store.ts';
 
 export const NO_EFFECTS: Effects = { outputs: [], deadLetters: [], ranges: [] };
 

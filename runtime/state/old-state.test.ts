@@ -20,7 +20,7 @@ test('the state of three instances of version 0.1.0 is found by one, though the 
     onWait() {},
   });
   state.store.save();
-  expect(Array.from(state.store.scan('', '~'), ({ value }) => value)).toEqual(['1', '3']);
+  expect(Array.from(state.store.scanSaved(), ({ value }) => value)).toEqual(['1', '3']);
   expect(stored.size).toBe(0);
   await state.close();
 });

@@ -13,7 +13,7 @@ export async function openUnshaped(name: string, settings: StateSettings): Promi
   const state = await DurableState.open(name, settings);
   try {
     if (state.isNew) {
-      for (const [key, value] of old) state.store.put(plainKey(key), value, 0, null, true);
+      for (const [key, value] of old) state.store.put(plainKey(key), value, 0, null);
       await state.commitChanges();
     }
     await binder.removeOldState(name);

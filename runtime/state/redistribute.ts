@@ -6,14 +6,7 @@ import { javaHash } from '../../dsl/expression/hash.ts';
 import { stageName, type StageSpec } from '../../plan/spec.ts';
 import { partitionOf } from '../stage/addressing.ts';
 import type { Effects } from './commit-format.ts';
-import {
-  DurableState,
-  END_OF_KEYS,
-  LIMITS,
-  localCopyPath,
-  NO_EFFECTS,
-  type StateSettings,
-} from './durable-state.ts';
+import { DurableState, LIMITS, localCopyPath, NO_EFFECTS, type StateSettings } from './durable-state.ts';
 import { CLOCKS, KEYED, keyOfEntry, keyPrefix, pastPrefix, PLAIN, unescaped } from './entry-keys.ts';
 import {
   changelogName,
@@ -98,7 +91,7 @@ async function copy(
   const isContested = mayShareKeys && !moving.isDisposable ? contestedKeys() : () => false;
   let bytes = 0;
   store.save();
-  for (const entry of store.scan('', END_OF_KEYS)) {
+  for (const entry of store.scanSaved()) {
     const { value, expiresAt, hash } = entry;
     // Any new instance may get keys whose windows this one's clock has closed.
     const key = entry.key === CLOCKS.from ? entry.key + randomName() : entry.key;
@@ -107,7 +100,7 @@ async function copy(
     for (const { store: target } of isForAll ? targets : [targets[ownerOf(entry)]!]) {
       const taken = target.get(key);
       const isDisplaced = isContested(key, target);
-      if (!taken && !isDisplaced) target.put(key, value, expiresAt, hash, true);
+      if (!taken && !isDisplaced) target.put(key, value, expiresAt, hash);
       else if (isDisplaced || (taken!.value !== value && !moving.isDisposable)) {
         displaced.push(
           ...moving.toDeadLetter(entry, 'Two instances that became one both held this entry of state.'),

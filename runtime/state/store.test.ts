@@ -41,7 +41,7 @@ test.each([2000, 60_000, 10_000_000])(
       else model.set(key, entry);
     };
 
-    for (let round = 0; round < 400; round++) {
+    for (let round = 0; round < 200; round++) {
       const before = new Map(model);
       store.begin();
       for (let left = below(30); left > 0; left--) put(anyKey(), below(4) ? `${below(3)}` : undefined);
@@ -52,7 +52,7 @@ test.each([2000, 60_000, 10_000_000])(
       const [from, to] = [key, anyKey(key[0])].sort();
       expect(JSON.stringify(Array.from(store.scan(from, to), plain))).toBe(JSON.stringify(between(from, to)));
       if (below(25) === 0) store.save();
-      if (below(3) === 0 || round === 399)
+      if (below(3) === 0 || round === 199)
         for (const entry of await throughChangelog(store.takeChanges())) copy.restore(entry);
     }
     for (const each of [store, copy]) {

@@ -1,50 +1,24 @@
+import { CachedEntry, type Content, type StoredEntry } from './cached-entry.ts';
 import type { Entry, LocalStore } from './local-store.ts';
 import { byKey, SortedList } from './sorted-list.ts';
 
 /** About this much memory holds the entries in recent use. The rest are on disk. */
 export const CACHE_BYTES = 24 * 1024 * 1024;
-const BYTES_PER_CACHED_ENTRY = 140;
 /** The smallest entries take this many times more room in the cache than on disk. */
 const MAX_GROWTH_IN_CACHE = 16;
 const FIRST_PAGE = 8;
 const LARGEST_PAGE = 512;
 const MIN_BYTES_BETWEEN_EXPIRIES = 64 * 1024 * 1024;
 /** Above every key, since each starts with a letter. */
-export const END_OF_KEYS = '~';
-
-interface Cached extends Entry {
-  /** Changed since the last `takeChanges`. */
-  isUncommitted: boolean;
-  /** Changed since it was written to the local store. */
-  isUnsaved: boolean;
-  /** Whether the changelog and the local store hold a value for it. If not, a deletion need not reach them. */
-  isInLog: boolean;
-  isOnDisk: boolean;
-}
+const END_OF_KEYS = '~';
 
 /** What an entry was before a change, and the same for the changes before that one. */
-export interface Undo extends Entry {
+export interface Undo extends Pick<CachedEntry, 'key' | 'content' | 'expiresAt' | 'hash'> {
   earlier: Undo | undefined;
 }
 
-const sizeOf = ({ key, value }: Entry) => BYTES_PER_CACHED_ENTRY + key.length + (value?.length ?? 0);
 /** Keys of one kind, such as timers, start with the same letter. */
 const kindOf = (key: string) => key.charCodeAt(0);
-/** False of a cached entry that only says that its key is absent. */
-const isInUse = ({ value, isOnDisk }: Cached) => value !== undefined || isOnDisk;
-
-function toCached(key: string, saved?: Entry): Cached {
-  return {
-    key,
-    value: saved?.value,
-    expiresAt: saved?.expiresAt ?? 0,
-    hash: saved?.hash ?? null,
-    isUncommitted: false,
-    isUnsaved: false,
-    isInLog: saved !== undefined,
-    isOnDisk: saved !== undefined,
-  };
-}
 
 /** A write-back cache over the local store. It knows what has changed, and can undo the latest changes. */
 export class StateStore {
@@ -53,9 +27,9 @@ export class StateStore {
   readonly #disk: LocalStore;
   readonly #now: () => number;
   readonly #maxCacheBytes: number;
-  readonly #cache = new Map<string, Cached>();
+  readonly #cache = new Map<string, CachedEntry>();
   /** The cached entries in use, for each kind that has been scanned. Other kinds do not pay for an order. */
-  readonly #sorted = new Map<number, SortedList<Cached>>();
+  readonly #sorted = new Map<number, SortedList<CachedEntry>>();
   #cacheBytes = 0;
   /** True while the cache holds every entry, so that nothing is read from the disk. */
   #isComplete: boolean;
@@ -63,8 +37,8 @@ export class StateStore {
   #newEntries = 0;
   /** Tells a scan that what it has read from the disk may be out of date. */
   #writes = 0;
-  #last: Cached | undefined;
-  #uncommitted: Cached[] = [];
+  #last: CachedEntry | undefined;
+  #uncommitted: CachedEntry[] = [];
   #undo: Undo | undefined;
   #bytesSinceExpiry = 0;
   #bytesBetweenExpiries = MIN_BYTES_BETWEEN_EXPIRIES;
@@ -87,44 +61,35 @@ export class StateStore {
   }
 
   /** Undefined if it is absent or has expired. The result is valid until the next change. */
-  get(key: string): Readonly<Entry> | undefined {
+  get(key: string): StoredEntry | undefined {
     const entry = this.#find(key);
-    return entry && this.#isLive(entry) ? entry : undefined;
+    return entry?.content !== undefined && !this.#hasExpired(entry) ? entry : undefined;
   }
 
-  put(
-    key: string,
-    value: string | undefined,
-    expiresAt: number,
-    hash: number | null,
-    _isScanned?: boolean,
-  ): void {
+  put(key: string, content: Content, expiresAt: number, hash: number | null): void {
     const found = this.#find(key);
-    if (
-      value === found?.value &&
-      (!found || value === undefined || (expiresAt === found.expiresAt && hash === found.hash))
-    )
-      return;
-    const entry = found ?? this.#add(toCached(key));
+    if (content === undefined && found?.content === undefined) return;
+    const entry = found ?? this.#add(new CachedEntry(key));
+    if (content === entry.content && expiresAt === entry.expiresAt && hash === entry.hash) return;
     this.#undo = {
       key,
-      value: entry.value,
+      content: entry.content,
       expiresAt: entry.expiresAt,
       hash: entry.hash,
       earlier: this.#undo,
     };
     if (!entry.isUncommitted) this.#uncommitted.push(entry);
     entry.isUncommitted = true;
-    this.#change(entry, value, expiresAt, hash);
+    this.#change(entry, content, expiresAt, hash);
   }
 
   /** The live entries of one kind, from `from` up to, but not including, `to`. The caller may change entries as it goes. */
-  scan(from: string, to: string): Generator<Readonly<Entry>> {
-    return this.#scan(from, to, to !== END_OF_KEYS);
+  scan(from: string, to: string): Generator<StoredEntry> {
+    return this.#scan(from, to, true);
   }
 
   /** Like `scan`, but over all kinds. It may leave out entries that were added since the last `save`. */
-  scanSaved(from = ''): Generator<Readonly<Entry>> {
+  scanSaved(from = ''): Generator<StoredEntry> {
     return this.#scan(from, END_OF_KEYS, false);
   }
 
@@ -138,7 +103,7 @@ export class StateStore {
   /** Undoes the present attempt, or an earlier one whose values `begin` returned. */
   rollBack(undo = this.begin()): void {
     for (let step = undo; step; step = step.earlier)
-      this.put(step.key, step.value, step.expiresAt, step.hash);
+      this.put(step.key, step.content, step.expiresAt, step.hash);
     this.begin();
   }
 
@@ -146,9 +111,10 @@ export class StateStore {
   takeChanges(): Entry[] {
     const changes: Entry[] = [];
     for (const entry of this.#uncommitted) {
-      if (entry.value !== undefined || entry.isInLog) changes.push(entry);
+      if (entry.draft) this.#change(entry, entry.value, entry.expiresAt, entry.hash);
+      if (entry.content !== undefined || entry.isInLog) changes.push(entry);
       entry.isUncommitted = false;
-      entry.isInLog = entry.value !== undefined;
+      entry.isInLog = entry.content !== undefined;
     }
     this.#uncommitted = [];
     this.begin();
@@ -160,7 +126,7 @@ export class StateStore {
   restore({ key, value, expiresAt, hash }: Entry): void {
     let entry = this.#cache.get(key);
     if (!entry) {
-      entry = toCached(key);
+      entry = new CachedEntry(key);
       entry.isOnDisk = !this.#isComplete;
       this.#add(entry);
     }
@@ -182,57 +148,59 @@ export class StateStore {
     this.#isComplete = true;
   }
 
-  #isLive({ value, expiresAt }: Entry): boolean {
-    return value !== undefined && (expiresAt === 0 || expiresAt > this.#now());
+  #hasExpired({ expiresAt }: StoredEntry): boolean {
+    return expiresAt !== 0 && expiresAt <= this.#now();
   }
 
-  #find(key: string): Cached | undefined {
+  #find(key: string): CachedEntry | undefined {
     if (this.#last?.key === key) return this.#last;
     const entry = this.#cache.get(key);
     if (entry || this.#isComplete) return (this.#last = entry);
-    return this.#add(toCached(key, this.#disk.get(key)));
+    return this.#add(new CachedEntry(key, this.#disk.get(key)));
   }
 
-  #add(entry: Cached): Cached {
+  #add(entry: CachedEntry): CachedEntry {
     this.#cache.set(entry.key, entry);
-    this.#cacheBytes += sizeOf(entry);
-    if (isInUse(entry)) this.#sorted.get(kindOf(entry.key))?.add(entry);
+    this.#cacheBytes += entry.bytes;
+    if (entry.isInUse) this.#sorted.get(kindOf(entry.key))?.add(entry);
     return (this.#last = entry);
   }
 
-  #change(entry: Cached, value: string | undefined, expiresAt: number, hash: number | null): void {
-    if (!isInUse(entry)) {
+  #change(entry: CachedEntry, content: Content, expiresAt: number, hash: number | null): void {
+    if (!entry.isInUse) {
       this.#newEntries++;
       this.#sorted.get(kindOf(entry.key))?.add(entry);
     }
-    this.#cacheBytes += (value?.length ?? 0) - (entry.value?.length ?? 0);
-    entry.value = value;
+    this.#cacheBytes -= entry.bytes;
+    entry.content = content;
+    this.#cacheBytes += entry.bytes;
     entry.expiresAt = expiresAt;
     entry.hash = hash;
     entry.isUnsaved = true;
-    if (isInUse(entry)) return;
+    if (entry.isInUse) return;
     this.#newEntries--;
     this.#remove(entry);
   }
 
   /** Short-lived entries then never fill the cache. A deletion that is not yet committed stays among the changes. */
-  #remove(entry: Cached): void {
+  #remove(entry: CachedEntry): void {
     this.#cache.delete(entry.key);
-    this.#cacheBytes -= sizeOf(entry);
+    this.#cacheBytes -= entry.bytes;
     this.#sorted.get(kindOf(entry.key))?.delete(entry);
     this.#last = undefined;
   }
 
-  *#scan(from: string, to: string, withUnsaved: boolean): Generator<Readonly<Entry>> {
+  *#scan(from: string, to: string, withUnsaved: boolean): Generator<StoredEntry> {
     for (let limit = FIRST_PAGE; ;) {
       const page = withUnsaved ? this.#page(from, to, limit) : this.#disk.scan(from, to, limit);
       const writes = this.#writes;
       let at = 0;
       while (at < page.length && writes === this.#writes) {
         const found = page[at++]!;
-        const isCurrent = 'isOnDisk' in found && found.value !== undefined;
+        const isCurrent = found instanceof CachedEntry && found.content !== undefined;
         const entry = isCurrent ? found : (this.#cache.get(found.key) ?? found);
-        if (this.#isLive(entry)) yield entry;
+        const isDeleted = entry instanceof CachedEntry && entry.content === undefined;
+        if (!isDeleted && !this.#hasExpired(entry)) yield entry;
       }
       if (at === page.length && at < limit) return;
       from = `${page[at - 1]!.key}\0`;
@@ -248,36 +216,36 @@ export class StateStore {
       : this.#disk.scan(from, to, limit).filter(({ key }) => !this.#cache.has(key));
     // Otherwise each scan for due timers would pass over all those that have fired.
     if (cached.length === limit) {
-      const deleted = cached.filter(({ value }) => value === undefined);
+      const deleted = cached.filter(({ content }) => content === undefined);
       if (deleted.length >= FIRST_PAGE) this.#write(deleted);
     }
     return saved.length === 0 ? cached : saved.concat(cached).sort(byKey).slice(0, limit);
   }
 
-  #sortedOf(kind: number): SortedList<Cached> {
+  #sortedOf(kind: number): SortedList<CachedEntry> {
     let sorted = this.#sorted.get(kind);
     if (sorted) return sorted;
     this.#sorted.set(kind, (sorted = new SortedList()));
     for (const entry of this.#cache.values())
-      if (kindOf(entry.key) === kind && isInUse(entry)) sorted.add(entry);
+      if (kindOf(entry.key) === kind && entry.isInUse) sorted.add(entry);
     return sorted;
   }
 
-  #unsaved(): Cached[] {
-    const unsaved: Cached[] = [];
+  #unsaved(): CachedEntry[] {
+    const unsaved: CachedEntry[] = [];
     for (const entry of this.#cache.values()) if (entry.isUnsaved) unsaved.push(entry);
     return unsaved.sort(byKey);
   }
 
-  #write(entries: Cached[]): void {
+  #write(entries: CachedEntry[]): void {
     this.#disk.write(entries);
     this.#writes++;
     for (const entry of entries) {
       if (!entry.isOnDisk) this.#newEntries--;
       entry.isUnsaved = false;
-      entry.isOnDisk = entry.value !== undefined;
+      entry.isOnDisk = entry.content !== undefined;
       this.#hasExpiries ||= entry.expiresAt > 0;
-      this.#bytesSinceExpiry += sizeOf(entry);
+      this.#bytesSinceExpiry += entry.bytes;
       if (!entry.isOnDisk) this.#remove(entry);
     }
   }

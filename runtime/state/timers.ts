@@ -32,7 +32,7 @@ export class Timers {
     const [store, { stored, hash }] = [this.#parts.store(), this.#parts.key()];
     const key = timerKey(this.range, at, stored, tag);
     if (store.get(key)) return;
-    store.put(key, '0', 0, hash, true);
+    store.put(key, '0', 0, hash);
     this.count++;
     this.wereUsed = true;
     this.earliest = Math.min(this.earliest, at);
@@ -45,7 +45,7 @@ export class Timers {
   deleteEntry(key: string): void {
     const store = this.#parts.store();
     if (!store.get(key)) return;
-    store.put(key, undefined, 0, null, true);
+    store.put(key, undefined, 0, null);
     this.count--;
   }
 

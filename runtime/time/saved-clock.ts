@@ -45,9 +45,9 @@ export class SavedClocks {
   write(saved: SavedClock): void {
     const { store, eventTimers } = this.#state;
     const stored: Stored = { ...saved, share: this.#share, timers: eventTimers.count };
-    store.put(CLOCKS.from, JSON.stringify(stored), 0, null, true);
+    store.put(CLOCKS.from, JSON.stringify(stored), 0, null);
     const isPassed = ({ clock }: Stored) => (clock ?? -Infinity) <= (saved.clock ?? -Infinity);
-    for (const { key } of this.#earlier.filter(isPassed)) store.put(key, undefined, 0, null, true);
+    for (const { key } of this.#earlier.filter(isPassed)) store.put(key, undefined, 0, null);
     this.#earlier = this.#earlier.filter((each) => !isPassed(each));
   }
 

@@ -37,7 +37,7 @@ export const costOf = (message: Message) => recordSize(message) + OVERHEAD_BYTES
 
 function isUtf8Text(message: Message): boolean {
   const { isText, charset } = formatOf(message.contentType);
-  return isText && !charset && isUtf8(message.bytes());
+  return isText && !charset && (typeof message.body === 'string' || isUtf8(message.bytes()));
 }
 
 /** Remembers its last result. Neighbours mostly have the same headers. */
@@ -69,19 +69,21 @@ export class Groups {
     return this.#summary.get();
   }
 
-  /** Call `keep` or `remove` with the result. */
+  /** Changes `open`. Call `keep` or `remove` with the result. */
   add(open: Group | undefined, message: Message, now: number): Group {
     const { headers, key } = message;
     const sequenceSize = Number(headers.sequenceSize ?? 0) || 0;
     const group = open ?? { size: 0, bytes: 0, sequenceSize, createdAt: now, modifiedAt: now };
-    const body = isUtf8Text(message)
-      ? ([message.text(), 'text'] as const)
-      : ([message.bytes().toString('base64'), 'base64'] as const);
-    this.#messages.set(String(group.size), [...body, this.#writeHeaders(headers), key ?? null]);
+    const encoding = isUtf8Text(message) ? 'text' : 'base64';
+    const body = encoding === 'text' ? message.text() : message.bytes().toString('base64');
+    this.#messages.set(String(group.size), [body, encoding, this.#writeHeaders(headers), key ?? null]);
     const number = numberOf(message);
     if (number !== undefined && this.#numbered.get(number) === undefined)
       this.#numbered.set(number, group.size);
-    return { ...group, size: group.size + 1, bytes: group.bytes + costOf(message), modifiedAt: now };
+    group.size++;
+    group.bytes += costOf(message);
+    group.modifiedAt = now;
+    return group;
   }
 
   /** Whether the group has this numbered part already. */

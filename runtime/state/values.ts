@@ -1,0 +1,43 @@
+// An app's values on their way into the store and out of it. The app never shares an object with the store.
+import { parseJson, stringifyJson, VERBATIM } from '../../core/json/index.ts';
+import { mayBeIndex } from '../../core/json/objects.ts';
+import { numberFromJson } from '../../core/json/parse.ts';
+import type { Content, StoredEntry } from './cached-entry.ts';
+
+const MAX_COPIED_DEPTH = 6;
+
+/** Undefined unless writing it as JSON and reading that would give the same. */
+function copyOf(value: unknown, depth: number): unknown {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
+  // Adding zero turns -0 into 0.
+  if (typeof value === 'number') return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value + 0 : undefined;
+  if (typeof value !== 'object' || depth === 0) return undefined;
+  if (value.constructor === Array) {
+    const list = (value as unknown[]).slice();
+    for (let at = 0; at < list.length; at++)
+      if ((list[at] = copyOf(list[at], depth - 1)) === undefined) return undefined;
+    return list;
+  }
+  if (value.constructor !== Object) return undefined;
+  const fields: Record<string, unknown> = {};
+  for (const name in value) {
+    const field = (value as typeof fields)[name];
+    if (field === undefined) continue;
+    if (name === '__proto__' || mayBeIndex(name)) return undefined;
+    if ((fields[name] = copyOf(field, depth - 1)) === undefined) return undefined;
+  }
+  return fields;
+}
+
+/** A plain object or list is only copied. It is written as JSON once for each commit, and not for each change. */
+export function encode(value: unknown): Content {
+  if (value === undefined) return undefined;
+  return (typeof value === 'object' && (copyOf(value, MAX_COPIED_DEPTH) as object)) || stringifyJson(value);
+}
+
+export function decode<T>(entry: StoredEntry | undefined): T | undefined {
+  if (!entry) return undefined;
+  if (entry.draft) return copyOf(entry.draft, MAX_COPIED_DEPTH) as T;
+  const text = entry.value!;
+  return (mayBeIndex(text) ? numberFromJson(text, true) : parseJson(text, VERBATIM)) as T;
+}
