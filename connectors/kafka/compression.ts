@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import type { KafkaOptions } from '../../core/link.ts';
+import { compressZstd, inflateZstd } from '../../core/zstd.ts';
 
 export type Compression = NonNullable<KafkaOptions['compression']>;
 
@@ -17,8 +18,6 @@ function checkInflated(bytes: number): void {
   if (bytes > MAX_INFLATED_BYTES) throw new Error(`it inflates to more than ${MAX_INFLATED_BYTES} bytes`);
 }
 
-/** zstd is fed this much at a time, which inflates to 64 MiB at most. */
-const ZSTD_STEP_BYTES = 2048;
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
 const XERIAL_HEADER_BYTES = 16;
 
@@ -90,25 +89,7 @@ const CODECS: Record<Exclude<Compression, 'none'>, () => Promise<Codec>> = {
       },
     };
   },
-  // Node has zstd only from 22.15. The first library cannot write, and the second cannot read Java's frames,
-  // which do not state their size.
-  async zstd() {
-    const { Decompress } = await import('fzstd');
-    return {
-      async compress(data) {
-        const { Zstd } = await import('@hpcc-js/wasm-zstd');
-        return Buffer.from((await Zstd.load()).compress(data));
-      },
-      *inflate(data) {
-        const pieces: Buffer[] = [];
-        const stream = new Decompress((piece) => pieces.push(Buffer.from(piece)));
-        for (let at = 0; at < data.length; at += ZSTD_STEP_BYTES) {
-          stream.push(data.subarray(at, at + ZSTD_STEP_BYTES), at + ZSTD_STEP_BYTES >= data.length);
-          yield* pieces.splice(0);
-        }
-      },
-    };
-  },
+  zstd: async () => ({ compress: compressZstd, inflate: (data) => inflateZstd([data]) }),
 };
 
 export async function compress(compression: Exclude<Compression, 'none'>, data: Buffer): Promise<Buffer> {
