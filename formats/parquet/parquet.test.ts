@@ -1,0 +1,115 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Decimal, parseJson, stringifyJson } from '../../core/json/index.ts';
+import { ParquetColumns, readParquet, writeParquet } from './index.ts';
+
+async function rowsOf(file: Buffer, path?: string) {
+  const rows = [];
+  for await (const page of readParquet([file], path)) rows.push(...page);
+  return rows;
+}
+
+async function roundTrip(rows: string[], types: string[] = []) {
+  const columns = new ParquetColumns(types);
+  const refused = [];
+  const lines = rows.flatMap((row) => {
+    try {
+      return `${columns.add(parseJson(row))}\n`;
+    } catch (error) {
+      refused.push(error.message);
+      return [];
+    }
+  });
+  const file = await writeParquet([Buffer.from(lines.join(''))], columns.type);
+  return { file, refused, rows: await rowsOf(file) };
+}
+
+test('values of every type come back as they were', async () => {
+  const orNull = (values) => fc.option(values, { freq: 8 });
+  const time = fc
+    .date({ min: new Date('0001-01-01'), max: new Date('9999-12-31'), noInvalidDate: true })
+    .map((date) => date.toISOString());
+  const text = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ unit: 'binary-ascii' }));
+  const decimal = (digits, scale) =>
+    fc.bigInt({ min: 1n - 10n ** digits, max: 10n ** digits - 1n }).map((units) => Decimal.of(units, scale));
+  const fields = {
+    long: fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }),
+    double: fc.double().map((value) => (value === 0 ? 0 : value)),
+    money: decimal(38n, 9),
+    share: decimal(3n, 3),
+    'it\'s "x"': text,
+    yes: fc.boolean(),
+    day: time.map((iso) => iso.slice(0, 10)),
+    at: time.map((iso) => iso.replace('Z', '007Z')),
+    local: time.map((iso) => iso.slice(0, 19)),
+    blob: fc.uint8Array(),
+    any: fc.constantFrom({ a: [1, 'b', Decimal.from('0.12345678901234567890123')] }, 'text', 7),
+    nested: fc.record({ list: fc.array(orNull(fc.record({ name: text, sums: fc.array(decimal(20n, 2)) }))) }),
+  };
+  const types =
+    'double:double,money:decimal(38,9),share:decimal(3,3),day:date,at:timestamp,local:timestamp,blob:bytes,any:json';
+  const row = fc.record(
+    Object.fromEntries(Object.entries(fields).map(([name, values]) => [name, orNull(values)])),
+  );
+  const given = fc.sample(row, { seed: 1, numRuns: 300 }).map((each) => stringifyJson(each));
+  const { rows, refused } = await roundTrip(given, types.split(','));
+  expect(refused).toEqual([]);
+  // A decimal comes back with the scale of its column, and a double in DuckDB's spelling.
+  const byValue = (json) => {
+    const { double, ...rest } = parseJson(json);
+    const exact = (value) =>
+      value instanceof Decimal || /^(number|bigint)$/.test(typeof value)
+        ? Decimal.from(value).round(30).text
+        : value;
+    return [
+      Number(double),
+      stringifyJson(
+        Object.entries(rest).sort(([a], [b]) => a.localeCompare(b)),
+        { replace: exact },
+      ),
+    ];
+  };
+  expect(rows.map(byValue)).toEqual(given.map(byValue));
+});
+
+test('columns are added and widened, and a row that is refused leaves no trace in them', async () => {
+  const { rows, refused } = await roundTrip([
+    '{"a":1,"b":9007199254740993,"c":null,"e":{}}',
+    '{"new":1,"a":"one"}',
+    '{"a":1.5,"b":0.25,"c":[true],"d":"2026-01-01"}',
+    '{"A":1}',
+    '{"a":0.12345678901234567890}',
+    '{"d":"\\ud800"}',
+    '[1]',
+  ]);
+  expect(rows).toEqual([
+    '{"a":1.0,"b":9007199254740993.000000000000000000,"c":null,"e":{},"d":null}',
+    '{"a":1.5,"b":0.250000000000000000,"c":[true],"e":null,"d":"2026-01-01"}',
+  ]);
+  expect(refused).toEqual([
+    expect.stringMatching(/"a" is "one", which is not an integer.*--types/),
+    expect.stringContaining('only in letter case'),
+    expect.stringContaining('a number that a double holds'),
+    expect.stringContaining('"d"'),
+    expect.stringContaining('not an object'),
+  ]);
+});
+
+test.each([
+  ['decimal(4,2)', '1.005'],
+  ['decimal(4,2)', '100'],
+  ['integer', '9223372036854775808'],
+  ['date', '"2026-02-30"'],
+  ['timestamp', '"2026-02-01T00:00:00.0000001Z"'],
+])('a column of %s refuses %s', async (type, value) => {
+  const { refused } = await roundTrip(['{"v":null}', `{"v":${value}}`], [`v:${type}`]);
+  expect(refused).toEqual([expect.stringContaining(`"v" is ${value}`)]);
+});
+
+test('folders become fields, and a damaged file is refused', async () => {
+  const { file } = await roundTrip(['{"id":1}']);
+  expect(await rowsOf(file, 'a=0/lake/city=K%C3%B6ln/id=2/zip=__HIVE_DEFAULT_PARTITION__/x.parquet')).toEqual(
+    ['{"id":1,"city":"Köln","zip":null}'],
+  );
+  await expect(rowsOf(file.subarray(0, -9))).rejects.toThrow('cannot be read as Parquet');
+});

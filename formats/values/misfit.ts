@@ -1,0 +1,36 @@
+import { PermanentError } from '../../core/errors.ts';
+import { stringifyJson } from '../../core/json/index.ts';
+
+/** A value that its type cannot hold. It gathers the path of its field while it passes up through a record. */
+export class Misfit {
+  readonly path: string[] = [];
+  readonly problem: string;
+
+  constructor(problem: string) {
+    this.problem = problem;
+  }
+}
+
+export const shown = (value: unknown) => stringifyJson(value).slice(0, 60);
+
+/** It is no `Error`, since the branches of a union are tried in turn, and a stack trace for each would be slow. */
+export function refuse(problem: string): never {
+  // oxlint-disable-next-line only-throw-error
+  throw new Misfit(problem);
+}
+
+export const misfit = (value: unknown, expected: string) =>
+  refuse(`is ${shown(value)}, which is not ${expected}.`);
+
+/** Adds the name of a field, or a place in a list, to the path of a misfit. */
+export function within(error: unknown, name: string | number): unknown {
+  if (error instanceof Misfit) error.path.unshift(typeof name === 'number' ? `[${name}]` : `.${name}`);
+  return error;
+}
+
+/** The error that users see. */
+export function explained(error: unknown): unknown {
+  if (!(error instanceof Misfit)) return error;
+  const path = error.path.join('').replace(/^\./, '').slice(0, 200);
+  return new PermanentError(`${path ? `The field "${path}"` : 'The payload'} ${error.problem}`);
+}
