@@ -1,11 +1,22 @@
 import { fixedColumns, readFixed } from '../../formats/fixed-width/index.ts';
-import { defineProcessor, PermanentError } from '../../sdk/index.ts';
+import {
+  defineProcessor,
+  type HandlerContext,
+  type Message,
+  PermanentError,
+  type ProcessorHandler,
+} from '../../sdk/index.ts';
+import { whenInflated } from './parse/compressed.ts';
 import { CsvReader } from './parse/csv.ts';
+import { accessLogReader, logfmtReader, patternReader } from './parse/logs.ts';
 import { type InputOptions, MessageParser } from './parse/messages.ts';
-import { hasHeader, hasNamedColumns, type ParseOptions, parseOptions } from './parse/options.ts';
-import { lineReader, type Reader } from './parse/reader.ts';
+import { DOCUMENTS, hasHeader, hasNamedColumns, type ParseOptions, parseOptions } from './parse/options.ts';
+import { readParquetMessage } from './parse/parquet.ts';
+import { lineReader, type Reader, type Results } from './parse/reader.ts';
+import { resultsOf } from './parse/results.ts';
 import { RowWriter } from './parse/rows.ts';
 import { readWorkbook } from './parse/workbook.ts';
+import { xmlReader } from './parse/xml.ts';
 
 /** The line is only checked, and passes as it is, so that no number loses a digit. */
 function checkedJson(text: string): string {
@@ -21,30 +32,50 @@ function checkedJson(text: string): string {
 function readerOf(options: ParseOptions, rows: RowWriter): Reader {
   if (hasNamedColumns(options)) return new CsvReader(options, rows);
   if (options.format === 'jsonl') return lineReader(checkedJson);
+  if (options.format === 'logfmt') return logfmtReader(rows);
+  if (options.format === 'access-log') return accessLogReader();
+  if (options.pattern) return patternReader(options.pattern, rows);
   const layout = fixedColumns(options.columns);
   const named = { columns: layout.flatMap(({ name }) => name ?? []) };
   return lineReader((line) => rows.json(named, readFixed(line, layout)));
 }
 
+/** For a format in which each message is a whole file. */
+function eachFile(
+  read: (file: Message, results: Results) => unknown,
+  context: HandlerContext,
+): ProcessorHandler {
+  const rowsOf = (file: Message) => {
+    const rows: Message[] = [];
+    const reading = read(file, resultsOf(file, rows, context));
+    return reading instanceof Promise ? reading.then(() => rows) : rows;
+  };
+  return (message) => (message.headers.file_marker === undefined ? whenInflated(message, rowsOf) : message);
+}
+
 export default defineProcessor({
   name: 'parse',
   description:
-    'Turns CSV, an Excel workbook, JSON Lines or fixed-width text into a JSON message for each row. It takes whole files, or their lines one by one. Values stay text unless --types names them, and a bad row is dead-lettered alone.',
+    'Turns CSV, Excel, JSON Lines, fixed-width text, Parquet, XML or logs into a JSON message for each row. It takes whole files, or their lines one by one. Values stay text unless --types names them, and a bad row is dead-lettered alone.',
   stateful: true,
   singleReader: {
     inOrder: true,
     remedy: 'If each message is a whole file, give it --input=whole. For lines, partition its input by file.',
     unless: [
       { input: 'whole' },
-      { format: 'excel' },
-      { format: 'jsonl', skipLines: null },
-      { format: 'fixed-width', skipLines: null },
+      ...['excel', ...DOCUMENTS].map((format) => ({ format })),
+      ...['jsonl', 'fixed-width', 'logfmt', 'access-log', 'regex'].map((format) => ({
+        format,
+        skipLines: null,
+      })),
     ],
   },
   example: 'stdin | parse --format=csv | stdout',
   options: parseOptions,
-  create(options, context) {
+  async create(options, context) {
     const rows = new RowWriter(options);
+    if (options.format === 'parquet') return eachFile(readParquetMessage, context);
+    if (options.format === 'xml') return eachFile(await xmlReader(options, rows), context);
     const isNamed = hasNamedColumns(options);
     const input: InputOptions = {
       input: options.input,

@@ -14,9 +14,12 @@ import {
 } from '../../sdk/index.ts';
 import { appendDurably, partsWithOneName, writeDurably } from '../../sdk/kit/files/index.ts';
 import { contentOf } from '../../formats/text/index.ts';
+import { compress } from '../../formats/compression/index.ts';
+import { rollingNeedsFormat, rollingOptions } from '../../sdk/kit/rolling/index.ts';
 import { groupBy } from '../../sdk/kit/sinks/index.ts';
 import { appendingOnce } from './file/append-once.ts';
 import { isReadBy, isStandardInput, sourceOption } from './file/own-input.ts';
+import { rolledFiles } from './file/rolled.ts';
 import { baseDirectory, fixedPath, MODES, pathChooser } from './file/target.ts';
 
 const options = z
@@ -45,6 +48,7 @@ const options = z
         'What to do when the file exists. Except with APPEND, each message is a whole file, but `millrace run` puts all its output in a file that no expression names.',
       ),
     binary: z.boolean().default(false).describe('Add no line break after each payload.'),
+    ...rollingOptions,
     otherEnd: sourceOption,
   })
   .refine(
@@ -59,7 +63,19 @@ const options = z
       ),
     '--path names the whole file, so leave out the directory, name and suffix',
   )
-  .refine((given) => !given.name || !given.nameExpression, 'Give --name or --name-expression, not both');
+  .refine((given) => !given.name || !given.nameExpression, 'Give --name or --name-expression, not both')
+  .refine(...rollingNeedsFormat)
+  .refine(
+    ({ format, name, nameExpression, directoryExpression, suffix, binary, path, mode }) =>
+      !format ||
+      !(name || nameExpression || directoryExpression || suffix || binary || (!path && mode !== 'APPEND')),
+    'With a --format, the sink names the files itself. Give --directory, and --partition-by for folders',
+  )
+  .refine(
+    ({ path, compression, format }) =>
+      !path || !compression || format === 'parquet' || /^\/dev\/|\.(t?gz|gzip|zstd?)$/i.test(path),
+    'With --compression, --path must end in .gz or .zst',
+  );
 
 type Options = z.output<typeof options>;
 
@@ -69,36 +85,46 @@ type Write = (path: string, messages: Message[], reject: SinkBatch['reject']) =>
 /** Errors that the path is to blame for, and not the disk or the permissions. */
 const BAD_PATH = new Set<unknown>(['EISDIR', 'ENOTDIR', 'EEXIST', 'ENAMETOOLONG']);
 
+const GATHER_MS = 50;
+
 const cannotWrite = (path: string, error: unknown) => `Cannot write ${path}: ${describeError(error)}`;
 
 function refuseExisting(path: string, messages: Message[], reject: SinkBatch['reject']): void {
   for (const message of messages) reject(message, new PermanentError(`${path} exists, and --mode is FAIL.`));
 }
 
-function appending({ binary }: Options, append = appendDurably): Write {
-  return (path, messages) => append(path, contentOf(messages, !binary), !binary);
+function bytesOf(messages: Message[], { binary, compression }: Options): Buffer | Promise<Buffer> {
+  const content = contentOf(messages, !binary);
+  return compression ? compress(content, compression) : content;
+}
+
+/** Each batch is compressed by itself, so the file is whole after every one. */
+function appending(given: Options, append = appendDurably): Write {
+  const isLines = !given.binary && !given.compression;
+  return async (path, messages) => append(path, await bytesOf(messages, given), isLines);
 }
 
 /** Each message is a whole file, so of several for one path only the last, or the first, is left. */
-function fileForEachMessage({ mode, binary }: Options): Write {
+function fileForEachMessage(given: Options): Write {
+  const { mode } = given;
   return async (path, messages, reject) => {
     const kept = mode === 'REPLACE' ? messages.slice(-1) : messages.slice(0, 1);
-    const isWritten = await writeDurably(path, contentOf(kept, !binary), mode === 'REPLACE');
+    const isWritten = await writeDurably(path, await bytesOf(kept, given), mode === 'REPLACE');
     if (mode === 'FAIL') refuseExisting(path, messages.slice(Number(isWritten)), reject);
   };
 }
 
 /** A run's output is one whole, so `--mode` decides only about the file that was there before the run. */
 function fileForWholeRun(path: string, given: Options, context: HandlerContext): Write {
-  const { mode, binary } = given;
+  const { mode } = given;
   if (context.instance.count > 1)
     invalidOption(
       `Several instances cannot share ${path} with --mode=${mode}.`,
       'Use one, or --mode=APPEND.',
     );
   const append = appending(given);
-  const create = (messages: Message[]) =>
-    writeDurably(path, contentOf(messages, !binary), mode === 'REPLACE');
+  const create = async (messages: Message[]) =>
+    writeDurably(path, await bytesOf(messages, given), mode === 'REPLACE');
   let isCreated: boolean | undefined;
   // Without any output, an earlier run's file must not pass for the result. The run's own input is never emptied.
   context.onEnd(async () => {
@@ -162,13 +188,16 @@ function writeToChosenFiles(write: Write, given: Options): SinkHandler {
 
 export default defineSink({
   name: 'file',
-  description: 'Writes payloads to files, and acknowledges them once they are on disk.',
+  description: 'Writes payloads to files, or rows to Parquet, and acknowledges them once they are on disk.',
   exactlyOnce: true,
   prefixes: ['file.consumer', 'file'],
   springOptions: { fixed: { 'file.consumer.charset': 'UTF-8', 'file.charset': 'UTF-8' } },
   example: 'http | file --name=orders --suffix=jsonl',
   options,
+  // Each batch of a roll is a file of its own until the roll is due.
+  batch: { from: ({ format }) => ({ maxWaitMs: format && GATHER_MS }) },
   create(given, context) {
+    if (given.format) return rolledFiles(given, context);
     const path = fixedPath(given);
     const handlerOf = (write: Write) =>
       path ? writeToOneFile(path, write, given, context) : writeToChosenFiles(write, given);

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { defineSink, option, PermanentError } from '../../sdk/index.ts';
+import { compress, compressedName } from '../../formats/compression/index.ts';
+import { defineSink, invalidOption, option, PermanentError } from '../../sdk/index.ts';
 import {
   checkBucket,
   checkKey,
@@ -9,12 +10,17 @@ import {
   S3Error,
   s3Options,
 } from '../../connectors/s3/index.ts';
-import { remoteSink } from '../../sdk/kit/remote-files/index.ts';
+import { remoteFilter, remoteSink } from '../../sdk/kit/remote-files/index.ts';
+import { rolledName, rollingNeedsFormat, rollingOptions, rollingSink } from '../../sdk/kit/rolling/index.ts';
 import { valueOrExpression } from '../../sdk/kit/sinks/index.ts';
+import { bucketStore } from './s3/store.ts';
 
 /** S3's error codes that blame the object, and those that blame the bucket. */
 const ABOUT_OBJECT = /KeyTooLong|EntityTooLarge|InvalidURI|InvalidObjectName|ExistingObjectIs/;
 const ABOUT_BUCKET = /NoSuchBucket|InvalidBucketName/;
+
+/** Each batch of a roll costs two requests, which are paid for. */
+const GATHER_MS = 1000;
 
 const USE_POLICY = "Grant access in the bucket's policy.";
 
@@ -49,7 +55,9 @@ function ownSource({ endpoint, otherEnd }: { endpoint?: string; otherEnd?: z.out
 
 export default defineSink({
   name: 's3',
-  description: 'Stores each message as an object on S3, or on a service with its API.',
+  description:
+    'Stores each message as an object on S3, or gathers rows into files of Parquet or JSON Lines there.',
+  exactlyOnce: true,
   prefixes: ['s3.consumer', 's3'],
   springOptions: {
     ignored: S3_TUNING_OPTIONS,
@@ -58,17 +66,41 @@ export default defineSink({
   example: `http | s3 --bucket=archive --key-expression="'orders/' + payload.id + '.json'"`,
   options: z
     .object({
-      bucket: z.string().optional().describe('The bucket, which must exist.'),
+      bucket: z
+        .string()
+        .optional()
+        .describe('The bucket, which must exist. With --format, also `bucket/folder`.'),
       bucketExpression: option.expression().optional().describe('Gives the bucket.'),
       keyExpression: option
         .expression()
         .optional()
         .describe("Gives the object's key. By default the header `file_name`, or else `<uuid>.msg`."),
+      ...rollingOptions,
       ...s3Options,
       otherEnd: sourceOption,
     })
-    .refine((given) => !given.bucket !== !given.bucketExpression, 'Give --bucket or --bucket-expression'),
-  async create(options) {
+    .refine((given) => !given.bucket !== !given.bucketExpression, 'Give --bucket or --bucket-expression')
+    .refine(...rollingNeedsFormat)
+    .refine(
+      ({ format, bucketExpression, keyExpression }) => !format || !(bucketExpression ?? keyExpression),
+      'With a --format, the sink names the objects itself. Give --bucket=bucket/folder, and --partition-by for folders',
+    ),
+  batch: {
+    from: ({ format, rollInterval = Infinity }) => ({
+      maxWaitMs: format && Math.min(GATHER_MS, rollInterval),
+    }),
+  },
+  async create(options, context) {
+    const { format, compression } = options;
+    const source = ownSource(options);
+    if (format) {
+      const { bucket, prefix } = parseLocation(options.bucket!);
+      const name = source?.nameOf(`${bucket}/${prefix}${rolledName(options)}`);
+      if (name !== undefined && remoteFilter(source!)(name))
+        invalidOption("This stream's own source would read these files again.", 'Write to another folder.');
+      return rollingSink(bucketStore(await createS3Client(options), bucket, prefix), options, context);
+    }
+    context.atLeastOnce('Without a --format, it does not record which messages it has written.');
     const bucketOf = valueOrExpression(
       options.bucket && checkBucket(options.bucket),
       options.bucketExpression,
@@ -80,16 +112,18 @@ export default defineSink({
     return remoteSink({
       nameExpression: options.keyExpression,
       remedyForParts: 'Give each its own key with --key-expression.',
-      source: ownSource(options),
-      pathOf: (key, message) => `${checkBucket(bucketOf(message))}/${checkKey(key)}`,
+      source,
+      pathOf: (key, message) =>
+        `${checkBucket(bucketOf(message))}/${checkKey(compressedName(key, compression))}`,
       async write(target, messages) {
         const cut = target.indexOf('/');
         const [bucket, key] = [target.slice(0, cut), target.slice(cut + 1)];
         // Only the last message for a key is written, since it would replace the others at once.
         const last = messages.at(-1)!;
-        const headers = { 'content-type': last.contentType.replace(/[^ -~]/g, '') };
+        const type = compression ? `application/${compression}` : last.contentType.replace(/[^ -~]/g, '');
+        const body = compression ? await compress(last.bytes(), compression) : last.bytes();
         try {
-          await (await send({ method: 'PUT', bucket, key, headers, body: last.bytes() })).bytes();
+          await (await send({ method: 'PUT', bucket, key, headers: { 'content-type': type }, body })).bytes();
         } catch (error) {
           throw error instanceof S3Error && blamesMessage(error) ? new PermanentError(error.message) : error;
         }

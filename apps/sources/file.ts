@@ -68,6 +68,17 @@ const options = z
       .default(250)
       .meta({ names: ['file.supplier.tailer.polling-delay'] })
       .describe('The pause between checks of the --tail file.'),
+    recordStart: z
+      .string()
+      .min(1)
+      .optional()
+      .describe(
+        'A regular expression for the first line of each entry in the --tail file. Other lines, such as a stack trace, are joined to the line before.',
+      ),
+    recordTimeout: option
+      .duration()
+      .default(2000)
+      .describe('With --record-start, how long the file must stay unchanged before its last entry is sent.'),
     ...pollerOptions,
     otherEnd: sinkOption,
   })
@@ -83,6 +94,7 @@ const options = z
     ({ tail, mode, withMarkers, watch }) => !tail || (mode !== 'ref' && !withMarkers && watch !== false),
     '--tail sends lines and never ends, so it takes no --mode=ref, --with-markers or --watch=false',
   )
+  .refine(({ tail, recordStart }) => tail || !recordStart, '--record-start joins the lines of a --tail file')
   .refine(...markersNeedLines);
 
 type Options = z.output<typeof options>;

@@ -13,7 +13,16 @@ export interface StringifyOptions {
 // oxlint-disable-next-line no-control-regex
 const NEEDS_ESCAPE = /["\\\x00-\x1f\ud800-\udfff]/;
 
-/** For short text, a test and two quotes cost less than a call of `JSON.stringify`. */
+/**
+ * Text as a JSON string. For short text, a test and two quotes cost less than a call of `JSON.stringify`.
+ *
+ * @example
+ * ```ts
+ * import { quoted } from 'millrace/kit/messages';
+ *
+ * const json = `{"name":${quoted('5" nail')}}`;
+ * ```
+ */
 export const quoted = (text: string) => (NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`);
 
 const MAX_LABELS = 1024;

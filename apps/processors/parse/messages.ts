@@ -1,16 +1,12 @@
 // Feeds messages to a reader. A message is a whole file, or the next lines of a file whose progress is kept in the
 // stage's state.
 import { LINE_BREAK_HEADER, strictText } from '../../../formats/text/index.ts';
-import {
-  type HandlerContext,
-  type Headers,
-  JSON_CONTENT_TYPE,
-  Message,
-  PermanentError,
-} from '../../../sdk/index.ts';
-import { FIRST_LINE_HEADER } from '../../../sdk/kit/files/index.ts';
+import { type HandlerContext, type Headers, Message, PermanentError } from '../../../sdk/index.ts';
+import { FIRST_LINE_HEADER, JOINED_LINES_HEADER } from '../../../sdk/kit/files/index.ts';
 import { parseWithBytes, stringifyWithBytes } from '../../../sdk/kit/messages/index.ts';
+import { whenInflated } from './compressed.ts';
 import type { FileState, Line, Reader, Results } from './reader.ts';
+import { fileOf, resultsOf } from './results.ts';
 
 const MAX_FILES = 1000;
 /** How long lines are held back when no more come: to find the header, and to close a quote. */
@@ -20,22 +16,17 @@ const QUOTE_TIMEOUT_MS = 60_000;
 const MIN_WORKBOOK_BYTES = 500;
 // oxlint-disable-next-line no-control-regex
 const LIKE_UTF16 = /^[^\0]?\0[^\0]\0/;
-const ROW_HEADERS = {
-  contentType: JSON_CONTENT_TYPE,
-  [FIRST_LINE_HEADER]: undefined,
-  [LINE_BREAK_HEADER]: undefined,
-};
 const LINE_BREAKS: Partial<Record<string, string>> = { CRLF: '\r\n', CR: '\r' };
 
 const ZIP = 'PK\x03\x04';
-/** What is no text in any character set, by its first four bytes. */
+/** What is no text in any character set, by its first bytes. */
 const BINARY_FILES: [signature: string, problem: string][] = [
   [
     ZIP,
     'This is a workbook or a zip file. Send a workbook whole, with --mode=contents on the source, to --format=excel.',
   ],
+  ['PAR1\x15', 'This is Parquet. Give --format=parquet.'],
   ['\xd0\xcf\x11\xe0', 'This is an old or encrypted workbook. Save it as .xlsx, without a password.'],
-  ['\x1f\x8b\x08', 'This is compressed with gzip. Decompress it first.'],
 ];
 
 export interface InputOptions {
@@ -54,11 +45,6 @@ interface StoredState extends FileState {
   /** The headers and key of the file's last message, for the rows that are sent after a timeout. */
   headers: string;
   key?: string;
-}
-
-function fileOf({ headers }: Message): string {
-  const name = headers.file_originalFile ?? headers.file_remoteFile ?? headers.file_name;
-  return typeof name === 'string' ? name : '';
 }
 
 function linesOf(text: string, { headers }: Message): Line[] {
@@ -94,6 +80,10 @@ export class MessageParser {
   }
 
   parse(message: Message): Message[] | Promise<Message[]> {
+    return whenInflated(message, this.#parse);
+  }
+
+  readonly #parse = (message: Message): Message[] | Promise<Message[]> => {
     const { headers } = message;
     const { readWorkbook, onlyWorkbooks, needsStart } = this.#options;
     const file = fileOf(message);
@@ -102,11 +92,11 @@ export class MessageParser {
     const isFirst = isFirstLine || (headers.sequenceNumber === 1 && file !== '');
     // An earlier file has ended, and its rows come first.
     const rows = isFirst ? [...this.#flushIdle(0), ...this.#close(file)] : [];
-    const results = this.#results(message, rows);
+    const results = resultsOf(message, rows, this.#context);
 
     const mayBeBinary = isFirst || onlyWorkbooks || message.size >= MIN_WORKBOOK_BYTES;
-    const start = mayBeBinary ? message.bytes().toString('latin1', 0, ZIP.length) : '';
-    if (readWorkbook && start === ZIP && !isFirstLine) {
+    const start = mayBeBinary ? message.bytes().toString('latin1', 0, 5) : '';
+    if (readWorkbook && start.startsWith(ZIP) && !isFirstLine) {
       return readWorkbook({ name: file || 'the message', bytes: message.bytes() }, results).then(() => rows);
     }
     const binary = start ? BINARY_FILES.find(([signature]) => start.startsWith(signature)) : undefined;
@@ -122,14 +112,14 @@ export class MessageParser {
         this.#store(file, { skip: 0, problem: (error as Error).message }, message);
     }
     return rows;
-  }
+  };
 
   #read(message: Message, file: string, isFirst: boolean, results: Results): void {
     const { input, skip, charset, needsStart } = this.#options;
     const text = strictText(message, charset);
     if (LIKE_UTF16.test(text))
       throw new PermanentError('This looks like UTF-16. Give the file source --charset=utf-16le.');
-    const lines = linesOf(text, message);
+    const lines = message.headers[JOINED_LINES_HEADER] ? [{ text }] : linesOf(text, message);
     const areSeveral = lines.length > 1 && (this.#reader.areSeveral?.(lines) ?? true);
     if (input === 'whole' || (input === 'auto' && areSeveral)) {
       const state = { skip };
@@ -197,7 +187,7 @@ export class MessageParser {
     if (!state?.open && !state?.undecided) return [];
     const rows: Message[] = [];
     const origin = new Message('', parseWithBytes(state.headers) as Headers, state.key);
-    this.#reader.flush?.(state, this.#results(origin, rows));
+    this.#reader.flush?.(state, resultsOf(origin, rows, this.#context));
     this.#context.state.set(file, state);
     return rows;
   }
@@ -207,21 +197,5 @@ export class MessageParser {
     this.#context.state.delete(file);
     this.#changedAt.delete(file);
     return rows;
-  }
-
-  #results(origin: Message, rows: Message[]): Results {
-    const { reject, log } = this.#context;
-    const place = ({ number }: Line) =>
-      `${number ? `Line ${number}` : 'A line'}${fileOf(origin) && ` of ${fileOf(origin)}`}`;
-    return {
-      row: (json) => rows.push(origin.with({ payload: json, headers: ROW_HEADERS })),
-      fail: (line, problem) =>
-        reject(
-          origin.with({ payload: line.text, headers: { contentType: 'text/plain' } }),
-          `${place(line)} cannot be read. ${problem}`,
-        ),
-      skipTitle: (line) =>
-        log.warn(`${place(line)} is above the header, and was skipped: ${line.text.slice(0, 100)}`),
-    };
   }
 }

@@ -5,11 +5,18 @@ import { charsetOption } from '../../../formats/text/index.ts';
 
 export const TYPED_COLUMN = new RegExp(String.raw`^(.+?)\s*:\s*(${VALUE_TYPES.join('|')})$`, 'i');
 
+/** The formats whose values have their own types. */
+const HAVE_TYPES = ['jsonl', 'access-log', 'parquet'];
+/** The formats in which each message stands alone. */
+export const DOCUMENTS = ['xml', 'parquet'];
+
 const fields = z.object({
   format: z
-    .enum(['csv', 'jsonl', 'fixed-width', 'excel'])
+    .enum(['csv', 'jsonl', 'fixed-width', 'excel', 'parquet', 'xml', 'logfmt', 'access-log', 'regex'])
     .default('csv')
-    .describe('The form of the input. With `csv`, an xlsx workbook is recognised too.'),
+    .describe(
+      'The form of the input. With `csv`, an xlsx workbook is recognised too. `access-log` is the common or the combined log format.',
+    ),
   columns: z
     .array(z.string())
     .default([])
@@ -26,6 +33,12 @@ const fields = z.object({
     .optional()
     .describe('For CSV. By default the one of `,`, `;`, tab and `|` that fits the first rows best.'),
   sheet: z.string().min(1).optional().describe('For Excel. By default the only sheet that holds a table.'),
+  pattern: z.string().min(1).optional().describe('For `regex`. Each named group becomes a field.'),
+  element: z.string().min(1).optional().describe('For XML, the element that is a row. By default the root.'),
+  lists: z
+    .array(z.string())
+    .default([])
+    .describe('For XML, elements that are a list even where there is only one.'),
   trim: z.boolean().default(false).describe('Remove the spaces around each value.'),
   skipLines: z.number().int().min(0).default(0).describe('Lines to skip at the top of each file.'),
   types: z
@@ -75,8 +88,24 @@ export const parseOptions = fields
     '--columns has a name twice',
   )
   .refine(
-    (given) => given.format !== 'jsonl' || (given.columns.length === 0 && !changesCells(given)),
-    'JSON Lines takes neither --columns nor --trim, --types or nulls. Change the fields with a transform after this stage',
+    (given) => !HAVE_TYPES.includes(given.format) || (given.columns.length === 0 && !changesCells(given)),
+    'This format takes neither --columns nor --trim, --types or nulls. Change the fields with a transform after this stage',
+  )
+  .refine(
+    (given) => hasNamedColumns(given) || given.format === 'fixed-width' || given.columns.length === 0,
+    '--columns is for CSV, Excel and fixed-width text',
+  )
+  .refine(
+    ({ format, header, skipLines }) => !DOCUMENTS.includes(format) || (!header && skipLines === 0),
+    'This format has no lines, so it takes no --header or --skip-lines',
+  )
+  .refine(
+    ({ format, pattern }) => (format === 'regex') === Boolean(pattern),
+    '--format=regex and --pattern go together',
+  )
+  .refine(
+    ({ format, element, lists }) => format === 'xml' || (!element && lists.length === 0),
+    '--element and --lists are for XML',
   )
   .refine(({ format, delimiter }) => format === 'csv' || !delimiter, '--delimiter is for CSV')
   .refine((given) => hasNamedColumns(given) || !given.sheet, '--sheet is for Excel')

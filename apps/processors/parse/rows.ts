@@ -1,4 +1,4 @@
-// From a table's header and cells to JSON objects, the same for CSV, Excel and fixed-width text.
+// From a table's header and cells to JSON objects, the same for every format of text.
 import { valueReader, type ValueType } from '../../../formats/locale/index.ts';
 import {
   type Cells,
@@ -8,6 +8,7 @@ import {
   looksLikeData,
 } from '../../../formats/table/index.ts';
 import { PermanentError } from '../../../sdk/index.ts';
+import { quoted } from '../../../sdk/kit/messages/index.ts';
 import { type ParseOptions, TYPED_COLUMN } from './options.ts';
 
 /** The columns of one table. */
@@ -27,9 +28,18 @@ export class RowWriter {
   readonly #nulls: Set<string>;
   readonly #fields = new WeakMap<string[], { firstKey: string; key: string; convert?: Convert }[]>();
 
+  /** By the names in --types, and by those in lower case. */
+  readonly #byName = new Map<string, Convert>();
+
   constructor(options: ParseOptions) {
     this.#options = options;
     this.#nulls = new Set([...options.nulls, ...(options.emptyAsNull ? [''] : [])]);
+    for (const entry of options.types) {
+      const [, name = '', type = ''] = TYPED_COLUMN.exec(entry)!;
+      const convert = this.#converter(name, type.toLowerCase() as ValueType);
+      if (!this.#byName.has(name.toLowerCase())) this.#byName.set(name.toLowerCase(), convert);
+      this.#byName.set(name, convert);
+    }
   }
 
   /** The columns that --columns or the header names. Throws for a header under which rows would be misread. */
@@ -78,9 +88,16 @@ export class RowWriter {
       json += json === '' ? firstKey : key;
       if (this.#isNull(cell)) json += 'null';
       else if (convert) json += convert(cell, numbers?.includes(at) ?? false);
-      else json += JSON.stringify(this.#options.trim ? cell.trim() : cell);
+      else json += quoted(this.#options.trim ? cell.trim() : cell);
     }
     return `${json}}`;
+  }
+
+  /** One value as JSON, for the formats in which each record names its own fields. */
+  value(name: string, text: string | null): string {
+    if (text === null || this.#isNull(text)) return 'null';
+    const convert = this.#byName.size > 0 && (this.#byName.get(name) ?? this.#byName.get(name.toLowerCase()));
+    return convert ? convert(text, false) : quoted(this.#options.trim ? text.trim() : text);
   }
 
   /** The type that --types gives each column. An exact name wins over one in another letter case. */

@@ -1,6 +1,7 @@
 // Which file the sink writes.
 import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { type Compression, compressedName } from '../../../formats/compression/index.ts';
 import { type Message, messageText } from '../../../sdk/index.ts';
 import { resolveWithin } from '../../../sdk/kit/files/index.ts';
 import { directoryExpression, leadingLiterals } from './directory-expression.ts';
@@ -10,7 +11,7 @@ const DEFAULT_NAME = 'file-consumer';
 
 type Target = Partial<
   Record<'path' | 'directory' | 'directoryExpression' | 'name' | 'nameExpression' | 'suffix', string>
->;
+> & { compression?: Compression };
 
 function withDefaults({
   directory = join(tmpdir(), DEFAULT_NAME),
@@ -24,7 +25,9 @@ function withDefaults({
 export function fixedPath(target: Target): string | undefined {
   if (target.path) return resolve(target.path);
   const { directory, name, suffix } = withDefaults(target);
-  return target.directoryExpression || target.nameExpression ? undefined : resolve(directory, name + suffix);
+  return target.directoryExpression || target.nameExpression
+    ? undefined
+    : resolve(directory, compressedName(name + suffix, target.compression));
 }
 
 /** The directory that the stream itself names, which is on the same disk as its files. */
@@ -42,5 +45,6 @@ export function pathChooser(target: Target): (message: Message) => string {
     ? directoryExpression(target.directoryExpression, directory)
     : () => directory;
   const nameOf = target.nameExpression ? messageText(target.nameExpression) : () => name;
-  return (message) => resolveWithin(directoryOf(message), nameOf(message) + suffix);
+  return (message) =>
+    resolveWithin(directoryOf(message), compressedName(nameOf(message) + suffix, target.compression));
 }

@@ -229,3 +229,27 @@ test('the source starts at the last line, and follows through restarts, rotation
   writeFileSync(path, 'emptied and longer\n');
   await gets('emptied and longer');
 });
+
+test.each([
+  ['\n', 'utf8', ''],
+  ['\r\n', 'utf16le', '\ufeff'],
+])('a stack trace is joined across polls and a restart, with %j in %s', async (end, encoding, mark) => {
+  const bytes = (...lines) => Buffer.from(lines.map((line) => line + end).join(''), encoding);
+  const options = { recordStart: '^\\d', recordTimeout: 60_000 };
+  const start = Buffer.concat([Buffer.from(mark, encoding), bytes('1 fine', '2 broke', '\tat a')]);
+  const { at, poll, restart } = following({ 'a.log': start }, options);
+  expect([await poll(), await poll()]).toEqual([['1 fine'], []]);
+  await restart();
+  appendFileSync(at('a.log'), bytes('', 'Caused by: b', '3 last', '\tat c'));
+  expect(await poll()).toEqual(['2 broke\n\tat a\n\nCaused by: b']);
+  options.recordTimeout = 0;
+  await restart();
+  expect([await poll(), await poll()]).toEqual([['3 last\n\tat c'], []]);
+});
+
+test('a record that never ends is cut, and loses no line', async () => {
+  const text = `1 start\n${'\tat somewhere\n'.repeat(50_000)}`;
+  const { poll } = following({ 'a.log': text }, { recordStart: '^\\d', recordTimeout: 0 });
+  const records = await poll();
+  expect([records.length, `${records.join('\n')}\n` === text]).toEqual([3, true]);
+});

@@ -4,6 +4,7 @@ import { stat } from 'node:fs/promises';
 import { type AppContext, PermanentError, type SourceRun } from '../../../sdk/index.ts';
 import { fileHeaders, ifPresent, versionOf } from './local-directory.ts';
 import { FollowedFile, type Position } from './tail/followed-file.ts';
+import { recordStartOf } from './tail/records.ts';
 import { followRotation, type Log } from './tail/rotation.ts';
 import { isOpenForWriting } from './writers.ts';
 
@@ -19,6 +20,8 @@ export interface TailOptions {
   tail: string;
   tailFrom: 'start' | 'end';
   charset?: string;
+  recordStart?: string;
+  recordTimeout?: number;
 }
 
 /** The position in the current file, with the rest of the `Log`. An inode of 0 means that there is no file. */
@@ -32,6 +35,9 @@ export class Tail {
   readonly #context: AppContext;
   /** The version that each file had when it was last read to its end. */
   readonly #readTo = new WeakMap<FollowedFile, string>();
+  /** Since when each file has had its version. File times will not do, since they may be by another clock. */
+  readonly #unchanged = new WeakMap<FollowedFile, { version: string; since: number }>();
+  readonly #recordStart: RegExp | undefined;
   #log: Log | undefined;
   #mustSurvey = true;
   #stored = '';
@@ -39,6 +45,7 @@ export class Tail {
   constructor(options: TailOptions, context: AppContext) {
     this.#options = options;
     this.#context = context;
+    this.#recordStart = options.recordStart ? recordStartOf(options.recordStart) : undefined;
   }
 
   /** Sends the lines that are new, those of older files first. */
@@ -147,6 +154,8 @@ export class Tail {
       charset,
       maxLineBytes: this.#context.maxMessageBytes(),
       isClosed,
+      recordStart: this.#recordStart,
+      quietAt: this.#isQuiet(file, version) ? stats.size : undefined,
     };
     const isSettled = Date.now() - stats.mtimeMs > COARSE_TIME_MS;
     // Stopping at the size that the file had keeps a busy one from starving the others.
@@ -165,6 +174,12 @@ export class Tail {
     if (this.#mustSurvey) return;
     file.position = { ...file.position, modified: stats.mtimeMs };
     if (isSettled && file.position.offset === stats.size) this.#readTo.set(file, version);
+  }
+
+  #isQuiet(file: FollowedFile, version: string): boolean {
+    if (this.#unchanged.get(file)?.version !== version)
+      this.#unchanged.set(file, { version, since: performance.now() });
+    return performance.now() - this.#unchanged.get(file)!.since >= (this.#options.recordTimeout ?? 0);
   }
 
   #reportLoss(problem: string): void {

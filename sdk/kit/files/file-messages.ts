@@ -5,9 +5,12 @@ import type { SourceRun } from '../../define.ts';
 import { PermanentError } from '../../../core/errors.ts';
 import { charsetOption } from '../../../formats/text/index.ts';
 import { BYTES_TYPE, linesOf } from '../../../formats/text/lines.ts';
+import { unpacked } from './unpacked.ts';
 
 /** The header that marks the first line of a file, so that `parse` knows where to expect a header row. */
 export const FIRST_LINE_HEADER = 'file_firstLine';
+/** The header that says how many lines were joined into a message, so that `parse` reads them as one record. */
+export const JOINED_LINES_HEADER = 'file_joinedLines';
 const PAGES_IN_FLIGHT = 4;
 
 /** The options that `sendFile` reads. Spread them into those of a source that reads files. */
@@ -16,7 +19,9 @@ export const fileMessageOptions = {
     .enum(['contents', 'lines', 'ref'])
     .default('contents')
     .meta({ names: ['file.consumer.mode'] })
-    .describe("What to send: a file's bytes, each of its lines, or its path as a JSON string."),
+    .describe(
+      "What to send: a file's bytes, each of its lines, or its path as a JSON string. For lines, gzip and zstd are decompressed, and each row of Parquet is a line of JSON.",
+    ),
   withMarkers: z
     .boolean()
     .default(false)
@@ -91,7 +96,11 @@ async function sendLines(
   };
   try {
     try {
-      for await (const lines of linesOf(await file.read(), options.charset, file.headers)) {
+      for await (const lines of linesOf(
+        unpacked(await file.read(), file.path),
+        options.charset,
+        file.headers,
+      )) {
         if (signal.aborted || hasFailed) return false;
         if (count === 0 && lines[0]) lines[0] = lines[0].with({ headers: { [FIRST_LINE_HEADER]: true } });
         const page = count >= sentLines ? lines : lines.slice(sentLines - count);

@@ -12,6 +12,7 @@ export { fileFilter, fileFilterOptions } from './file-filter.ts';
 export {
   FIRST_LINE_HEADER,
   fileMessageOptions,
+  JOINED_LINES_HEADER,
   markersNeedLines,
   sendFile,
   type SourceFile,

@@ -10,3 +10,4 @@ export { compareIds } from './ids.ts';
 export { payloadJson } from './payload-json.ts';
 export { popSequence, pushSequence } from './sequence.ts';
 export { deliveryUuid, uuidOf } from './uuid.ts';
+export { quoted } from '../../../core/json/stringify.ts';

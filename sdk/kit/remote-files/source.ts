@@ -16,6 +16,9 @@ import { pollingOptions } from '../polling/polling-source.ts';
 /** A file up to this size is fetched while the files before it are being sent. */
 const PREFETCH_BYTES = 1024 * 1024;
 
+/** Where sinks keep their marks, and the rows that are not yet in a file. */
+const OWN_FOLDER = /(^|\/)\.millrace\//;
+
 /** The options that `remoteSource` reads. Spread them into the source's own. */
 export const remoteSourceOptions = {
   ...fileFilterOptions,
@@ -90,11 +93,21 @@ async function saveCopy(path: string, chunks: AsyncIterable<Buffer>): Promise<vo
   if (!isWritten) throw new PermanentError(`A file is in the way of ${path}.`);
 }
 
-/** A filter with a slash in it is matched against the whole name, and any other against its last part. */
+/**
+ * Like `fileFilter`, for paths. A filter with a slash in it is matched against the whole path, and any other against
+ * its last part.
+ *
+ * @example
+ * ```ts
+ * import { remoteFilter } from 'millrace/kit/remote-files';
+ *
+ * remoteFilter({ filenamePattern: '*.csv' })('daily/orders.csv'); // true
+ * ```
+ */
 export function remoteFilter(options: Parameters<typeof fileFilter>[0]): (name: string) => boolean {
   const passes = fileFilter(options);
   const hasSlash = (options.filenamePattern ?? options.filenameRegex ?? '').replace('[^/', '').includes('/');
-  return hasSlash ? passes : (name) => passes(posix.basename(name));
+  return (name) => !OWN_FOLDER.test(name) && passes(hasSlash ? name : posix.basename(name));
 }
 
 /**

@@ -8,6 +8,7 @@ import { FIRST_LINE_HEADER } from '../../../../sdk/kit/files/index.ts';
 import { decodeContent } from '../../../../connectors/http/index.ts';
 import { LineSplitter, textOf } from '../../../../formats/text/index.ts';
 import { CHUNK_BYTES } from '../local-directory.ts';
+import { joined, recordsOf } from './records.ts';
 
 const HEAD_BYTES = 1024;
 const RECENT_BYTES = 16 * 1024;
@@ -45,6 +46,10 @@ export interface ReadSettings {
   maxLineBytes: number;
   /** Whether a last line that has no line break is complete all the same. */
   isClosed: () => boolean;
+  /** If given, a line that does not match is joined to the one before it. */
+  recordStart?: RegExp;
+  /** The file's size, if it has stayed the same for so long that its last record is complete. */
+  quietAt?: number;
 }
 
 const digestOf = (bytes: Buffer) => createHash('sha256').update(bytes).digest('base64');
@@ -74,6 +79,19 @@ function codeUnits(bytes: Buffer, encoding: string) {
   const units = isWide ? new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >> 1) : bytes;
   const shift = encoding === 'utf-16be' ? 8 : 0;
   return { units, width: isWide ? 2 : 1, LF: 0x0a << shift, CR: 0x0d << shift };
+}
+
+/** Where the last `count` of the lines before `end` start. */
+function startOfLast(
+  count: number,
+  end: number,
+  { units, LF, CR }: Omit<ReturnType<typeof codeUnits>, 'width'>,
+) {
+  for (; count > 0; count--) {
+    end -= units[end - 1] === LF && units[end - 2] === CR ? 2 : 1;
+    while (end > 0 && units[end - 1] !== LF && units[end - 1] !== CR) end--;
+  }
+  return end;
 }
 
 export class FollowedFile {
@@ -146,12 +164,21 @@ export class FollowedFile {
         );
       if (end === 0) continue;
 
-      const consumed = skipped + end * width;
       const recent = data.subarray(0, data.length - fresh.length);
       const isAfterCr = codeUnits(recent.subarray(-width), encoding).units[0] === CR;
       const splitter = new LineSplitter(settings.headers, isAfterCr);
-      const text = asUtf8(fresh.subarray(skipped + start * width, consumed), encoding);
-      const lines = [...splitter.push(text), ...splitter.end()];
+      const text = asUtf8(fresh.subarray(skipped + start * width, skipped + end * width), encoding);
+      let lines = [...splitter.push(text), ...splitter.end()];
+      if (settings.recordStart) {
+        const records = recordsOf(lines, settings.recordStart);
+        // More lines of the last record may follow, so the position stays before it. One that fills a page is cut.
+        const isComplete = isAtEnd && (offset + fresh.length === settings.quietAt || settings.isClosed());
+        if (!isComplete && records.length === 1 && isAtEnd && length === CHUNK_BYTES) return undefined;
+        if (!isComplete && records.length > 1)
+          end = startOfLast(records.pop()!.length, end, { units, LF, CR });
+        lines = records.map(joined);
+      }
+      const consumed = skipped + end * width;
       if (offset === 0 && start === 0 && lines[0])
         lines[0] = lines[0].with({ headers: { [FIRST_LINE_HEADER]: true } });
       const nextRecent = data.subarray(0, recent.length + consumed).subarray(-RECENT_BYTES);

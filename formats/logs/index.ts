@@ -1,0 +1,3 @@
+// The lines of logs.
+export { type AccessLogEntry, readAccessLog } from './access-log.ts';
+export { readLogfmt } from './logfmt.ts';
