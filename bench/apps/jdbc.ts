@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { createConnection } from 'mysql2/promise';
 import pg from 'pg';
+import lookup from '../../apps/processors/lookup.ts';
 import sink from '../../apps/sinks/jdbc.ts';
 import source from '../../apps/sources/jdbc.ts';
 import { openDatabase } from '../../connectors/sql/sqlite-driver.ts';
@@ -14,12 +15,15 @@ const COUNT = 100_000;
 const COLUMNS = ['id', 'customer', 'region', 'amount', 'note'];
 const TYPES = 'id bigint, customer text, region text, amount decimal(12,2), note text';
 
+type Row = { id: number | string };
 type Values = (string | number)[];
 
 /** A database, through its driver alone. */
 interface Bare {
   url: string;
   query(sql: string): Promise<unknown>;
+  /** The rows of `orders` with these ids. */
+  find(ids: number[]): Promise<Row[]>;
   insert(table: string, rows: Values[]): Promise<unknown>;
   stop(): Promise<void>;
 }
@@ -33,6 +37,7 @@ async function postgres(): Promise<Bare> {
   return {
     url: rig.url,
     query: async (sql) => (await client.query(sql)).rows,
+    find: async (ids) => (await client.query<Row>('select * from orders where id = any($1)', [ids])).rows,
     insert: (table, rows) =>
       client.query(`insert into ${table} values ${rows.map(tuple).join()}`, rows.flat()),
     stop: () => client.end().then(() => rig.stop()),
@@ -45,6 +50,7 @@ async function mariadb(): Promise<Bare> {
   return {
     url: rig.url,
     query: async (sql) => (await connection.query(sql))[0],
+    find: async (ids) => (await connection.query('select * from orders where id in (?)', [ids]))[0] as Row[],
     insert: (table, rows) => connection.query(`insert into ${table} values ?`, [rows]),
     stop: () => connection.end().then(() => rig.stop()),
   };
@@ -60,6 +66,10 @@ async function sqlite(): Promise<Bare> {
   return {
     url: `sqlite:${database.name}`,
     query: async (sql) => (sql.startsWith('select') ? database.prepare(sql).all() : database.exec(sql)),
+    find: async (ids) =>
+      database
+        .prepare<[string], Row>('select * from orders where id in (select value from json_each(?))')
+        .all(JSON.stringify(ids)),
     insert: async (table, rows) => insert(table, rows),
     async stop() {
       database.close();
@@ -83,6 +93,24 @@ export const cases = Object.entries({ PostgreSQL: postgres, MariaDB: mariadb, SQ
       await bare.query(`create table ours (${TYPES})`);
       const options = { url: bare.url, tableName: 'ours', columns: COLUMNS };
       return { millrace: await handlingRate(sink, options, orders(COUNT)), bare: await fill(bare, 'theirs') };
+    }),
+    caseOn(`lookup (${name})`, start, async (bare) => {
+      await fill(bare, 'orders');
+      await bare.query('create unique index by_id on orders (id)');
+      const options = { url: bare.url, query: 'select * from orders where id = :key', key: 'payload.id' };
+      const enrich = async (page: Buffer) => {
+        const messages = linesOf(page).map((line) => JSON.parse(line) as { id: number });
+        const rows = new Map(
+          (await bare.find(messages.map(({ id }) => id))).map((row) => [Number(row.id), row]),
+        );
+        return toPage(
+          messages.map((message) => JSON.stringify({ ...message, lookup: rows.get(message.id) })),
+        );
+      };
+      return {
+        millrace: await handlingRate(lookup, { ...options, missing: 'fail' }, orders(COUNT), COUNT),
+        bare: await loopRate(orders(COUNT), enrich),
+      };
     }),
     caseOn(`jdbc source (${name})`, start, async (bare) => {
       await fill(bare, 'orders');

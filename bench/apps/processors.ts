@@ -1,5 +1,7 @@
 // The apps that only compute. Each bare loop turns a page of lines into the lines that the app sends, with the
 // headers that it sets, and keeps no state that would survive a crash.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { parse as parseCsv } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 import aggregator from '../../apps/processors/aggregator.ts';
@@ -9,6 +11,7 @@ import filter from '../../apps/processors/filter.ts';
 import format from '../../apps/processors/format.ts';
 import headerEnricher from '../../apps/processors/header-enricher.ts';
 import headerFilter from '../../apps/processors/header-filter.ts';
+import lookup from '../../apps/processors/lookup.ts';
 import parse from '../../apps/processors/parse.ts';
 import script from '../../apps/processors/script.ts';
 import splitter from '../../apps/processors/splitter.ts';
@@ -21,7 +24,7 @@ import router from '../../apps/sinks/router.ts';
 import throughput from '../../apps/sinks/throughput.ts';
 import type { StreamApp } from '../../sdk/define.ts';
 import type { TestOptions } from '../../runtime/testing.ts';
-import { handlingRate } from './support/stage.ts';
+import { handlingRate, inDirectory } from './support/stage.ts';
 import { type Case, linesOf, loopRate, toPage } from './support/timing.ts';
 
 const COUNT = 200_000;
@@ -147,3 +150,27 @@ export const cases: Case[] = TABLE.map(([app, options, loop, input = json]) => (
     return { millrace: await handlingRate(app, options, texts, outputs), bare };
   },
 }));
+
+cases.push({
+  app: 'lookup (file)',
+  run: () =>
+    inDirectory(async (directory) => {
+      const rates = Array.from({ length: 200 }, (_, amount) => ({
+        amount,
+        fee: amount / 8,
+        tier: `t${amount % 7}`,
+      }));
+      const table = join(directory, 'rates.json');
+      writeFileSync(table, JSON.stringify(rates));
+      const byAmount = new Map(rates.map((rate) => [rate.amount, rate]));
+      const enrich = each((text) => {
+        const order = read(text);
+        return JSON.stringify({ ...order, lookup: byAmount.get(order.amount) });
+      });
+      const texts = json();
+      return {
+        millrace: await handlingRate(lookup, { table, key: 'payload.amount', missing: 'fail' }, texts, COUNT),
+        bare: await loopRate(texts, (page) => toPage(enrich(linesOf(page)))),
+      };
+    }),
+});

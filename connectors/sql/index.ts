@@ -2,7 +2,8 @@ export { type Datasource, SqlClient } from './client.ts';
 export type { ArrayItems, ColumnType } from './column-type.ts';
 export type { Column, Row, RowReader, SqlValue, Statement } from './connection.ts';
 export { arrayLiteral, type LocalZone, valueFitter } from './fit.ts';
-export { rowWriter } from './json.ts';
+export { refuseRepeatedColumns, rowWriter } from './json.ts';
+export { KeyedQuery, type KeyedRows } from './keyed-query.ts';
 export {
   engineWithoutTransactions,
   findColumn,

@@ -1,4 +1,5 @@
 // Writes rows as JSON, straight from the database's text, so that no number passes through a double.
+import { DiagnosticError } from '../../core/diagnostic.ts';
 import type { ColumnType } from './column-type.ts';
 import type { Column, Row, SqlValue } from './connection.ts';
 
@@ -63,4 +64,26 @@ export function rowWriter(columns: readonly Column[]): (row: Row) => string {
     }
     return `${text}}`;
   };
+}
+
+/**
+ * Throws if two columns have one name, since a JSON object would keep only one of them.
+ *
+ * @example
+ * ```ts
+ * import { refuseRepeatedColumns, SqlClient } from 'millrace/connectors/sql';
+ *
+ * const client = new SqlClient({ url: 'postgres://localhost/shop' });
+ * refuseRepeatedColumns((await client.query({ sql: 'select * from orders, customers' }, 1)).columns);
+ * ```
+ */
+export function refuseRepeatedColumns(columns: readonly Column[]): void {
+  const labels = columns.map(({ name }) => name);
+  const repeated = labels.find((label, at) => labels.indexOf(label) < at);
+  if (repeated === undefined) return;
+  throw new DiagnosticError({
+    code: 'repeated-column',
+    message: `The query gives two columns named "${repeated}", and JSON would keep only one.`,
+    remedy: 'Rename one with AS.',
+  });
 }

@@ -28,6 +28,8 @@ export interface NamedStatement {
   keywords: string;
   /** Gives each parameter one placeholder for each of its values. */
   bind: (valuesOf: (name: string) => readonly SqlValue[]) => Statement;
+  /** Its text with other SQL in each place where a parameter stands. The places are numbered from 0. */
+  replace: (sqlOf: (place: number) => string) => string;
 }
 
 /**
@@ -53,7 +55,10 @@ export function namedStatement(kind: SqlKind, sql: string): NamedStatement {
     end: index + text.length,
   }));
   const before = found.map(({ start }, at) => sql.slice(found[at - 1]?.end ?? 0, start));
+  const replace = (sqlOf: (place: number) => string) =>
+    before.map((text, at) => text + sqlOf(at)).join('') + sql.slice(found.at(-1)?.end ?? 0);
   return {
+    replace,
     names: [...new Set(found.map(({ name }) => name))],
     takesLists: found.every(
       ({ end }, at) => /\bin\s*\(\s*$/i.test(before[at]!) && /^\s*\)/.test(sql.slice(end)),
@@ -61,11 +66,9 @@ export function namedStatement(kind: SqlKind, sql: string): NamedStatement {
     keywords: code.replace(PARAMETER, (text) => ' '.repeat(text.length)),
     bind(valuesOf) {
       const values: SqlValue[] = [];
-      const parts = found.map(({ name }, at) => {
-        const placeholders = valuesOf(name).map((value) => placeholder(kind, values.push(value)));
-        return before[at] + placeholders.join(',');
-      });
-      return { sql: parts.join('') + sql.slice(found.at(-1)?.end ?? 0), values };
+      const placeholders = (at: number) =>
+        valuesOf(found[at]!.name).map((value) => placeholder(kind, values.push(value)));
+      return { sql: replace((at) => placeholders(at).join(',')), values };
     },
   };
 }

@@ -75,7 +75,7 @@ export function connect(file: string, options: Sqlite.Options): Connection & { d
     kind: 'sqlite',
     driver,
     async read({ sql, values = [] }, reader, limit) {
-      const statement = driver.prepare<[SqlValue[]], Row>(sql).raw();
+      const statement = prepared(sql).raw() as Sqlite.Statement<[SqlValue[]], Row>;
       let rows = 0;
       // The columns are asked for after the first step, at which SQLite notices a change of the schema.
       const describe = () => reader.columns(statement.columns().map(columnOf));

@@ -1,8 +1,8 @@
 // Cuts a query's result into pages that can each be sent, and then marked as sent.
-import { DiagnosticError } from '../../../sdk/index.ts';
 import {
   type Column,
   findColumn,
+  refuseRepeatedColumns,
   type Row,
   type RowReader,
   rowWriter,
@@ -81,15 +81,7 @@ export class Pager implements RowReader {
   }
 
   columns(columns: Column[]): void {
-    const labels = columns.map(({ name }) => name);
-    const repeated = labels.find((label, at) => labels.indexOf(label) < at);
-    if (repeated !== undefined) {
-      throw new DiagnosticError({
-        code: 'repeated-column',
-        message: `The query gives two columns named "${repeated}", and JSON would keep only one.`,
-        remedy: 'Rename one with AS.',
-      });
-    }
+    refuseRepeatedColumns(columns);
     const indexOf = (name: string) => columns.indexOf(findColumn(columns, name, "the query's result"));
     this.#write = rowWriter(columns);
     this.#keysAt = this.#paging.keyNames.map(indexOf);

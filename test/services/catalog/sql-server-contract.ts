@@ -5,11 +5,13 @@ import source from '../../../apps/sources/jdbc.ts';
 import { runApp } from '../../../runtime/testing.ts';
 import { started } from '../../support/apps.ts';
 import type { DatabaseRig } from '../rigs/database.ts';
+import { lookupContract } from './lookup-contract.ts';
 import { faultyNetwork, reasons } from './storage-support.ts';
 import { events, idsOf, OUTBOX, range, sqlContract, sqlScene } from './sql-contract.ts';
 
 export function sqlServerContract(rig: () => DatabaseRig): void {
   sqlContract(() => `jdbc:${rig().url}`);
+  lookupContract(() => rig().url);
 
   async function behindProxy() {
     const network = await faultyNetwork(rig().port);

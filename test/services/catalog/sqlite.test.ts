@@ -5,12 +5,14 @@ import source from '../../../apps/sources/jdbc.ts';
 import { runApp } from '../../../runtime/testing.ts';
 import { started } from '../../support/apps.ts';
 import { temporaryDirectory } from '../rigs/process.ts';
+import { lookupContract } from './lookup-contract.ts';
 import { events, idsOf, range, sqlContract, sqlScene } from './sql-contract.ts';
 import { sqlValuesContract } from './sql-values-contract.ts';
 
 const url = `jdbc:sqlite:${join(temporaryDirectory('sqlite'), 'test.db')}`;
 
 sqlContract(() => url);
+lookupContract(() => url);
 sqlValuesContract('SQLite', () => url);
 
 test('the sink waits while another program holds the file', async () => {
