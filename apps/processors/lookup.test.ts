@@ -2,7 +2,7 @@ import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { runApp } from '../../runtime/testing.ts';
-import { expectHeldBack, reasons } from '../../test/services/catalog/storage-support.ts';
+import { reasons } from '../../test/services/catalog/storage-support.ts';
 import { scratchDirectory, started, texts } from '../../test/support/apps.ts';
 import lookup from './lookup.ts';
 import { RowCache } from './lookup/cache.ts';
@@ -25,7 +25,7 @@ const FILES = {
 
 test('table files', async () => {
   const directory = scratchDirectory(FILES);
-  const run = (file: string, keys: unknown[], more = {}) =>
+  const run = (file: string, keys, more = {}) =>
     runApp(
       lookup,
       { table: join(directory, file), key: 'payload.customerId', into: 'c', ...more },
@@ -91,9 +91,9 @@ test('a file that changes is read again, and the stream waits while it is gone o
   await expect.poll(names).toEqual(['old', 'new']);
   rmSync(table);
   await app.send('{"id":1}');
-  await expectHeldBack(app);
+  await expect.poll(() => app.status().waitingFor).toContain('no such file');
   writeFileSync(table, 'id,name\n1\n');
-  await expect.poll(() => JSON.stringify(app.status())).toContain('Line 2');
+  await expect.poll(() => app.status().waitingFor).toContain('Line 2');
   writeFileSync(`${table}.new`, 'id,name\n1,back\n');
   renameSync(`${table}.new`, table);
   await app.finish();

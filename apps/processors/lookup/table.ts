@@ -54,9 +54,7 @@ class Table {
         throw new PermanentError(`A row has no "${column}". Add it, or set --key-column.`);
       const text = keyOf(row[column], `Its key column "${column}" holds`)?.text.trim();
       if (!text) return;
-      const known = this.#rows.get(text);
-      if (known) return void known.count++;
-      const rows = { json, count: 1 };
+      const rows = { json, count: (this.#rows.get(text)?.count ?? 0) + 1 };
       this.#rows.set(text, rows);
       if (withoutTrailingZeros(text) !== text) this.#byNumber.set(withoutTrailingZeros(text), rows);
     });

@@ -6,10 +6,10 @@ import { runApp } from '../../../runtime/testing.ts';
 import { sleep } from '../../../sdk/index.ts';
 import { started, texts } from '../../support/apps.ts';
 import { range, sqlScene } from './sql-contract.ts';
-import { exampleOptions, expectHeldBack, faultyNetwork, reasons } from './storage-support.ts';
+import { exampleOptions, faultyNetwork, reasons } from './storage-support.ts';
 
 const rowsOf = (outputs) => texts(outputs).map((text) => /"c":(.*)}$/s.exec(text)[1]);
-const asking = (keys: unknown[]) => keys.map((key) => `{"k":${key}}`);
+const asking = (keys) => keys.map((key) => `{"k":${key}}`);
 
 export function lookupContract(url: () => string): void {
   async function scene(columns = 'id bigint primary key, name varchar(40)') {
@@ -157,9 +157,9 @@ export function lookupContract(url: () => string): void {
       if (network) network.refuse();
       await run(`alter table @ rename to away_${table}`);
       await app.send(asking([1, 1]));
-      await expectHeldBack(app);
+      await expect.poll(() => app.status().waitingFor).toContain(network ? 'Cannot use' : table);
       if (network) network.accept();
-      await expect.poll(() => JSON.stringify(app.status())).toContain(table);
+      await expect.poll(() => app.status().waitingFor).toContain(table);
       await run(`alter table away_${table} rename to @`);
       await app.finish();
       expect([rowsOf(app.outputs), await app.deadLetters()]).toEqual([

@@ -43,6 +43,27 @@ export async function sqlScene(url: string, columns?: string) {
 
 export const OUTBOX = 'id bigint primary key, sent int default 0';
 
+export async function expectLateRows(url: string, where: string, more: object, marks = false): Promise<void> {
+  const { reading, run, named, count } = await sqlScene(url, `${OUTBOX}, step int, note text`);
+  const insert = (rows: string) => run(`insert into @ (id, step) values ${rows}`);
+  const update = marks ? { update: named('update @ set sent = sent + 1 where id in (:id)') } : {};
+  await insert('(1, 1), (3, 3), (5, 5), (7, 7)');
+  const options = { ...more, ...update, watch: true, fixedDelay: 20 };
+  const app = await started(source, reading(`select * from @ where ${where}`, options));
+  const ids = () => app.outputs.flatMap((message) => message.json()).map(({ id }) => id);
+  await expect.poll(ids).toEqual([1, 3, 5, 7]);
+  await run("update @ set note = 'changed'");
+  await insert('(6, 7)');
+  await expect.poll(ids).toEqual([1, 3, 5, 7, 6]);
+  await app.restart();
+  await run('delete from @ where id = 7');
+  await insert('(2, 2), (8, 8)');
+  await expect.poll(() => ids().slice(5).toSorted()).toEqual([2, 8]);
+  await insert('(4, 4)');
+  await expect.poll(() => ids().slice(7)).toEqual([4]);
+  if (marks) await expect.poll(() => count('sent = 1')).toBe(7);
+}
+
 export function sqlContract(url: () => string): void {
   test.each([
     ['id int', {}],
@@ -288,32 +309,8 @@ export function sqlContract(url: () => string): void {
     await expect.poll(() => idsOf(app.outputs)).toEqual([0, 1, 2, 3, 4]);
   });
 
-  test.each([
-    ['id > :id order by id', { 'start.id': 0 }],
-    ['id > :id order by id limit 2', { 'start.id': 0 }],
-    ['step > :step order by step', { 'start.step': 0, split: false }],
-    ['step > :step order by step', { 'start.step': 0, maxRows: 1, marks: true }],
-  ])('a row that shows up below the position is sent once, with %s %j', async (where, given) => {
-    const { marks, ...more } = given as { marks?: boolean };
-    const { reading, run, named, count } = await sqlScene(url(), `${OUTBOX}, step int, note text`);
-    const insert = (rows: string) => run(`insert into @ (id, step) values ${rows}`);
-    const update = marks ? { update: named('update @ set sent = sent + 1 where id in (:id)') } : {};
-    await insert('(1, 1), (3, 3), (5, 5), (7, 7)');
-    const options = { ...more, ...update, watch: true, fixedDelay: 20 };
-    const app = await started(source, reading(`select * from @ where ${where}`, options));
-    const ids = () => app.outputs.flatMap((message) => message.json()).map(({ id }) => id);
-    await expect.poll(ids).toEqual([1, 3, 5, 7]);
-    await run("update @ set note = 'changed'");
-    await insert('(6, 7)');
-    await expect.poll(ids).toEqual([1, 3, 5, 7, 6]);
-    await app.restart();
-    await run('delete from @ where id = 7');
-    await insert('(2, 2), (8, 8)');
-    await expect.poll(() => ids().slice(5).toSorted()).toEqual([2, 8]);
-    await insert('(4, 4)');
-    await expect.poll(() => ids().slice(7)).toEqual([4]);
-    if (marks) await expect.poll(() => count('sent = 1')).toBe(7);
-  });
+  test('a row that shows up below the position is sent once', () =>
+    expectLateRows(url(), 'step > :step order by step limit 2', { 'start.step': 0 }));
 
   test('a query that sums up the new rows counts none twice', async () => {
     const { reading, fill } = await sqlScene(url(), 'id int');

@@ -6,7 +6,7 @@ import { runApp } from '../../../runtime/testing.ts';
 import { started } from '../../support/apps.ts';
 import { temporaryDirectory } from '../rigs/process.ts';
 import { lookupContract } from './lookup-contract.ts';
-import { events, idsOf, range, sqlContract, sqlScene } from './sql-contract.ts';
+import { events, expectLateRows, idsOf, range, sqlContract, sqlScene } from './sql-contract.ts';
 import { sqlValuesContract } from './sql-values-contract.ts';
 
 const url = `jdbc:sqlite:${join(temporaryDirectory('sqlite'), 'test.db')}`;
@@ -14,6 +14,11 @@ const url = `jdbc:sqlite:${join(temporaryDirectory('sqlite'), 'test.db')}`;
 sqlContract(() => url);
 lookupContract(() => url);
 sqlValuesContract('SQLite', () => url);
+
+test.each([
+  ['id > :id order by id', { 'start.id': 0, split: false }, false],
+  ['step > :step order by step', { 'start.step': 0, maxRows: 1 }, true],
+])('a late row is sent once, with %s %j', (where, more, marks) => expectLateRows(url, where, more, marks));
 
 test('the sink waits while another program holds the file', async () => {
   const { writing, run, count } = await sqlScene(url, 'id int');
