@@ -207,3 +207,15 @@ test('a key and headers reach the next app through any number of functions', asy
   );
   expect([message.text(), message.key, message.headers.tag]).toEqual(['a!', 'k', 't']);
 });
+
+test('a join takes a source as its second input, and an array has no late values', async () => {
+  const { default: join } = await import('../../apps/processors/join.ts');
+  const at = (id: number, minute: number) => ({ id, at: minute * 60_000 });
+  const options = { key: 'payload.id', time: 'payload.at', within: 60_000 };
+  const pairs = [];
+  const secondInput = [at(2, 20), at(3, 21), at(1, 1)];
+  await pipe([at(1, 0), at(2, 5), at(3, 21)], configure(join, options, { secondInput }), (pair) =>
+    pairs.push(pair.json().left.id),
+  ).run();
+  expect(pairs.sort()).toEqual([1, 3]);
+});

@@ -66,6 +66,12 @@ test('the pipelines without a server', async () => {
   );
 }, 120_000);
 
+test('the windows, joins and lookups give what the manual shows', async () => {
+  const page = 'docs/event-time.md';
+  const shown = examplesOf('text', [page]).map(({ code }) => code.trim());
+  expect((await runExamples(scriptsOf(page), { cwd: scratch() })).trim()).toBe(shown.join('\n'));
+}, 120_000);
+
 const proseOf = (page: string) => readFileSync(page, 'utf8').replace(/^ *```[^]*?^ *```/gm, '');
 
 const linksOf = (page: string) =>

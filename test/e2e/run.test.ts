@@ -1,3 +1,4 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -77,6 +78,7 @@ test.each([
   [[':orders > stdout'], 'a run does not have'],
   [['stdin | router --expression=payload'], 'Nothing reads the destination "x"'],
   [['stdin | parse --format=jsonl | stdout', '--failed', '.'], 'Cannot keep failed messages'],
+  [['stdin | join --with=other --key=payload --within=1m | stdout'], 'Add a feed'],
 ])('%j fails and says why', async (args, cause) => {
   const result = await millrace(['run', ...args], { cwd: scratch(), input: 'x' });
   expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
@@ -89,6 +91,33 @@ test('every type of new app passes its test as written', async () => {
   );
   const result = await millrace(['test', '.', resolve('examples/run')], { cwd });
   expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining('6 cases passed') });
+});
+
+test('the shop passes its tests, and gives its revenue', async () => {
+  const launch = { cwd: resolve('examples/shop') };
+  const [tested, run] = await Promise.all([
+    millrace(['test'], launch),
+    millrace(['run', '--config', 'revenue.yaml'], launch),
+  ]);
+  expect(tested).toMatchObject({ code: 0, stdout: expect.stringContaining('3 cases passed') });
+  expect(
+    run.stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line)),
+  ).toMatchObject([
+    { key: 'NO', start: '2027-01-01T10:00:00.000Z', revenue: 30.3, orders: 2 },
+    { key: 'NO', start: '2027-01-01T11:00:00.000Z', revenue: 5.5, orders: 1 },
+  ]);
+});
+
+test('a pipe that stays open is live once the run has waited for it', async () => {
+  const definition =
+    "stdin | window --time=payload.at --size=1s --lateness=0s --idle=300ms --compute.n='count()' | stdout";
+  const child = spawn(process.execPath, [CLI, 'run', definition], { cwd: scratch() });
+  onTestFinished(() => void child.kill());
+  child.stdin.write('{"at":5500}\n{"at":5400}\n');
+  expect(JSON.parse((await once(child.stdout, 'data')).toString())).toMatchObject({ n: 2 });
 });
 
 test('a case fails on any difference', async () => {
