@@ -107,7 +107,7 @@ export class Instance {
         return {
           ...publisher,
           end: undefined,
-          maxRecordBytes: SMALL_RECORD_BYTES,
+          maxRecordBytes: this.#cluster.maxMessageBytes,
           send: (records, partition) =>
             this.#inOrder(
               'send',
@@ -147,6 +147,7 @@ export class Instance {
 export class Cluster {
   onStep: OnStep = () => {};
   stateDirectory: string | undefined;
+  maxMessageBytes = SMALL_RECORD_BYTES;
   cacheBytes = 1024 * 1024;
   /** Errors that ended an instance which had not been crashed. */
   readonly failures: unknown[] = [];
