@@ -202,6 +202,30 @@ describe('an update', () => {
     ]);
   });
 
+  test('of --size dead-letters a window whose first part was sent and freed before it', async () => {
+    const count = { 'compute.n': 'count()' };
+    const app = await start({ size: '10s', ...count });
+    expect(await app.after(1, 2, event(25, 1, 'b'))).toEqual(['0-10 2']);
+    await app.update({ size: '60s', ...count });
+    await app.after(event(26, 1, 'b'));
+    await app.restart();
+    expect(await app.after(27, 61, 121)).toEqual(['60-120 1']);
+    expect((await app.deadLetters()).map(({ message }) => brief(message))).toEqual([
+      '20-30 1',
+      '0-60 1',
+      '0-60 1',
+    ]);
+  });
+
+  test('of --keep does not correct a window that is gone', async () => {
+    const options = { size: '10s', 'compute.n': 'count()' };
+    const app = await start(options);
+    expect(await app.after(1, 2, 15)).toEqual(['0-10 2']);
+    await app.update({ ...options, late: 'update' });
+    expect(await app.after(3, 25, 16)).toEqual(['10-20 1', '10-20 2']);
+    expect(await app.errors()).toEqual([expect.stringContaining('is late')]);
+  });
+
   test('from any kind of window to any other accounts for every message', async () => {
     const shapes = [{ size: '10s' }, { size: '10s', slide: '5s' }, { gap: '10s' }, {}];
     const all = { 'compute.all': 'collect(payload.at)' };

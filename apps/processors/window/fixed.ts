@@ -2,7 +2,7 @@
 import type { Message } from '../../../sdk/index.ts';
 import type { Grid } from './grid.ts';
 import type { KeyState } from './key-state.ts';
-import { type Bounds, freePane, type Operator, type OperatorParts } from './operator.ts';
+import { freePane, type Operator, type OperatorParts } from './operator.ts';
 import { type Slice, SlidingTotal } from './sliding-total.ts';
 
 export class FixedWindows implements Operator<Slice> {
@@ -18,12 +18,12 @@ export class FixedWindows implements Operator<Slice> {
 
   add(state: KeyState<Slice>, message: Message, time: number): void {
     const grid = this.#grid;
-    const { eventTime, keep } = this.#parts;
+    const { eventTime, closedUpTo } = this.#parts;
     const { clock } = eventTime;
     const at = grid.paneOf(grid.positionOf(time));
     let end = grid.firstEnd(at);
     const closesAt = grid.timeOf(end);
-    if (closesAt + keep <= clock) eventTime.late();
+    if (closesAt <= closedUpTo()) eventTime.late();
     // A correction comes after what it corrects, also where the timer has yet to fire.
     if (closesAt <= clock) this.#sendDue(state, clock);
     this.#fold(state, at, message, time);
@@ -46,7 +46,7 @@ export class FixedWindows implements Operator<Slice> {
     );
   }
 
-  boundsOf({ at }: Slice): Bounds {
+  boundsOf({ at }: Slice): [number, number] {
     return [this.#grid.timeOf(at), this.#grid.timeOf(this.#grid.firstEnd(at))];
   }
 

@@ -1,8 +1,11 @@
 // Where tumbling and sliding windows lie. All is reckoned in positions: instants for windows shorter than a day, and
 // local times for the others, on which every day is equally long.
+import { invalidOption } from '../../../sdk/index.ts';
 import { timeZone, type TimeZone } from '../../../sdk/kit/time/index.ts';
 
 export const DAY = 86_400_000;
+/** One message makes this many windows to send. */
+const MAX_OVERLAP = 100_000;
 
 /** The first time after `low` for which the condition holds. It must hold for `high`. */
 function firstWhere(low: number, high: number, holds: (time: number) => boolean): number {
@@ -20,6 +23,11 @@ export class Grid {
   readonly #zone: TimeZone;
 
   constructor(size: number, slide: number, zone: string) {
+    if (size > MAX_OVERLAP * slide)
+      invalidOption(
+        `Each message would be in more than ${MAX_OVERLAP} windows.`,
+        'Give a longer --slide, with its unit, as in --slide=10s.',
+      );
     this.size = size;
     this.slide = slide;
     this.#zone = timeZone(zone);

@@ -10,7 +10,9 @@ export interface OperatorParts {
   eventTime: EventTime;
   /** How long after its end a window still takes messages. */
   keep: number;
-  send(state: KeyState, bounds: Bounds, accumulators: Accumulators, owner: Owner): void;
+  /** Windows that end by this time take no more messages. */
+  closedUpTo: () => number;
+  send: (state: KeyState, bounds: Bounds, accumulators: Accumulators, owner: Owner) => void;
 }
 
 /** One kind of window. */
@@ -19,7 +21,7 @@ export interface Operator<P extends Pane = Pane> {
   /** Sends the windows that end by that time, frees what is no longer needed, and sets the next timer. */
   advance(state: KeyState<P>, time: number): void;
   /** The times that a pane's messages can have. */
-  boundsOf(pane: P): Bounds;
+  boundsOf(pane: P): [from: number, to: number];
 }
 
 export function freePane<P extends Pane>(state: KeyState<P>, pane: P, aggregates: Aggregates): void {
@@ -42,6 +44,6 @@ export function runningTotal({ aggregates, send }: OperatorParts): Operator {
     advance(state, time) {
       if (time === Infinity && state.head.newest) freePane(state, state.head.newest, aggregates);
     },
-    boundsOf: () => undefined,
+    boundsOf: () => [Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER],
   };
 }

@@ -1,14 +1,16 @@
 // Turns windows into messages, and keeps those that would be wrong out of the output.
 import { describeError, type HandlerContext, Message, PermanentError } from '../../../sdk/index.ts';
 import type { Accumulators, Aggregates, Owner } from './aggregates.ts';
-import type { KeyState } from './key-state.ts';
+import type { Head, KeyState } from './key-state.ts';
 import type { Bounds } from './operator.ts';
 
 /** Marks a window among the dead letters, so that a replay does not count it as a message. */
 export const UNSENT_HEADER = 'window_unsent';
 
 const LACKS_MESSAGES =
-  'This window lacks messages that came before an update changed the windows. They are in the dead letters of the earlier windows.';
+  'This window lacks messages that came before an update changed the windows. They are in the earlier windows, which were sent or dead-lettered.';
+
+type LacksMessages = (head: Head, start: number, end: number) => boolean;
 
 /** Collects the results of one message or timer. */
 export class Results {
@@ -17,12 +19,19 @@ export class Results {
   readonly #fields: { label: string; formula: Aggregates['fields'][number]['formula']; name: string }[];
   readonly #hasKey: boolean;
   readonly #reject: HandlerContext['reject'];
+  readonly #lacksMessages: LacksMessages;
   #sent: string[] = [];
   #refused: { json: string; reason: string }[] = [];
   /** Many keys close the same window in a row, and printing a time is slow. */
   #printed = { start: NaN, end: NaN, text: '' };
 
-  constructor(aggregates: Aggregates, hasKey: boolean, reject: HandlerContext['reject']) {
+  constructor(
+    aggregates: Aggregates,
+    hasKey: boolean,
+    reject: HandlerContext['reject'],
+    lacksMessages: LacksMessages,
+  ) {
+    this.#lacksMessages = lacksMessages;
     this.#fields = aggregates.fields.map((field) => ({ ...field, label: `,${JSON.stringify(field.name)}:` }));
     this.#hasKey = hasKey;
     this.#reject = reject;
@@ -37,8 +46,7 @@ export class Results {
 
   readonly add = ({ head }: KeyState, bounds: Bounds, accumulators: Accumulators, owner: Owner): void => {
     let reason = this.refusal;
-    if (bounds && head.lost?.some(([from, to]) => from < bounds[1] && to > bounds[0]))
-      reason ??= LACKS_MESSAGES;
+    if (bounds && this.#lacksMessages(head, bounds[0], bounds[1])) reason ??= LACKS_MESSAGES;
     let text = (this.#hasKey ? `,"key":${head.key}` : '') + (bounds ? this.#print(bounds[0], bounds[1]) : '');
     for (const { label, formula, name } of this.#fields) {
       try {

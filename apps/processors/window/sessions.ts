@@ -2,7 +2,7 @@
 // to it is known to be late, and one that would not is still welcome.
 import type { Message } from '../../../sdk/index.ts';
 import type { KeyState, Pane } from './key-state.ts';
-import { type Bounds, freePane, type Operator, type OperatorParts } from './operator.ts';
+import { freePane, type Operator, type OperatorParts } from './operator.ts';
 
 interface Session extends Pane {
   readonly id: number;
@@ -55,8 +55,8 @@ export class Sessions implements Operator<Session> {
     if (oldest) state.wakeBy(Math.min(this.#expiryOf(oldest), state.head.nextEnd ?? Infinity));
   }
 
-  boundsOf({ start, at, sent }: Session): Bounds {
-    return sent === 'emptied' ? undefined : [start, at];
+  boundsOf({ start, at }: Session): [number, number] {
+    return [start, at];
   }
 
   #expiryOf({ at }: Session): number {
@@ -76,7 +76,7 @@ export class Sessions implements Operator<Session> {
   }
 
   #isLate(time: number, touched: Session | undefined): boolean {
-    const closedUpTo = this.#parts.eventTime.clock - this.#parts.keep;
+    const closedUpTo = this.#parts.closedUpTo();
     if (touched && (touched.at <= closedUpTo || touched.sent === 'emptied')) return true;
     // This far back, a closed session may have been forgotten. Only the inside of an open one is safe.
     return time + this.#gap <= closedUpTo && !(touched && touched.start <= time);

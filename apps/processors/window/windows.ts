@@ -11,6 +11,7 @@ import { Aggregates } from './aggregates.ts';
 import { FixedWindows } from './fixed.ts';
 import { DAY, Grid } from './grid.ts';
 import { type Head, KeyState, type Stores } from './key-state.ts';
+import { LastUpdate } from './last-update.ts';
 import { isExact } from './numbers.ts';
 import { type Operator, type OperatorParts, runningTotal } from './operator.ts';
 import { Results } from './results.ts';
@@ -53,7 +54,7 @@ export class Windows {
   readonly #shape: string;
   readonly #layout: string;
   readonly #operator: Operator;
-  readonly #earlierOperators = new Map<string, Operator>();
+  readonly #operators = new Map<string, Operator>();
   /** How long after a message's time its windows can still be sent. */
   readonly #reach: number;
   readonly #warned = new Set<string>();
@@ -64,12 +65,19 @@ export class Windows {
     const aggregates = new Aggregates(settings.compute, keyed.map('members'));
     this.#context = context;
     this.#stores = { heads: keyed.value('head'), panes: keyed.map('panes'), eventTime };
-    this.#results = new Results(aggregates, key !== undefined, reject);
-    this.#parts = { aggregates, eventTime, keep, send: this.#results.add };
-    this.#keyOf = messageExpression(key ?? 'null');
     this.#shape = shapeOf(settings);
+    const update = new LastUpdate(this.#shape, keep, context);
+    // A message up to a gap before a session would have belonged to it.
+    const lacksMessages = ({ layout, lost }: Head, start: number, end: number) =>
+      layout === this.#layout &&
+      (start - gap < update.reshapedAt ||
+        (lost?.some(([from, to]) => from < end && to > start - gap) ?? false));
+    this.#results = new Results(aggregates, key !== undefined, reject, lacksMessages);
+    const closedUpTo = () => Math.max(eventTime.clock - keep, update.freedUpTo);
+    this.#parts = { aggregates, eventTime, keep, closedUpTo, send: this.#results.add };
+    this.#keyOf = messageExpression(key ?? 'null');
     this.#layout = `${this.#shape};${aggregates.ids}`;
-    this.#operator = operatorFor(this.#shape, this.#parts);
+    this.#operator = this.#operatorOf(this.#shape);
     this.#reach = (size >= DAY ? size + DAY : size) + gap + keep;
   }
 
@@ -83,8 +91,7 @@ export class Windows {
       latest: time,
     };
     const state = new KeyState(this.#stores, head);
-    const operator = this.#operatorOf(state);
-    if (operator !== this.#operator) this.#cutShort(state, operator);
+    if (head.layout !== this.#layout) this.#upgrade(state, -Infinity);
     this.#operator.add(state, message, time);
     if (time > state.head.latest) state.head.latest = time;
     state.save();
@@ -98,9 +105,9 @@ export class Windows {
     if (!head) return [];
     const state = new KeyState(this.#stores, head);
     if (time === head.timer) state.head.timer = undefined;
-    // Windows of an earlier shape are whole for as long as their key has had no message since the update.
-    this.#operatorOf(state).advance(state, time);
-    if (head.lost) this.#forgetLost(state, time);
+    if (head.layout !== this.#layout) this.#upgrade(state, time);
+    this.#operator.advance(state, time);
+    if (state.head.lost) this.#forgetLost(state, time);
     state.save();
     return this.#results.finish();
   }
@@ -112,15 +119,17 @@ export class Windows {
     return stringifyJson(isExact(value) && String(value) !== text ? (Decimal.parse(text) ?? value) : value);
   }
 
-  /** The operator that the state's panes belong to. Their accumulators are brought up to date. */
-  #operatorOf(state: KeyState): Operator {
-    if (state.head.layout === this.#layout) return this.#operator;
+  /** Converts state from before an update. Its windows that end by `closedUpTo` are whole, and are sent. */
+  #upgrade(state: KeyState, closedUpTo: number): void {
     const [shape = '', ids = ''] = state.head.layout.split(';');
     if (ids !== this.#parts.aggregates.ids) this.#adoptAccumulators(state, shape, ids.split(','));
-    if (shape === this.#shape) return this.#operator;
-    if (!this.#earlierOperators.has(shape))
-      this.#earlierOperators.set(shape, operatorFor(shape, this.#parts));
-    return this.#earlierOperators.get(shape)!;
+    if (shape !== this.#shape) this.#cutShort(state, this.#operatorOf(shape), closedUpTo);
+    state.head.layout = this.#layout;
+  }
+
+  #operatorOf(shape: string): Operator {
+    if (!this.#operators.has(shape)) this.#operators.set(shape, operatorFor(shape, this.#parts));
+    return this.#operators.get(shape)!;
   }
 
   #adoptAccumulators(state: KeyState, shape: string, oldIds: string[]): void {
@@ -131,27 +140,25 @@ export class Windows {
     }
     if (state.head.cursor) aggregates.clearMembers('window', oldIds);
     state.head.cursor = undefined;
-    state.head.layout = `${shape};${aggregates.ids}`;
+
     const effect = shape === TOTAL ? 'counts from the update on' : 'is null in the windows that were open';
     this.#warnOnce(`An update changed --compute. A function that it added ${effect}.`);
   }
 
   /** Dead-letters the windows of an earlier shape, and notes which times the new ones lack. */
-  #cutShort(state: KeyState, operator: Operator): void {
+  #cutShort(state: KeyState, operator: Operator, closedUpTo: number): void {
     const { head } = state;
     const lost: [number, number][] = [];
     for (const pane of state.between(-Infinity, Infinity)) {
-      const [from, to] = operator.boundsOf(pane) ?? [];
-      if (from === undefined || to === undefined) continue;
+      const [from, to] = operator.boundsOf(pane);
       const start = lost.length > 0 && lost.at(-1)![1] >= from ? lost.pop()![0] : from;
       lost.push([start, Math.min(to, head.latest + 1)]);
     }
+    operator.advance(state, closedUpTo);
     this.#results.refusal = CUT_SHORT;
     operator.advance(state, Infinity);
     this.#results.refusal = undefined;
-    const all: Head['lost'] = [...(head.lost ?? []), ...lost];
-    head.lost = all.length > 0 && this.#shape !== TOTAL ? all : undefined;
-    head.layout = this.#layout;
+    head.lost = this.#shape === TOTAL ? undefined : [...(head.lost ?? []), ...lost];
     this.#warnOnce('An update changed the windows. Those that it leaves incomplete go to the dead letters.');
   }
 
@@ -161,7 +168,7 @@ export class Windows {
     const oldest = state.first();
     const needed = Math.min(
       time - this.#reach,
-      (oldest && this.#operatorOf(state).boundsOf(oldest)?.[0]) ?? Infinity,
+      oldest ? this.#operator.boundsOf(oldest)[0] - this.#reach : Infinity,
     );
     const lost = head.lost!.filter(([, to]) => to > needed);
     head.lost = lost.length > 0 ? lost : undefined;

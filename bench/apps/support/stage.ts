@@ -23,7 +23,7 @@ export interface RunningStage {
   log: string[];
   port: number;
   /** Packs the payloads. The function that it gives sends them, and resolves once all are handled. */
-  prepare(this: void, payloads: string[]): () => Promise<void>;
+  prepare(this: void, payloads: string[], to?: 'in' | 'second'): () => Promise<void>;
   /** Ends the input, and resolves when the stage has ended. */
   finish(this: void): Promise<void>;
 }
@@ -40,8 +40,11 @@ export async function withStage<T>(
 ): Promise<T> {
   const binder = createBinder({ url: `memory:${crypto.randomUUID()}`, provision: true, clientId: 'bench' });
   const link = (name: string) => ({ ...namedLink(name), owned: true, wire: 'packed' as const });
-  await binder.provisionGroup(groupOn('in'));
-  const input = await binder.openPublisher(link('in'));
+  const open = async (name: string) => {
+    await binder.provisionGroup(groupOn(name));
+    return binder.openPublisher(link(name));
+  };
+  const inputs = { in: await open('in'), second: await open('second') };
   for (const destination of DESTINATIONS) void discard(binder, destination);
   const log: string[] = [];
   const telemetry = new Telemetry(createLogger(app.name, [], (line) => log.push(line)));
@@ -51,7 +54,7 @@ export async function withStage<T>(
     app,
     options: parseOptions(app, rawOptions(given)),
     spec: {
-      ...specBetween(app, app.name, { from: app.type === 'source' ? undefined : 'in' }),
+      ...specBetween(app, app.name, { from: app.type === 'source' ? undefined : 'in', second: 'second' }),
       output: app.type === 'sink' ? undefined : { link: link('out') },
     },
     index: 0,
@@ -61,7 +64,7 @@ export async function withStage<T>(
     address: { host: '127.0.0.1', port },
   });
   const done = stage.run();
-  const prepare = (payloads: string[]) => {
+  const prepare: RunningStage['prepare'] = (payloads, to = 'in') => {
     const records = toRecords(
       payloads.map((payload) => new Message(payload)),
       'packed',
@@ -69,12 +72,12 @@ export async function withStage<T>(
     );
     return async () => {
       const all = counters.received + payloads.length;
-      await input.send(records);
+      await inputs[to].send(records);
       await until(() => counters.received === all && telemetry.inFlight === 0);
     };
   };
   const finish = () => {
-    input.end?.();
+    for (const input of Object.values(inputs)) input.end?.();
     return done;
   };
   try {
@@ -101,7 +104,7 @@ export function handlingRate(app: StreamApp, options: TestOptions, payloads: str
   });
 }
 
-function expectSent({ name }: StreamApp, { sent }: StageCounters, count: number): void {
+export function expectSent({ name }: StreamApp, { sent }: StageCounters, count: number): void {
   if (sent !== count) throw new Error(`${name} sent ${sent} messages, in place of ${count}.`);
 }
 
