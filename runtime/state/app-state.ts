@@ -70,8 +70,8 @@ export class AppState {
     throw new Error('State is not open. Declare `stateful: true`, and use it from onStart or the handler.');
   }
 
-  get keyHash(): number {
-    return this.#current().hash;
+  get keyHash(): number | undefined {
+    return this.#key?.hash;
   }
 
   open(store: StateStore): void {

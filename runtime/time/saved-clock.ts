@@ -51,11 +51,12 @@ export class SavedClocks {
     this.#earlier = this.#earlier.filter((each) => !isPassed(each));
   }
 
-  /** How far the earlier owners of the key in hand had come. */
+  /** How far the earlier owners of the key in hand had come, or with no key, the furthest of them all. */
   floor(): number {
+    const { keyHash } = this.#state;
     let floor = -Infinity;
     for (const { share, clock } of this.#earlier) {
-      if (partitionOf(this.#state.keyHash, share.partitions) % share.count === share.index)
+      if (keyHash === undefined || partitionOf(keyHash, share.partitions) % share.count === share.index)
         floor = Math.max(floor, clock ?? floor);
     }
     return floor;

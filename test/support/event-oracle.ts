@@ -48,7 +48,7 @@ export function randomEvents(seed: number, count: number, { from, span, step, di
   });
   return events
     .sort((a, b) => a.arrival - b.arrival)
-    .map(({ arrival: _, ...event }, id) => ({ id, ...event }));
+    .map(({ key, at, amount, name }, id) => ({ id, key, at, amount, name }));
 }
 
 /** Each function as a window's option, and in SQL. */
