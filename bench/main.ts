@@ -3,12 +3,15 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { describeError } from '../core/diagnostic.ts';
+import packageJson from '../package.json' with { type: 'json' };
 import { run, temporaryDirectory } from '../test/services/rigs/process.ts';
+import { PEERS } from './contestants/engines.ts';
 import { startBroker } from './harness/broker.ts';
 import { closeAllScopes, scoped } from './harness/scope.ts';
 import { startMillrace } from './harness/server.ts';
 import { type Bench, type BrokerName, BROKERS, type Options } from './harness/suite.ts';
 import { WORK } from './harness/work.ts';
+import { QUERIES } from './nexmark/queries.ts';
 import { writePage } from './report/page.ts';
 import { aligned, cellsOf, HEADINGS } from './report/text.ts';
 import { APP_FILES } from './suites/apps.ts';
@@ -32,15 +35,24 @@ function positive(text: string): number {
 
 const positives = (text: string, earlier: number[] = []) => [...earlier, positive(text)];
 
-function createBench(flags: Flags, interrupted: AbortSignal): Bench {
+/** The package's version, and in a checkout the commit, such as `0.1.0+3f2a9c1`. */
+async function measuredVersion(): Promise<string> {
+  const commit = await run('git', ['rev-parse', '--short', 'HEAD'], { cwd: import.meta.dirname }).catch(
+    () => '',
+  );
+  return [packageJson.version, commit.trim()].filter(Boolean).join('+');
+}
+
+function createBench(flags: Flags, version: string, interrupted: AbortSignal): Bench {
   return {
     options: flags,
     directory: temporaryDirectory('bench'),
     includes: (peer) => flags.only?.includes(peer) ?? true,
     report(...rows) {
       for (const row of rows) {
-        console.log(flags.json ? JSON.stringify(row) : aligned(cellsOf(row)));
-        if (flags.out) appendFileSync(flags.out, `${JSON.stringify(row)}\n`);
+        const json = JSON.stringify({ ...row, version });
+        console.log(flags.json ? json : aligned(cellsOf(row)));
+        if (flags.out) appendFileSync(flags.out, `${json}\n`);
       }
     },
     async attempt(what, body) {
@@ -57,7 +69,7 @@ function createBench(flags: Flags, interrupted: AbortSignal): Bench {
 async function runSuites(bench: Bench, names: string[], brokers: BrokerName[]): Promise<void> {
   for (const brokerName of brokers) {
     const suites = Object.entries(BROKER_SUITES).filter(
-      ([name, { skips }]) => names.includes(name) && skips !== brokerName,
+      ([name, { skips }]) => names.includes(name) && !skips?.includes(brokerName),
     );
     if (suites.length === 0) continue;
     await bench.attempt(brokerName, () =>
@@ -89,7 +101,8 @@ async function main(names: string[], flags: Flags): Promise<void> {
     });
   }
   if (!flags.json) console.log(aligned(HEADINGS));
-  await runSuites(createBench(flags, interrupt.signal), names.length > 0 ? names : SUITES, flags.broker);
+  const bench = createBench(flags, await measuredVersion(), interrupt.signal);
+  await runSuites(bench, names.length > 0 ? names : SUITES, flags.broker);
 }
 
 await new Command('npm run bench --')
@@ -105,6 +118,11 @@ await new Command('npm run bench --')
   .addOption(new Option('--wire <forms...>', 'How stages are linked.').choices(WIRES).default(WIRES, 'all'))
   .addOption(new Option('--app <names...>', 'Connectors for the apps suite.').choices(APP_FILES))
   .option('--rows <counts...>', 'Table sizes for the workflows suite.', positives)
+  .option('--keys <counts...>', 'Numbers of keys for the state suite.', positives)
+  .addOption(
+    new Option('--query <numbers...>', 'Queries for the nexmark suite.').choices(Object.keys(QUERIES)),
+  )
+  .option('--events <count>', 'Size of a burst in the state and nexmark suites.', positive)
   .option('--runs <count>', 'Runs that a median is taken of.', positive, 3)
   .option('--seconds <seconds>', 'Length of a run.', positive, 1)
   .option(
@@ -119,11 +137,15 @@ await new Command('npm run bench --')
       'bare',
       'spring',
       'benthos',
+      ...Object.keys(PEERS),
     ]),
   )
   .option('--json', 'Print each row as a line of JSON.')
   .option('--out <file>', 'Also append the rows to this file, as JSON.')
-  .option('--write <file>', 'Measure nothing, and write the rows of this file to docs/.')
+  .option(
+    '--write <file>',
+    'Measure nothing, and put the rows of this file in docs/, in place of their earlier figures.',
+  )
   .action(main)
   .parseAsync()
   .catch((error: unknown) => {

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
+import { mavenJar } from '../../test/services/rigs/maven.ts';
 import { freePort } from '../../test/services/rigs/process.ts';
-import { springJar } from '../../test/services/rigs/spring.ts';
 import { type Contestant, remoteSource } from '../harness/contest.ts';
 import { httpSource } from '../harness/poster.ts';
 import type { Defer } from '../harness/scope.ts';
 import { uniqueName } from '../harness/server.ts';
 import type { Broker, BrokerBench } from '../harness/suite.ts';
 import type { WorkName } from '../harness/work.ts';
-import { launchStage } from './launch.ts';
+import { launchStage, TUNED_JVM } from './launch.ts';
 
 export const SPRING_DEFAULTS = "Spring's defaults";
 export const SPRING_TUNED = 'Spring tuned';
@@ -16,7 +16,6 @@ export const SPRING_UNBATCHED = 'Spring tuned, a message a record';
 export type SpringVariant = typeof SPRING_DEFAULTS | typeof SPRING_TUNED | typeof SPRING_UNBATCHED;
 
 const PROJECT = join(import.meta.dirname, '..', 'peers', 'spring');
-const TUNED_JVM = ['-Xmx512m', '-XX:+UseParallelGC'];
 
 type Properties = Record<string, string | number | boolean>;
 
@@ -39,7 +38,7 @@ const under = (prefix: string, properties: Properties): Properties =>
 const linkName = () => `${uniqueName()}.stage`;
 
 const jarFor = (broker: Broker, web = false) =>
-  springJar('spring-peer', PROJECT, web ? [broker.name, 'web'] : [broker.name]);
+  mavenJar('spring-peer', PROJECT, web ? [broker.name, 'web'] : [broker.name]);
 
 function connection({ name, url }: Broker): Properties {
   if (name === 'rabbit') return { 'spring.rabbitmq.addresses': url! };

@@ -3,9 +3,12 @@ import { startRabbit } from '../../test/services/rigs/rabbit.ts';
 import type { Defer } from './scope.ts';
 import type { Broker, BrokerName } from './suite.ts';
 
+/** By default a Java client's transaction waits 20 ms if it follows another at once. */
+const KAFKA = { 'add.partitions.to.txn.retry.backoff.ms': 1 };
+
 export async function startBroker(defer: Defer, name: BrokerName): Promise<Broker> {
   if (name === 'embedded') return { name, pids: [] };
-  const rig = await (name === 'kafka' ? startKafka({ fullSpeed: true }) : startRabbit());
+  const rig = await (name === 'kafka' ? startKafka({ fullSpeed: true, settings: KAFKA }) : startRabbit());
   defer(() => rig.stop());
   return { name, url: rig.url, pids: 'pids' in rig ? rig.pids : [rig.pid] };
 }

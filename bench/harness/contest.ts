@@ -110,6 +110,12 @@ async function calibrate(contestant: Contestant, load: Load, seconds: number): P
   }
 }
 
+export const medianSpeed = (speeds: Speed[]): Speed => ({
+  perSecond: median(speeds.map((speed) => speed.perSecond)),
+  cpuPerMillion: median(speeds.map((speed) => speed.cpuPerMillion)),
+  brokerCpuPerMillion: median(speeds.map((speed) => speed.brokerCpuPerMillion)),
+});
+
 /** Median throughput and CPU cost, the broker's included, by name. */
 export async function contestSpeed(
   bench: BrokerBench,
@@ -132,16 +138,7 @@ export async function contestSpeed(
       brokerCpuPerMillion: (broker * 1e6) / count,
     };
   });
-  return new Map(
-    results.map(([name, speeds]) => [
-      name,
-      {
-        perSecond: median(speeds.map((speed) => speed.perSecond)),
-        cpuPerMillion: median(speeds.map((speed) => speed.cpuPerMillion)),
-        brokerCpuPerMillion: median(speeds.map((speed) => speed.brokerCpuPerMillion)),
-      },
-    ]),
-  );
+  return new Map(results.map(([name, speeds]) => [name, medianSpeed(speeds)]));
 }
 
 /** The median of each run's 99th percentile, in milliseconds, by name. */

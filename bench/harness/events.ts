@@ -1,6 +1,7 @@
 // JSON events that vary as real ones do, the same in every run: optional and reordered fields, nesting, lists,
 // escapes, text beyond ASCII, 64-bit ids, and 0.2 to 5 KB in one stream.
 import { Decimal, stringifyJson } from '../../core/json/index.ts';
+import { seededRandom } from './random.ts';
 
 const NAMES = [
   'Ada Lovelace',
@@ -19,10 +20,7 @@ const WORDS =
   );
 
 export function irregularEvents(count: number): string[] {
-  let state = 1;
-  const random = () => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647;
-  const below = (limit: number) => Math.floor(random() * limit);
-  const pick = <Item>(items: Item[]) => items[below(items.length)]!;
+  const { random, below, pick } = seededRandom();
   const sometimes = <Value>(share: number, make: () => Value) => (random() < share ? make() : undefined);
   const money = () => Decimal.of(BigInt(below(20_000)), 2);
   const hex = () =>

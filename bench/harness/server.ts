@@ -15,14 +15,16 @@ import {
 import type { Defer } from './scope.ts';
 
 const DEPLOY_TIMEOUT_MS = 120_000;
+const PROBES = { source: 'source', count: 'processor', sink: 'sink' } as const;
 
 export const uniqueName = () => `b${randomBytes(4).toString('hex')}`;
 
 export interface MillraceServer {
   pid: number;
+  dataDirectory: string;
   client: Client;
   get(path: string): Promise<unknown>;
-  /** Makes `bench-source` and `bench-sink` known. */
+  /** Makes `bench-source`, `bench-count` and `bench-sink` known. */
   registerProbes(): Promise<void>;
   /** Creates a stream that is destroyed, with its data, when the scope ends. */
   create(defer: Defer, definition: string): Promise<string>;
@@ -36,10 +38,10 @@ export const pidsOf = ({ stages }: StreamInfo) => [
 ];
 
 /** Bundles a probe against the built package, as a user's app would be. */
-async function registerProbe(client: Client, directory: string, type: 'source' | 'sink'): Promise<void> {
-  const outfile = join(directory, `${type}.mjs`);
+async function registerProbe(client: Client, directory: string, name: keyof typeof PROBES): Promise<void> {
+  const outfile = join(directory, `${name}.mjs`);
   await build({
-    entryPoints: [join(import.meta.dirname, '..', 'probes', `${type}.ts`)],
+    entryPoints: [join(import.meta.dirname, '..', 'probes', `${name}.ts`)],
     outfile,
     bundle: true,
     format: 'esm',
@@ -52,17 +54,18 @@ async function registerProbe(client: Client, directory: string, type: 'source' |
       },
     ],
   });
-  await client.apps.register({ type, name: `bench-${type}`, uri: pathToFileURL(outfile).href });
+  await client.apps.register({ type: PROBES[name], name: `bench-${name}`, uri: pathToFileURL(outfile).href });
 }
 
 /** The built server in a process of its own, at its defaults. */
 export async function startMillrace(defer: Defer, brokerUrl?: string): Promise<MillraceServer> {
   const directory = temporaryDirectory('bench-server');
   defer(() => removeDirectory(directory));
+  const dataDirectory = join(directory, 'data');
   const [port, token] = [await freePort(), randomBytes(16).toString('hex')];
   const server = startProcess(
     process.execPath,
-    [distPath('cli', 'main.js'), 'server', `--port=${port}`, `--data-dir=${join(directory, 'data')}`],
+    [distPath('cli', 'main.js'), 'server', `--port=${port}`, `--data-dir=${dataDirectory}`],
     { env: { MILLRACE_TOKEN: token, MILLRACE_BROKER: brokerUrl ?? '' } },
   );
   defer(() => server.stop('SIGTERM', 90_000));
@@ -73,11 +76,13 @@ export async function startMillrace(defer: Defer, brokerUrl?: string): Promise<M
   let probes: Promise<unknown> | undefined;
   const millrace: MillraceServer = {
     pid: server.pid,
+    dataDirectory,
     client,
     get: (path) => new Http(address).json('GET', path),
     async registerProbes() {
       await (probes ??= Promise.all([
         registerProbe(client, directory, 'source'),
+        registerProbe(client, directory, 'count'),
         registerProbe(client, directory, 'sink'),
       ]));
     },

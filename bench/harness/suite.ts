@@ -17,6 +17,9 @@ export interface Options {
   size?: number[];
   app?: string[];
   rows?: number[];
+  keys?: number[];
+  query?: string[];
+  events?: number;
   wire: string[];
   runs: number;
   seconds: number;

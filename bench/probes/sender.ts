@@ -6,6 +6,21 @@ import { STAMP_BYTES } from './tally.ts';
 const PAGE_BYTES = 240 * 1024;
 const PAGES_IN_FLIGHT = 4;
 
+/** Keeps to the rate however long each send takes. */
+export async function paced(
+  count: number,
+  perSecond: number,
+  send: (index: number) => Promise<unknown>,
+): Promise<void> {
+  const start = micros();
+  const sent: Promise<unknown>[] = [];
+  for (let index = 0; index < count; index++) {
+    while (micros() < start + (index * 1e6) / perSecond) await sleep(1);
+    sent.push(send(index));
+  }
+  await Promise.all(sent);
+}
+
 /** A source's work: it cycles through a file's lines, flat out or at a rate. `send` resolves once they are durable. */
 export function senderCommands(send: (payloads: Buffer[]) => Promise<unknown>): Commands {
   let pool: Buffer[] = [];
@@ -24,15 +39,9 @@ export function senderCommands(send: (payloads: Buffer[]) => Promise<unknown>): 
     await Promise.all(Array.from({ length: PAGES_IN_FLIGHT }, worker));
   }
 
-  async function paced(count: number, perSecond: number): Promise<void> {
-    const start = micros();
-    const sent: Promise<unknown>[] = [];
-    for (let index = 0; index < count; index++) {
-      while (micros() < start + (index * 1e6) / perSecond) await sleep(1);
-      const stamp = Buffer.from(String(micros()).padStart(STAMP_BYTES, '0'));
-      sent.push(send([Buffer.concat([stamp, pool[index % pool.length]!])]));
-    }
-    await Promise.all(sent);
+  function sendStamped(index: number): Promise<unknown> {
+    const stamp = Buffer.from(String(micros()).padStart(STAMP_BYTES, '0'));
+    return send([Buffer.concat([stamp, pool[index % pool.length]!])]);
   }
 
   return {
@@ -42,6 +51,6 @@ export function senderCommands(send: (payloads: Buffer[]) => Promise<unknown>): 
         .map((line) => Buffer.from(line));
     },
     send: (count, perSecond) =>
-      Number(perSecond) > 0 ? paced(Number(count), Number(perSecond)) : burst(Number(count)),
+      Number(perSecond) > 0 ? paced(Number(count), Number(perSecond), sendStamped) : burst(Number(count)),
   };
 }

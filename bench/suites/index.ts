@@ -4,18 +4,23 @@ import { eventsSuite } from './events.ts';
 import { httpSuite } from './http.ts';
 import { idleSuite } from './idle.ts';
 import { loopSuite } from './loop.ts';
+import { nexmarkSuite } from './nexmark.ts';
 import { runSuite } from './run.ts';
 import { serverSuite } from './server.ts';
 import { springSuite, tapsSuite } from './spring.ts';
+import { stateSuite } from './state.ts';
 
 /** These share one broker and one server for each kind of broker. */
-export const BROKER_SUITES: Record<string, { skips?: BrokerName; run(bench: BrokerBench): Promise<void> }> = {
-  idle: { run: idleSuite },
-  spring: { run: springSuite, skips: 'embedded' },
-  http: { run: httpSuite },
-  taps: { run: tapsSuite, skips: 'embedded' },
-  loop: { run: loopSuite },
-};
+export const BROKER_SUITES: Record<string, { skips?: BrokerName[]; run(bench: BrokerBench): Promise<void> }> =
+  {
+    idle: { run: idleSuite },
+    spring: { run: springSuite, skips: ['embedded'] },
+    http: { run: httpSuite },
+    taps: { run: tapsSuite, skips: ['embedded'] },
+    loop: { run: loopSuite },
+    state: { run: stateSuite, skips: ['embedded', 'rabbit'] },
+    nexmark: { run: nexmarkSuite, skips: ['embedded', 'rabbit'] },
+  };
 
 export const OTHER_SUITES: Record<string, (bench: Bench) => Promise<void>> = {
   run: runSuite,

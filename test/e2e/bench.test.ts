@@ -28,7 +28,7 @@ test('the embedded rows run, and are printed as JSON', { timeout: 180_000 }, asy
     'load-generator | transform | throughput, 200 B, packed',
   ]);
   for (const { millrace } of speeds) expect(millrace).toBeGreaterThan(0);
-  expect(Object.keys(speeds[1]).join()).toBe('scenario,broker,metric,millrace,peer,ratio,target,met');
+  expect(Object.keys(speeds[1]).join()).toBe('scenario,broker,metric,millrace,peer,ratio,target,met,version');
   expect(speeds[1].peer).toBeGreaterThan(0);
 });
 
@@ -53,24 +53,32 @@ test.each([
   expect(row(place, 'metric', millrace, peer, target).met).toBe(met);
 });
 
-test('the latest results replace those on the page, missed targets included', () => {
+test('the latest results replace those on the page, missed targets included, and the other rows stay', () => {
   const directory = temporaryDirectory('bench');
   const [results, page] = [join(directory, 'rows.jsonl'), join(directory, 'page.md')];
-  const rows = [
-    row(place, 'messages/s', 77, 10, '>= 2x'),
-    row(place, 'messages/s', 15, 10, '>= 2x'),
-    row(place, 'CPU s per million', 3, 4),
-    row(place, "broker's CPU s per million", 1, 2),
-  ];
-  writeFileSync(results, rows.map((each) => JSON.stringify(each)).join('\n'));
+  const write = (version, rows) => {
+    writeFileSync(results, rows.map((each) => JSON.stringify({ ...each, version })).join('\n'));
+    writePage(results, page);
+    return readFileSync(join(directory, 'page.csv'), 'utf8').trim().split('\n').slice(1);
+  };
   writeFileSync(page, 'Before\n<!-- results -->\nold\n<!-- /results -->\nAfter');
-  writePage(results, page);
-  expect(readFileSync(page, 'utf8')).toMatch(
-    /^Before\n<!-- results -->\n\nVersion .* 0 of 1 targets are met[^]*<!-- \/results -->\nAfter$/,
-  );
-  expect(readFileSync(join(directory, 'page.csv'), 'utf8').split('\n').slice(1)).toEqual([
-    'a | b,kafka,messages/s,15,10,1.5,>= 2x,NO,3,1,4,2',
-    '',
+  const speed = 'a | b,kafka,messages/s,15,10,1.5,>= 2x,NO,1.0.0,3,1,4,2';
+  expect(
+    write('1.0.0', [
+      row(place, 'messages/s', 77, 10, '>= 2x'),
+      row(place, 'messages/s', 15, 10, '>= 2x'),
+      row(place, 'CPU s per million', 3, 4),
+      row(place, "broker's CPU s per million", 1, 2),
+      row(place, 'MB, at most', 9, null, '< 5'),
+    ]),
+  ).toEqual([speed, 'a | b,kafka,"MB, at most",9,,,< 5,NO,1.0.0,,,,']);
+  expect(write('2.0.0', [row(place, 'ms', 7), row(place, 'MB, at most', 4, null, '< 5')])).toEqual([
+    speed,
+    'a | b,kafka,"MB, at most",4,,,< 5,yes,2.0.0,,,,',
+    'a | b,kafka,ms,7,,,,,2.0.0,,,,',
   ]);
+  expect(readFileSync(page, 'utf8')).toMatch(
+    /^Before\n<!-- results -->\n\nMeasured .* 1 of 2 targets are met[^]*<!-- \/results -->\nAfter$/,
+  );
   expect(readFileSync(join(directory, 'page.svg'), 'utf8')).toContain('a | b (kafka): messages/s');
 });

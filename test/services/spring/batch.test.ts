@@ -3,13 +3,13 @@ import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { startTestServer } from '../../support/server.ts';
 import { taskScene } from '../../support/tasks.ts';
-import { springJar } from '../rigs/spring.ts';
+import { mavenJar } from '../rigs/maven.ts';
 
 test(
   "a Spring Batch job's status decides the run's, though its JVM exits with 0",
   { timeout: 600_000 },
   async () => {
-    const jar = await springJar('spring-batch', join(import.meta.dirname, 'batch'), ['plain']);
+    const jar = await mavenJar('spring-batch', join(import.meta.dirname, 'batch'), ['plain']);
     const { client } = await startTestServer();
     await client.apps.register({ type: 'task', name: 'batch', uri: pathToFileURL(jar).href });
     const scene = await taskScene(client, 'batch --logging.level.root=warn', {
