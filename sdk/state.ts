@@ -58,6 +58,15 @@ export interface Lifetime {
   lifetimeMs?: number;
 }
 
+/** How a keyed value or map is kept. */
+export interface KeyedOptions extends Lifetime {
+  /**
+   * Promises that the app never changes an object that it has set or got. Objects are then not copied, which makes
+   * a get and a set about a third quicker. A change to one would escape the commit, and corrupt the state.
+   */
+  immutable?: boolean;
+}
+
 /** A timer that has come due. */
 export interface Timer {
   /** The time that it was set for, in milliseconds since 1970. */
@@ -105,8 +114,8 @@ export interface KeyedState {
   /** The wall clock that timers and lifetimes follow, in milliseconds since 1970. Tests can move it. */
   now(): number;
   /** Declare values and maps in `create`. The name tells them apart in the state, so keep it across versions. */
-  value<T>(name: string, lifetime?: Lifetime): KeyedValue<T>;
-  map<T>(name: string, lifetime?: Lifetime): KeyedMap<T>;
+  value<T>(name: string, options?: KeyedOptions): KeyedValue<T>;
+  map<T>(name: string, options?: KeyedOptions): KeyedMap<T>;
   /** Has `onTimer` called for this key, once, at that time or after it. Setting the same time and tag again does nothing. */
   setTimer(at: number, tag?: string): void;
   deleteTimer(at: number, tag?: string): void;

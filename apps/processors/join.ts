@@ -48,12 +48,12 @@ function createJoin({ type, within: given = Infinity }: z.output<typeof options>
   const within = Math.floor(given);
   const isLatest = type === 'latest';
   const stores: Stores = {
-    heads: keyed.value('head'),
-    left: keyed.map('left'),
-    right: keyed.map('right'),
+    heads: keyed.value('head', { immutable: true }),
+    left: keyed.map('left', { immutable: true }),
+    right: keyed.map('right', { immutable: true }),
     eventTime,
   };
-  const newest = keyed.value<Row>('newest');
+  const newest = keyed.value<Row>('newest', { immutable: true });
   const matcher = isLatest ? latestMatcher(within, newest) : intervalMatcher(within, OUTER_SIDES[type]);
 
   /** Rows that waited for `latest` have not been paired, and others have, so an update cannot swap the two. */

@@ -86,6 +86,8 @@ type Write = (path: string, messages: Message[], reject: SinkBatch['reject']) =>
 const BAD_PATH = new Set<unknown>(['EISDIR', 'ENOTDIR', 'EEXIST', 'ENAMETOOLONG']);
 
 const GATHER_MS = 50;
+/** Long enough to join the deliveries of a backlog, which then share three waits for the disk. */
+const BACKLOG_GATHER_MS = 1;
 
 const cannotWrite = (path: string, error: unknown) => `Cannot write ${path}: ${describeError(error)}`;
 
@@ -195,7 +197,7 @@ export default defineSink({
   example: 'http | file --name=orders --suffix=jsonl',
   options,
   // Each batch of a roll is a file of its own until the roll is due.
-  batch: { from: ({ format }) => ({ maxWaitMs: format && GATHER_MS }) },
+  batch: { from: ({ format }) => ({ maxWaitMs: format ? GATHER_MS : BACKLOG_GATHER_MS }) },
   create(given, context) {
     if (given.format) return rolledFiles(given, context);
     const path = fixedPath(given);

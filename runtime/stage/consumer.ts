@@ -21,6 +21,8 @@ import { type Telemetry, yieldToEventLoop } from './telemetry.ts';
 
 /** A processor's outputs are sent about this often, however slow its handler and however large the batch. */
 const SLICE_MS = 20;
+/** A commit writes each changed entry once, so a stage with state and a backlog gains from longer ones. */
+const STATEFUL_SLICE_MS = 80;
 const MAX_SLICE = 16_384;
 
 /** Node's timers take no longer delay. */
@@ -258,7 +260,8 @@ export class Consumer {
   }
 
   async #handleInSlices(batch: Batch): Promise<void> {
-    const { commits } = this.#parts;
+    const { commits, state } = this.#parts;
+    const sliceMs = state ? STATEFUL_SLICE_MS : SLICE_MS;
     let rest: readonly Message[] = batch.messages;
     let restRanges: readonly MarkRange[] = batch.ranges;
     while (rest.length > 0) {
@@ -270,7 +273,7 @@ export class Consumer {
       const outcome = new Outcome();
       const ms = await this.#handle(slice, outcome, ranges!, batch);
       this.#settle(outcome, ranges!, batch);
-      if (ms > SLICE_MS) this.#slice = Math.max(this.#minSlice, Math.floor((slice.length * SLICE_MS) / ms));
+      if (ms > sliceMs) this.#slice = Math.max(this.#minSlice, Math.floor((slice.length * sliceMs) / ms));
       else if (slice.length === size) this.#slice = Math.min(MAX_SLICE, size * 2);
       [rest, restRanges] = [groups[1] ?? [], later];
     }

@@ -2,8 +2,9 @@
 import { PermanentError } from '../../core/errors.ts';
 import type { Message } from '../../core/message.ts';
 import { javaHash } from '../../dsl/expression/hash.ts';
-import type { KeyedMap, KeyedState, KeyedValue, Lifetime, State } from '../../sdk/state.ts';
+import type { KeyedMap, KeyedOptions, KeyedState, KeyedValue, State } from '../../sdk/state.ts';
 import type { Awaitable, Result } from '../../sdk/result.ts';
+import type { Content } from './cached-entry.ts';
 import {
   escaped,
   EVENT_TIMERS,
@@ -168,8 +169,8 @@ export class AppState {
     return lifetimeMs === Infinity ? 0 : Math.max(1, Math.ceil(this.#parts.now() + lifetimeMs));
   }
 
-  #put(key: string, value: unknown, lifetimeMs?: number): void {
-    this.store.put(key, encode(value), this.#expiry(lifetimeMs), this.#current().hash);
+  #put(key: string, content: Content, lifetimeMs?: number): void {
+    this.store.put(key, content, this.#expiry(lifetimeMs), this.#current().hash);
   }
 
   #timers(range: KeyRange): Timers {
@@ -183,8 +184,8 @@ export class AppState {
         return current().text;
       },
       now: () => this.#parts.now(),
-      value: (name, lifetime = {}) => this.#value(name, lifetime),
-      map: (name, lifetime = {}) => this.#map(name, lifetime),
+      value: (name, options = {}) => this.#value(name, options),
+      map: (name, options = {}) => this.#map(name, options),
       setTimer: (at, tag = '') => (this.isEnding ? undefined : this.timers.set(at, tag)),
       deleteTimer: (at, tag = '') => this.timers.delete(at, tag),
       onTimer: (hook) => void (this.timers.hook = hook),
@@ -193,17 +194,17 @@ export class AppState {
     };
   }
 
-  #value<T>(name: string, { lifetimeMs }: Lifetime): KeyedValue<T> {
+  #value<T>(name: string, { lifetimeMs, immutable }: KeyedOptions): KeyedValue<T> {
     const suffix = `${escaped(name)}\0`;
     const key = this.#entryKeys(() => this.#current().prefix + suffix);
     return {
-      get: () => decode(this.store.get(key(''))),
-      set: (value) => this.#put(key(''), value, lifetimeMs),
+      get: () => decode(this.store.get(key('')), immutable),
+      set: (value) => this.#put(key(''), encode(value, immutable), lifetimeMs),
       delete: () => this.#put(key(''), undefined),
     };
   }
 
-  #map<T>(name: string, { lifetimeMs }: Lifetime): KeyedMap<T> {
+  #map<T>(name: string, { lifetimeMs, immutable }: KeyedOptions): KeyedMap<T> {
     const suffix = `${escaped(name)}\0\0`;
     const prefix = () => this.#current().prefix + suffix;
     const key = this.#entryKeys((entry) => prefix() + escaped(entry));
@@ -213,12 +214,13 @@ export class AppState {
         to === undefined ? pastPrefix(prefix()) : prefix() + escaped(to),
       );
     return {
-      get: (entry) => decode(this.store.get(key(entry))),
-      set: (entry, value) => this.#put(key(entry), value, lifetimeMs),
+      get: (entry) => decode(this.store.get(key(entry)), immutable),
+      set: (entry, value) => this.#put(key(entry), encode(value, immutable), lifetimeMs),
       delete: (entry) => this.#put(key(entry), undefined),
       *entries(range = {}) {
         const { length } = prefix();
-        for (const entry of scan(range)) yield [unescaped(entry.key.slice(length)), decode<T>(entry)!];
+        for (const entry of scan(range))
+          yield [unescaped(entry.key.slice(length)), decode<T>(entry, immutable)!];
       },
       clear: () => {
         for (const entry of scan({})) this.#put(entry.key, undefined);

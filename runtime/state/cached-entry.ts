@@ -1,18 +1,22 @@
 import type { Entry } from './local-store.ts';
 
 const BYTES_PER_ENTRY = 140;
+/** How much memory an object takes for each character of its JSON. */
+const OBJECT_BYTES_PER_CHARACTER = 3;
 
 /** JSON text, or a plain object or list that nobody will change. Undefined stands for no value. */
 export type Content = string | object | undefined;
 
 export interface StoredEntry extends Readonly<Entry> {
-  /** Set while the value is an object that no commit has yet written as text. Reading this is quicker. */
-  readonly draft?: object;
+  /** Set while the value is held as an object, which is quicker to read than its text. */
+  readonly object?: object;
 }
 
 export class CachedEntry implements StoredEntry {
   readonly key: string;
   content: Content;
+  /** The length of the object's JSON, as of its last commit. */
+  objectLength = 0;
   expiresAt: number;
   hash: number | null;
   /** Changed since the last commit. */
@@ -35,7 +39,7 @@ export class CachedEntry implements StoredEntry {
     return typeof this.content === 'object' ? JSON.stringify(this.content) : this.content;
   }
 
-  get draft(): object | undefined {
+  get object(): object | undefined {
     return typeof this.content === 'object' ? this.content : undefined;
   }
 
@@ -44,8 +48,11 @@ export class CachedEntry implements StoredEntry {
     return this.content !== undefined || this.isOnDisk;
   }
 
-  /** About how much memory it takes. A draft counts once it is committed. */
+  /** About how much memory it takes. */
   get bytes(): number {
-    return BYTES_PER_ENTRY + this.key.length + (typeof this.content === 'string' ? this.content.length : 0);
+    const { key, content, objectLength } = this;
+    const valueBytes =
+      typeof content === 'string' ? content.length : OBJECT_BYTES_PER_CHARACTER * objectLength;
+    return BYTES_PER_ENTRY + key.length + valueBytes;
   }
 }

@@ -111,8 +111,8 @@ export class StateStore {
   takeChanges(): Entry[] {
     const changes: Entry[] = [];
     for (const entry of this.#uncommitted) {
-      if (entry.draft) this.#change(entry, entry.value, entry.expiresAt, entry.hash);
-      if (entry.content !== undefined || entry.isInLog) changes.push(entry);
+      if (entry.object) changes.push(this.#withText(entry));
+      else if (entry.content !== undefined || entry.isInLog) changes.push(entry);
       entry.isUncommitted = false;
       entry.isInLog = entry.content !== undefined;
     }
@@ -146,6 +146,16 @@ export class StateStore {
     if (this.#isComplete || MAX_GROWTH_IN_CACHE * this.#disk.bytes > this.#maxCacheBytes) return;
     for (const entry of this.scanSaved()) this.#find(entry.key);
     this.#isComplete = true;
+  }
+
+  /** The entry keeps its object only while the cache has room to spare, since text is smaller. */
+  #withText(entry: CachedEntry): Entry {
+    const { key, value = '', expiresAt, hash } = entry;
+    this.#cacheBytes -= entry.bytes;
+    if (2 * this.#cacheBytes > this.#maxCacheBytes) entry.content = value;
+    entry.objectLength = value.length;
+    this.#cacheBytes += entry.bytes;
+    return { key, value, expiresAt, hash };
   }
 
   #hasExpired({ expiresAt }: StoredEntry): boolean {

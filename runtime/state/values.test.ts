@@ -13,17 +13,22 @@ const ODD = [
   { when: new Date(0), missing: undefined },
 ];
 
-test('a value reads the same before its commit as after it', () => {
+test('a value reads the same from memory as from its commit', () => {
   const anything = fc.anything({ withBigInt: true, withMap: true, withSparseArray: true, maxDepth: 8 });
   fc.assert(
-    fc.property(fc.oneof(anything, fc.jsonValue(), fc.constantFrom(...ODD)), (value) => {
-      const store = new StateStore(new LocalStore());
-      store.put('k', encode([value]), 0, null);
-      const before = decode(store.get('k'));
-      expect(store.takeChanges()[0].value).toBe(stringifyJson([value]));
-      expect(before).toEqual(decode(store.get('k')));
-      expect(stringifyJson(before)).toBe(stringifyJson([value]));
-    }),
+    fc.property(
+      fc.oneof(anything, fc.jsonValue(), fc.constantFrom(...ODD)),
+      fc.boolean(),
+      (value, immutable) => {
+        const store = new StateStore(new LocalStore());
+        store.put('k', encode([value], immutable), 0, null);
+        const before = decode(store.get('k'), immutable);
+        const [committed] = store.takeChanges();
+        expect(committed.value).toBe(stringifyJson([value]));
+        if (!immutable) expect(before).toEqual(decode({ value: committed.value }));
+        expect(stringifyJson(before)).toBe(stringifyJson([value]));
+      },
+    ),
     { seed: 1, numRuns: 150 },
   );
 });

@@ -1,7 +1,8 @@
-// An app's values on their way into the store and out of it. The app never shares an object with the store.
+// An app's values on their way into the store and out of it.
 import { parseJson, stringifyJson, VERBATIM } from '../../core/json/index.ts';
 import { mayBeIndex } from '../../core/json/objects.ts';
 import { numberFromJson } from '../../core/json/parse.ts';
+import { isPlainJson } from '../../core/json/stringify.ts';
 import type { Content, StoredEntry } from './cached-entry.ts';
 
 const MAX_COPIED_DEPTH = 6;
@@ -29,15 +30,18 @@ function copyOf(value: unknown, depth: number): unknown {
   return fields;
 }
 
-/** A plain object or list is only copied. It is written as JSON once for each commit, and not for each change. */
-export function encode(value: unknown): Content {
+/** A plain object or list is held as such. It is written as JSON once for each commit, and not for each change. */
+export function encode(value: unknown, immutable = false): Content {
   if (value === undefined) return undefined;
-  return (typeof value === 'object' && (copyOf(value, MAX_COPIED_DEPTH) as object)) || stringifyJson(value);
+  if (typeof value !== 'object') return stringifyJson(value);
+  const object = immutable ? isPlainJson(value) && value : (copyOf(value, MAX_COPIED_DEPTH) as object);
+  return object || stringifyJson(value);
 }
 
-export function decode<T>(entry: StoredEntry | undefined): T | undefined {
+export function decode<T>(entry: StoredEntry | undefined, immutable = false): T | undefined {
   if (!entry) return undefined;
-  if (entry.draft) return copyOf(entry.draft, MAX_COPIED_DEPTH) as T;
+  const object = immutable ? entry.object : entry.object && copyOf(entry.object, MAX_COPIED_DEPTH);
+  if (object) return object as T;
   const text = entry.value!;
   return (mayBeIndex(text) ? numberFromJson(text, true) : parseJson(text, VERBATIM)) as T;
 }

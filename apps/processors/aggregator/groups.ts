@@ -60,7 +60,7 @@ export class Groups {
   constructor(keyed: KeyedState, asText: boolean) {
     this.#keyed = keyed;
     this.#summary = keyed.value<Group>('group');
-    this.#messages = keyed.map<StoredMessage>('messages');
+    this.#messages = keyed.map<StoredMessage>('messages', { immutable: true });
     this.#numbered = keyed.map<number>('numbered');
     this.#asText = asText;
   }

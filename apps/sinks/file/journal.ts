@@ -98,7 +98,7 @@ export class Journal {
         length: data.length,
       }));
       const header = Buffer.from(`${JSON.stringify({ marks, appends: entries } satisfies Header)}\n`);
-      await writeDurably(this.#path, Buffer.concat([header, ...appends.map(({ data }) => data)]), true);
+      await writeDurably(this.#path, [header, ...appends.map(({ data }) => data)], true);
       for (const { path, data, lines } of appends) await appendDurably(path, data, lines);
       await truncate(this.#path, header.length);
     } finally {

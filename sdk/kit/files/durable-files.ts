@@ -65,7 +65,7 @@ export async function appendDurably(path: string, data: Buffer, lines: boolean):
  */
 export async function writeDurably(
   path: string,
-  data: Buffer | AsyncIterable<Uint8Array>,
+  data: Buffer | Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
   replace: boolean,
 ): Promise<boolean> {
   const directory = dirname(path);
