@@ -15,6 +15,7 @@ interface RunOptions extends PropertyOptions {
   app?: string[];
   feed?: string[];
   failed?: string;
+  stateDir?: string;
   quiet?: boolean;
 }
 
@@ -48,6 +49,7 @@ async function runPipeline(options: RunOptions & { json?: boolean }): Promise<vo
     modules: [...(options.app ?? []).map((path) => resolvePath(path)), ...(config?.modules ?? [])],
     feeds: options.feed ?? config?.feeds,
     failedFile,
+    stateDirectory: options.stateDir && resolvePath(options.stateDir),
     signal: stop.signal,
     writeLog: progress.writeLog,
     onProgress: (current) => progress.onProgress(current, process.stderr.isTTY && !sharesTerminal),
@@ -93,6 +95,10 @@ export const commands = [
       repeated('--feed <definition>', 'A source that ends in "> :NAME", for a stage with --with=NAME.'),
       ...propertyOptions(),
       option('--failed <path>', 'Where failed messages are kept. By default millrace-failed-<time>.jsonl.'),
+      option(
+        '--state-dir <path>',
+        'Where a stage keeps the messages of a queue while it holds them. By default .millrace-run.',
+      ),
       option('-q, --quiet', 'Show only warnings and errors.'),
       option('--json', 'Give the counts as JSON, for scripts.'),
     ],

@@ -9,6 +9,7 @@ import { Wakeup } from '../../core/wakeup.ts';
 import { Stage } from '../stage/stage.ts';
 import { Interrupted, Telemetry } from '../stage/telemetry.ts';
 import { createRunBinder, type RunBinderSettings } from './binder.ts';
+import { keepStates, type KeptState, STATE_DIRECTORY } from './kept-state.ts';
 
 const PROGRESS_MS = 500;
 const SAMPLE_MS = 100;
@@ -51,6 +52,8 @@ export interface RunControls {
   onProgress?: (report: RunReport) => void;
   /** Takes the stages' log lines, which by default go to standard error. */
   writeLog?: (text: string) => void;
+  /** Where messages from a queue are kept while a stage such as `aggregator` holds them. By default `.millrace-run`. */
+  stateDirectory?: string;
 }
 
 /** A clock that stands still until a test moves it. */
@@ -60,10 +63,12 @@ export interface ManualClock {
   settle?: () => Promise<void>;
 }
 
-export type RunStagesSettings = RunControls & RunBinderSettings & { clock?: ManualClock };
-
-/** Sources that lose nothing when the process dies, since they leave their origin as it is. */
-export const REPEATABLE_SOURCES = new Set(['file', 'stdin', 'time', 'load-generator']);
+export type RunStagesSettings = RunControls &
+  RunBinderSettings & {
+    clock?: ManualClock;
+    /** The sources are stand-ins, whose input can be given again. */
+    isTest?: boolean;
+  };
 
 /** A `writeLog` for callers that report failures themselves, which leaves only warnings to show. */
 export function writeWarning(line: string): void {
@@ -75,17 +80,21 @@ const groupsOf = (spec: StageSpec) => inputsOf(spec).map(({ group }) => group);
 class Run {
   readonly #stages: readonly LocalStage[];
   readonly #binder;
+  readonly #kept: (KeptState | undefined)[];
   readonly #instances: { stage: Stage; telemetry: Telemetry }[][];
   readonly #started = performance.now();
   readonly #overdue = new Wakeup();
   #failure: { error: unknown } | undefined;
   #deadline: NodeJS.Timeout | undefined;
   #interrupted = false;
+  /** The stages up to this one were stopped, and so have not sent on what they held. */
+  #lastStopped = -1;
   /** How long the run has had nothing to do. */
   #waitedMs = 0;
 
-  constructor(stages: readonly LocalStage[], settings: RunStagesSettings) {
+  constructor(stages: readonly LocalStage[], settings: RunStagesSettings, kept: (KeptState | undefined)[]) {
     const { clock } = settings;
+    this.#kept = kept;
     this.#stages = stages;
     if (clock) clock.settle = () => this.#settle();
     const endings = stages.flatMap(({ app, options }) =>
@@ -95,7 +104,7 @@ class Run {
     const groups = stages.flatMap(({ spec }) => groupsOf(spec));
     const binder = createRunBinder(groups, { ...settings, onFailed: this.#keeping(settings.onFailed) });
     this.#binder = binder;
-    this.#instances = stages.map(({ app, options, spec, secrets }) =>
+    this.#instances = stages.map(({ app, options, spec, secrets }, at) =>
       Array.from({ length: spec.count }, (_, index) => {
         const telemetry = new Telemetry(createLogger(spec.label, secrets, settings.writeLog));
         const order = { active: true, paused: false, readers: [] };
@@ -103,9 +112,9 @@ class Run {
         const stage = new Stage({
           app,
           options,
-          spec,
+          spec: kept[at] ? { ...spec, commits: true } : spec,
           index,
-          binder,
+          binder: { ...binder, ...kept[at]?.changelogs },
           telemetry,
           order,
           address,
@@ -169,6 +178,9 @@ class Run {
     const holder = output && (await this.#binder.openPublisher(output.link));
     const fail = (error: unknown) => this.#fail(error, at);
     await Promise.all(this.#instances[at]!.map(({ stage }) => stage.run().catch(fail)));
+    const kept = this.#kept[at];
+    const isUnused = !kept?.isResumed && this.report().stages[at]!.received === 0;
+    await kept?.close(isUnused || at > this.#lastStopped).catch(fail);
     for (const group of groupsOf(spec)) await this.#binder.abandon(group);
     holder?.end?.();
   }
@@ -215,6 +227,7 @@ class Run {
 
   /** Stops the sources too. The other stages go on until they have handled what they were sent. */
   #stopUpTo(last: number): void {
+    this.#lastStopped = Math.max(this.#lastStopped, last);
     const stopped = this.#instances.filter((_, at) => at <= last || !this.#stages[at]!.spec.input);
     for (const { stage } of stopped.flat()) stage.stop();
     this.#deadline ??= setTimeout(() => {
@@ -232,7 +245,13 @@ export async function runStages(
   settings: RunStagesSettings,
 ): Promise<RunReport> {
   const { signal, onProgress } = settings;
-  const run = new Run(stages, settings);
+  const { stateDirectory = STATE_DIRECTORY, confirms, isTest } = settings;
+  const { warn } = createLogger('run', [], settings.writeLog);
+  const run = new Run(
+    stages,
+    settings,
+    confirms && !isTest ? await keepStates(stages, stateDirectory, warn) : [],
+  );
   const interrupt = () => run.interrupt();
   if (signal?.aborted) interrupt();
   signal?.addEventListener('abort', interrupt);

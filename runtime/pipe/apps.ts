@@ -8,7 +8,8 @@ import {
   type StreamApp,
 } from '../../sdk/define.ts';
 import { PermanentError } from '../../core/errors.ts';
-import { type LocalStage, REPEATABLE_SOURCES } from '../in-process/run.ts';
+import { REPEATABLE_SOURCES } from '../in-process/kept-state.ts';
+import type { LocalStage } from '../in-process/run.ts';
 import { specBetween } from '../in-process/spec.ts';
 import { checkOptions } from '../modules/options.ts';
 import { yieldToEventLoop } from '../stage/telemetry.ts';

@@ -4,7 +4,8 @@ import type { DeadLetter } from '../../binders/binder.ts';
 import { stringifyWithBytes } from '../../core/header-json.ts';
 import { describeError } from '../../core/diagnostic.ts';
 import type { RunBinderSettings } from '../in-process/binder.ts';
-import { REPEATABLE_SOURCES, type RunControls, type RunReport, runStages } from '../in-process/run.ts';
+import { REPEATABLE_SOURCES } from '../in-process/kept-state.ts';
+import { type RunControls, type RunReport, runStages } from '../in-process/run.ts';
 import { createLogger } from '../logging.ts';
 import { appendDurably } from '../../sdk/kit/files/durable-files.ts';
 import { type Definition, prepareStages, type Wait } from './stages.ts';
@@ -55,6 +56,7 @@ export async function runDefinition(settings: RunSettings): Promise<RunReport> {
   const sources = stages.filter(({ spec }) => !spec.input).map(({ spec }) => spec.app);
   return runStages(stages, {
     ...settings,
+    isTest: settings.input !== undefined,
     confirms: sources.some(({ uri, name }) => !(uri.startsWith('builtin:') && REPEATABLE_SOURCES.has(name))),
     onFailed: 'onFailed' in settings ? settings.onFailed : keepIn(settings.failedFile),
   });

@@ -26,7 +26,7 @@ export interface StateSetup {
   /** The stage leaves it open. */
   binder: Binder;
   telemetry: Telemetry;
-  /** In `millrace run` and `pipe`, where nothing outlives the process, so there are no marks and no changelog. */
+  /** In `millrace run` and `pipe`, where there are no marks, and a changelog only with `spec.commits`. */
   inProcess?: boolean;
   /** For the local copy of the state. Without it, the copy is temporary. */
   stateDirectory?: string;
@@ -60,7 +60,7 @@ export class StageState {
       spec.count > 1 && typeof partitioning === 'object' && partitioning.stateKeyExpression !== undefined;
     this.#setup = setup;
     this.isStateful = app.stateful ?? key !== undefined;
-    this.#hasChangelog = !inProcess && (this.isStateful || spec.commits === true);
+    this.#hasChangelog = spec.commits === true || (!inProcess && this.isStateful);
     this.app = new AppState({
       now,
       commit,

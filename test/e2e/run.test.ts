@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { freePorts } from '../services/rigs/process.ts';
 import { CLI, type Launch, scratch, startProgram } from '../support/cli.ts';
 import { startTestServer } from '../support/server.ts';
 import { streamScene } from '../support/streams.ts';
@@ -185,6 +186,57 @@ test('deployed, a file is read once and its open groups survive a crash', async 
   for (const pid of await stream.pids('aggregator')) process.kill(pid, 'SIGKILL');
   drop('b', 1);
   await expect.poll(written).toEqual(['[{"k":2},{"k":2}]', '[{"k":1},{"k":1}]']);
+});
+
+test('a killed run goes on with the messages that its aggregator had taken from their sender', async () => {
+  const cwd = scratch();
+  const [port] = await freePorts(1);
+  const run = (release: number, ...more: string[]) =>
+    start(
+      [
+        'run',
+        `http --port=${port} | aggregator --correlation=payload.k --release=size()==${release} | stdout`,
+        ...more,
+      ],
+      { cwd },
+    );
+  const post = (body: string) =>
+    expect
+      .poll(
+        async () =>
+          (
+            await fetch(`http://127.0.0.1:${port}`, {
+              method: 'POST',
+              body,
+              headers: { 'content-type': 'application/json' },
+            })
+          ).ok,
+        { timeout: 30_000 },
+      )
+      .toBe(true);
+  const end = ({ child, ended }, signal: string) => (child.kill(signal), ended);
+
+  const killed = run(2);
+  for (const body of ['{"k":1,"n":1}', '{"k":2,"n":2}']) await post(body);
+  expect((await end(killed, 'SIGKILL')).stdout).toBe('');
+
+  const other = run(3);
+  await post('{"k":1,"n":0}');
+  expect(await end(other, 'SIGINT')).toMatchObject({
+    stdout: '[{"k":1,"n":0}]\n',
+    stderr: expect.stringContaining('may hold messages of a run that was killed'),
+  });
+
+  const again = run(2);
+  await post('{"k":1,"n":3}');
+  expect((await end(again, 'SIGINT')).stdout).toBe('[{"k":1,"n":1},{"k":1,"n":3}]\n[{"k":2,"n":2}]\n');
+  expect(readdirSync(cwd)).toEqual([]);
+
+  writeFileSync(join(cwd, 'file'), '');
+  expect(await run(2, '--state-dir', 'file/state').ended).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('must outlast a crash'),
+  });
 });
 
 test('the fixed-width example writes CSV', async () => {
