@@ -7,12 +7,12 @@ import { cliFor, scratch } from '../support/cli.ts';
 import type { TestServer } from '../support/server.ts';
 import { streamScene } from '../support/streams.ts';
 
-const RETAINED = { 'app.http.producer.retention': '7d' };
-const PAIRS = `aggregator --payloads=text --correlation="payload.split(':')[0]" --release=size()==2`;
+export const RETAINED = { 'app.http.producer.retention': '7d' };
+export const PAIRS = `aggregator --payloads=text --correlation="payload.split(':')[0]" --release=size()==2`;
 const PATIENT = { timeout: 60_000 };
-const pair = (...texts: string[]) => JSON.stringify(texts);
+export const pair = (...texts: string[]) => JSON.stringify(texts);
 
-function fileSink() {
+export function fileSink() {
   const path = join(scratch(), 'out');
   const lines = () => (existsSync(path) ? readFileSync(path, 'utf8').trim().split('\n') : []);
   return {
@@ -70,26 +70,6 @@ export function rewindTests(server: TestServer) {
     expect(await (await server.fetch('/audit-records?size=1000')).text()).toContain(
       `Rewind of dedupe to ${between}`,
     );
-  });
-
-  test('a rewind goes back only to where the partitions changed, and an exact sink takes its input again', async () => {
-    const { streams } = server.client;
-    const [scene, { sink, holds }] = [streamScene(server), fileSink()];
-    await scene.deploy(`http | ${PAIRS} | ${sink}`, { 'app.*.producer.retention': '1h' });
-    await scene.post('a:1', 'a:2');
-    await scene.update({ 'deployer.aggregator.count': '2' });
-    await scene.post('b:1', 'b:2');
-    const [a, b] = [pair('a:1', 'a:2'), pair('b:1', 'b:2')];
-    await holds([a, b]);
-    await expect.poll(() => scene.stage('aggregator')).toMatchObject({ backlog: { records: 0 } });
-
-    const { inputs } = await streams.rewind(scene.name, { to: 'start' });
-    expect(inputs).toMatchObject([{ isRepartitioned: true, records: 2 }]);
-    await scene.running();
-    await holds([a, b, b]);
-
-    expect(await streams.rewind(scene.name, { label: 'file', to: 'start' })).toMatchObject({ resets: [] });
-    await holds([a, b, b, a, b, b]);
   });
 }
 

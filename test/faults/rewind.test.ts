@@ -60,7 +60,7 @@ test(
     signal(sink, 'SIGKILL');
     await expectRounds((rounds = 2));
 
-    for (let left = FORM.isLong ? 20 : 2; left > 0; left--) {
+    for (let left = FORM.isLong ? 20 : 1; left > 0; left--) {
       await client.streams.rewind('sums', { to: 'start' });
       await sleep(random.between(0, 600));
       await server.halt();

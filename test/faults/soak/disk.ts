@@ -10,8 +10,8 @@ import { run } from '../../services/rigs/process.ts';
 import { FORM } from './form.ts';
 
 const TOP_UP_MS = 20;
-/** In the long form, each stateful instance's changelog reaches the size at which it is truncated. */
-const SIZE = FORM.isLong ? '1g' : '400m';
+/** Each stateful instance's changelog and each link may reach about 50 MB, write-ahead log included, and stay there. */
+const SIZE = FORM.isLong ? '1500m' : '600m';
 const SWEEP = fileURLToPath(new URL('sweep.ts', import.meta.url));
 
 export async function mountDisk() {

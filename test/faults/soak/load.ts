@@ -10,6 +10,8 @@ export const KEYS = SENDERS * KEYS_PER_SENDER;
 const MAX_PAGE = 100;
 const TRICKLE_MS = 2000;
 const RETRY_MS = 200;
+/** In a burst, a sender waits while it is this many ids ahead of the slowest. */
+export const MAX_LEAD = 2000;
 
 /** A message follows from its id alone. Most are about 150 bytes, and one in 5,003 is 100 KB. */
 export function messageOf(id: number) {
@@ -22,6 +24,8 @@ export class Load {
   accepted = 0;
   /** For each sender, the first id that it has not yet tried to send. */
   readonly #next = Array.from({ length: SENDERS }, (_, sender) => sender);
+  /** For each sender, the first id that has not been accepted. */
+  readonly #unaccepted = [...this.#next];
   readonly #agent = new Agent({ keepAlive: true });
   readonly #sending: Promise<unknown>;
   readonly #sendsKeys: boolean;
@@ -74,6 +78,10 @@ export class Load {
     const random = seeded(seed);
     const isAbandoned = () => this.#phase === 'abandoned';
     while (!isAbandoned() && (this.#phase === 'sending' || this.#credit > 0)) {
+      if (this.#credit > 0 && this.#next[sender]! > Math.min(...this.#unaccepted) + MAX_LEAD) {
+        await sleep(5);
+        continue;
+      }
       const { signal } = this.#idle;
       const size = this.#credit > 0 ? random.between(1, MAX_PAGE) : KEYS_PER_SENDER;
       this.#credit = Math.max(0, this.#credit - size);
@@ -86,6 +94,7 @@ export class Load {
         if (isAbandoned()) return;
       }
       this.accepted += size;
+      this.#unaccepted[sender] = this.#next[sender]!;
       if (this.#credit === 0) await sleep(TRICKLE_MS, null, { signal }).catch(() => {});
     }
   }

@@ -29,24 +29,32 @@ async function intoBurst({ lines, ends, random, until }: Scene, messages: number
     throw new Error('A burst did not get through.');
 }
 
-function judge({ ends }: Scene) {
+function judge({ ends, eventTime }: Scene) {
+  const lostResults = eventTime?.lost() ?? 0;
+  const wrongResults = (kind: 'repeated' | 'altered') =>
+    sum(eventTime?.comparisons.map(({ wrong }) => wrong[kind]) ?? []);
   const wrong = (kind: 'unknown' | 'altered' | 'outOfOrder') =>
     sum(ends.map(({ ledger }) => ledger.wrong[kind]));
   return {
-    lost: sum(ends.map(({ load, ledger }) => Math.max(0, load.accepted - ledger.arrived))),
-    repeated: sum(ends.map(({ ledger, isExact }) => (isExact ? ledger.duplicates : 0))),
+    lost: sum(ends.map(({ load, ledger }) => Math.max(0, load.accepted - ledger.arrived))) + lostResults,
+    repeated:
+      sum(ends.map(({ ledger, isExact }) => (isExact ? ledger.duplicates : 0))) + wrongResults('repeated'),
     unknown: wrong('unknown'),
-    altered: wrong('altered'),
+    altered: wrong('altered') + wrongResults('altered'),
     outOfOrder: wrong('outOfOrder'),
   };
 }
 
-function report({ ends }: Scene, recoveries: Map<string, number[]>): string[] {
+function report({ ends, eventTime }: Scene, recoveries: Map<string, number[]>): string[] {
   return [
     ...ends.flatMap(({ stream, load, ledger }) => [
       `${stream}: ${load.accepted} accepted, ${ledger.arrived} arrived, ${ledger.duplicates} duplicates`,
       ...ledger.examples,
       ...(ledger.arrived < load.accepted ? [`first missing: ${ledger.firstMissing().join(', ')}`] : []),
+    ]),
+    ...(eventTime?.comparisons ?? []).flatMap(({ stream, seen, examples }) => [
+      `${stream}: ${seen.size} results`,
+      ...examples,
     ]),
     ...[...recoveries, ['any fault', [...recoveries.values()].flat()] as const].map(([name, times]) => {
       const sorted = times.toSorted((a, b) => a - b);
@@ -91,11 +99,13 @@ export async function runFaults(name: string, scene: Scene, faults: Fault[]) {
       record(`  flows after ${seconds(performance.now() - ended)} s ${JSON.stringify(wrong)}`);
       await fault.mend?.();
     }
+    scene.eventTime?.closeWindows(scene.sums!.load);
     let finished = false;
     void Promise.all(lines.map(({ load }) => load.finish())).then(() => (finished = true));
     if (!(await scene.until(() => finished))) throw new Error('The last messages were not accepted.');
     // Whatever is missing once each key's last message is in has been lost or overtaken.
     await scene.until(() => ends.every(({ load, ledger }) => ledger.hasReached(load.latest())));
+    await scene.until(() => !scene.eventTime?.lost(), { intervalMs: 250 });
   } catch (error) {
     if (error instanceof ServiceStartError) {
       // Messages that wait in a broker which is down are not lost, so there is no verdict to give.

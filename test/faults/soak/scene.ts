@@ -9,7 +9,7 @@ import { signal, startKillableServer } from '../server.ts';
 import type { Broker } from './brokers.ts';
 import { mountDisk } from './disk.ts';
 import type { Form } from './form.ts';
-import { deployLine, type LineSetup, registerApps } from './line.ts';
+import { deployLine, type Line, type LineSetup, registerApps } from './line.ts';
 import { seeded } from './random.ts';
 import { deploySums } from './sums.ts';
 
@@ -49,14 +49,17 @@ export async function startScene({
   });
   onTestFinished(() => server.stop());
   await registerApps(server.client);
+  const marks = withSums === 'with marks';
+  // The short form has these on one broker, for the time that they take.
+  const hasEventTime = marks && (form.isLong || broker.url === 'embedded');
   const [sums, ...relays] = await Promise.all([
-    withSums === 'none' ? undefined : deploySums(server.client, directory, seed, withSums === 'with marks'),
+    withSums === 'none' ? undefined : deploySums(server.client, directory, seed, { marks, hasEventTime }),
     ...wires.map((wire) => {
       const properties = setup.properties ?? broker.properties?.(wire);
       return deployLine(server.client, { wire, directory, seed, properties });
     }),
   ]);
-  const lines = sums ? [...relays, sums] : relays;
+  const lines: Line[] = sums ? [...relays, sums] : relays;
   const ends = lines.flatMap(({ load, ledgers, isExact }) =>
     Object.entries(ledgers).map(([stream, ledger]) => ({ stream, ledger, load, isExact })),
   );
@@ -105,6 +108,7 @@ export async function startScene({
     lines,
     relays,
     sums,
+    eventTime: sums?.eventTime,
     ends,
     random,
     victims,

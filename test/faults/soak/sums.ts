@@ -2,9 +2,10 @@
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import type { Client } from '../../../client/index.ts';
+import { deployEventTime, EVENT_TIME_STAGES } from './event-time.ts';
 import type { Fault } from './faults.ts';
 import { Ledger } from './ledger.ts';
-import { type Line, settled, SPLITTER } from './line.ts';
+import { settled, SPLITTER } from './line.ts';
 import { KEYS, Load } from './load.ts';
 import { fileLines, tableRows } from './records.ts';
 import { freezePastTakeover } from './takeover.ts';
@@ -19,8 +20,8 @@ export async function deploySums(
   client: Client,
   directory: string,
   seed: string,
-  marks: boolean,
-): Promise<Line> {
+  { marks, hasEventTime }: { marks: boolean; hasEventTime: boolean },
+) {
   const { streams } = client;
   const [file, database] = [join(directory, NAME), join(directory, 'sums.db')];
   const records = { [NAME]: fileLines(file), [TAP]: tableRows(database) };
@@ -43,6 +44,8 @@ export async function deploySums(
       .toMatchObject(marks ? { level: 'exactly once', limits: [] } : { level: 'at least once' });
   }
 
+  // A tap misses what is sent before it is deployed.
+  const eventTime = hasEventTime ? await deployEventTime(client, directory, `${NAME}.http`) : undefined;
   const { stages } = await streams.info(NAME);
   const load = new Load(stages[0]!.instances[0]!.attributes.url!, `${seed} ${NAME}`, { sendsKeys: true });
   const ledgerOf = (stream: string) =>
@@ -56,15 +59,15 @@ export async function deploySums(
     await load.abandon();
     for (const ledger of Object.values(ledgers)) ledger.close();
   });
-  return { name: NAME, load, ledgers, isExact: true };
+  return { name: NAME, load, ledgers, isExact: true, eventTime };
 }
 
 export const SUMS_KILLED: Fault = {
   name: 'each stage of the sums killed',
   times: 3,
-  async inflict({ sums, killStage, flows, until }) {
+  async inflict({ sums, eventTime, killStage, flows, until }) {
     const ledger = sums!.ledgers[NAME]!;
-    for (const stage of STAGES) {
+    for (const stage of [...(eventTime ? EVENT_TIME_STAGES : []), ...STAGES]) {
       const before = ledger.arrived;
       sums!.load.burst(3000);
       await until(() => ledger.arrived > before, { intervalMs: 2 });
