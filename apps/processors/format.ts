@@ -9,13 +9,24 @@ import {
   stringifyJson,
   VERBATIM,
 } from '../../sdk/index.ts';
+import {
+  checkSchemaOptions,
+  isSchemaFormat,
+  SCHEMA_FORMATS,
+  schemaEncoder,
+  schemaOptions,
+  subjectOptions,
+} from '../../sdk/kit/schemas/index.ts';
 
 /** The key in the stage's state of the columns that the last header named. */
 const COLUMNS = 'columns';
 const CONTENT_TYPES = { csv: 'text/csv', jsonl: 'application/x-ndjson', 'fixed-width': 'text/plain' };
 
 const options = z.object({
-  format: z.enum(['csv', 'jsonl', 'fixed-width']).default('csv').describe('The form of the text.'),
+  format: z
+    .enum(['csv', 'jsonl', 'fixed-width', ...SCHEMA_FORMATS])
+    .default('csv')
+    .describe('The form of the output.'),
   columns: z
     .array(z.string())
     .default([])
@@ -28,6 +39,8 @@ const options = z.object({
     .boolean()
     .default(true)
     .describe("Put `'` before a CSV value that a spreadsheet would run as a formula."),
+  ...schemaOptions,
+  ...subjectOptions,
 });
 
 type Options = z.output<typeof options>;
@@ -82,23 +95,44 @@ const keysOf = (rows: unknown[]) => [...new Set(rows.flatMap((row) => Object.key
 export default defineProcessor({
   name: 'format',
   description:
-    'Turns JSON into CSV, JSON Lines or fixed-width text. An object becomes a line, and the header is sent once, as a message of its own. A list becomes a whole file.',
+    'Turns JSON into CSV, JSON Lines, fixed-width text, Avro or Protobuf. In text, an object becomes a line, and the header is sent once, as a message of its own. A list becomes a whole file.',
   stateful: true,
   disposableState: true,
   singleReader: {
     remedy: 'To share the work, give it --columns and --header=false.',
-    unless: [{ format: 'jsonl' }, { format: 'fixed-width', header: null }, { columns: '*', header: 'false' }],
+    unless: [
+      ...['jsonl', ...SCHEMA_FORMATS].map((format) => ({ format })),
+      { format: 'fixed-width', header: null },
+      { columns: '*', header: 'false' },
+    ],
   },
   example: 'stdin | format --format=csv --columns=id,name | stdout',
   options: options
+    .superRefine(checkSchemaOptions)
+    .refine(
+      ({ format, columns, header, keyFormat }) =>
+        isSchemaFormat(format) ? columns.length === 0 && !header : !keyFormat,
+      'A format with a schema takes no --columns or --header, and only such a format takes --key-format',
+    )
+    .refine(
+      ({ schemaRegistry, subject, keyFormat, keySubject }) =>
+        !schemaRegistry || (subject && (!keyFormat || keySubject)),
+      'With a registry, give --subject, and for keys --key-subject',
+    )
     .refine(({ format, header }) => format !== 'jsonl' || !header, 'JSON Lines has no header')
     .refine(
       ({ format, columns }) => format !== 'jsonl' || columns.length === 0,
       'JSON Lines has no --columns. Choose the fields with a transform before this stage',
     )
     .refine(({ format, delimiter }) => format === 'csv' || delimiter === ',', '--delimiter is for CSV'),
-  create(given, { state, instance }) {
+  async create(given, context) {
+    const { state, instance } = context;
     const { format, header = format === 'csv', columns: chosen } = given;
+    if (isSchemaFormat(format)) {
+      const encode = await schemaEncoder(given, context);
+      return (message) =>
+        message.headers.file_marker === undefined ? encode(message, '', message.key) : undefined;
+    }
     const writer = writerOf(given);
     const headers = { contentType: CONTENT_TYPES[format] };
     const isInferred = format === 'csv' && chosen.length === 0;

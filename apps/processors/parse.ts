@@ -6,6 +6,7 @@ import {
   PermanentError,
   type ProcessorHandler,
 } from '../../sdk/index.ts';
+import { isSchemaFormat, schemaDecoder } from '../../sdk/kit/schemas/index.ts';
 import { whenInflated } from './parse/compressed.ts';
 import { CsvReader } from './parse/csv.ts';
 import { accessLogReader, logfmtReader, patternReader } from './parse/logs.ts';
@@ -56,7 +57,7 @@ function eachFile(
 export default defineProcessor({
   name: 'parse',
   description:
-    'Turns CSV, Excel, JSON Lines, fixed-width text, Parquet, XML or logs into a JSON message for each row. It takes whole files, or their lines one by one. Values stay text unless --types names them, and a bad row is dead-lettered alone.',
+    'Turns CSV, Excel, JSON Lines, fixed-width text, Parquet, XML, logs, Avro or Protobuf into a JSON message for each row. It takes whole files, or their lines one by one. Values stay text unless --types names them, and a bad row is dead-lettered alone.',
   stateful: true,
   singleReader: {
     inOrder: true,
@@ -73,6 +74,10 @@ export default defineProcessor({
   example: 'stdin | parse --format=csv | stdout',
   options: parseOptions,
   async create(options, context) {
+    if (isSchemaFormat(options.format)) {
+      const decode = await schemaDecoder(options, context);
+      return (message) => (message.headers.file_marker === undefined ? decode(message) : message);
+    }
     const rows = new RowWriter(options);
     if (options.format === 'parquet') return eachFile(readParquetMessage, context);
     if (options.format === 'xml') return eachFile(await xmlReader(options, rows), context);

@@ -6,6 +6,7 @@ import {
   option,
   PermanentError,
   type SinkBatch,
+  stringifyJson,
   UnavailableError,
 } from '../../sdk/index.ts';
 import { messageTyped, toText } from '../../sdk/kit/expressions/index.ts';
@@ -23,6 +24,13 @@ import {
   TopicProducer,
   topicName,
 } from '../../connectors/kafka/index.ts';
+import {
+  checkSchemaOptions,
+  SCHEMA_FORMATS,
+  schemaEncoder,
+  schemaOptions,
+  subjectOptions,
+} from '../../sdk/kit/schemas/index.ts';
 import { reconnectingSink, OutageMonitor } from '../../sdk/kit/brokers/index.ts';
 import { valueOrExpression, groupBy, retryUnlessPermanent } from '../../sdk/kit/sinks/index.ts';
 
@@ -64,6 +72,9 @@ export default defineSink({
         .boolean()
         .default(true)
         .describe('Without them the sink is faster, but a crash may repeat messages.'),
+      format: z.enum(SCHEMA_FORMATS).optional().describe('Turn JSON payloads into values of this format.'),
+      ...schemaOptions,
+      ...subjectOptions,
       ...kafkaOptions,
     })
     .refine(
@@ -78,6 +89,7 @@ export default defineSink({
       ({ partition, partitionExpression }) => partition === undefined || !partitionExpression,
       'give --partition or --partition-expression, not both',
     )
+    .superRefine(checkSchemaOptions)
     .superRefine(checkLogin),
   springOptions: {
     ignored: [...springKafkaOptions.ignored, 'kafka.publisher.sync', 'kafka.publisher.send-timeout'],
@@ -90,7 +102,8 @@ export default defineSink({
     },
   },
   batch: { from: ({ transactions }) => ({ maxWaitMs: transactions ? GATHER_MS : undefined }) },
-  create(options, context) {
+  async create(options, context) {
+    const encode = (options.format ?? options.keyFormat) && (await schemaEncoder(options, context));
     const outages = new OutageMonitor();
     const client = connectKafka(options, context, outages.report);
     const producers = new Map<string, TopicProducer>();
@@ -101,14 +114,27 @@ export default defineSink({
     const partitionOf = options.partitionExpression ? messageText(options.partitionExpression) : undefined;
     const ownHeaders = headerFilter((name) => !name.startsWith('kafka_'));
 
-    const toRecord = (message: Message) => {
-      const { body, start, end, headers } = message;
-      const key = keyOf(message) ?? undefined;
+    const toRecord = ({ body, start, end, headers }: Message, key: unknown) => {
       const keyText = key instanceof Uint8Array ? '' : key === undefined ? undefined : toText(key);
       const record = new KafkaRecord(body, ownHeaders(headers), keyText, start, end);
       if (key instanceof Uint8Array) record.binaryKey = Buffer.from(key);
       record.tombstone = headers.kafka_tombstone === true && start === end;
       return record;
+    };
+
+    /** Expressions see the message as it came. A key that is bytes already is not encoded again. */
+    const recordOf = (message: Message, topic: string): KafkaRecord | Promise<KafkaRecord> => {
+      const key = keyOf(message) ?? undefined;
+      if (!encode) return toRecord(message, key);
+      const encodesKey = options.keyFormat && key !== undefined && !(key instanceof Uint8Array);
+      const finish = (encoded: Message) =>
+        toRecord(encoded, encodesKey ? encoded.headers.kafka_messageKey : key);
+      const encoded = encode(
+        message,
+        topic,
+        !encodesKey ? undefined : typeof key === 'string' ? key : stringifyJson(key),
+      );
+      return encoded instanceof Promise ? encoded.then(finish) : finish(encoded);
     };
 
     /** For a topic that a message chose and that cannot be written, gives the reason in place of a producer. */
@@ -128,7 +154,12 @@ export default defineSink({
       return producers.get(name)!;
     };
 
-    const byPartition = (producer: TopicProducer, messages: Message[], reject: SinkBatch['reject']) => {
+    const byPartition = async (
+      topic: string,
+      producer: TopicProducer,
+      messages: Message[],
+      reject: SinkBatch['reject'],
+    ) => {
       const shares = new Map<number | undefined, Message[]>();
       for (const message of messages) {
         try {
@@ -137,14 +168,16 @@ export default defineSink({
             throw new PermanentError(
               `The topic has partitions 0 to ${producer.partitions - 1}, not "${chosen}".`,
             );
-          if (message.size > producer.maxRecordBytes)
+          const made = recordOf(message, topic);
+          const record = made instanceof Promise ? await made : made;
+          if (record.size > producer.maxRecordBytes)
             throw new PermanentError(
-              `The topic takes messages of ${producer.maxRecordBytes} bytes, not ${message.size}. Raise its max.message.bytes.`,
+              `The topic takes messages of ${producer.maxRecordBytes} bytes, not ${record.size}. Raise its max.message.bytes.`,
             );
           const partition = chosen === undefined ? undefined : Number(chosen);
-          const record = toRecord(message);
           if (!shares.get(partition)?.push(record)) shares.set(partition, [record]);
         } catch (error) {
+          if (error instanceof UnavailableError) throw error;
           reject(message, error);
         }
       }
@@ -152,13 +185,13 @@ export default defineSink({
     };
 
     const address = async (messages: Message[], reject: SinkBatch['reject']) => {
-      const shares: [TopicProducer, Message[]][] = [];
+      const shares: Awaited<ReturnType<typeof byPartition>> = [];
       for (const [name, share] of groupBy(messages, topicOf, reject)) {
         const producer = producers.get(name) ?? (await open(name));
-        if (typeof producer !== 'string') shares.push([producer, share]);
+        if (typeof producer !== 'string') shares.push(...(await byPartition(name, producer, share, reject)));
         else for (const message of share) reject(message, new PermanentError(producer));
       }
-      return shares.flatMap(([producer, share]) => byPartition(producer, share, reject));
+      return shares;
     };
 
     const sendPlainly = reconnectingSink(outages, async (messages, reject) => {

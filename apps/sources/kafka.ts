@@ -8,6 +8,7 @@ import {
   PermanentError,
   sleep,
 } from '../../sdk/index.ts';
+import { checkSchemaOptions, SCHEMA_FORMATS, schemaOptions } from '../../sdk/kit/schemas/index.ts';
 import { joinHeaders } from '../../sdk/kit/messages/index.ts';
 import {
   checkLogin,
@@ -21,6 +22,7 @@ import {
   TopicReader,
 } from '../../connectors/kafka/index.ts';
 import { ReaderGroup, relay, reconnectingSource, OutageMonitor } from '../../sdk/kit/brokers/index.ts';
+import { deliveryDecoder } from './kafka/decoding.ts';
 
 /** Each has its own connections and reads some megabytes ahead. */
 const MAX_TOPICS = 64;
@@ -85,12 +87,15 @@ export default defineSource({
         .boolean()
         .default(true)
         .describe('Adds the kafka_* headers, such as the offset. Without them the source is faster.'),
+      format: z.enum(SCHEMA_FORMATS).optional().describe('Turn values of this format into JSON.'),
+      ...schemaOptions,
       ...kafkaOptions,
     })
     .refine(
       ({ topics, topicPattern }) => !topics !== !topicPattern,
       'give either --topics or --topic-pattern',
     )
+    .superRefine(checkSchemaOptions)
     .superRefine(checkLogin),
   springOptions: {
     ...springKafkaOptions,
@@ -100,9 +105,10 @@ export default defineSource({
       'kafka.supplier.record-filter': 'Put filter after the source.',
     },
   },
-  create(options, context) {
+  async create(options, context) {
     const { topics = [], topicPattern, groupId: group = `${context.stream}.${context.stageId}` } = options;
     const pattern = topicPattern ? wholeMatch(topicPattern) : undefined;
+    const decode = (options.format ?? options.keyFormat) && (await deliveryDecoder(options, context));
     const outages = new OutageMonitor();
     const client = connectKafka(options, context, outages.report);
 
@@ -128,7 +134,10 @@ export default defineSource({
           new TopicReader(client, { group, topic, index: context.instance.index }),
           { emit, signal, watchLogs },
           `topic "${topic}"`,
-          (delivery) => messagesOf(topic, delivery as KafkaDelivery, options.metadataHeaders),
+          (delivery) => {
+            const messages = messagesOf(topic, delivery as KafkaDelivery, options.metadataHeaders);
+            return decode ? decode(messages, topic, delivery as KafkaDelivery, signal) : messages;
+          },
         );
 
       const discover = async () => {

@@ -1,5 +1,5 @@
 import { PermanentError } from '../../core/errors.ts';
-import { stringifyJson } from '../../core/json/index.ts';
+import { isJsonObject, type JsonValue, parseJson, stringifyJson } from '../../core/json/index.ts';
 
 /** A value that its type cannot hold. It gathers the path of its field while it passes up through a record. */
 export class Misfit {
@@ -34,3 +34,45 @@ export function explained(error: unknown): unknown {
   const path = error.path.join('').replace(/^\./, '').slice(0, 200);
   return new PermanentError(`${path ? `The field "${path}"` : 'The payload'} ${error.problem}`);
 }
+
+/** Gives what `convert` makes of a text of JSON, or throws the error that users see. */
+export function fromJson<Result>(json: string, convert: (value: JsonValue) => Result): Result {
+  try {
+    return convert(parseJson(json));
+  } catch (cause) {
+    if (cause instanceof SyntaxError) throw new PermanentError('The payload is not JSON.', { cause });
+    if (cause instanceof RangeError)
+      throw new PermanentError('The payload is past a limit of JSON.', { cause });
+    throw explained(cause);
+  }
+}
+
+export function listOf<Item>(value: JsonValue, convert: (item: JsonValue) => Item): Item[] {
+  if (!Array.isArray(value)) return misfit(value, 'a list');
+  return value.map((item, at) => {
+    try {
+      return convert(item);
+    } catch (error) {
+      throw within(error, at);
+    }
+  });
+}
+
+export const objectOf = (value: JsonValue) => (isJsonObject(value) ? value : misfit(value, 'an object'));
+
+export function entriesOf<Entry>(
+  value: JsonValue,
+  convert: (key: string, item: JsonValue) => Entry,
+): Entry[] {
+  return Object.entries(objectOf(value)).map(([key, item]) => {
+    try {
+      return convert(key, item);
+    } catch (error) {
+      throw within(error, key);
+    }
+  });
+}
+
+/** A field that the schema lacks would be lost. */
+export const refuseUnknown = () =>
+  refuse('is not in the schema. Add it there, or remove it with transform --remove.');

@@ -2,17 +2,34 @@ import * as z from 'zod';
 import { delimiterOption } from '../../../formats/csv/index.ts';
 import { localeOptions, VALUE_TYPES } from '../../../formats/locale/index.ts';
 import { charsetOption } from '../../../formats/text/index.ts';
+import {
+  checkSchemaOptions,
+  isSchemaFormat,
+  SCHEMA_FORMATS,
+  schemaOptions,
+} from '../../../sdk/kit/schemas/index.ts';
 
 export const TYPED_COLUMN = new RegExp(String.raw`^(.+?)\s*:\s*(${VALUE_TYPES.join('|')})$`, 'i');
 
 /** The formats whose values have their own types. */
-const HAVE_TYPES = ['jsonl', 'access-log', 'parquet'];
+const HAVE_TYPES = ['jsonl', 'access-log', 'parquet', ...SCHEMA_FORMATS];
 /** The formats in which each message stands alone. */
-export const DOCUMENTS = ['xml', 'parquet'];
+export const DOCUMENTS = ['xml', 'parquet', ...SCHEMA_FORMATS];
 
 const fields = z.object({
   format: z
-    .enum(['csv', 'jsonl', 'fixed-width', 'excel', 'parquet', 'xml', 'logfmt', 'access-log', 'regex'])
+    .enum([
+      'csv',
+      'jsonl',
+      'fixed-width',
+      'excel',
+      'parquet',
+      'xml',
+      'logfmt',
+      'access-log',
+      'regex',
+      ...SCHEMA_FORMATS,
+    ])
     .default('csv')
     .describe(
       'The form of the input. With `csv`, an xlsx workbook is recognised too. `access-log` is the common or the combined log format.',
@@ -66,6 +83,7 @@ const fields = z.object({
       'Whether a message is a whole file or its next lines. By default, one with several records is a file. With `whole`, several instances share the work.',
     ),
   charset: charsetOption,
+  ...schemaOptions,
 });
 
 export type ParseOptions = z.output<typeof fields>;
@@ -79,6 +97,11 @@ const changesCells = ({ trim, types, nulls, emptyAsNull }: ParseOptions) =>
   trim || emptyAsNull || types.length + nulls.length > 0;
 
 export const parseOptions = fields
+  .superRefine(checkSchemaOptions)
+  .refine(
+    ({ format, keyFormat }) => !keyFormat || isSchemaFormat(format),
+    '--key-format needs a --format with a schema',
+  )
   .refine(
     (given) => !hasNamedColumns(given) || given.header !== false || given.columns.length > 0,
     'Without a header, give --columns',

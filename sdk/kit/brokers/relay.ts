@@ -42,7 +42,7 @@ export async function relay(
   subscription: Subscription,
   { emit, signal, watchLogs }: Pick<SourceRun, 'emit' | 'signal'> & Partial<Pick<SourceRun, 'watchLogs'>>,
   origin: string,
-  messagesOf: (delivery: Delivery) => Message[] = ({ records }) => records,
+  messagesOf: (delivery: Delivery) => Message[] | Promise<Message[]> = ({ records }) => records,
 ): Promise<void> {
   const stop = () => subscription.stop();
   signal.addEventListener('abort', stop);
@@ -51,7 +51,13 @@ export async function relay(
   const inFlight: Promise<void>[] = [];
   try {
     for (let delivery = await subscription.next(); delivery; delivery = await subscription.next()) {
-      const emitting = emitAndAck(delivery, messagesOf(delivery), emit, origin);
+      const messages = messagesOf(delivery);
+      const emitting = emitAndAck(
+        delivery,
+        Array.isArray(messages) ? messages : await messages,
+        emit,
+        origin,
+      );
       emitting.catch(stop);
       if (inFlight.push(emitting) >= MAX_DELIVERIES_IN_FLIGHT) await inFlight.shift();
     }
