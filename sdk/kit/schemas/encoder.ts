@@ -10,6 +10,8 @@ import { type Part, partsOf, type SchemaOptions } from './options.ts';
 
 /** How often a subject is asked for its latest schema. */
 const REFRESH_MS = 60_000;
+/** A message that is refused asks again, unless the answer is newer than both the message and this. */
+const RECENT_MS = 1000;
 
 type Encode = (text: string) => Buffer;
 /** `sentAt` is when the message entered Millrace. */
@@ -74,7 +76,7 @@ async function partWriter(part: Part, registry: SchemaRegistry | undefined): Pro
       return known.encode(text);
     } catch (error) {
       // The message may be the first of a schema that was registered after we last asked.
-      if (known.askedAt > sentAt) throw error;
+      if (known.askedAt > Math.max(sentAt, Date.now() - RECENT_MS)) throw error;
       return load(topic).then((encode) => encode(text));
     }
   };

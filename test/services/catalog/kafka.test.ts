@@ -20,6 +20,7 @@ import { numbered, started, texts } from '../../support/apps.ts';
 import { otherClients } from '../kafka/support.ts';
 import { startKafka } from '../rigs/kafka.ts';
 import { type Proxy, startProxy } from '../rigs/proxy.ts';
+import { kafkaSchemas } from './kafka-schemas.ts';
 import { exampleOptions, expectHeldBack, reasons } from './storage-support.ts';
 
 let rig, admin, producer, network: Proxy;
@@ -53,6 +54,8 @@ const produce = (topic: string, ...values: string[]) =>
 const committed = async (groupId: string, topic: string) =>
   (await admin.fetchOffsets({ groupId, topics: [topic] }))[0].partitions[0].offset;
 const { openClient, readCommitted } = otherClients(() => rig);
+
+kafkaSchemas(broker, (...topics) => create(1, ...topics));
 
 test("the examples: a key picks the partition that Java's producer would, and offsets outlive a restart", async () => {
   await create(3, 'orders');
