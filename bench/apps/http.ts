@@ -3,10 +3,11 @@ import { createServer } from 'node:http';
 import { Agent } from 'undici';
 import httpRequest from '../../apps/processors/http-request.ts';
 import taskLauncher from '../../apps/sinks/task-launcher.ts';
+import httpPoll from '../../apps/sources/http-poll.ts';
 import http from '../../apps/sources/http.ts';
 import { HOST, serving } from './support/serving.ts';
-import { handlingRate, withStage } from './support/stage.ts';
-import { type Case, linesOf, loopRate, orders } from './support/timing.ts';
+import { handlingRate, readingRate, withStage } from './support/stage.ts';
+import { batchesOf, type Case, linesOf, loopRate, orders, secondRate, toPage } from './support/timing.ts';
 
 const originAt = (port: number) => `http://${HOST}:${port}`;
 
@@ -33,6 +34,27 @@ const answering = (status: number, body: string) =>
   });
 
 export const cases: Case[] = [
+  {
+    app: 'http-poll',
+    run() {
+      const count = 50_000;
+      const pages = [...batchesOf(orders(count), 500)].map((items) => `[${items.join()}]`);
+      const api = createServer((request, response) =>
+        response.end(pages[Number(request.url!.split('=')[1])] ?? '[]'),
+      );
+      return serving(api, async (port) => {
+        const [agent, origin] = [new Agent(), originAt(port)];
+        const bare = await secondRate(count, async () => {
+          for (const page of pages.keys()) {
+            const { body } = await agent.request({ origin, path: `/?page=${page}`, method: 'GET' });
+            toPage(((await body.json()) as object[]).map((item) => JSON.stringify(item)));
+          }
+        }).finally(() => agent.close());
+        const options = { url: origin, pageParam: 'page', firstPage: 0, watch: false };
+        return { millrace: await readingRate(httpPoll, options, count), bare };
+      });
+    },
+  },
   {
     app: 'http',
     async run() {

@@ -2,4 +2,5 @@
 export { HttpClient, RetryLaterError, type HttpClientSettings, type HttpRequest } from './client.ts';
 export { canDecodeContent, decodeContent } from './content-encoding.ts';
 export { BodyTooLargeError, readBody, type HttpResponse } from './response.ts';
-export { redactUrl } from './url.ts';
+export { redactUrl, withoutCredentials } from './url.ts';
+export { type OAuthClient, requestOAuthToken } from './oauth.ts';

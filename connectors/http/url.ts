@@ -1,7 +1,16 @@
 import { unescape } from 'node:querystring';
 import { maskUri } from '../../core/secrets.ts';
 
-/** Takes the user and the password out of a URL, and gives the `Authorization` header that they stand for. */
+/**
+ * Takes the user and the password out of a URL, and gives the `Authorization` header that they stand for.
+ *
+ * @example
+ * ```ts
+ * import { withoutCredentials } from 'millrace/connectors/http';
+ *
+ * const { url, headers } = withoutCredentials('https://ada:secret@example.com/');
+ * ```
+ */
 export function withoutCredentials(given: string | URL): { url: URL; headers?: Record<string, string> } {
   const url = typeof given === 'string' ? new URL(given) : given;
   if (!url.username && !url.password) return { url };

@@ -11,7 +11,7 @@ const tokens = new WeakMap<Login, { value: Promise<string>; renewAt: number }>()
 
 async function requestToken(login: OAuthLogin | IamLogin): Promise<Token> {
   return login.mechanism === 'oauthbearer'
-    ? (await import('./oauth-token.ts')).requestOAuthToken(login)
+    ? (await import('./oauth-token.ts')).requestKafkaToken(login)
     : (await import('./iam-token.ts')).signIamToken(login);
 }
 
