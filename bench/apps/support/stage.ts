@@ -23,7 +23,7 @@ export interface RunningStage {
   log: string[];
   port: number;
   /** Packs the payloads. The function that it gives sends them, and resolves once all are handled. */
-  prepare(this: void, payloads: string[], to?: 'in' | 'second'): () => Promise<void>;
+  prepare(this: void, payloads: (string | Buffer)[], to?: 'in' | 'second'): () => Promise<void>;
   /** Ends the input, and resolves when the stage has ended. */
   finish(this: void): Promise<void>;
 }
@@ -92,7 +92,12 @@ export async function withStage<T>(
 }
 
 /** Of a processor or a sink. With `outputs`, it must have sent that many. */
-export function handlingRate(app: StreamApp, options: TestOptions, payloads: string[], outputs?: number) {
+export function handlingRate(
+  app: StreamApp,
+  options: TestOptions,
+  payloads: (string | Buffer)[],
+  outputs?: number,
+) {
   return withStage(app, options, async ({ counters, prepare, finish }) => {
     const [warming, timed] = splitWarming(payloads);
     const send = prepare(timed);
