@@ -92,19 +92,15 @@ export function toRecords(
   marking?: Marking,
 ): Message[] {
   const records: Message[] = [];
-  const addBare = (message: Message) => {
-    const record = plain(message);
-    if (onOversize && !fits(record, maxRecordBytes)) onOversize(message);
-    else records.push(record);
-  };
   const addPlain = (some: readonly Message[], ranges: readonly MarkRange[]) => {
     const marks = marking?.audience ? marksOf(some, { ...marking, ranges }) : undefined;
-    some.forEach((message, at) => {
-      const record = marks && plain(withMark(message, marks[at]));
+    for (let at = 0; at < some.length; at++) {
+      const marked = marks && plain(withMark(some[at]!, marks[at]));
       // A message that fits only without its mark still goes, and may then be repeated.
-      if (record && fits(record, maxRecordBytes)) records.push(record);
-      else addBare(message);
-    });
+      const record = marked && fits(marked, maxRecordBytes) ? marked : plain(some[at]!);
+      if (record === marked || !onOversize || fits(record, maxRecordBytes)) records.push(record);
+      else onOversize(some[at]!);
+    }
   };
   const addEach = (groups: (readonly Message[])[], ranges: readonly MarkRange[], add: typeof addPlain) =>
     divideRanges(ranges, groups).forEach((share, at) => add(groups[at]!, share));

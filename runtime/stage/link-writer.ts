@@ -284,7 +284,8 @@ export class LinkWriter {
     const records = this.#encode(share, refusals);
     if (records.length === 0) return;
     const bytes = estimatedSize(records);
-    const largest = largestOf(records, this.#largestTaken);
+    // A stage in the same process refuses nothing.
+    const largest = this.#publisher.pass ? this.#largestTaken : largestOf(records, this.#largestTaken);
     const isTrial = largest.body > this.#largestTaken.body || largest.headers > this.#largestTaken.headers;
     if (isTrial) this.#trials++;
     this.#writingBytes += bytes;
