@@ -28,7 +28,7 @@ export interface Batch {
   /** Records that could not be unpacked. */
   corrupt: Failure[];
   bytes: number;
-  /** Set where deliveries of several partitions were gathered. */
+  /** Of the gathered messages that are not in the first delivery's partition. */
   partitions?: Map<Message, number | undefined>;
   /** Replayed dead letters among the messages that are not for the app's handler. */
   replays?: Map<Message, Replay>;
@@ -88,6 +88,7 @@ export class BatchReader {
       if (!delivery) break;
       const first = batch.messages.length;
       this.#take(delivery, batch);
+      if (delivery.partition === batch.deliveries[0]!.partition) continue;
       for (const message of batch.messages.slice(first)) partitions.set(message, delivery.partition);
     }
     filled.abort();
