@@ -64,7 +64,11 @@ export class Windows {
     const { key, size = 0, gap = 0, keep } = settings;
     const aggregates = new Aggregates(settings.compute, keyed.map('members'));
     this.#context = context;
-    this.#stores = { heads: keyed.value('head'), panes: keyed.map('panes'), eventTime };
+    this.#stores = {
+      heads: keyed.value('head', { immutable: true }),
+      panes: keyed.map('panes', { immutable: true }),
+      eventTime,
+    };
     this.#shape = shapeOf(settings);
     const update = new LastUpdate(this.#shape, keep, context);
     // A message up to a gap before a session would have belonged to it.
