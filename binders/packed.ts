@@ -8,7 +8,8 @@
 // embedded broker does, `recordMarks` has the mark of each. A reader that does not know those ignores them.
 import { parseWithBytes, stringifyWithBytes } from '../core/header-json.ts';
 import type { MarkRange } from '../core/marks/marks.ts';
-import { RecordMark, withMark } from '../core/marks/record-mark.ts';
+import { withMark } from '../core/marks/marked-record.ts';
+import { RecordMark } from '../core/marks/record-mark.ts';
 import { type Headers, Message } from '../core/message.ts';
 import { isRangeList, type LineageIndex, readLineage, writeLineage } from './lineage-index.ts';
 import { type Marking, rerouted } from './mark-header.ts';

@@ -5,7 +5,7 @@ import { dirname } from 'node:path';
 import { type Amount, type Batch, sumOf } from '../batch.ts';
 import type { Delivery } from '../binder.ts';
 import { parseWithBytes, stringifyWithBytes } from '../../core/header-json.ts';
-import { withMark } from '../../core/marks/record-mark.ts';
+import { withMark } from '../../core/marks/marked-record.ts';
 import { type Headers, Message } from '../../core/message.ts';
 import { pack, unpack } from '../packed.ts';
 import { identityOf, makeDirectory, sizeOf } from './files.ts';

@@ -1,7 +1,8 @@
 // Reads an AMQP message as one record, or as several if a Spring producer has batched them.
 import { gunzipSync, inflateRawSync, inflateSync, type ZlibOptions } from 'node:zlib';
 import type { Message as AmqpMessage } from 'amqplib';
-import { MARK_HEADER, withMark } from '../../core/marks/record-mark.ts';
+import { withMark } from '../../core/marks/marked-record.ts';
+import { MARK_HEADER } from '../../core/marks/record-mark.ts';
 import { Message } from '../../core/message.ts';
 import { BATCH_HEADER, headersOf, keyOf } from './properties.ts';
 

@@ -1,6 +1,5 @@
 // Each plain record has a mark of its own. It is a header on the broker, but is kept apart from the message's
 // headers here, so that neighbours still share one headers object, which is encoded and decoded only once.
-import { Message } from '../message.ts';
 
 export const MARK_HEADER = 'millrace_mark';
 
@@ -55,17 +54,4 @@ export class RecordMark {
   follows({ head, index }: RecordMark): boolean {
     return this.index === index + 1 + this.skipped && this.head === head;
   }
-}
-
-class MarkedRecord extends Message {
-  override mark: RecordMark | undefined = undefined;
-}
-
-/** The record with this mark, which may be given as its text. It is the record itself if there is none. */
-export function withMark(record: Message, given: unknown): Message {
-  const mark = given instanceof RecordMark ? given : RecordMark.parse(given);
-  if (!mark) return record;
-  const marked = new MarkedRecord(record.body, record.headers, record.key, record.start, record.end);
-  marked.mark = mark;
-  return marked;
 }

@@ -25,7 +25,10 @@ test('a value reads the same from memory as from its commit', () => {
         const before = decode(store.get('k'), immutable);
         const [committed] = store.takeChanges();
         expect(committed.value).toBe(stringifyJson([value]));
-        if (!immutable) expect(before).toEqual(decode({ value: committed.value }));
+        // An immutable value comes back as the very object, with its -0 and its undefined fields.
+        expect(before).toEqual(
+          immutable && store.get('k').object ? [value] : decode({ value: committed.value }),
+        );
         expect(stringifyJson(before)).toBe(stringifyJson([value]));
       },
     ),

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { type Delivery, MAX_DELIVERY_BYTES, RecordRefusedError } from '../../binders/binder.ts';
-import { MARK_HEADER, withMark } from '../../core/marks/record-mark.ts';
+import { withMark } from '../../core/marks/marked-record.ts';
+import { MARK_HEADER } from '../../core/marks/record-mark.ts';
 import { Message } from '../../core/message.ts';
 import { recordSize, toRecords } from '../../binders/wire.ts';
 import type { WireForm } from '../../core/link.ts';
