@@ -124,6 +124,10 @@ export interface AppManifest {
     /** Tells the user how to let the instances share the work. */
     remedy: string;
   };
+  /** A source whose messages must keep their order. Up to a keyed link, only the first instance of each later stage reads. */
+  sendsInOrder?: boolean;
+  /** The app has an `onDestroy`. */
+  cleansUp?: boolean;
   /** A Spring Cloud Stream app, which reads and writes only plain records. */
   foreign?: boolean;
   /** Stands in for a manifest that is still in its artifact, which is fetched when a plan needs it. */

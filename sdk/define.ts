@@ -121,11 +121,19 @@ export type SinkHandler = (messages: Message[], batch: SinkBatch) => Awaitable<u
 /** What every app declares: its name and traits, its options, and how to create its handler. */
 export interface AppDeclaration<Schema extends z.ZodObject, Context, Handler> extends Omit<
   AppManifest,
-  'type' | 'options' | 'foreign'
+  'type' | 'options' | 'foreign' | 'cleansUp'
 > {
   options?: Schema;
   /** Runs once: compile and connect here. It is tried again for as long as a dependency is unavailable. */
   create(options: z.output<Schema>, context: Context): Awaitable<Handler>;
+  /**
+   * Removes what the stage keeps outside Millrace, such as a replication slot. It runs in a process of its own, in
+   * place of `create`, after the stream is destroyed, the stage is dropped or its state is reset. It may run twice.
+   */
+  onDestroy?(
+    options: z.output<Schema>,
+    context: Pick<AppContext, 'stream' | 'label' | 'stageId' | 'epoch' | 'log'>,
+  ): Awaitable<unknown>;
 }
 
 /** The result of `defineSource`. */

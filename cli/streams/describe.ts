@@ -121,6 +121,9 @@ export function describeStream(info: StreamInfo): string {
   const reasons = info.stages
     .flatMap(({ instances }) => instances)
     .flatMap(({ id, reason }) => (reason ? `${id}: ${reason}` : []));
+  const gauges = info.stages
+    .flatMap(({ instances }) => instances)
+    .flatMap(({ id, gauges: own = {} }) => Object.entries(own).map((pair) => `${id}: ${pair.join(' ')}`));
   const properties = Object.entries(info.properties).map((pair) => pair.join('='));
   const warnings = info.warnings
     .filter((warning) => !info.statusDescription.includes(warning))
@@ -134,6 +137,7 @@ export function describeStream(info: StreamInfo): string {
       info.stages.flatMap(describeSecondInput),
       info.stages.flatMap(describeGuarantee),
       properties,
+      gauges,
       reasons,
       warnings,
     ].map((lines) => lines.join('\n')),

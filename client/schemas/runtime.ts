@@ -64,6 +64,7 @@ const instanceInfo = z.object({
   inFlight: z.number().optional(),
   memoryBytes: z.number().optional(),
   cpuSeconds: z.number().optional(),
+  gauges: z.record(z.string(), z.number()).optional().describe("The app's own gauges that have no tags."),
   storedState: z
     .object({ bytes: z.number(), restoredBytes: z.number(), isRestoring: z.boolean() })
     .optional()

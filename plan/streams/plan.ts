@@ -180,6 +180,7 @@ function linkStages(stream: ParsedStream, drafts: Draft[], context: LinkContext)
       'stateful',
       'disposableState',
       'exactlyOnce',
+      'cleansUp',
       'foreign',
       'eventTime',
     ]);

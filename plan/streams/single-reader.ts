@@ -15,6 +15,8 @@ function needsSingleReader({ singleReader }: AppManifest, { options }: StageSpec
 export function planSingleReaders(stages: StageSpec[], drafts: Draft[], warnings: string[]): void {
   /** A later stage that needs its input in order. Competing instances of any stage before it would mix that up. */
   let ordered: Draft | undefined;
+  const firstKeyed = stages.findIndex(({ input }) => input?.group.partitions !== undefined);
+  const orderedSource = drafts[0]?.app.manifest.sendsInOrder ? drafts[0] : undefined;
   for (const [index, spec] of [...stages.entries()].reverse()) {
     const { label, input, host, stateKey } = spec;
     const draft = drafts[index]!;
@@ -24,17 +26,27 @@ export function planSingleReaders(stages: StageSpec[], drafts: Draft[], warnings
     // A keyed link already keeps the order that the user asked for.
     if (input?.group.partitions !== undefined) ordered = undefined;
     const cause = ordered ?? (isInOrder ? undefined : own);
+    const followsSource = orderedSource && (firstKeyed < 0 || index < firstKeyed);
     const isUnknown = (key?: { expression: string }) => !isRepeatableExpression(key?.expression);
     const hasUnknownKey = isUnknown(stateKey) || isUnknown(stateKey?.second);
     // A fused stage reads only from the instance in its own process.
-    if (!(cause ?? hasUnknownKey) || !input || draft.mostInstances < 2 || host || spec.app.foreign) continue;
+    if (
+      !(cause || followsSource || hasUnknownKey) ||
+      !input ||
+      draft.mostInstances < 2 ||
+      host ||
+      spec.app.foreign
+    )
+      continue;
     for (const each of inputsOf(spec)) each.singleReader = true;
     const link = stages[index - 1]?.output?.link;
     // Kafka keeps the order only within a partition.
     if (link?.destination === input.group.destination && !link.keyed) link.partitions = 1;
     const why = cause
       ? `"${cause.label}" must see every message in one place. ${cause.app.manifest.singleReader!.remedy}`
-      : `its input cannot be partitioned by a key that only the stage itself can work out. Write --${kebabCase(isUnknown(stateKey) ? stateKey!.option : 'withKey')} without placeholders, the clock or random values.`;
+      : followsSource
+        ? `the messages of "${orderedSource.label}" must keep their order. Partition its input by a key.`
+        : `its input cannot be partitioned by a key that only the stage itself can work out. Write --${kebabCase(isUnknown(stateKey) ? stateKey!.option : 'withKey')} without placeholders, the clock or random values.`;
     warnings.push(`Only the first instance of "${label}" reads, since ${why}`);
   }
 }

@@ -56,6 +56,8 @@ export interface StageOrder {
   retiring?: boolean;
   /** With `retiring`: the state ends here, so whatever is still in it after that goes to the dead letters. */
   endsState?: boolean;
+  /** Only at launch: the instance runs the app's `onDestroy`, and finishes. */
+  destroy?: boolean;
   /** The groups that read the stage's output, whose backlog holds it back. */
   readers: Group[];
   /** The same for the named destinations that its app may choose at run time. */

@@ -143,7 +143,7 @@ export class Stage {
   /** Resolves, with the app closed, when it was stopped or a finite input has ended. Rejects if it cannot go on. */
   async run(): Promise<void> {
     const fail = (error: unknown) => this.#fail(error);
-    await this.#live().catch(fail);
+    await (this.#order.destroy ? this.#destroy() : this.#live()).catch(fail);
     for (const hook of this.#hooks.close.toReversed()) await Promise.resolve().then(hook).catch(fail);
     await this.#commits?.close();
     await this.#outlastInput();
@@ -153,6 +153,11 @@ export class Stage {
     ]);
     if (this.#failure) throw this.#failure.error;
     this.#enter('finished');
+  }
+
+  async #destroy(): Promise<void> {
+    const { app, options } = this.#setup;
+    await this.#whenAvailable(() => app.onDestroy?.(options, this.#context()));
   }
 
   async #live(): Promise<void> {

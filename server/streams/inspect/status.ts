@@ -1,4 +1,5 @@
 // A stream's state in SCDF's terms, from its intent and its instances. Pure.
+import type { AppMetric } from '../../../runtime/process/control.ts';
 import type { InstanceInfo } from '../../../client/schemas/runtime.ts';
 import type { StreamState } from '../../../client/schemas/streams.ts';
 import type { WorkloadId } from '../../../deploy/deployer.ts';
@@ -84,8 +85,14 @@ function describeInstance(
     inFlight: status?.inFlight,
     memoryBytes: status?.memoryBytes,
     cpuSeconds: status?.cpuSeconds,
+    gauges: gaugesOf(status?.metrics),
     storedState: stage.spec.app.stateful ? status?.state : undefined,
   };
+}
+
+function gaugesOf(metrics: AppMetric[] = []): Record<string, number> | undefined {
+  const own = metrics.filter(({ kind, tags }) => kind === 'gauge' && Object.keys(tags).length === 0);
+  return own.length > 0 ? Object.fromEntries(own.map(({ name, value }) => [name, value])) : undefined;
 }
 
 function viewStage(

@@ -2,6 +2,7 @@
 // remembers nothing, so a server that starts at any point of a change carries on from there.
 import { inputsOf, stageId } from '../../../plan/spec.ts';
 import { converge, pausedIf } from './converge.ts';
+import { decideCleanup } from './decide-cleanup.ts';
 import { decideInterim } from './decide-interim.ts';
 import { mustFallSilent, mustKeepServing } from './decide-listeners.ts';
 import { retirements } from './decide-retire.ts';
@@ -26,13 +27,14 @@ const SETTLED: Decision = { actions: [], settled: true };
 
 export function decide(seen: Observation): Decision {
   const { record, instances } = seen;
-  const { stopping, purge, rewinding, ended, interim, current, previous, next } = record.intent;
+  const { stopping, purge, cleanup, rewinding, ended, interim, current, previous, next } = record.intent;
 
-  const toStop = stopping?.release ?? (seen.suspending ? (interim ?? current) : undefined);
+  const toStop = stopping?.release ?? (seen.suspending ? (interim ?? current ?? cleanup) : undefined);
   if (toStop && instances.length > 0) return proceed(...decideStop(toStop, seen));
   if (seen.suspending) return SETTLED;
   if (stopping) return proceed({ type: 'end-stop', taps: stopping.taps });
   if (purge) return proceed({ type: 'purge', resources: purge });
+  if (cleanup && !previous) return proceed(...decideCleanup(cleanup, seen));
   if (rewinding) return proceed(...decideRewind(rewinding, seen));
   if (ended && !previous) return proceed({ type: 'remove-state', ids: ended });
   if (record.destroyed && !record.intent.keepsData) return proceed({ type: 'forget' });

@@ -216,6 +216,12 @@ export async function perform(
       if (record.intent.stopping?.removesMarks)
         await removeMarksTopics(record.intent.stopping.release, server);
       return save({ record: transitions.amend(record, { stopping: undefined }) });
+    case 'end-cleanup': {
+      for (const failure of action.failures) server.log.error({ stream: record.name }, failure);
+      const own = seen.instances.filter(({ id }) => stageOf(id, record.intent.cleanup));
+      await Promise.all(own.map(({ id }) => platformFor(record, context).remove(id, STOP_GRACE_MS)));
+      return save({ record: transitions.amend(record, { cleanup: undefined }) });
+    }
     case 'purge': {
       const isPurged = await cleaning(purge(record.name, action.resources, context).then(() => true));
       const resources = isPurged

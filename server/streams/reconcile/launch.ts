@@ -42,6 +42,8 @@ function springEnvironment(
 
 /** Adds what the stream's record knows of the stage's past, which is no part of any release. */
 function withHistory(spec: StageSpec, record: StreamRecord): StageSpec {
+  // A stage that cleans up has the epoch that it ended with.
+  if (spec.incarnation !== undefined) return spec;
   const { incarnation, intent } = record;
   const id = stageId(spec);
   const instancesWithState = intent.resources.states.filter((name) => ownerOfState(name) === id).length;

@@ -71,6 +71,7 @@ export type Action =
   | { type: 'dead-letter-backlog'; groups: StageGroup[] }
   | { type: 'prove' }
   | { type: 'end-stop'; taps: Group[] }
+  | { type: 'end-cleanup'; failures: string[] }
   | { type: 'purge'; resources: BrokerResources }
   /** Deletes a destroyed stream's record, unless that has data to keep track of. */
   | { type: 'forget' };

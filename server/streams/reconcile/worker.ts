@@ -23,6 +23,7 @@ const MAX_POLL_MS = 1000;
 function changeOf({ intent }: StreamRecord, suspending: boolean): string {
   if (suspending || intent.stopping) return 'stop';
   if (intent.purge) return 'purge';
+  if (intent.cleanup && !intent.previous) return 'cleanup';
   if (intent.rewinding) return 'rewind';
   if (intent.interim) return `interim ${intent.current?.version}`;
   if (intent.misdirected) return 'dead-letter';
@@ -163,7 +164,7 @@ export class Worker {
       if (action.type !== 'start') return { reason: cause, failed: true };
       const reason = `${action.id.label} cannot start: ${cause}`;
       const { interim, current } = seen.record.intent;
-      if (stageOf(action.id, interim ?? current)) return { reason, failed: true };
+      if (action.order.destroy || stageOf(action.id, interim ?? current)) return { reason, failed: true };
       await perform({ type: 'abandon', reason }, seen, this.#context, progress);
       return undefined;
     }

@@ -240,9 +240,9 @@ export function destroy(name: string, removeData: boolean, caller: Caller, conte
 
 export async function waitForStop(names: string[], { store, server }: StreamContext): Promise<void> {
   const isStopping = (name: string) => {
-    const { stopping, purge, obstacle } = store.records.get(name)?.intent ?? {};
+    const { stopping, purge, cleanup, obstacle } = store.records.get(name)?.intent ?? {};
     // An obstacle means that the instances have stopped and only the broker's clean-up is left, which can take long.
-    return Boolean(stopping ?? purge) && !obstacle;
+    return Boolean(stopping ?? purge ?? cleanup) && !obstacle;
   };
   const deadline = Date.now() + STOP_WAIT_MS;
   while (names.some(isStopping) && Date.now() < deadline && !server.closing.aborted) {

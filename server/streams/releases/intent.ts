@@ -94,6 +94,8 @@ export interface Intent {
   /** Resources to remove from the broker, with their data. */
   purge?: BrokerResources;
   rewinding?: Rewinding;
+  /** Stages that have ended, and whose `onDestroy` is still to run. That comes after `purge`. */
+  cleanup?: Release;
   /** The release that last ran, whose shape the backlog and the state have, from an undeployment until the next runs. */
   former?: Release;
   /** Runs before `current` starts, if what `former` has left does not fit that. See interim.ts. */

@@ -4,6 +4,7 @@ import { ApiError } from '../../errors.ts';
 import type { StreamContext } from '../context.ts';
 import { noState } from '../inspect/state.ts';
 import { findStream, noSuchLabel } from '../lookup.ts';
+import { cleanupOf } from './cleanup.ts';
 import { waitForStop } from './commands.ts';
 import { type Caller, commit } from './commit.ts';
 import { NO_RESOURCES } from './intent.ts';
@@ -38,6 +39,7 @@ export async function resetState(name: string, label: string, caller: Caller, co
     const storesMarks = former && stageWithId(stage.id, former)?.spec.app.exactlyOnce;
     if (states.length === 0 && !storesMarks) throw noState(name, label);
     const record = amend(withReset(basis, [stage.id]), {
+      cleanup: cleanupOf(basis, [former], (id) => id === stage.id),
       purge: mergeResources(purge, { ...NO_RESOURCES, states }),
       resources: {
         ...resources,

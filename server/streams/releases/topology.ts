@@ -94,14 +94,19 @@ export function inputIn(group: Group, stage: Stage | undefined): InputSpec | und
 }
 
 export function releasesOf({ intent }: StreamRecord): Release[] {
-  return [intent.stopping?.release, intent.interim, intent.previous, intent.current, intent.next].filter(
-    (each) => each !== undefined,
-  );
+  return [
+    intent.stopping?.release,
+    intent.interim,
+    intent.previous,
+    intent.current,
+    intent.next,
+    intent.cleanup,
+  ].filter((each) => each !== undefined);
 }
 
 /** The platform that the stream's instances are on. */
 export function platformOf({ intent }: StreamRecord): string | undefined {
-  return (intent.stopping?.release ?? intent.current)?.platform;
+  return (intent.stopping?.release ?? intent.current ?? intent.cleanup)?.platform;
 }
 
 export function kafkaSinksOf(release: Release | undefined): Stage[] {

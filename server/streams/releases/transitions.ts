@@ -8,6 +8,7 @@ import {
   type StreamRecord,
   type Transition,
 } from './intent.ts';
+import { cleanupOf, cleanupOfDropped } from './cleanup.ts';
 import { planInterim } from './interim.ts';
 import { withReset } from './resets.ts';
 import {
@@ -68,6 +69,7 @@ export function released(before: StreamRecord, release: Release, cause: string):
       ...common,
       stopping: stopping ?? (interim && { release: interim, taps: [] }),
       current: release,
+      cleanup: cleanupOfDropped(record, record.intent.former, release),
       ...deployed(record, release),
     });
     return {
@@ -186,9 +188,10 @@ export function reverted(record: StreamRecord, reason: string): Transition {
 }
 
 export function handedOver(record: StreamRecord): Transition {
-  const { previous, reverting } = record.intent;
+  const { previous, current, reverting } = record.intent;
+  const cleanup = cleanupOfDropped(record, previous, current);
   return {
-    record: amend(record, { previous: undefined, reverting: undefined }),
+    record: amend(record, { previous: undefined, reverting: undefined, cleanup }),
     outcomes: previous && !reverting ? [{ version: previous.version, status: 'DELETED' }] : [],
   };
 }
@@ -215,6 +218,7 @@ export function undeployed(record: StreamRecord): Transition {
       taps: [...(stopping?.taps ?? []), ...taps.map(({ group }) => group)],
     },
     purge,
+    cleanup: record.intent.cleanup,
     former,
     rewinding: record.intent.rewinding,
     ended: record.intent.ended,
@@ -245,6 +249,7 @@ export function destroyed(record: StreamRecord, removeData: boolean): Transition
   const intent = {
     stopping,
     purge: isEmpty(toPurge) ? undefined : toPurge,
+    cleanup: cleanupOf(record, [record.intent.current, record.intent.previous, former]),
     resources: NO_RESOURCES,
     lastVersion: 0,
   };
