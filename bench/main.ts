@@ -117,7 +117,7 @@ await new Command('npm run bench --')
   .option('--size <bytes...>', "Payload sizes, in place of each suite's own.", positives)
   .addOption(new Option('--wire <forms...>', 'How stages are linked.').choices(WIRES).default(WIRES, 'all'))
   .addOption(new Option('--app <names...>', 'Connectors for the apps suite.').choices(APP_FILES))
-  .option('--rows <counts...>', 'Table sizes for the workflows suite.', positives)
+  .option('--rows <counts...>', 'Table sizes for the workflows and cdc suites.', positives)
   .option('--keys <counts...>', 'Numbers of keys for the state suite.', positives)
   .addOption(
     new Option('--query <numbers...>', 'Queries for the nexmark suite.').choices(Object.keys(QUERIES)),

@@ -1,43 +1,43 @@
 import * as z from 'zod';
-import { defineSink, type SinkHandler } from '../../sdk/index.ts';
+import { defineSink, invalidOption, PermanentError, type SinkHandler } from '../../sdk/index.ts';
 import {
   batchLimits,
   batchSizeOption,
   batchWaitOption,
   retryUnlessPermanent,
 } from '../../sdk/kit/sinks/index.ts';
-import {
-  datasourceOptions,
-  datasourceSpringOptions,
-  findColumn,
-  SqlClient,
-  unquoted,
-} from '../../connectors/sql/index.ts';
+import { changeEventOf, changeOptions } from '../../connectors/cdc/index.ts';
+import { datasourceOptions, datasourceSpringOptions, SqlClient } from '../../connectors/sql/index.ts';
 import { localeOptions } from '../../formats/locale/index.ts';
-import { DEFAULT_COLUMNS, parseColumns, rowMaker } from './jdbc/columns.ts';
-import { insertStatements } from './jdbc/insert.ts';
+import { ChangeWriter } from './jdbc/changes.ts';
 import { MarksTable } from './jdbc/marks.ts';
-import { describeTarget, initializes, initializeTable } from './jdbc/table.ts';
+import { rowWriter } from './jdbc/rows.ts';
+import { createsTables, describeTarget, initializes, initializeTable, schemaOf } from './jdbc/table.ts';
 import { BatchWriter } from './jdbc/writer.ts';
-
-/** How long the types of the columns are trusted, since the table may be altered while the stream runs. */
-const DESCRIBE_AGAIN_MS = 1000;
 
 export default defineSink({
   name: 'jdbc',
   description:
-    'Inserts or upserts messages into a PostgreSQL, MySQL, MariaDB or SQLite table, a batch at a time.',
+    'Inserts or upserts messages into a PostgreSQL, MySQL, MariaDB or SQLite table, or applies change events.',
   exactlyOnce: true,
   prefixes: ['jdbc.consumer', 'jdbc'],
   example:
     'http | jdbc --url=jdbc:postgresql://localhost/shop --table-name=orders --columns=id,city:address.city --key-columns=id --initialize=true',
   options: z.object({
-    tableName: z.string().min(1).default('messages').describe('The table, or `schema.table`.'),
+    tableName: z
+      .string()
+      .min(1)
+      .optional()
+      .describe(
+        'The table, or `schema.table`. By default `messages`, or for a change event its own table, which `{schema}` and `{table}` stand for.',
+      ),
     columns: z
       .array(z.string())
       .min(1)
-      .default(DEFAULT_COLUMNS)
-      .describe('Each `column`, which takes the JSON field of that name, or `column:expression`.'),
+      .optional()
+      .describe(
+        'Each `column`, which takes the JSON field of that name, or `column:expression`. By default `payload:payload.toString()`, or for a change event its own columns.',
+      ),
     optionalColumns: z
       .array(z.string())
       .default([])
@@ -52,8 +52,9 @@ export default defineSink({
       .string()
       .default('false')
       .describe(
-        'If the table is missing: `true` creates it with text columns, and a path runs that SQL file.',
+        'If the table is missing: `true` creates it, with text columns or those of a change event, and a path runs that SQL file.',
       ),
+    ...changeOptions,
     batchSize: batchSizeOption,
     idleTimeout: batchWaitOption,
     ...localeOptions,
@@ -62,39 +63,44 @@ export default defineSink({
   springOptions: datasourceSpringOptions,
   batch: { from: ({ batchSize, idleTimeout }) => batchLimits(batchSize, idleTimeout) },
   async create(options, context) {
-    const mappings = parseColumns(options.columns, options.optionalColumns);
-    const keys = options.keyColumns.map((name) =>
-      mappings.indexOf(findColumn(mappings, unquoted(name), '--columns')),
-    );
-    const request = { ...options, columns: mappings.map(({ name }) => name), keys };
-    const first = new SqlClient(options, { createFile: initializes(options.initialize) });
+    const { tableName, columns, initialize } = options;
+    if (columns && options.applyChanges)
+      invalidOption('A change event has its own columns.', 'Take out --columns or --apply-changes.');
+    const applyChanges = columns ? false : options.applyChanges;
+    const first = new SqlClient(options, { createFile: initializes(initialize) });
     const [all, idle] = [[first], [first]];
     context.onClose(() => Promise.all(all.map((client) => client.close())));
-    const isNew = await initializeTable(first, request);
     const conventions = { locale: options, zone: await first.timeZone() };
 
-    const describe = async (client: SqlClient) => {
-      const target = await describeTarget(client, request);
-      return {
-        rowOf: rowMaker(mappings, target.columns, conventions),
-        statementsOf: insertStatements(client.kind, target),
-        engineWithoutTransactions: target.engineWithoutTransactions,
-        hasKeys: keys.length > 0,
-        schema: target.schema,
-        expiresAt: performance.now() + DESCRIBE_AGAIN_MS,
-      };
-    };
-    let table = await describe(first);
-    const writer = new BatchWriter(new MarksTable(first.kind, table.schema, context.marksName), context);
-    await writer.prepare(first, table);
-    if (isNew) await writer.forget(first);
+    // Without --columns, only a message can say whether there is a table of payloads to find or create.
+    let writeRows =
+      applyChanges === false ? await rowWriter(first, options, conventions, context) : undefined;
+    let schema = '';
+    if (!writeRows && tableName && !tableName.includes('{') && !createsTables(initialize)) {
+      const request = { tableName, initialize, columns: [], keys: [] };
+      await initializeTable(first, request);
+      schema = schemaOf((await describeTarget(first, request)).name);
+    }
+    const changes = new ChangeWriter(options, conventions);
+    const changeBatches = new BatchWriter(new MarksTable(first.kind, schema, context.marksName), context);
 
     const write: SinkHandler = async (messages, batch) => {
       // With concurrency, each batch under way has a connection of its own.
       const client = idle.pop() ?? all[all.push(new SqlClient(options)) - 1]!;
       try {
-        if (performance.now() > table.expiresAt) table = await describe(client);
-        await writer.write(client, table, messages, batch);
+        const events =
+          applyChanges === false
+            ? []
+            : messages.flatMap((message) => changeEventOf(message, applyChanges) ?? []);
+        if (events.length === 0) {
+          writeRows ??= await rowWriter(client, options, conventions, context);
+          await writeRows(client, messages, batch);
+        } else if (events.length === messages.length) {
+          await changeBatches.write(client, await changes.prepare(client, events), messages, batch);
+        } else {
+          // The runtime then tries the batch in halves, until each is of one kind.
+          throw new PermanentError('The batch has both change events and other messages.');
+        }
       } finally {
         idle.push(client);
       }

@@ -10,6 +10,7 @@ import {
   type SinkBatch,
 } from '../../sdk/index.ts';
 import { convertEach, valueOrExpression, groupBy, retryUnlessPermanent } from '../../sdk/kit/sinks/index.ts';
+import { type ChangeEvent, changeEventOf, changeOptions, sameNames } from '../../connectors/cdc/index.ts';
 import {
   connectMongo,
   explainMongoError,
@@ -18,6 +19,7 @@ import {
   mongoSpringOptions,
   TRANSIENT_CODES,
 } from '../../connectors/mongodb/index.ts';
+import { currentEvents, operationOf } from './mongodb/changes.ts';
 
 /** The server's codes for a document that is too deep or too large, and for an illegal collection name. Each fails the whole command. */
 const BAD_COMMAND_CODES = new Set<unknown>([15, 73, 10_334]);
@@ -25,11 +27,11 @@ const UNWRITABLE = /^(BSON|RangeError|MongoInvalidArgument)/;
 
 interface Write {
   message: Message;
-  document: Document;
+  operation: AnyBulkWriteOperation;
 }
 
 // `$eq`, so that an `_id` such as {"$ne": 0} is a value and never a query.
-const operationOf = ({ document }: Write): AnyBulkWriteOperation =>
+const saving = (document: Document): AnyBulkWriteOperation =>
   document._id === undefined
     ? { insertOne: { document } }
     : { replaceOne: { filter: { _id: { $eq: document._id } }, replacement: document, upsert: true } };
@@ -51,10 +53,13 @@ function checkName(name: string): string {
 
 async function save(collection: Collection, writes: Write[], reject: SinkBatch['reject']) {
   // Two versions of one document must be written in their order.
-  const ordered = writes.some(({ document }) => document._id !== undefined);
+  const ordered = writes.some(({ operation }) => !('insertOne' in operation));
   while (writes.length > 0) {
     const refusals = await collection
-      .bulkWrite(writes.map(operationOf), { ordered })
+      .bulkWrite(
+        writes.map(({ operation }) => operation),
+        { ordered },
+      )
       .then(() => [], refusalsIn);
     for (const { index, errmsg } of refusals) reject(writes[index]!.message, `MongoDB refused: ${errmsg}`);
     // An ordered write stops at its first refusal.
@@ -65,25 +70,41 @@ async function save(collection: Collection, writes: Write[], reject: SinkBatch['
 export default defineSink({
   name: 'mongodb',
   description:
-    'Saves JSON payloads as MongoDB documents. One with an `_id` replaces the document that has it.',
+    'Saves JSON payloads as MongoDB documents, or applies change events. One with an `_id` replaces the document that has it.',
   prefixes: ['mongodb.consumer', 'mongodb'],
   springOptions: mongoSpringOptions,
   example: 'http | mongodb --uri=mongodb://localhost/shop --collection=orders',
   options: z
     .object({
-      collection: z.string().optional().describe('The collection to write to.'),
+      collection: z
+        .string()
+        .optional()
+        .describe(
+          "The collection to write to. For a change event, by default the one with its table's name.",
+        ),
       collectionExpression: option.expression().optional().describe('Gives the collection.'),
+      ...changeOptions,
       ...mongoOptions,
     })
     .refine(
-      (given) => !given.collection !== !given.collectionExpression,
-      'Give --collection or --collection-expression',
+      (given) => !given.collection || !given.collectionExpression,
+      'Give --collection or --collection-expression, and not both',
     ),
   async create(options, context) {
     const fixed = options.collection && checkName(options.collection);
     const nameOf = valueOrExpression(fixed, options.collectionExpression);
-    const collectionOf = (message: Message) => fixed || checkName(nameOf(message));
-    const { readDocument } = await loadMongoDocuments();
+    const { applyChanges, versionColumn, collectionExpression } = options;
+    const isNamed = Boolean(fixed || collectionExpression);
+    const refuseUnnamed = () =>
+      invalidOption(
+        'A message that is no change event has no collection.',
+        'Give --collection or --collection-expression.',
+      );
+    if (!isNamed && applyChanges === false) refuseUnnamed();
+    const tableNameOf = sameNames(
+      '--collection-expression="payload.source.schema + \'_\' + payload.source.table"',
+    );
+    const { readDocument, toDocument } = await loadMongoDocuments();
     const database = await connectMongo(options, context);
     const { w = 'majority', journal = true, wtimeoutMS } = database.writeConcern ?? {};
     const writeConcern = { w, journal, wtimeoutMS };
@@ -91,23 +112,42 @@ export default defineSink({
       invalidOption('With w=0, MongoDB would never say that a write failed.', 'Take it out of --uri.');
     // The ids that the driver generated for a batch that failed. A retry uses them again, so no document is stored twice.
     const madeIds = new WeakMap<Message, unknown>();
-    const writeOf = (message: Message): Write => {
-      const document = readDocument(message);
-      if (document._id === undefined && madeIds.has(message)) document._id = madeIds.get(message);
-      madeIds.delete(message);
-      return { message, document };
+    const writeOf = (message: Message, event: ChangeEvent | undefined): Write => {
+      if (versionColumn && !event) throw new PermanentError('--version-column is only for change events.');
+      let operation = event ? operationOf(event, toDocument) : saving(readDocument(message));
+      if ('insertOne' in operation && madeIds.has(message))
+        operation = saving({ ...operation.insertOne.document, _id: madeIds.get(message) });
+      return { message, operation };
     };
 
     return retryUnlessPermanent(async (messages, { reject }) => {
+      const events = new Map(
+        convertEach(messages, (each) => [each, changeEventOf(each, applyChanges)] as const, reject),
+      );
+      // Two tables of one name hold the stream back, which `groupBy` would make dead letters of.
+      for (const event of isNamed ? [] : events.values()) if (event) tableNameOf(event);
+      if (!isNamed && !applyChanges && [...events.values()].includes(undefined)) refuseUnnamed();
+      const collectionOf = (message: Message) =>
+        fixed || checkName(isNamed ? nameOf(message) : events.get(message)!.table);
+
       const begun: Write[][] = [];
       try {
-        for (const [name, some] of groupBy(messages, collectionOf, reject)) {
-          const writes = convertEach(some, writeOf, reject);
+        for (const [name, all] of groupBy([...events.keys()], collectionOf, reject)) {
+          const collection = database.collection(name, { writeConcern });
+          const changes = all.flatMap((message) => events.get(message) ?? []);
+          const current =
+            versionColumn && new Set(await currentEvents(collection, changes, versionColumn, toDocument));
+          const some = current
+            ? all.filter((message) => !events.get(message) || current.has(events.get(message)!))
+            : all;
+          const writes = convertEach(some, (message) => writeOf(message, events.get(message)), reject);
           begun.push(writes);
-          await save(database.collection(name, { writeConcern }), writes, reject);
+          await save(collection, writes, reject);
         }
       } catch (error) {
-        for (const { message, document } of begun.flat()) madeIds.set(message, document._id);
+        for (const { message, operation } of begun.flat())
+          if ('insertOne' in operation && operation.insertOne.document._id)
+            madeIds.set(message, operation.insertOne.document._id);
         throw error;
       }
     });

@@ -1,5 +1,6 @@
 import type { Bench, BrokerBench, BrokerName } from '../harness/suite.ts';
 import { appsSuite } from './apps.ts';
+import { cdcSuite } from './cdc.ts';
 import { eventsSuite } from './events.ts';
 import { httpSuite } from './http.ts';
 import { idleSuite } from './idle.ts';
@@ -25,6 +26,7 @@ export const BROKER_SUITES: Record<string, { skips?: BrokerName[]; run(bench: Br
 export const OTHER_SUITES: Record<string, (bench: Bench) => Promise<void>> = {
   run: runSuite,
   events: eventsSuite,
+  cdc: cdcSuite,
   server: serverSuite,
   tasks: async ({ report }) => report(...(await (await import('../tasks.ts')).benchTasks())),
   async workflows({ options, report, attempt }) {

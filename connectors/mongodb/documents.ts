@@ -70,6 +70,9 @@ function toBson(value: unknown): unknown {
   return fields;
 }
 
+/** Turns parsed Extended JSON into a document, in place. */
+export const toDocument = (fields: object) => toBson(fields) as Document;
+
 /** The document that a message's payload describes. */
 export function readDocument(message: Message): Document {
   const value = message.json<unknown>(VERBATIM);

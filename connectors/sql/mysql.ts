@@ -22,7 +22,7 @@ const EXACT_VALUES = {
   jsonStrings: true,
 };
 
-function configOf(server: SqlServer, secure: boolean): mysql.ConnectionOptions {
+export function configOf(server: SqlServer, secure: boolean): mysql.ConnectionOptions {
   const { host, port, database, user, password, allowPublicKeyRetrieval } = server;
   return {
     ...(host.startsWith('/') ? { socketPath: host } : { host, port }),

@@ -61,7 +61,7 @@ function typeOf(id: number, modifier: number, arrays: ArrayTypes): ColumnType {
 }
 
 /** Splits PostgreSQL's text for an array, such as `{1,NULL,"a b"}`. */
-const parseArray = pg.types.getTypeParser(TEXT_ARRAY) as unknown as (text: string) => ArrayItems;
+export const parseArray = pg.types.getTypeParser(TEXT_ARRAY) as unknown as (text: string) => ArrayItems;
 
 /** In an array, booleans and bytes are text too. */
 function elementWriter(type: ColumnType): Column['json'] {

@@ -26,7 +26,7 @@ const EXACT_VALUES: pg.CustomTypesConfig = {
       : (text: string) => text,
 };
 
-function configOf(server: SqlServer, secure: boolean): pg.ClientConfig {
+export function configOf(server: SqlServer, secure: boolean): pg.ClientConfig {
   const { host, port, database, user, password, options, application = 'millrace' } = server;
   const anyHost = server.tls === 'verify-full' ? {} : { checkServerIdentity: () => undefined };
   return {

@@ -54,7 +54,7 @@ const SENT = {
 const PIPED = { 'source stdin': 'an ERROR\nfine\n', 'sink stdout': ' an ERROR\n' };
 /** Their examples are run beside their services. */
 const NEEDS_A_SERVICE =
-  /^(groovy|jdbc|lookup|pgcopy|kafka|rabbit|mqtt|redis|mongodb|s3|s?ftp|tcp|syslog|websocket|elasticsearch|http-request|http-poll|mail|task-launcher)$/;
+  /^(groovy|cdc|debezium|jdbc|lookup|pgcopy|kafka|rabbit|mqtt|redis|mongodb|s3|s?ftp|tcp|syslog|websocket|elasticsearch|http-request|http-poll|mail|task-launcher)$/;
 
 const apps = builtinManifests().filter(({ type }) => type !== 'task');
 const exampleOf = (id: string) => apps.find(({ type, name }) => `${type} ${name}` === id).example;

@@ -1,10 +1,11 @@
-// The two calls of Elasticsearch's REST API that the sink makes, with failover between nodes.
+// The calls of Elasticsearch's REST API that the sink makes, with failover between nodes.
 import { readFile } from 'node:fs/promises';
 import * as z from 'zod';
 import { option, PermanentError, tryParseJson, UnavailableError } from '../../../sdk/index.ts';
 import { HttpClient } from '../../../connectors/http/index.ts';
 
 const BULK_PATH = '_bulk?filter_path=errors,items.*._index,items.*.status,items.*.error';
+const TRUNCATE_PAGE = '{"size":5000,"_source":false,"sort":["_doc"]}';
 /** `_mget` returns the documents of a whole batch. */
 const MAX_REPLY_BYTES = 256 * 1024 ** 2;
 
@@ -40,11 +41,18 @@ export interface BulkItem {
   error?: { type: string; reason: string };
 }
 
+interface SearchReply {
+  _shards: { failed: number };
+  hits: { hits: { _index: string; _id: string; _routing?: string }[] };
+}
+
 export interface Cluster {
   /** Resolves to an item for each action, or to none if all succeeded. */
   bulk: (lines: string) => Promise<Record<string, BulkItem>[]>;
   /** Resolves to the source of each document, or to undefined for one that cannot be read. */
   documents: (ids: { _index: string; _id: string | undefined }[]) => Promise<unknown[]>;
+  /** Deletes every document of an index, and keeps its mappings. */
+  truncate: (index: string) => Promise<void>;
   close: () => Promise<void>;
 }
 
@@ -62,7 +70,7 @@ export async function connect(options: z.output<z.ZodObject<typeof clusterOption
   async function post<T>(
     path: string,
     contentType: string,
-    body: string,
+    body: string | undefined,
     interpret: (status: number, text: string) => T | undefined,
   ): Promise<T> {
     const url = new URL(path, nodes[failures % nodes.length]);
@@ -84,7 +92,29 @@ export async function connect(options: z.output<z.ZodObject<typeof clusterOption
     }
   }
 
-  return {
+  async function someDocuments(index: string) {
+    const path = (action: string) => `${encodeURIComponent(index)}/${action}?ignore_unavailable=true`;
+    const complete = (status: number, text: string) => {
+      const reply = tryParseJson(text) as SearchReply | undefined;
+      return status === 200 && reply?._shards.failed === 0 ? reply : undefined;
+    };
+    await post(path('_refresh'), 'application/json', undefined, complete);
+    return (await post(path('_search'), 'application/json', TRUNCATE_PAGE, complete)).hits.hits;
+  }
+
+  const cluster: Cluster = {
+    // `_delete_by_query` is in a module that not every cluster has, and takes longer than a request may.
+    async truncate(index) {
+      if (/[*,:]|^[_.-]|^$/.test(index)) throw new PermanentError(`"${index}" does not name one index.`);
+      for (let hits; (hits = await someDocuments(index)).length > 0;) {
+        const lines = hits.map(
+          ({ _index, _id, _routing }) =>
+            `${JSON.stringify({ delete: { _index, _id, routing: _routing } })}\n`,
+        );
+        const error = (await cluster.bulk(lines.join(''))).find((item) => item.delete!.error)?.delete!.error;
+        if (error) throw new UnavailableError(`Elasticsearch refused: ${error.type}: ${error.reason}`);
+      }
+    },
     bulk: (lines) =>
       post(BULK_PATH, 'application/x-ndjson', lines, (status, text) => {
         const reply = tryParseJson(text) as
@@ -102,4 +132,5 @@ export async function connect(options: z.output<z.ZodObject<typeof clusterOption
       }),
     close: () => client.close(),
   };
+  return cluster;
 }

@@ -10,6 +10,9 @@ import {
 } from '../../../connectors/sql/index.ts';
 import type { Target } from './table.ts';
 
+/** A replica takes the source's values even for columns that would generate their own. */
+type InsertTarget = Omit<Target, 'engineWithoutTransactions'> & { isReplica?: boolean };
+
 const MAX_ROWS = 512;
 /** SQLite binds 32,766 values to a statement, and the others twice that. */
 const MAX_VALUES = 32_000;
@@ -33,36 +36,60 @@ export function explainConflict(error: unknown): never {
 
 function onConflict(
   kind: SqlKind,
-  { name: table, keys: places, hasOtherUniqueKey }: Target,
+  { name: table, keys: places, hasOtherUniqueKey, version }: InsertTarget,
   columns: string[],
 ): string {
   if (places.length === 0) return '';
   const keys = places.map((at) => columns[at]!);
   const others = columns.filter((name) => !keys.includes(name));
+  const versioned = version === undefined ? undefined : columns[version]!;
   if (kind === 'mysql') {
-    const changes = (others.length > 0 ? others : keys).map((name) => `${name} = values(${name})`);
+    const isCurrent = `coalesce(values(${versioned}) >= ${versioned}, true)`;
+    // Each assignment sees those before it, so the version changes last.
+    const changes = (others.length > 0 ? others : keys)
+      .toSorted((one, other) => Number(one === versioned) - Number(other === versioned))
+      .map(
+        (name) => `${name} = ${versioned ? `if(${isCurrent}, values(${name}), ${name})` : `values(${name})`}`,
+      );
     if (hasOtherUniqueKey) changes.unshift(sameKeyGuard(table, keys));
     return ` on duplicate key update ${changes.join(', ')}`;
   }
   const changes = others.map((name) => `${name} = excluded.${name}`).join(', ');
-  return ` on conflict (${keys.join(', ')}) do ${changes ? `update set ${changes}` : 'nothing'}`;
+  const where = versioned ? ` where coalesce(excluded.${versioned} >= ${table}.${versioned}, true)` : '';
+  return ` on conflict (${keys.join(', ')}) do ${changes ? `update set ${changes}${where}` : 'nothing'}`;
 }
 
-/** PostgreSQL refuses to change a row twice in one statement. A key with a NULL in it conflicts with nothing. */
+/** A key with a NULL in it conflicts with nothing. */
+function identityOf(row: Row, keys: number[]): unknown {
+  const key = keys.map((at) => row[at] ?? null);
+  return key.every((value) => typeof value !== 'object') ? JSON.stringify(key.map(String)) : row;
+}
+
+/** PostgreSQL refuses to change a row twice in one statement. */
 function lastOfEachKey(rows: Row[], keys: number[]): Row[] {
   const latest = new Map<unknown, Row>();
-  for (const row of rows) {
-    const key = keys.map((at) => row[at] ?? null);
-    const isPlain = key.every((value) => typeof value !== 'object');
-    latest.set(isPlain ? JSON.stringify(key.map(String)) : row, row);
-  }
+  for (const row of rows) latest.set(identityOf(row, keys), row);
   return [...latest.values()];
 }
 
+/** The first row of each key, then the second, and so on, for when the database decides which of them stays. */
+function inRounds(rows: Row[], keys: number[]): Row[][] {
+  const rounds: Row[][] = [];
+  const counts = new Map<unknown, number>();
+  for (const row of rows) {
+    const identity = identityOf(row, keys);
+    const round = counts.get(identity) ?? 0;
+    counts.set(identity, round + 1);
+    (rounds[round] ??= []).push(row);
+  }
+  return rounds;
+}
+
 /** If the target has keys, a row replaces the one with the same key. */
-export function insertStatements(kind: SqlKind, target: Target): (rows: Row[]) => Statement[] {
+export function insertStatements(kind: SqlKind, target: InsertTarget): (rows: Row[]) => Statement[] {
   const names = target.columns.map(({ name }) => quoteIdentifier(name, kind));
-  const head = `insert into ${target.name} (${names.join(', ')}) values `;
+  const overriding = kind === 'postgres' && target.isReplica ? ' overriding system value' : '';
+  const head = `insert into ${target.name} (${names.join(', ')})${overriding} values `;
   const tail = onConflict(kind, target, names);
   const maxRows = Math.min(MAX_ROWS, Math.floor(MAX_VALUES / names.length));
 
@@ -74,8 +101,7 @@ export function insertStatements(kind: SqlKind, target: Target): (rows: Row[]) =
     return { sql: head + tuples.join(',') + tail, values };
   }
 
-  return (all) => {
-    const rows = kind === 'postgres' && target.keys.length > 0 ? lastOfEachKey(all, target.keys) : all;
+  function statementsOf(rows: Row[]): Statement[] {
     const statements: Statement[] = [];
     for (let at = 0, count = 0; at < rows.length; at += count) {
       count = Math.min(maxRows, rows.length - at);
@@ -84,5 +110,10 @@ export function insertStatements(kind: SqlKind, target: Target): (rows: Row[]) =
       statements.push(statementOf(rows.slice(at, at + count)));
     }
     return statements;
-  };
+  }
+
+  if (kind !== 'postgres' || target.keys.length === 0) return statementsOf;
+  if (target.version !== undefined) return (rows) => inRounds(rows, target.keys).flatMap(statementsOf);
+  // Change events are merged by key already.
+  return target.isReplica ? statementsOf : (rows) => statementsOf(lastOfEachKey(rows, target.keys));
 }

@@ -13,14 +13,17 @@ import {
 } from '../../../connectors/sql/index.ts';
 import { textOf } from '../../../formats/text/index.ts';
 
+/** How long the types of the columns are trusted, since the table may be altered while the stream runs. */
+export const DESCRIBE_AGAIN_MS = 1000;
+
 /** The table, with only the columns of --columns, in that order. */
 export interface Target extends Table {
   /** The indexes in `columns` of --key-columns. */
   keys: number[];
+  /** The index in `columns` of --version-column. */
+  version?: number;
   /** Only set for MySQL. */
   hasOtherUniqueKey: boolean;
-  /** The start of `name` that names a schema, with its dot. It may be empty. */
-  schema: string;
   engineWithoutTransactions: string | undefined;
 }
 
@@ -29,6 +32,7 @@ export interface TableRequest {
   columns: string[];
   /** Indexes in `columns`. */
   keys: number[];
+  version?: number;
   initialize: string;
 }
 
@@ -36,7 +40,7 @@ export interface TableRequest {
 const folded = (kind: SqlKind, name: string) => (kind === 'postgres' ? name.toLowerCase() : name);
 
 /** The quoted names that `schema.table` may mean: first as SQL would read it, and then as it is spelled. */
-function spellingsOf(kind: SqlKind, tableName: string): string[] {
+export function spellingsOf(kind: SqlKind, tableName: string): string[] {
   const parts = tableName.match(/"[^"]*"|`[^`]*`|[^.]+/g) ?? [];
   const quoted = (names: string[]) => names.map((name) => quoteIdentifier(name, kind)).join('.');
   const asSql = parts.map((part) => (part === unquoted(part) ? folded(kind, part) : unquoted(part)));
@@ -68,7 +72,7 @@ async function readScript(location: string): Promise<string> {
  * Resolves to whether a MySQL table has a unique key besides this one. The other databases refuse an upsert on columns
  * that are no unique key, where MySQL would add a second row, so that is checked here.
  */
-async function checkUniqueKey(client: SqlClient, table: string, keys: string[]): Promise<boolean> {
+export async function checkUniqueKey(client: SqlClient, table: string, keys: string[]): Promise<boolean> {
   const { rows } = await client.query({ sql: `show index from ${table}` });
   const indexes = new Map<unknown, string[]>();
   for (const [, isRepeatable, index, , column] of rows)
@@ -81,6 +85,12 @@ async function checkUniqueKey(client: SqlClient, table: string, keys: string[]):
   );
 }
 
+/** The start of a quoted name that names a schema, with its dot. It may be empty. */
+export const schemaOf = (name: string) => name.replace(/(?:"[^"]*")+$|(?:`[^`]*`)+$/, '');
+
+/** Whether --initialize is true, as opposed to false or a script. */
+export const createsTables = (initialize: string) => /^(true|yes|on|1)$/i.test(initialize);
+
 export const initializes = (initialize: string) => !/^(false|no|off|0|)$/i.test(initialize);
 
 /**
@@ -91,7 +101,7 @@ export async function initializeTable(client: SqlClient, request: TableRequest):
   const { tableName, initialize } = request;
   const spellings = spellingsOf(client.kind, tableName);
   if (!initializes(initialize) || (await findTable(client, spellings))) return false;
-  const isScript = !/^(true|yes|on|1)$/i.test(initialize);
+  const isScript = !createsTables(initialize);
   const sql = isScript ? await readScript(initialize) : creation(client.kind, spellings[0]!, request);
   await client.script(sql).catch(async (error: unknown) => {
     // Another instance may have created the table at the same moment.
@@ -118,8 +128,8 @@ export async function describeTarget(client: SqlClient, request: TableRequest): 
     name: table.name,
     columns,
     keys,
+    version: request.version,
     hasOtherUniqueKey,
-    schema: table.name.replace(/(?:"[^"]*")+$|(?:`[^`]*`)+$/, ''),
     engineWithoutTransactions: await engineWithoutTransactions(client, tableName),
   };
 }

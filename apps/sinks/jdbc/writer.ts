@@ -1,17 +1,18 @@
 // Writes a batch and its marks in one transaction, so that the table gets each message once.
 import { type HandlerContext, type Message, PermanentError, type SinkBatch } from '../../../sdk/index.ts';
-import { convertEach } from '../../../sdk/kit/sinks/index.ts';
-import type { Row, SqlClient, Statement } from '../../../connectors/sql/index.ts';
+import type { SqlClient, Statement } from '../../../connectors/sql/index.ts';
 import { explainConflict } from './insert.ts';
 import { MarksRefusedError, type MarksTable } from './marks.ts';
 
 /** How soon the bookkeeping table is tried again after the database has refused it. */
 const PREPARE_AGAIN_MS = 10_000;
 
-/** The sink's table, as it was last described. */
-export interface Inserts {
-  rowOf: (message: Message) => Row;
-  statementsOf: (rows: Row[]) => Statement[];
+/** A statement, or several that depend on each other's results. */
+export type Step = Statement | ((client: SqlClient) => Promise<void>);
+
+/** How to write messages to the sink's tables, as they were last described. */
+export interface Writes {
+  stepsOf: (messages: Message[], reject: SinkBatch['reject']) => Step[];
   /** Set if the table cannot roll back. */
   engineWithoutTransactions: string | undefined;
   hasKeys: boolean;
@@ -23,8 +24,9 @@ class StaleMarksError extends Error {}
 const areSame = (one: Message[], other: Message[]) =>
   one === other || (one.length === other.length && one.every((message, at) => message === other[at]));
 
-async function runAll(client: SqlClient, statements: Statement[]): Promise<void> {
-  for (const statement of statements) await client.run(statement).catch(explainConflict);
+async function runAll(client: SqlClient, steps: Step[]): Promise<void> {
+  for (const step of steps)
+    await (typeof step === 'function' ? step(client) : client.run(step)).catch(explainConflict);
 }
 
 export class BatchWriter {
@@ -43,7 +45,7 @@ export class BatchWriter {
   }
 
   /** Decides whether marks are stored, and says so if they are not. */
-  async prepare(client: SqlClient, { engineWithoutTransactions: engine }: Inserts): Promise<void> {
+  async prepare(client: SqlClient, { engineWithoutTransactions: engine }: Writes): Promise<void> {
     // A run ends with its process, so nothing would read its marks.
     if (this.#context.inProcess) return;
     if (engine) {
@@ -65,32 +67,32 @@ export class BatchWriter {
     if (this.#marks) await this.#table.store(client, (this.#marks = ''));
   }
 
-  async write(client: SqlClient, inserts: Inserts, messages: Message[], batch: SinkBatch): Promise<void> {
+  async write(client: SqlClient, writes: Writes, messages: Message[], batch: SinkBatch): Promise<void> {
     // The first refusal may only mean that the bookkeeping table or the row was removed, which `prepare` mends.
     for (let refusals = 0; ; refusals++) {
-      await this.prepare(client, inserts);
+      await this.prepare(client, writes);
       if (this.#marks === undefined) break;
       try {
-        return await this.#writeOnce(client, inserts, batch, this.#marks);
+        return await this.#writeOnce(client, writes, batch, this.#marks);
       } catch (error) {
         if (!(error instanceof MarksRefusedError)) throw error;
         this.#marks = undefined;
         if (refusals > 0) this.#goOnWithoutMarks(error);
       }
     }
-    if (inserts.engineWithoutTransactions && !inserts.hasKeys)
-      return this.#writeRowByRow(client, inserts, messages, batch);
-    const statements = inserts.statementsOf(convertEach(messages, inserts.rowOf, batch.reject));
-    const run = () => runAll(client, statements);
-    await (statements.length > 1 ? client.transaction(run) : run());
+    if (writes.engineWithoutTransactions && !writes.hasKeys)
+      return this.#writeRowByRow(client, writes, messages, batch);
+    const steps = writes.stepsOf(messages, batch.reject);
+    const run = () => runAll(client, steps);
+    await (steps.length > 1 ? client.transaction(run) : run());
   }
 
   /** The rows go first and the marks are checked afterwards, so that instances wait only for each other's commits. */
-  async #writeOnce(client: SqlClient, inserts: Inserts, batch: SinkBatch, assumed: string): Promise<void> {
+  async #writeOnce(client: SqlClient, writes: Writes, batch: SinkBatch, assumed: string): Promise<void> {
     const messages = batch.unwritten(assumed);
-    const statements = inserts.statementsOf(convertEach(messages, inserts.rowOf, batch.reject));
+    const steps = writes.stepsOf(messages, batch.reject);
     const write = async () => {
-      await runAll(client, statements);
+      await runAll(client, steps);
       const stored = await this.#table.lock(client);
       if (stored !== assumed && !areSame(messages, batch.unwritten(stored))) throw new StaleMarksError();
       const marks = batch.marksAfter(stored);
@@ -104,17 +106,18 @@ export class BatchWriter {
       // A repeat may break a unique key before the marks are reached, and must not be dead-lettered for it.
       const stored = (this.#marks = await this.#table.read(client));
       if (error instanceof PermanentError && areSame(messages, batch.unwritten(stored))) throw error;
-      await this.#writeOnce(client, inserts, batch, stored);
+      await this.#writeOnce(client, writes, batch, stored);
     }
   }
 
   /** A statement that failed halfway would leave some of its rows, and nobody would know which. */
-  async #writeRowByRow(client: SqlClient, inserts: Inserts, messages: Message[], { reject }: SinkBatch) {
+  async #writeRowByRow(client: SqlClient, writes: Writes, messages: Message[], { reject }: SinkBatch) {
     const left = messages.filter((message) => !this.#inserted.has(message));
-    for (const [message, row] of convertEach(left, (each) => [each, inserts.rowOf(each)] as const, reject)) {
+    for (const message of left) {
       try {
-        await runAll(client, inserts.statementsOf([row]));
-        this.#inserted.add(message);
+        const steps = writes.stepsOf([message], reject);
+        await runAll(client, steps);
+        if (steps.length > 0) this.#inserted.add(message);
       } catch (error) {
         if (!(error instanceof PermanentError)) throw error;
         reject(message, error);

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import sink from '../../../apps/sinks/elasticsearch.ts';
 import { runApp } from '../../../runtime/testing.ts';
 import { started } from '../../support/apps.ts';
+import { ROW_CHANGES, rowChange } from '../cdc/row-changes.ts';
 import { startElasticsearch } from '../rigs/elasticsearch.ts';
 import { exampleOptions, expectHeldBack, faultyNetwork, reasons } from './storage-support.ts';
 import { events } from './sql-contract.ts';
@@ -85,4 +86,23 @@ test('an outage loses nothing, and ends when any node is back', async () => {
   second.accept();
   await app.finish();
   expect(await countOf('outage')).toBe(600);
+});
+
+test("a table's changes are applied to the index of its name, and a newer version is kept", async () => {
+  const options = { ...rig.options, index: 'copy-{table}' };
+  const stored = async () => {
+    await rig.request('POST', 'copy-orders/_refresh');
+    return (await rig.request('GET', 'copy-orders/_search?sort=id')).hits.hits.map(({ _id, _source }) => [
+      _id,
+      _source,
+    ]);
+  };
+  for (const batch of [ROW_CHANGES.slice(0, 1), ROW_CHANGES.slice(1, 2), ROW_CHANGES.slice(2)])
+    expect(reasons((await runApp(sink, options, batch)).deadLetters)).toEqual([]);
+  const kept = [['2', { id: 2, version: 10, body: 'kept' }]];
+  expect(await stored()).toEqual(kept);
+  await runApp(sink, { ...options, versionColumn: 'version' }, [
+    rowChange('u', { id: 2, version: 9, body: 'stale' }),
+  ]);
+  expect(await stored()).toEqual(kept);
 });

@@ -26,6 +26,8 @@ export interface DatabaseRig {
 export interface DatabaseRigOptions {
   /** The address to listen on, such as a container network's gateway. */
   host?: string;
+  /** Sets the server up for change capture. */
+  logsChanges?: boolean;
 }
 
 export const DATABASE_USER = 'millrace';

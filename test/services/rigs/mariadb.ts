@@ -16,6 +16,9 @@ const ACCOUNT = `create user if not exists '${DATABASE_USER}'@'%' identified by 
 grant all on *.* to '${DATABASE_USER}'@'%' with grant option;
 `;
 
+const BINLOG = ['--log-bin=binlog', '--server-id=1', '--binlog-format=ROW', '--binlog-row-metadata=FULL'];
+const GTIDS = ['--gtid-mode=ON', '--enforce-gtid-consistency=ON'];
+
 async function execute(url: string, statement: string) {
   const connection = await createConnection(url);
   return connection.query(statement).finally(() => connection.end());
@@ -73,7 +76,7 @@ export async function startMariadb(options: DatabaseRigOptions = {}): Promise<Da
   return start(
     'mariadb',
     ['mariadb-install-db', '--skip-test-db', small],
-    ['/usr/sbin/mariadbd', small],
+    ['/usr/sbin/mariadbd', small, ...(options.logsChanges ? BINLOG : [])],
     options,
   );
 }
@@ -84,7 +87,12 @@ export async function startMysql(options: DatabaseRigOptions = {}): Promise<Data
   return start(
     'mysql',
     [mysqld, '--initialize-insecure'],
-    [mysqld, '--mysqlx=off', '--skip-log-bin', '--performance-schema=off'],
+    [
+      mysqld,
+      '--mysqlx=off',
+      '--performance-schema=off',
+      ...(options.logsChanges ? [...BINLOG, ...GTIDS] : ['--skip-log-bin']),
+    ],
     options,
   );
 }

@@ -39,6 +39,8 @@ export async function startPostgres(options: DatabaseRigOptions = {}): Promise<D
         const access = [`--username=${DATABASE_USER}`, `--pwfile=${passwordFile}`, '--auth=scram-sha-256'];
         await run(join(bin, 'initdb'), ['-D', data, '--no-sync', ...locale, ...access], user);
         appendFileSync(join(data, 'pg_hba.conf'), 'host all all all scram-sha-256\n');
+        if (options.logsChanges)
+          appendFileSync(join(data, 'postgresql.conf'), 'wal_level = logical\nmax_replication_slots = 50\n');
         return {
           command: [join(bin, 'postgres'), '-D', data, '-h', host, '-p', String(port), '-k', directory, '-F'],
         };

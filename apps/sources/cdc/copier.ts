@@ -1,0 +1,147 @@
+// Copies existing rows while the log is read, with no lock and no write to the database.
+//
+// A chunk is read, and then held until the log has reached the position that it had just after that. A row that changes
+// meanwhile is dropped from the chunk, since its event has the whole row. So no event is followed by an older state of
+// its row. A table without a key is read whole, and the changes that this read already includes are skipped.
+import type {
+  CapturedDatabase,
+  CapturedRow,
+  CapturedTable,
+  Change,
+  Chunk,
+  ListedTable,
+} from '../../../connectors/cdc/index.ts';
+import type { Progress } from './progress.ts';
+
+const FIRST_CHUNK_ROWS = 16;
+const CHUNK_BYTES = 1024 * 1024;
+
+export interface CopierParts {
+  database: CapturedDatabase;
+  progress: Progress;
+  maxRows: number;
+  signal: AbortSignal;
+  send: (change: Change) => void;
+  flush: () => Promise<void>;
+}
+
+/** A step that waits for the log. Without a chunk, it is the truncation before a table is copied again. */
+interface Held {
+  table: ListedTable;
+  until: string;
+  chunk?: Chunk;
+  /** The keys that have changed since the chunk was read. */
+  changed: Set<string | undefined>;
+}
+
+export class Copier {
+  readonly #parts: CopierParts;
+  #tables: ListedTable[] = [];
+  #held: Held | undefined;
+  /** The size of the last chunk's rows decides how many the next has. */
+  #limit = { id: '', rows: 0 };
+
+  constructor(parts: CopierParts) {
+    this.#parts = parts;
+  }
+
+  /** The tables that are still to be copied. */
+  get left(): ListedTable[] {
+    return this.#tables.filter(({ id }) => this.#parts.progress.tables.get(id)?.copy);
+  }
+
+  get isWaitingForLog(): boolean {
+    return this.#held !== undefined;
+  }
+
+  /** Takes in the tables that the database has now. What is held of a copy that starts again is dropped. */
+  list(tables: ListedTable[], copies: boolean): void {
+    const { progress } = this.#parts;
+    const copyInHand = () => this.#held && progress.tables.get(this.#held.table.id)?.copy;
+    const before = copyInHand();
+    progress.list((this.#tables = tables), copies);
+    if (copyInHand() !== before) this.#held = undefined;
+  }
+
+  replace(id: string): void {
+    this.#parts.progress.update(id, { version: null, copy: undefined });
+    if (this.#held?.table.id === id) this.#held = undefined;
+  }
+
+  /** Takes note of a change from the log. False if the copy has it, or will, so that it must not be sent. */
+  admit({ op, table, key, oldKey, transaction }: Change): boolean {
+    const { progress, database } = this.#parts;
+    const held = this.#held;
+    if (held?.chunk && held.table.id === table.id) {
+      if (op === 't') held.chunk.rows = [];
+      held.changed.add(key).add(oldKey);
+    }
+    const { copy, snapshot } = progress.tables.get(table.id) ?? {};
+    if (snapshot && database.snapshotIncludes!(snapshot.includes, transaction!)) return false;
+    return !copy || table.key.length > 0;
+  }
+
+  /** Reads the next rows, unless some are held. False if there is nothing to do just now. */
+  async read(): Promise<boolean> {
+    if (this.#held) return false;
+    // A table that cannot be read yet does not hold up the others.
+    for (const table of this.left) if (await this.#readFrom(table)) return true;
+    return false;
+  }
+
+  /** Sends what is held, once the log has been read far enough. */
+  reach(position: string): void {
+    const { database, progress } = this.#parts;
+    for (const [id, { snapshot }] of progress.tables)
+      if (snapshot && database.hasReached(position, snapshot.until))
+        progress.update(id, { snapshot: undefined });
+    if (!this.#held || !database.hasReached(position, this.#held.until)) return;
+    const { table, chunk, changed } = this.#held;
+    this.#held = undefined;
+    if (!chunk) {
+      this.#parts.send({ op: 't', table, time: Date.now(), place: '' });
+      return progress.update(table.id, { copy: {} });
+    }
+    this.#send(
+      chunk.table,
+      changed.size > 0 ? chunk.rows.filter(({ key }) => !changed.has(key)) : chunk.rows,
+    );
+    progress.update(table.id, { copy: chunk.next === undefined ? undefined : { from: chunk.next } });
+  }
+
+  async #readFrom(table: ListedTable): Promise<boolean> {
+    const { database, progress, maxRows } = this.#parts;
+    const { from, truncates } = progress.tables.get(table.id)!.copy!;
+    if (!truncates && !table.isChunked) return this.#copyWhole(table);
+    let chunk: Chunk | undefined;
+    if (!truncates) {
+      const limit = Math.min(maxRows, this.#limit.id === table.id ? this.#limit.rows : FIRST_CHUNK_ROWS);
+      if (!(chunk = await database.readChunk(table, from, limit))) return false;
+      const bytes = chunk.rows.reduce((total, { json }) => total + json.length, 1);
+      this.#limit = { id: table.id, rows: Math.min(8 * limit, Math.ceil((CHUNK_BYTES * limit) / bytes)) };
+    }
+    this.#held = { table, chunk, until: await database.end(), changed: new Set() };
+    return true;
+  }
+
+  /** The log waits meanwhile. After a crash, the table is truncated and read again. */
+  async #copyWhole(listed: ListedTable): Promise<boolean> {
+    const { database, progress, flush, signal } = this.#parts;
+    const snapshot = await database.readSnapshot!(listed);
+    if (!snapshot) return false;
+    const { table, pages, includes, until } = snapshot;
+    progress.update(listed.id, { copy: { truncates: true } });
+    for await (const rows of pages) {
+      signal.throwIfAborted();
+      this.#send(table, rows);
+      await flush();
+    }
+    progress.update(listed.id, { copy: undefined, snapshot: { includes, until } });
+    return true;
+  }
+
+  #send(table: CapturedTable, rows: CapturedRow[]): void {
+    const time = Date.now();
+    for (const { key, json } of rows) this.#parts.send({ op: 'r', table, key, after: json, time, place: '' });
+  }
+}

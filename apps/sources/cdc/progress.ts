@@ -1,0 +1,87 @@
+// What the source keeps in its state: its position in the log, and how far each table is copied.
+import type { State } from '../../../sdk/index.ts';
+import type { ListedTable } from '../../../connectors/cdc/index.ts';
+
+const POSITION = 'position';
+const TABLE = 'table ';
+
+export interface StoredPosition {
+  /** After the last transaction that is sent whole. */
+  position: string;
+  /** Of the next one, how many changes are sent, by table. */
+  part?: { transaction: string; sent: [table: string, count: number][] };
+}
+
+export interface TableProgress {
+  /** `ListedTable.version`, with the key. It is null once the table is gone or replaced. */
+  version: string | null;
+  columns: string[];
+  /** Absent once the copy is done. */
+  copy?: {
+    /** Where the next chunk starts. */
+    from?: unknown;
+    /** Rows that are no longer there may have been sent, so a truncation must come first. */
+    truncates?: boolean;
+  };
+  /** For a table that was copied whole: the transactions that the copy has already, until the log is past them. */
+  snapshot?: { includes: string; until: string };
+}
+
+const versionOf = ({ version, key }: ListedTable) => JSON.stringify([version, key]);
+
+/** What is to be done about a table as it is now. */
+function progressOf(table: ListedTable, known: TableProgress | undefined, copies: boolean): TableProgress {
+  const now = { version: versionOf(table), columns: table.columns?.map(([name]) => name) ?? [] };
+  if (!copies) return now;
+  if (!known) return { ...now, copy: {} };
+  if (known.version !== now.version) return { ...now, copy: { truncates: true } };
+  const added = now.columns.filter((name) => !known.columns.includes(name));
+  const mayBeRenamed = known.columns.some((name) => !now.columns.includes(name));
+  // The log does not have the values that existing rows get for a new column.
+  if (!added.some((name) => mayBeRenamed || table.filledColumns.includes(name))) return { ...known, ...now };
+  return { ...now, copy: { truncates: known.copy?.truncates || !table.isChunked } };
+}
+
+/** Changes are kept here until `store`, which is called together with the commit of their events. */
+export class Progress {
+  readonly tables = new Map<string, TableProgress>();
+  readonly stored: StoredPosition | undefined;
+  readonly #state: State;
+  readonly #changed = new Set<string>();
+
+  constructor(state: State) {
+    this.#state = state;
+    this.stored = state.get<StoredPosition>(POSITION);
+    for (const name of state.keys())
+      if (name.startsWith(TABLE)) this.tables.set(name.slice(TABLE.length), state.get<TableProgress>(name)!);
+  }
+
+  get hasChanges(): boolean {
+    return this.#changed.size > 0;
+  }
+
+  update(id: string, changes: Partial<TableProgress>): void {
+    const known = this.tables.get(id);
+    if (known) this.#set(id, { ...known, ...changes });
+  }
+
+  /** Takes in the tables that the database has now. */
+  list(tables: ListedTable[], copies: boolean): void {
+    for (const table of tables) this.#set(table.id, progressOf(table, this.tables.get(table.id), copies));
+    const listed = new Set(tables.map(({ id }) => id));
+    for (const id of this.tables.keys())
+      if (!listed.has(id)) this.update(id, { version: null, copy: undefined });
+  }
+
+  store(position: StoredPosition): void {
+    this.#state.set(POSITION, position);
+    for (const id of this.#changed) this.#state.set(TABLE + id, this.tables.get(id));
+    this.#changed.clear();
+  }
+
+  #set(id: string, progress: TableProgress): void {
+    const known = this.tables.get(id);
+    this.tables.set(id, progress);
+    if (JSON.stringify(known) !== JSON.stringify(progress)) this.#changed.add(id);
+  }
+}

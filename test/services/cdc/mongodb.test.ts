@@ -1,0 +1,138 @@
+import { BSON, MongoClient } from 'mongodb';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import sink from '../../../apps/sinks/mongodb.ts';
+import { runApp } from '../../../runtime/testing.ts';
+import type { Random } from '../../faults/soak/random.ts';
+import { reasons } from '../catalog/storage-support.ts';
+import { startMongodb } from '../rigs/mongodb.ts';
+import { captureContract, capturing, untilEvents } from './contract.ts';
+import { ROW_CHANGES, rowChange } from './row-changes.ts';
+import type { Scene } from './scene.ts';
+import { summaries } from './sql-contract.ts';
+
+let rig, client: MongoClient;
+beforeAll(async () => {
+  rig = await startMongodb({ logsChanges: true });
+  client = await MongoClient.connect(rig.uri, { serverSelectionTimeoutMS: 60_000 });
+});
+afterAll(() => client?.close().then(() => rig.stop()));
+
+const VALUES = [
+  new BSON.Int32(5),
+  new BSON.Double(5),
+  new BSON.Double(-0),
+  new BSON.Double(2 ** 60),
+  new BSON.Double(1e300),
+  new BSON.Double(3e9),
+  0.1,
+  NaN,
+  BSON.Long.fromInt(5),
+  BSON.Long.fromString('3000000000'),
+  BSON.Long.fromString('-9223372036854775807'),
+  BSON.Decimal128.fromString('19.90'),
+  '\uFEFF"q" 😀',
+  true,
+  null,
+  new Date(1_790_000_000_123),
+  new Date(-1e14),
+  new BSON.ObjectId('65a1b2c3d4e5f60718293a4b'),
+  new BSON.Binary(Buffer.from([0, 255])),
+  new BSON.UUID('123e4567-e89b-12d3-a456-426614174000'),
+  new BSON.BSONRegExp('^a.c', 'ix'),
+  new BSON.Timestamp({ t: 7, i: 1 }),
+  new BSON.MinKey(),
+  new BSON.Code('1 + 1'),
+  [1, [new BSON.Double(2)], { z: null, a: {} }],
+];
+
+/** An index sorts ids by their type first. */
+const idOf = (at: number) =>
+  [at, `id ${at}`, new BSON.ObjectId(String(at).padStart(24, '0')), { b: at, a: new Date(at) }, at + 0.5][
+    at % 5
+  ];
+
+let databases = 0;
+
+async function sceneOf() {
+  const [source, replica] = ['source', 'replica'].map((side) => client.db(`${side}${++databases}`));
+  const things = source.collection('things');
+  let size = 0;
+  const documentOf = (random: Random) => ({ one: random.pick(VALUES), two: random.pick(VALUES) });
+  const some = (random: Random) => ({ _id: idOf(random.between(0, 2 * size)) });
+  const counters = async (name: string, rows: number) =>
+    await source
+      .collection(name)
+      .insertMany(Array.from({ length: rows }, (_, at) => ({ _id: at + 1, id: at + 1, n: 0 })));
+  const inTransaction = (work) =>
+    client.withSession((session) => session.withTransaction(() => work({ session })));
+  const scene: Scene = {
+    url: `${rig.uri}/${source.databaseName}`,
+    sink: `mongodb --uri=${rig.uri}/${replica.databaseName}`,
+    async fill(rows, random) {
+      size = 2 * rows;
+      await things.insertMany(
+        Array.from({ length: size }, (_, at) => ({ _id: idOf(2 * at), ...documentOf(random), all: VALUES })),
+      );
+      await counters('dropped', 20);
+    },
+    change: (random) =>
+      random.pick([
+        () => things.insertOne({ ...some(random), ...documentOf(random) }),
+        () => things.updateOne(some(random), { $set: { two: random.pick(VALUES) }, $unset: { all: 1 } }),
+        () => things.replaceOne(some(random), documentOf(random)),
+        () => things.deleteOne(some(random)),
+        () => source.collection('dropped').insertOne(some(random)),
+        () =>
+          inTransaction(async (options) => {
+            await things.deleteOne(some(random), options);
+            await things.updateOne(some(random), { $inc: { n: 1 } }, { ...options, upsert: true });
+          }),
+      ])(),
+    upheavals: [() => source.collection('dropped').drop(), () => counters('later', 30)],
+    async contents(side) {
+      const contents = {};
+      for (const name of ['things', 'dropped', 'later']) {
+        const found = await (side === 'source' ? source : replica)
+          .collection(name)
+          .find({}, { promoteValues: false, bsonRegExp: true })
+          .toArray();
+        contents[name] = found.map((document) => BSON.EJSON.stringify(document, { relaxed: false })).sort();
+      }
+      return contents;
+    },
+    counters,
+    increment: (name, from, to) =>
+      source.collection(name).updateMany({ _id: { $gte: from, $lte: to } }, { $inc: { n: 1 } }),
+  };
+  return { ...scene, source, replica };
+}
+
+captureContract(sceneOf, () => rig);
+
+test('a document is sent as an object, a drop as a truncation, and a renamed collection is copied', async () => {
+  const { url, source } = await sceneOf();
+  await source.collection('a').insertOne({ _id: 1, n: 2n ** 60n });
+  await source.collection('spare').insertOne({ _id: 2 });
+  const app = await capturing(url, { tables: 'a,b*' });
+  await untilEvents(app, 1);
+  expect(app.outputs.shift().text()).toContain('"after":{"_id":1,"n":1152921504606846976}');
+  await source.collection('a').deleteOne({ _id: 1 });
+  await source.collection('a').drop();
+  await source.collection('spare').rename('b');
+  await expect.poll(() => summaries(app)).toEqual(['d a {"_id":1}', 't a', 'r b {"_id":2} {"_id":2}']);
+});
+
+test("the sink applies a table's changes, and keeps a newer version", async () => {
+  const { replica } = await sceneOf();
+  const options = { uri: `${rig.uri}/${replica.databaseName}` };
+  const stored = () => replica.collection('orders').find().sort({ _id: 1 }).toArray();
+  expect(reasons((await runApp(sink, options, ROW_CHANGES)).deadLetters)).toEqual([]);
+  expect(await stored()).toEqual([{ _id: 2, id: 2, version: 10, body: 'kept' }]);
+  const stale = [
+    rowChange('u', { id: 2, version: 9, body: 'stale' }),
+    rowChange('c', { id: 4, version: 2, body: 'new' }),
+    rowChange('u', { id: 4, version: 1, body: 'stale' }),
+  ];
+  await runApp(sink, { ...options, versionColumn: 'version' }, stale);
+  expect((await stored()).map(({ body }) => body)).toEqual(['kept', 'new']);
+});

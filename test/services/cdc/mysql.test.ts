@@ -1,0 +1,65 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startMariadb, startMysql } from '../rigs/mariadb.ts';
+import { captureContract, capturing, failureOf, untilCopied } from './contract.ts';
+import { MARIADB, MYSQL } from './dialects.ts';
+import { sqlScene } from './scene.ts';
+import { sqlCaptureContract } from './sql-contract.ts';
+
+describe.each([
+  ['MariaDB', startMariadb, MARIADB],
+  ['MySQL', startMysql, MYSQL],
+])('%s', (_name, start, dialect) => {
+  let rig;
+  beforeAll(async () => void (rig = await start({ logsChanges: true })));
+  afterAll(() => rig?.stop());
+
+  const sceneOf = () => sqlScene(rig, dialect);
+
+  captureContract(sceneOf, () => rig);
+  sqlCaptureContract(sceneOf);
+
+  async function idleCapture() {
+    const scene = await sceneOf();
+    await scene.counters('t', 1);
+    const app = await capturing(scene.url, { copy: false });
+    await untilCopied(app);
+    return { ...scene, app };
+  }
+
+  test('a purged binary log fails the source', async () => {
+    const { app, source, increment } = await idleCapture();
+    app.pause(true);
+    await expect.poll(() => app.status().phase).toBe('paused');
+    await increment('t', 1, 1);
+    const purged = async () => {
+      await source.run('flush binary logs');
+      await source.run(`purge binary logs to '${String((await source.rows('show binary logs')).at(-1)[0])}'`);
+      return source.rows('show binary logs');
+    };
+    await expect.poll(purged).toHaveLength(1);
+    app.pause(false);
+    expect(await failureOf(app)).toMatch(/no longer has the stored position.*changes are missing/);
+  });
+
+  test.each(["binlog_format = 'STATEMENT'", "binlog_row_image = 'MINIMAL'"])(
+    'a change by a session with %s fails the source',
+    async (setting) => {
+      const { app, source } = await idleCapture();
+      await source.run(`set session ${setting}; /* it's me */ update t set n = 5`);
+      expect(await failureOf(app)).toContain(`was logged while ${setting.split(' ')[0]} was not`);
+    },
+  );
+
+  test('what is missing is reported with the statement that supplies it', async () => {
+    const { url, source, counters } = await sceneOf();
+    await counters('t', 1);
+    await source.run(
+      "create user reader identified by 'p'; grant select on *.* to reader; set global binlog_row_metadata = 'MINIMAL'",
+    );
+    const options = { username: 'reader', password: 'p' };
+    for (const wanted of [/SET \w+ binlog_row_metadata = 'FULL';/, /GRANT REPLICATION.*;/])
+      await source.run(wanted.exec(await failureOf(capturing(url, options)))[0]);
+    const app = await capturing(url, options);
+    await expect.poll(() => app.outputs).toHaveLength(1);
+  });
+});

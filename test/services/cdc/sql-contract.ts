@@ -1,0 +1,101 @@
+// What holds for capture from every SQL database, beyond the common contract.
+import { expect, test } from 'vitest';
+import jdbc from '../../../apps/sinks/jdbc.ts';
+import { runApp } from '../../../runtime/testing.ts';
+import { scratchDirectory } from '../../support/apps.ts';
+import { capturing, eventsOf, failureOf, untilCopied, untilEvents } from './contract.ts';
+import { sqlClient, type sqlScene } from './scene.ts';
+
+export const summaries = (app) =>
+  app.outputs.map((message) => {
+    const { op, source, after } = message.json();
+    return [op, source.table ?? source.collection, message.key, after && JSON.stringify(after)]
+      .filter(Boolean)
+      .join(' ');
+  });
+
+export function sqlCaptureContract(sceneOf: () => ReturnType<typeof sqlScene>) {
+  test("events have Debezium's envelope and exact values, and a changed key is a delete and an insert", async () => {
+    const { url, source } = await sceneOf();
+    await source.run(`create table orders (id bigint primary key, total decimal(30,2), day date); create table other (id int primary key);
+      insert into orders values (9007199254740993, 1234567890123456789.10, '2026-01-31')`);
+    const app = await capturing(url, { tables: 'orders' });
+    await untilEvents(app, 1);
+    await source.run(
+      'insert into other values (1); update orders set total = 2; update orders set id = 7; delete from orders; truncate table orders',
+    );
+    await untilEvents(app, 6);
+    expect(app.outputs[0].text()).toMatch(
+      /^\{"before":null,"after":\{"id":9007199254740993,"total":1234567890123456789.10,"day":"2026-01-31"\},"source":\{.*"table":"orders".*"snapshot":"true"\},"op":"r","ts_ms":\d{13}\}$/,
+    );
+    const [old, renumbered] = ['{"id":9007199254740993}', '{"id":7}'];
+    expect(app.outputs.map((message) => [message.json().op, message.key])).toEqual([
+      ['r', old],
+      ['u', old],
+      ['d', old],
+      ['c', renumbered],
+      ['d', renumbered],
+      ['t', undefined],
+    ]);
+    expect(Math.abs(eventsOf(app)[1].source.ts_ms - Date.now())).toBeLessThan(120_000);
+    expect(await failureOf(capturing(url, { tables: 'nope' }))).toMatch(/There is no table \w+\.nope/);
+  });
+
+  test('a table that is added is copied, and one that is swapped for another is truncated and copied', async () => {
+    const { url, source } = await sceneOf();
+    await source.run('create table t1 (id int primary key); insert into t1 values (1)');
+    const app = await capturing(url, { tables: 't*' });
+    await untilEvents(app, 1);
+    await source.run(`create table x1 (id int primary key); create table x2 (id int primary key); insert into x1 values (11); insert into x2 values (2);
+      drop table t1; alter table x1 rename to t1; alter table x2 rename to t2`);
+    await app.restart();
+    // A rename that is read from the log after the table was listed also truncates the new table, which does no harm.
+    await expect
+      .poll(() =>
+        summaries(app)
+          .filter((each) => each !== 't t2')
+          .toSorted(),
+      )
+      .toEqual(['r t1 {"id":11} {"id":11}', 'r t1 {"id":1} {"id":1}', 'r t2 {"id":2} {"id":2}', 't t1']);
+    expect(
+      summaries(app)
+        .filter((each) => each.includes('t1'))
+        .at(-1),
+    ).toContain('11');
+  });
+
+  test('a table goes to SQLite with its values, and --version-column keeps the newer row', async () => {
+    const { url, source, replica, replicaUrl } = await sceneOf();
+    await source.run(`create table doc (id int primary key, version int, total decimal(30,2));
+      insert into doc values (1, 9, 1234567890123456789.10), (2, 1, 0)`);
+    const app = await capturing(url);
+    await untilCopied(app);
+    await source.run(
+      'update doc set version = 10, total = total + 1 where id = 1; delete from doc where id = 2',
+    );
+    await untilEvents(app, 4);
+    const [first, second, update, deletion] = app.outputs;
+    for (const target of [{ url: replicaUrl, rows: replica.rows }, await sqliteTarget()]) {
+      const options = { url: target.url, initialize: true, versionColumn: 'version' };
+      for (const batch of [
+        [second, update, first],
+        [first, deletion],
+      ])
+        expect(
+          (
+            await runApp(
+              jdbc,
+              options,
+              batch.map((each) => ({ payload: each.text(), headers: each.headers })),
+            )
+          ).deadLetters,
+        ).toEqual([]);
+      expect((await target.rows('select * from doc')).map(String)).toEqual(['1,10,1234567890123456790.10']);
+    }
+  });
+}
+
+async function sqliteTarget() {
+  const url = `sqlite:${scratchDirectory()}/replica.db`;
+  return { url, rows: (await sqlClient(url)).rows };
+}
