@@ -78,6 +78,7 @@ export class EventClock {
         const input = this.#inputs[at];
         if (!input) return;
         input.clock.add(known, this.#parts.now());
+        if (input.isReported) input.clock.noteUnreported(this.#parts.now());
         input.clock.quietMs = quietMs;
         if (saved === own) input.times.restore(seen);
       });
@@ -115,6 +116,7 @@ export class EventClock {
     const { times, clock, isReported } = this.#inputs[at]!;
     const changes = times.takeChanges();
     if (!isReported) clock.add(changes, this.#parts.now());
+    else if (Object.keys(changes).length > 0) clock.noteUnreported(this.#parts.now());
     for (const { times = {}, timesAt = 0 } of reports) clock.add(times, timesAt);
     this.#mustSave ||= [changes, ...reports.map(({ times }) => times ?? {})].some(
       (each) => Object.keys(each).length > 0,

@@ -25,6 +25,8 @@ export class InputClock {
   quietMs = 0;
   readonly #idleMs: number;
   readonly #origins = new Map<string, Origin>();
+  /** The wall time of the latest message whose time the producer may not have reported yet. */
+  #unreportedAt = -Infinity;
 
   constructor(idleMs: number) {
     this.#idleMs = idleMs;
@@ -48,6 +50,12 @@ export class InputClock {
     }
   }
 
+  /** Progress that was sent before these messages may still come, and must not pass for quiet after them. */
+  noteUnreported(at: number): void {
+    this.#unreportedAt = at;
+    this.quietMs = 0;
+  }
+
   /** Returns the origins that are forgotten, since they have ended long ago. */
   accept(progress: Progress | undefined): string[] {
     const before = this.progress;
@@ -69,7 +77,7 @@ export class InputClock {
     const origins = [...this.#origins.values()];
     if (origins.some(({ hasBacklog }) => hasBacklog)) return forgotten;
     const lastMessages = origins.map((origin) => origin.waiting.at(-1)?.at ?? origin.activeAt);
-    const from = Math.max(before?.at ?? progress.at, progress.since, ...lastMessages);
+    const from = Math.max(before?.at ?? progress.at, progress.since, this.#unreportedAt, ...lastMessages);
     this.quietMs += Math.max(0, progress.at - from);
     return forgotten;
   }
@@ -93,9 +101,10 @@ export class InputClock {
     if (this.#origins.size === 0 && at - since < this.#idleMs) return { latest: -Infinity };
     const isActive = ({ hasBacklog, waiting, activeAt }: Origin) =>
       hasBacklog || waiting.length > 0 || at - Math.max(since, activeAt) < Math.max(1, this.#idleMs);
-    return [...this.#origins.values()]
+    const [slowest] = [...this.#origins.values()]
       .filter(isActive)
-      .sort((one, other) => one.latest - other.latest || 0)[0];
+      .sort((one, other) => one.latest - other.latest || 0);
+    return slowest ?? (at < this.#unreportedAt ? { latest: -Infinity } : undefined);
   }
 
   /** Where the clock moves on from when all is quiet. The last message needs no second one, unless it is in the future. */

@@ -12,15 +12,16 @@ const APPS = {
   script: ['processor', {}],
   spring: ['processor', { foreign: true }],
   sum: ['processor', { stateful: true, key: { option: 'key', default: 'payload' } }],
+  pairs: ['processor', { stateful: true, key: { option: 'key' }, secondInput: true }, { with: { type: 'string' } }],
   table: ['sink', { exactlyOnce: true }],
   screen: ['sink', {}],
 };
 const catalog = {
   ...common,
   find(type, name) {
-    const [ownType, traits] = APPS[name] ?? [];
+    const [ownType, traits, properties = {}] = APPS[name] ?? [];
     if (ownType !== type) return common.find(type, name);
-    const manifest = { name, type, description: '', options: { properties: {} }, ...traits };
+    const manifest = { name, type, description: '', options: { properties }, ...traits };
     return { name, type, version: '1.0', uri: `builtin:${type}/${name}`, manifest };
   },
 };
@@ -90,4 +91,14 @@ test('a running stage may limit it too, and one that has not started is not take
   expect(await limitsOf(streams, {}, { journal: { phase: 'starting' } })).toEqual([
     'journal: Not all of its instances have reported yet.',
   ]);
+});
+
+test.each([1, 2])('a second input is followed to its source too, at %i instances', async (count) => {
+  const limitsWith = (source: string) =>
+    limitsOf(
+      { other: `${source} | table`, s: `journal | pairs --with=other.${source} | table` },
+      { s: { 'deployer.pairs.count': `${count}` } },
+    );
+  expect(await limitsWith('journal')).toEqual([]);
+  expect(await limitsWith('socket')).toEqual([expect.stringMatching(/^other\.socket: /)]);
 });
