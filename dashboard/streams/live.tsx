@@ -2,7 +2,6 @@
 import { Anchor, Stack, Text } from '@mantine/core';
 import { useMediaQuery } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
-import { describeLag } from '../../client/event-time.ts';
 import type { StageInfo, StreamDefinition, StreamInfo } from '../../client/index.ts';
 import { parseStream } from '../../dsl/stream/parse.ts';
 import { count, delay, NOTHING, rate, short } from '../format.ts';
@@ -35,7 +34,6 @@ function liveGraph(infos: StreamInfo[], stages: Stages, rateOf: RateOf): Graph {
       const state = stageState(stage);
       const figures = [
         stage.count > 1 && `×${stage.count}`,
-        stage.eventTime?.clock && `${describeLag(stage.eventTime)} behind`,
         deadLetters && `${short(deadLetters)} dead`,
         rate(throughputOf(info.name, stage, rateOf)),
       ];

@@ -5,7 +5,7 @@ import { specHash } from './hash.ts';
 import { Neighbours } from './neighbours.ts';
 import { planStream } from './plan.ts';
 import { withoutLostProgress } from './progress.ts';
-import { tapsLast } from './taps.ts';
+import { idleSecondInputWarning, tapsLast } from './taps.ts';
 
 const plan = (definition, properties = {}, { streams = [], ...more } = {}) =>
   planStream({
@@ -174,6 +174,14 @@ describe('a second input', () => {
   test('a dotted name needs no stream with a colon, or once it is being read', () => {
     const previous = plan(join(':shop.pure'));
     expect(stages(join('shop.pure'), {}, { previous }).pairs.secondInput.tap).toBe(false);
+  });
+
+  test('a warning says when the stream that it taps is not deployed', () => {
+    const definition = join('shop.pure');
+    const reader = { name: 's', definition, plan: plan(definition, {}, { streams: [SHOP] }) };
+    const warning = (shop) => idleSecondInputWarning('s', new Neighbours([reader, shop]));
+    expect(warning(SHOP)).toContain('No deployed stream writes to :shop.pure');
+    expect(warning({ ...SHOP, plan: plan(SHOP.definition, {}, { name: 'shop' }) })).toBeUndefined();
   });
 
   test('its stream is known as a reader, and is applied after the streams that it reads', () => {

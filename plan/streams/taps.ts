@@ -74,6 +74,17 @@ export function idleTapWarning(
   return `Stream "${name}" is not deployed, so nothing comes from ${written} until it is.`;
 }
 
+/** The same for a second input. Its stage goes on without it, as if that stream were quiet. */
+export function idleSecondInputWarning(reader: string, neighbours: Neighbours): string | undefined {
+  for (const spec of neighbours.planOf(reader)?.stages ?? []) {
+    const input = spec.repartitionsSecondInput ? spec.input : spec.secondInput;
+    const destination = input?.tap ? input.group.destination : undefined;
+    if (destination && neighbours.writers(destination, reader, 'deployed').length === 0)
+      return `No deployed stream writes to :${destination}, so nothing comes from that --with.`;
+  }
+  return undefined;
+}
+
 /** The name of the stream whose link this one reads, if there is such a stream. */
 export function tappedName({ from }: Pick<StreamDefinition, 'from'>): string | undefined {
   return from?.includes('.') ? from.slice(0, from.indexOf('.')) : undefined;

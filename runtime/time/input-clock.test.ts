@@ -3,7 +3,8 @@ import { InputClock } from './input-clock.ts';
 
 test('progress from before a message that it does not report is not quiet after it', () => {
   const clock = new InputClock(1000);
-  const reach = (at: number) => clock.accept({ at, since: 0, origins: [['a', 'http', false]], isOrdered: false });
+  const reach = (at: number) =>
+    clock.accept({ at, since: 0, origins: [['a', 'http', false]], isOrdered: false });
   [0, 60_000].forEach(reach);
   expect([clock.slowest(), clock.quietMs]).toEqual([undefined, 60_000]);
 

@@ -27,7 +27,9 @@ async function move(records: number, group: Group, cause: Cause, binder: Binder,
       const step = async () => {
         const delivery = await subscription.next();
         if (!delivery) return 0;
-        await deadLetters.add(deadLettersOf(delivery, cause));
+        const found = deadLettersOf(delivery, cause);
+        // Progress records hold no message.
+        if (found.length > 0) await deadLetters.add(found);
         delivery.ack();
         partitions.add(delivery.partition);
         return delivery.records.length;

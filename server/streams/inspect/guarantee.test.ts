@@ -12,7 +12,11 @@ const APPS = {
   script: ['processor', {}],
   spring: ['processor', { foreign: true }],
   sum: ['processor', { stateful: true, key: { option: 'key', default: 'payload' } }],
-  pairs: ['processor', { stateful: true, key: { option: 'key' }, secondInput: true }, { with: { type: 'string' } }],
+  pairs: [
+    'processor',
+    { stateful: true, key: { option: 'key' }, secondInput: true },
+    { with: { type: 'string' } },
+  ],
   table: ['sink', { exactlyOnce: true }],
   screen: ['sink', {}],
 };

@@ -33,7 +33,7 @@ export async function unreadData(
     ...groups.map(async ({ group }) => (await context.binder()).backlog(group)),
   ]);
   for (const [at, { records, messages = records }] of backlogs.entries())
-    if (records > 0) of(groups[at]!).backlog += messages;
+    if (messages > 0) of(groups[at]!).backlog += messages;
   for (const { owner, count } of deadLetters)
     if (count > 0 && !stageWithId(owner.id, release)) of(owner).deadLetters += count;
   for (const id of statefulIds(intent.resources))

@@ -2,7 +2,7 @@
 import { sleep } from '../../../core/retry.ts';
 import type { WorkloadState } from '../../../deploy/deployer.ts';
 import { describeError } from '../../../core/diagnostic.ts';
-import { idleTapWarning } from '../../../plan/streams/taps.ts';
+import { idleSecondInputWarning, idleTapWarning } from '../../../plan/streams/taps.ts';
 import type { StreamContext } from '../context.ts';
 import type { Control } from '../reconcile/control.ts';
 import type { StreamRecord } from '../releases/intent.ts';
@@ -36,7 +36,9 @@ function renew(control: Control, state: WorkloadState, fresh: boolean): Promise<
 function viewWithHint(record: StreamRecord, seen: SeenInstance[], { store }: StreamContext): LiveView {
   const view = viewStream(record, seen);
   const hasReceived = seen.some(({ status }) => status?.counters.received);
-  const idleTap = idleTapWarning(record.name, store.neighbours, hasReceived);
+  const idleTap =
+    idleTapWarning(record.name, store.neighbours, hasReceived) ??
+    idleSecondInputWarning(record.name, store.neighbours);
   return {
     ...view,
     statusDescription: [view.statusDescription, idleTap ?? []].flat().join(' '),

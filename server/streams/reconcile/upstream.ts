@@ -60,8 +60,8 @@ class Check {
     const destinations = new Set([destination]);
     for (const each of destinations) {
       for (const stream of neighbours.producers(each)) {
-        const view = await this.#viewOf(stream);
         if (records.get(stream)?.intent.paused) return `Stream "${stream}" is paused.`;
+        const view = await this.#viewOf(stream);
         const writers = view.stages.filter(({ stage }) => stage.spec.output?.link.destination === each);
         const isStopping = !records.get(stream)?.intent.current;
         if (isStopping && writers.length > 0) return `Stream "${stream}" is still draining.`;

@@ -64,7 +64,7 @@ export async function refuseStrandedBacklog(
   );
   const left = groups.flatMap((entry, at) => {
     const { records, messages: backlog = records } = backlogs[at]!;
-    return records > 0 ? { label: labelOf(entry, record), backlog, deadLetters: 0, state: false } : [];
+    return backlog > 0 ? { label: labelOf(entry, record), backlog, deadLetters: 0, state: false } : [];
   });
   if (left.length === 0) return;
   throw new ApiError(409, 'StrandedBacklog', {
