@@ -5,6 +5,7 @@ import type { SettingsInput } from '../../server/settings.ts';
 import { numbered } from '../support/apps.ts';
 import { isAlive, streamScene, useStreamServer } from '../support/streams.ts';
 import { diagnosisTests } from './operations-diagnosis.ts';
+import { eventTimeTests } from './operations-event-time.ts';
 import { identityTests } from './operations-identity.ts';
 import { refusedRewindTests, rewindTests } from './operations-rewind.ts';
 import { stateTests } from './operations-state.ts';
@@ -18,6 +19,7 @@ export function operationsContract(name: string, settings?: () => SettingsInput,
     const server = useStreamServer(settings);
     identityTests(server);
     stateTests(server);
+    eventTimeTests(server);
     (rewinds ? rewindTests : refusedRewindTests)(server);
     diagnosisTests(server);
 
