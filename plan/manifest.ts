@@ -29,9 +29,9 @@ export interface OptionSchema {
   /**
    * How the text is read. `duration` (`5s`, `PT5S`) becomes milliseconds and `size` (`16MB`) bytes. `pairs`
    * (`a=1 \n b=2`) becomes a map. `expression` stays text, and is checked as SpEL. So does `aggregation`, as
-   * aggregate functions of SpEL.
+   * aggregate functions of SpEL. `zone` and `time-format` are checked as `timeReader` takes them.
    */
-  syntax?: 'duration' | 'size' | 'pairs' | 'expression' | 'aggregation';
+  syntax?: 'duration' | 'size' | 'pairs' | 'expression' | 'aggregation' | 'zone' | 'time-format';
   rules?: OptionRule[];
   /** Keys that a map may not have, since the app uses these names itself. */
   reserved?: string[];

@@ -12,12 +12,14 @@ export const eventTimeOptions = {
     .describe("Gives the time at which the event happened. By default it is the message's own time."),
   timeFormat: z
     .string()
+    .meta({ syntax: 'time-format' })
     .optional()
     .describe(
       'How the time is spelt, if not as ISO 8601 or milliseconds since 1970: `seconds`, `microseconds`, `nanoseconds`, or a pattern such as `dd.MM.yyyy HH:mm`.',
     ),
   zone: z
     .string()
+    .meta({ syntax: 'zone' })
     .default('UTC')
     .describe('The time zone of text without an offset, and of windows of a day or more.'),
   lateness: option.duration().default(10_000).describe('How far out of order events may arrive.'),

@@ -295,6 +295,8 @@ describe('at create', () => {
     ["window --compute.start='count()'", 'compute.start', 'Choose a name other than key, start, end'],
     ['window --time=at', 'at', '--time is not a valid expression'],
     ['window --key=payload.a+*2', '*', '--key is not a valid expression'],
+    ['window --zone=Paris', 'Paris', 'no time zone'],
+    ['window --time-format=secs', 'secs', 'Give seconds'],
     ['window --size=0', '0', 'at least 1 ms'],
     ['window --slide=1s', 'slide', '--slide needs --size'],
     ['window --size=1s --slide=2s', 'slide', 'greater than --size'],

@@ -3,6 +3,7 @@ import { DiagnosticError, type Span } from '../../core/diagnostic.ts';
 import { parseAggregation } from '../../dsl/aggregation.ts';
 import { compileExpression, compileRootExpression } from '../../dsl/expression/index.ts';
 import { DistinctPaths } from '../../dsl/field-path.ts';
+import { timeReader } from '../../formats/locale/time/reader.ts';
 import type { AppManifest, OptionSchema, RawOptions } from '../manifest.ts';
 import { describeApp, findOption, kebabCase, unknownOption, type OptionMatch } from './names.ts';
 import { type Reader, readOption, withValue, type RawValue } from './resolve.ts';
@@ -59,6 +60,8 @@ function checkValue(manifest: AppManifest, match: OptionMatch, setting: Setting,
     if (schema.syntax === 'expression' && !manifest.foreign)
       checkExpression(name, text, setting, schema.ownRoot ? compileRootExpression : compileExpression);
     if (schema.syntax === 'aggregation') checkExpression(name, text, setting, parseAggregation);
+    if (schema.syntax === 'zone') timeReader({ zone: text });
+    if (schema.syntax === 'time-format') timeReader({ zone: 'UTC', timeFormat: text });
     return text;
   };
   const isContainer =

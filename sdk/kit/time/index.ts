@@ -1,4 +1,4 @@
 // Times as messages spell them, and the time zones that they are read in.
-export { timeReader, type TimeReaderOptions } from './reader.ts';
+export { timeReader, type TimeReaderOptions } from '../../../formats/locale/time/reader.ts';
 export { sortableTime } from './sortable.ts';
-export { timeZone, type TimeZone } from './zone.ts';
+export { timeZone, type TimeZone } from '../../../formats/locale/time/zone.ts';

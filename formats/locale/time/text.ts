@@ -3,7 +3,7 @@ import { invalidOption } from '../../../core/invalid-option.ts';
 import { Failure } from '../../../dsl/expression/failure.ts';
 import { MONTHS, patternToRegex } from '../../../dsl/expression/library/date-pattern.ts';
 import { DAY } from '../../../dsl/expression/library/moment.ts';
-import { FIRST_SHORT_YEAR } from '../../../formats/locale/dates.ts';
+import { FIRST_SHORT_YEAR } from '../dates.ts';
 import { findZone, type TimeZone } from './zone.ts';
 
 export type TextReader = (text: string) => number | undefined;
