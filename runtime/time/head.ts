@@ -64,7 +64,7 @@ export class Head {
     this.#hasNews = false;
     const origins = logs.flatMap(({ id, hasBacklog }): Progress['origins'] => {
       const label = id ? `${name}, partition ${id}` : name;
-      return (this.#origins.get(id) ?? [label]).map((origin) => [origin, label, hasBacklog]);
+      return (this.#origins.get(id) ?? [label]).map((origin) => [origin, label, hasBacklog, !seen]);
     });
     const [gap] = this.#gaps;
     return { at: gap?.at ?? time, since: this.#since, trouble, origins, isOrdered: !gap };

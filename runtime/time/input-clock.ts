@@ -8,6 +8,8 @@ const FORGET_MS = 3_600_000;
 interface Origin {
   name?: string;
   hasBacklog: boolean;
+  isSole?: boolean;
+  hasEnded?: boolean;
   /** The wall time of its latest message, or of when it was first listed. */
   activeAt: number;
   /** No message that came before this one is still on its way. */
@@ -62,9 +64,11 @@ export class InputClock {
     this.progress = progress;
     if (!progress) return [];
     const listed = new Set(progress.origins.map(([id]) => id));
+    const names = new Set(progress.origins.map(([, name]) => name));
     const forgotten: string[] = [];
     for (const [id, origin] of this.#origins) {
       origin.hasBacklog = false;
+      origin.hasEnded = origin.isSole && !listed.has(id) && names.has(origin.name!);
       const wasOnlyListed = origin.name === id;
       if (listed.has(id) || !(wasOnlyListed || progress.at - origin.activeAt > FORGET_MS)) continue;
       // The origin with the newest time stays, so that the clock can move on from it.
@@ -72,8 +76,8 @@ export class InputClock {
       this.#origins.delete(id);
       forgotten.push(id);
     }
-    for (const [id, name, hasBacklog] of progress.origins)
-      Object.assign(this.#origin(id, progress.at), { name, hasBacklog });
+    for (const [id, name, hasBacklog, isSole] of progress.origins)
+      Object.assign(this.#origin(id, progress.at), { name, hasBacklog, isSole });
     const origins = [...this.#origins.values()];
     if (origins.some(({ hasBacklog }) => hasBacklog)) return forgotten;
     const lastMessages = origins.map((origin) => origin.waiting.at(-1)?.at ?? origin.activeAt);
@@ -99,8 +103,10 @@ export class InputClock {
     if (!this.progress) return { latest: -Infinity };
     const { at, since } = this.progress;
     if (this.#origins.size === 0 && at - since < this.#idleMs) return { latest: -Infinity };
-    const isActive = ({ hasBacklog, waiting, activeAt }: Origin) =>
-      hasBacklog || waiting.length > 0 || at - Math.max(since, activeAt) < Math.max(1, this.#idleMs);
+    const isActive = ({ hasBacklog, waiting, activeAt, hasEnded }: Origin) =>
+      hasBacklog ||
+      waiting.length > 0 ||
+      (!hasEnded && at - Math.max(since, activeAt) < Math.max(1, this.#idleMs));
     const [slowest] = [...this.#origins.values()]
       .filter(isActive)
       .sort((one, other) => one.latest - other.latest || 0);

@@ -24,8 +24,11 @@ export interface Progress {
   since: number;
   /** Why they are not able to now. */
   trouble?: string;
-  /** The origins that the heads read. One that has sent nothing yet is listed under its name. */
-  origins: [id: string, name: string, hasBacklog: boolean][];
+  /**
+   * The origins that the heads read. One that has sent nothing yet is listed under its name. One that `isSole` has
+   * ended when another takes its name, as when a source restarts.
+   */
+  origins: [id: string, name: string, hasBacklog: boolean, isSole: boolean][];
   /** There is a single path from the head, so no message can have overtaken another. */
   isOrdered: boolean;
   /** From the stage just before a partitioned one that works by event time: the origins whose times have changed. */

@@ -187,6 +187,16 @@ test('quiet closes the last window, but a stopped stage is not quiet', async () 
   await expect.poll(stream.windows).toEqual(countsOf(events, 60));
 });
 
+test('a source that has restarted does not wait for its former self', async () => {
+  const stream = await new Stream({}).start();
+  stream.queues[0].push(...upTo(100));
+  await expect.poll(stream.windows).toEqual(countsOf(upTo(100), 60));
+  for (const instance of stream.cluster.release('orders')) await instance.stop();
+  stream.queues[0].push(...upTo(200, 100));
+  await stream.start('orders');
+  await expect.poll(stream.windows).toEqual(countsOf(upTo(200), 180));
+});
+
 test('crashes and scaling close each window once, and open none again', async () => {
   const stream = await new Stream({ pass: 2, minutes: 2 }).start();
   for (let round = 0; round < 8; round++) {
