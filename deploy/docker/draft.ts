@@ -20,6 +20,7 @@ import { proxyOf } from './proxies.ts';
 import { obtainImage, type PullOptions } from './images.ts';
 import { type ContainerRecord, hostName, labelsOf, type OwnContainer, type PublishedPort } from './record.ts';
 import { type ContainerSettings, containerSettings, mountOf } from './settings.ts';
+import { BOOT_LABEL, withValuesInFile } from './spring-values.ts';
 
 /** A volume of the container's own, with the launch and work directories. */
 export const PRIVATE_DIR = posix.dirname(WORK_DIR);
@@ -108,12 +109,13 @@ export async function draftOf(engine: Engine, workload: Workload, pull: PullOpti
       remedy: 'Register it again, replacing that version, then deploy again.',
     });
   }
+  const { environment, files } = app.foreign && labels[BOOT_LABEL] ? withValuesInFile(plan) : plan;
   const memory = settings.memoryMiB && settings.memoryMiB * 1024 ** 2;
   const options: ContainerCreateOptions = {
     Image: plan.image,
     Entrypoint: plan.command,
     Cmd: plan.arguments.length > 0 ? plan.arguments : undefined,
-    Env: Object.entries(plan.environment).map((pair) => pair.join('=')),
+    Env: Object.entries(environment).map((pair) => pair.join('=')),
     User: settings.user,
     HostConfig: {
       ...CONFINEMENT,
@@ -136,7 +138,7 @@ export async function draftOf(engine: Engine, workload: Workload, pull: PullOpti
     controlPort: id.kind === 'stage' ? plan.ports.control : undefined,
     scheme: app.listens?.split('+')[0] ?? 'http',
   };
-  return { record, options, archive: await archiveOf(plan.files) };
+  return { record, options, archive: await archiveOf(files) };
 }
 
 /** The archive of `PRIVATE_DIR` without the copy of the state, which may be larger than the server's memory. */

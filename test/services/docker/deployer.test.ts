@@ -50,7 +50,15 @@ async function open() {
     Cmd: ['sh', '-c', 'echo "$SPRING_APPLICATION_JSON $JAVA_TOOL_OPTIONS"; exec sleep 3600'],
     Labels: { [SPRING_LABEL]: JSON.stringify({ properties }) },
   };
-  return startDocker([probeImage(PROBE, base), { tag: FOREIGN, layers: [base], config: foreign }]);
+  const boot = {
+    Cmd: ['sh', '-c', 'cat /run/millrace/launch/values.properties; exec sleep 3600'],
+    Labels: { 'org.springframework.boot.version': '3.5.0' },
+  };
+  return startDocker([
+    probeImage(PROBE, base),
+    { tag: `${FOREIGN}-boot`, layers: [base], config: boot },
+    { tag: FOREIGN, layers: [base], config: foreign },
+  ]);
 }
 
 inNamespace(import.meta.url, open, () => {
@@ -215,6 +223,17 @@ inNamespace(import.meta.url, open, () => {
     expect(await platform.until(id, ({ phase }) => phase === 'running')).toMatchObject({
       controlUrl: undefined,
     });
+  });
+
+  test("docker inspect does not show a Spring Boot app's values", async () => {
+    const platform = await deployerHarness(fixture());
+    const app = { ...platform.workload().app, uri: `docker:${FOREIGN}-boot`, foreign: true };
+    const environment = { SPRING_APPLICATION_JSON: '{"pin":"hunter2"}' };
+    const id = await platform.start({}, {}, { app, launch: undefined, environment });
+    await expect.poll(() => platform.deployer.logs(id, 1)).toBe('millrace.value0=hunter2\n');
+    const shown = JSON.stringify(await inspect(await platform.until(id, ({ phase }) => phase === 'running')));
+    expect(shown).toContain('${millrace.value0}');
+    expect(shown).not.toContain('hunter2');
   });
 
   test("a server reads Spring's label, registers an image that is not there yet, and refuses brokers out of reach", async () => {

@@ -1,11 +1,12 @@
 // How jars are fetched and started. None of this needs a broker.
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import type { ServerResponse } from 'node:http';
 import { connect } from 'node:net';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { Workload } from '../../../deploy/deployer.ts';
+import { withValuesInFile } from '../../../deploy/docker/spring-values.ts';
 import { createLocalDeployer } from '../../../deploy/local/deployer.ts';
 import { scratchDirectory } from '../../support/apps.ts';
 import { checksum, serveFiles } from '../../support/artifacts.ts';
@@ -98,4 +99,27 @@ test('a jar runs as a task, with its arguments, and reports how it ended', async
       { phase: 'exited', exitCode: 0 },
       { phase: 'exited', exitCode: 1, reason: expect.stringContaining('banner-mode') },
     ]);
+});
+
+test('Spring reads the values that a container gets in a file, unchanged', async () => {
+  const directory = scratchDirectory();
+  const environment = {
+    SPRING_APPLICATION_JSON: JSON.stringify({
+      'spring.cloud.function.definition': 'none',
+      'spring.main.banner-mode': 'a=\\b #:!',
+    }),
+  };
+  const hidden = withValuesInFile({ environment, files: {} }, directory);
+  for (const [name, text] of Object.entries(hidden.files)) writeFileSync(`${directory}/${name}`, text);
+  const deployer = createLocalDeployer({ dataDir: directory });
+  const id = { kind: 'task', owner: 'job', label: 'hidden', revision: '1', index: 0 } as const;
+  onTestFinished(() => deployer.remove(id, 0).then(() => deployer.close()));
+  await deployer.start({
+    id,
+    app: { name: 'probe', type: 'task', version: '1', uri: pathToFileURL(withoutWeb).href, foreign: true },
+    environment: hidden.environment,
+    properties: { 'local.java-opts': QUICK },
+  });
+  // Spring quotes the value that it refuses.
+  await expect.poll(() => deployer.logs(id, 100)).toContain('a=\\b #:!');
 });
