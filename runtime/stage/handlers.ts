@@ -32,6 +32,8 @@ export interface Handling {
   partitioned: boolean;
   /** Set for an app with state, so that an attempt that fails leaves no trace in it. */
   transaction?: { begin: (message?: Message) => void; rollBack: () => void };
+  /** The app keeps messages in its state, so one that gives no output at once is not counted as dropped. */
+  holdsMessages?: boolean;
 }
 
 export function inTransaction<Given, Value>(
@@ -60,10 +62,11 @@ function collect(
   attempted: Attempted<Result>,
   outcome: Outcome,
   rollBack?: () => void,
+  holdsMessages = false,
 ): void {
   if (!('value' in attempted)) return void outcome.failures.push({ message, ...attempted });
   try {
-    if (outcome.outputs.add(attempted.value, message) === 0) outcome.dropped++;
+    if (outcome.outputs.add(attempted.value, message) === 0 && !holdsMessages) outcome.dropped++;
   } catch (error) {
     rollBack?.();
     outcome.failures.push({ message, error, attempts: 1 });
@@ -71,7 +74,7 @@ function collect(
 }
 
 function inTurn(given: ProcessorHandler, handling: Handling): BatchHandler {
-  const { attempts, transaction } = handling;
+  const { attempts, transaction, holdsMessages } = handling;
   const handler = inTransaction(handling, given, (message) => message);
   /** The hot loop, apart from any `await`. Stops at the first message that needs one. */
   const runFrom = (first: number, messages: Message[], outcome: Outcome) => {
@@ -80,7 +83,7 @@ function inTurn(given: ProcessorHandler, handling: Handling): BatchHandler {
       try {
         const result = handler(message);
         if (result instanceof Promise) return { at, pending: result };
-        collect(message, { value: result }, outcome, transaction?.rollBack);
+        collect(message, { value: result }, outcome, transaction?.rollBack, holdsMessages);
       } catch (error) {
         return { at, pending: Promise.reject<Result>(error) };
       }
@@ -98,7 +101,7 @@ function inTurn(given: ProcessorHandler, handling: Handling): BatchHandler {
       } catch (error) {
         attempted = await attempts.recover(error, () => handler(message));
       }
-      collect(message, attempted, outcome, transaction?.rollBack);
+      collect(message, attempted, outcome, transaction?.rollBack, holdsMessages);
     }
   };
 }

@@ -352,7 +352,7 @@ export class Stage {
       },
     };
     // One attempt at a time, or undoing one could undo another's changes.
-    return { attempts, partitioned, concurrency: 1, transaction };
+    return { attempts, partitioned, concurrency: 1, transaction, holdsMessages: app.eventTime };
   }
 
   #consume(parts: Pick<ConsumerParts, 'handling' | 'handle' | 'limits'>): Work {

@@ -23,6 +23,7 @@ test('a window closes when the latest time, less the lateness, reaches its end',
   expect(await closedAfter(['10:00:05', '10:00:50', '10:01:09.999', '10:00:59'])).toEqual([]);
   expect(status().eventTime).toMatchObject({ timers: 2, heldBy: 'in' });
   expect(await closedAfter(['10:01:10'])).toEqual(['a 10:00 3']);
+  expect(status().counters).toMatchObject({ received: 5, sent: 1, dropped: 0 });
   expect(status().eventTime).toMatchObject({ clock: Date.parse('2020-05-01T10:01Z'), timers: 1 });
 });
 
