@@ -80,3 +80,8 @@ test.each([
     ]);
   },
 );
+
+test('a run does not follow the file that it writes under a compressed name', async () => {
+  const definition = 'file --tail=out.gz | out: file --directory=. --name=out --compression=gzip';
+  expect((await run(scratch(), definition).ended).stderr).toContain('both reads and writes');
+});

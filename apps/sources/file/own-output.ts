@@ -22,6 +22,7 @@ export const sinkOption = z
     name: text,
     nameExpression: text,
     suffix: text,
+    compression: z.enum(['gzip', 'zstd']).optional(),
     mode: z.enum(MODES).optional(),
   })
   .optional()
