@@ -44,13 +44,15 @@ function expectRoundTrip(fields, encode, decode) {
 
 /** Any bytes give JSON or a refusal, and soon. */
 function expectNoiseHandled(decode) {
+  const failures = new Set();
   for (const bytes of fc.sample(fc.uint8Array({ maxLength: 40 }), { seed: 1, numRuns: 1000 })) {
     try {
       JSON.parse(decode(Buffer.from(bytes)));
     } catch (error) {
-      expect(error.name).toBe('PermanentError');
+      failures.add(error.name);
     }
   }
+  expect([...failures]).toEqual(['PermanentError']);
 }
 
 describe('Avro', () => {

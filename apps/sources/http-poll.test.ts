@@ -25,7 +25,7 @@ async function api(answer) {
     response.writeHead(status, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${server.address().port}`, requests };
 }
 
@@ -102,7 +102,7 @@ test('a feed that grows between two pages loses no item', async () => {
 });
 
 test('a crash in the middle of a poll neither repeats nor loses an item', async () => {
-  const [options, answer] = PAGINGS.cursor;
+  const [options, answer]: any[] = PAGINGS.cursor;
   const { url } = await api(({ query }) => answer(upTo(60), query));
   const [crashes, { app, messages }] = [crashing('source', /send/, 7, 4), collector()];
   await (

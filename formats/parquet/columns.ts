@@ -111,6 +111,8 @@ export class ParquetColumns {
   /** The names from the row to the current value. */
   readonly #path: string[] = [];
   #count: number;
+  /** How many fields the current row has, or NaN once one of its values has been replaced. */
+  #fieldsAsGiven = 0;
 
   constructor(
     declared: readonly string[] = [],
@@ -121,8 +123,12 @@ export class ParquetColumns {
     this.#count = countOf(stored);
   }
 
-  /** Gives a row's line for `writeParquet`, and may change the row. It throws a `PermanentError` if it does not fit. */
-  add(row: JsonValue): string {
+  /**
+   * Gives a row's line for `writeParquet`, and may change the row. It throws a `PermanentError` if it does not fit.
+   * `text` is the line that the row was parsed from, if any. It is given back if it holds just these values.
+   */
+  add(row: JsonValue, text?: string): string {
+    this.#fieldsAsGiven = 0;
     try {
       if (!isJsonObject(row)) misfit(row, 'an object');
       const isFirst = this.type.names!.length === 0;
@@ -132,7 +138,8 @@ export class ParquetColumns {
       if (isFirst)
         for (const name of this.#declared.keys())
           if (!name.includes('.') && !this.type.names!.includes(name)) this.#addField(this.type, name);
-      return stringifyJson(row);
+      // DuckDB would refuse a field that the text has twice.
+      return text !== undefined && this.#fieldsAsGiven === mostFieldsIn(text) ? text : stringifyJson(row);
     } catch (error) {
       for (const [type, before] of this.#undo.reverse()) {
         for (const key of Object.keys(type)) Reflect.deleteProperty(type, key);
@@ -179,6 +186,7 @@ export class ParquetColumns {
         this.#path.push(name);
         const fitted = this.#fit(struct.types![at]!, value, depth);
         this.#path.pop();
+        this.#fieldsAsGiven += fitted === value ? 1 : NaN;
         if (fitted !== value) setField(object, name, fitted);
       } catch (error) {
         throw within(error, name);
@@ -194,7 +202,10 @@ export class ParquetColumns {
     if (type.kind === 'unknown') this.#change(type, typeFor(value));
     if (type.kind === 'struct' && isJsonObject(value)) this.#fitFields(type, value, depth + 1);
     else if (type.kind === 'list' && Array.isArray(value))
-      for (let at = 0; at < value.length; at++) value[at] = this.#fit(type.types![0]!, value[at]!, depth + 1);
+      for (let at = 0; at < value.length; at++) {
+        const fitted = this.#fit(type.types![0]!, value[at]!, depth + 1);
+        if (fitted !== value[at]) [value[at], this.#fieldsAsGiven] = [fitted, NaN];
+      }
     else return this.#fitInferred(type, value);
     return value;
   }
@@ -252,6 +263,16 @@ export class ParquetColumns {
         return misfit(value, type.kind === 'list' ? 'a list' : 'an object');
     }
   }
+}
+
+/** Counts the colons that may end a key. */
+function mostFieldsIn(json: string): number {
+  let count = 0;
+  for (let at = json.indexOf(':'); at >= 0; at = json.indexOf(':', at + 1)) {
+    const before = json.charCodeAt(at - 1);
+    if (before === 0x22 || before <= 0x20) count++;
+  }
+  return count;
 }
 
 function typeFor(value: JsonValue): ColumnType {

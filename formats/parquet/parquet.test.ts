@@ -14,7 +14,7 @@ async function roundTrip(rows: string[], types: string[] = []) {
   const refused = [];
   const lines = rows.flatMap((row) => {
     try {
-      return `${columns.add(parseJson(row))}\n`;
+      return `${columns.add(parseJson(row), row)}\n`;
     } catch (error) {
       refused.push(error.message);
       return [];
@@ -104,6 +104,14 @@ test.each([
 ])('a column of %s refuses %s', async (type, value) => {
   const { refused } = await roundTrip(['{"v":null}', `{"v":${value}}`], [`v:${type}`]);
   expect(refused).toEqual([expect.stringContaining(`"v" is ${value}`)]);
+});
+
+test('a row that DuckDB would misread or refuse is written anew', async () => {
+  const { rows } = await roundTrip(['{"a":1,"a" :2,"b":[1.0]}', '{"a":1e3,"b":[9007199254740993.0]}']);
+  expect(rows).toEqual([
+    '{"a":2,"b":[1.000000000000000000]}',
+    '{"a":1000,"b":[9007199254740993.000000000000000000]}',
+  ]);
 });
 
 test('folders become fields, and a damaged file is refused', async () => {

@@ -2,6 +2,7 @@
 import { LINE_BREAK_HEADER } from '../../../formats/text/index.ts';
 import { type HandlerContext, JSON_CONTENT_TYPE, type Message } from '../../../sdk/index.ts';
 import { FIRST_LINE_HEADER, JOINED_LINES_HEADER } from '../../../sdk/kit/files/index.ts';
+import { withJson } from '../../../sdk/kit/messages/index.ts';
 import type { Line, Results } from './reader.ts';
 
 const ROW_HEADERS = {
@@ -21,7 +22,7 @@ export function resultsOf(origin: Message, rows: Message[], { reject, log }: Han
   const place = ({ number }: Line) =>
     `${number ? `Line ${number}` : 'A line'}${fileOf(origin) && ` of ${fileOf(origin)}`}`;
   return {
-    row: (json) => rows.push(origin.with({ payload: json, headers: ROW_HEADERS })),
+    row: (json) => rows.push(withJson(origin, json, ROW_HEADERS)),
     fail: (line, problem) =>
       reject(
         origin.with({ payload: line.text, headers: { contentType: 'text/plain' } }),

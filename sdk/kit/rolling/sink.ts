@@ -3,10 +3,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../../../core/diagnostic.ts';
 import { UnavailableError } from '../../../core/errors.ts';
-import type { JsonValue } from '../../../core/json/index.ts';
 import type { Message } from '../../../core/message.ts';
 import { compressedName } from '../../../formats/compression/index.ts';
 import { ParquetColumns } from '../../../formats/parquet/index.ts';
+import { fromJson } from '../../../formats/values/misfit.ts';
 import type { HandlerContext, SinkBatch, SinkHandler } from '../../define.ts';
 import { filesOf } from './files.ts';
 import { folderChooser } from './folders.ts';
@@ -85,9 +85,10 @@ class RollingSink {
       for (const message of inProcess ? messages : batch.unwritten(head.marks)) {
         try {
           if (message.headers.file_marker !== undefined) continue;
-          const row = message.json<JsonValue>();
+          const json = message.text();
+          const [row, text] = [fromJson(json, (value) => value), oneLine(json)];
           const folder = this.#folderOf?.(row, message.time) ?? '';
-          const line = columns ? columns.add(row) : oneLine(message.text());
+          const line = columns ? columns.add(row, text) : text;
           if (!rows.get(folder)?.push(line)) rows.set(folder, [line]);
           bytes += line.length + 1;
         } catch (error) {

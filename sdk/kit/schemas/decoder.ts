@@ -1,14 +1,14 @@
 import type { SchemaRegistry } from '../../../connectors/schema-registry/index.ts';
 import { describeError } from '../../../core/diagnostic.ts';
 import { PermanentError } from '../../../core/errors.ts';
-import { JSON_CONTENT_TYPE, type Message } from '../../../core/message.ts';
+import type { Message } from '../../../core/message.ts';
 import type { Decode } from '../../../formats/values/codec.ts';
 import type { AppContext } from '../../define.ts';
+import { withJson } from '../messages/with-json.ts';
 import { andThen, CODECS, FRAME_BYTES, openRegistry, ownSchema } from './codecs.ts';
 import { type Part, partsOf, type SchemaOptions } from './options.ts';
 
 const MAX_SCHEMAS = 1000;
-const AS_JSON = { contentType: JSON_CONTENT_TYPE };
 
 type Read = (bytes: Buffer, start: number, end: number) => string | Promise<string>;
 
@@ -125,7 +125,7 @@ export async function schemaDecoder(
     const { body, start, end } = message;
     const json =
       typeof body === 'string' ? readValue(message.bytes(), 0, message.size) : readValue(body, start, end);
-    return andThen(json, (payload) => message.with({ payload, headers: AS_JSON }));
+    return typeof json === 'string' ? withJson(message, json) : json.then((text) => withJson(message, text));
   };
   if (!key) return withValue;
   const withKey = await keyReader(key, registry);

@@ -51,8 +51,8 @@ export function kafkaSchemas(
         const { outputs, stop } = await started(source, { ...options, topics: kind });
         await expect.poll(() => texts(outputs).map((json) => json.replace('": ', '":'))).toEqual(records);
         await stop();
-        if (kind === 'avro')
-          expect(outputs.map(({ key }) => key)).toEqual(['{"id":1}', `{"id":${ID}}`, '{"id":1}']);
+        const keys = kind === 'avro' ? ['{"id":1}', `{"id":${ID}}`, '{"id":1}'] : [undefined];
+        expect(outputs.map(({ key }) => key)).toEqual(keys);
         const back = {
           topic: `${kind}-back`,
           subject: `${kind}-value`,

@@ -37,7 +37,7 @@ async function open() {
     naming: 'key-expression',
     put: (name, content) => rig.request('PUT', `${bucket}/${name}`, content),
     get: async (name) => Buffer.from(await (await rig.request('GET', `${bucket}/${name}`)).arrayBuffer()),
-    async names() {
+    names: async () => {
       const { Contents = [] } = parser.parse(
         await (await rig.request('GET', bucket)).text(),
       ).ListBucketResult;
