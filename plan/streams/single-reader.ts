@@ -27,6 +27,13 @@ export function planSingleReaders(stages: StageSpec[], drafts: Draft[], warnings
     if (input?.group.partitions !== undefined) ordered = undefined;
     const cause = ordered ?? (isInOrder ? undefined : own);
     const followsSource = orderedSource && (firstKeyed < 0 || index < firstKeyed);
+    // Concurrent handlers keep the order only for each key, and a message such as a truncation has none.
+    if (followsSource && input && input.concurrency > 1 && !spec.app.foreign) {
+      input.concurrency = 1;
+      warnings.push(
+        `"${label}" runs without concurrency, since the messages of "${orderedSource.label}" must keep their order.`,
+      );
+    }
     const isUnknown = (key?: { expression: string }) => !isRepeatableExpression(key?.expression);
     const hasUnknownKey = isUnknown(stateKey) || isUnknown(stateKey?.second);
     // A fused stage reads only from the instance in its own process.

@@ -20,3 +20,19 @@ test('the instances of a later stage share the events only from a keyed link on'
     'bridge',
   ]);
 });
+
+test('a later stage has no concurrency, which would let a truncation overtake rows', () => {
+  const definition = 'cdc --url=postgres://localhost/shop | log';
+  const properties = { 'app.log.consumer.concurrency': '4' };
+  const { stages, warnings } = planStream({
+    name: 's',
+    definition,
+    catalog: offlineCatalog(),
+    properties,
+    serverProperties: {},
+  });
+  expect([stages[1].input.concurrency, warnings]).toEqual([
+    1,
+    [expect.stringContaining('without concurrency')],
+  ]);
+});

@@ -117,7 +117,7 @@ export async function expectReplicaAfterFaults(scene: Scene, services: Crashable
     };
   };
   await expect
-    .poll(differences, { interval: 500, timeout: Number(process.env.T ?? 60_000) * ROUNDS })
+    .poll(differences, { interval: 500, timeout: 60_000 * ROUNDS })
     .toEqual({ missing: [], extra: [], letters: [], reasons: [] });
 }
 
