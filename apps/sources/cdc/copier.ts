@@ -34,6 +34,9 @@ interface Held {
   changed: Set<string | undefined>;
 }
 
+const lacksColumnOf = ({ columns: own = [] }: CapturedTable, { columns = [] }: CapturedTable) =>
+  columns.some(([name], at) => own[at]?.[0] !== name && !own.some(([each]) => each === name));
+
 export class Copier {
   readonly #parts: CopierParts;
   #tables: ListedTable[] = [];
@@ -75,6 +78,8 @@ export class Copier {
     if (held?.chunk && held.table.id === table.id) {
       if (op === 't') held.chunk.rows = [];
       held.changed.add(key).add(oldKey);
+      // A change from before a column was added cannot stand in for its row, so the chunk is read again.
+      if (op !== 't' && lacksColumnOf(table, held.chunk.table)) this.#held = undefined;
     }
     const { copy, snapshot } = progress.tables.get(table.id) ?? {};
     if (snapshot && database.snapshotIncludes!(snapshot.includes, transaction!)) return false;

@@ -64,6 +64,20 @@ export function sqlCaptureContract(sceneOf: () => ReturnType<typeof sqlScene>) {
     ).toContain('11');
   });
 
+  test("a new column's default reaches a row whose earlier change is still to be read", async () => {
+    const { url, source, counters, increment } = await sceneOf();
+    await counters('t', 2);
+    const app = await capturing(url);
+    await untilEvents(app, 2);
+    app.pause(true);
+    await expect.poll(() => app.status().phase).toBe('paused');
+    await increment('t', 1, 1);
+    await source.run('alter table t add column added int default 7');
+    app.pause(false);
+    await expect.poll(() => eventsOf(app).at(-1).after).toEqual({ id: 2, n: 0, added: 7 });
+    expect(eventsOf(app).findLast(({ after }) => after.id === 1).after).toEqual({ id: 1, n: 1, added: 7 });
+  });
+
   test('a table goes to SQLite with its values, and --version-column keeps the newer row', async () => {
     const { url, source, replica, replicaUrl } = await sceneOf();
     await source.run(`create table doc (id int primary key, version int, total decimal(30,2));
