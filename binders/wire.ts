@@ -14,7 +14,7 @@ import { CorruptRecordError, isPacked, pack, unpack } from './packed.ts';
 const PACKED_TARGET_BYTES = 256 * 1024;
 /** Counted for each message, so that a batch of empty ones is bounded too. */
 export const MESSAGE_OVERHEAD_BYTES = 16;
-/** About. Each broker's limit leaves room for the longest. */
+/** An estimate. Each broker's size limit leaves room for the longest tail. */
 const MARK_TAIL_BYTES = 8;
 
 let lastHeaders: Headers | undefined;

@@ -56,7 +56,10 @@ function createJoin({ type, within: given = Infinity }: z.output<typeof options>
   const newest = keyed.value<Row>('newest', { immutable: true });
   const matcher = isLatest ? latestMatcher(within, newest) : intervalMatcher(within, OUTER_SIDES[type]);
 
-  /** Rows that waited for `latest` have not been paired, and others have, so an update cannot swap the two. */
+  /**
+   * Rows held for `--type=latest` are not paired yet, while those of other types are, so an update cannot
+   * reuse them.
+   */
   function takeRowsOfOtherType(buffer: JoinBuffer): Message[] {
     if ((buffer.head.isLatest ?? false) === isLatest) return [];
     buffer.head.isLatest = isLatest || undefined;
@@ -84,7 +87,7 @@ function createJoin({ type, within: given = Infinity }: z.output<typeof options>
     const { time } = eventTime;
     const row = { side, time, json: payloadJson(message), id: isLatest ? message.id : undefined };
     if (keyed.key === null) return matcher.alone(row);
-    // Its partners may be gone, or may have been sent without it.
+    // A message behind the clock is late: its partners may be deleted already, or sent as unmatched.
     if (time < eventTime.clock) eventTime.late();
     return withBuffer((buffer) => matcher.add(buffer, row));
   };

@@ -86,7 +86,7 @@ type Write = (path: string, messages: Message[], reject: SinkBatch['reject']) =>
 const BAD_PATH = new Set<unknown>(['EISDIR', 'ENOTDIR', 'EEXIST', 'ENAMETOOLONG']);
 
 const GATHER_MS = 50;
-/** Long enough to join the deliveries of a backlog, which then share three waits for the disk. */
+/** Just long enough to merge a backlog's deliveries into one batch, since each batch waits for the disk three times. */
 const BACKLOG_GATHER_MS = 1;
 
 const cannotWrite = (path: string, error: unknown) => `Cannot write ${path}: ${describeError(error)}`;

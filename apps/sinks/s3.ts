@@ -19,7 +19,7 @@ import { bucketStore } from './s3/store.ts';
 const ABOUT_OBJECT = /KeyTooLong|EntityTooLarge|InvalidURI|InvalidObjectName|ExistingObjectIs/;
 const ABOUT_BUCKET = /NoSuchBucket|InvalidBucketName/;
 
-/** Each batch of a roll costs two requests, which are paid for. */
+/** Gather messages for this long, because each batch costs two billed S3 requests. */
 const GATHER_MS = 1000;
 
 const USE_POLICY = "Grant access in the bucket's policy.";

@@ -20,7 +20,7 @@ export default defineSource({
       } catch (error) {
         if (run.signal.aborted) return false;
         if (!options.watch || failureKind(error) !== 'permanent') throw error;
-        // What the API refuses today it may allow tomorrow, so the next poll asks again.
+        // A refusal may be temporary, so log it and try again at the next poll.
         context.log.error(describeError(error));
         context.reportProblem(describeError(error));
       }

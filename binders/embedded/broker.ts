@@ -11,7 +11,7 @@ import { fileName, makeDirectory } from './files.ts';
 import { isLocked, Retries } from './retries.ts';
 import { Store } from './store.ts';
 
-/** Looking for retained records opens every destination, so it rests this long once there are none. */
+/** Looking for retained records opens every destination, so wait this long after a search that found none. */
 const NOTHING_RETAINED_MS = 2000;
 
 /** The broker's directory as one binder sees it. Files are open only while something uses them. */

@@ -1,4 +1,4 @@
-// A queue lets go of a message once an aggregator or a window holds it. So behind such a source, those stages commit
+// A queue's message is acknowledged once an aggregator or a window holds it. So behind a queue, those stages commit
 // to a changelog on disk, which the next run takes over if this one is killed.
 import { hash, randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync } from 'node:fs';

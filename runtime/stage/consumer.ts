@@ -21,7 +21,7 @@ import { type Telemetry, yieldToEventLoop } from './telemetry.ts';
 
 /** A processor's outputs are sent about this often, however slow its handler and however large the batch. */
 const SLICE_MS = 20;
-/** A commit writes each changed entry once, so a stage with state and a backlog gains from longer ones. */
+/** A commit writes each changed entry once, so a stateful stage with a backlog is faster if it commits less often. */
 const STATEFUL_SLICE_MS = 80;
 const MAX_SLICE = 16_384;
 
@@ -38,7 +38,7 @@ export interface ConsumerParts extends Pick<Reading, 'seen' | 'now'> {
   stage: string;
   /** Set for an app that works by event time. */
   clock: EventClock | undefined;
-  /** Set if a later stage does. */
+  /** Set if a later stage works by event time. */
   progressSender: ProgressSender | undefined;
   handle: BatchHandler;
   handling: Handling;
@@ -160,7 +160,7 @@ export class Consumer {
   async #followProgress(isForced = false): Promise<void> {
     const { clock, progressSender, state } = this.#parts;
     const news = [...this.#inputs.entries()].filter(([, input]) => isForced || input.hasNews);
-    // A new order may have ended the pause of an input.
+    // A new order from the server may have ended the pause of an input.
     if (news.length === 0) return this.#twoReaders?.changed.notify();
     for (const [at, input] of news) {
       this.#progress[at] = input.progress();

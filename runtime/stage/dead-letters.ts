@@ -100,7 +100,10 @@ export class DeadLetterWriter {
     for (const [store, some] of this.#byStore(deadLetters)) await this.#write(store, some);
   }
 
-  /** Those of an earlier owner's commits that it had not stored. They would be among the newest. */
+  /**
+   * Returns the dead letters that an earlier instance committed but did not store. Stored ones would be among
+   * the newest.
+   */
   async missing(deadLetters: readonly DeadLetter[], among: number): Promise<DeadLetter[]> {
     const lists = this.#byStore(deadLetters).map(([store, some]) => this.#missing(store, some, among));
     return (await Promise.all(lists)).flat();

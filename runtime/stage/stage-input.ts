@@ -15,7 +15,7 @@ export interface InputSetup {
   subscription: Subscription;
   binder: Binder;
   instance: { index: number; count: number };
-  /** Why the input is not quiet even if nothing comes. */
+  /** A reason, such as an outage, why the input must not count as idle even though nothing arrives. */
   trouble: () => string | undefined;
 }
 
@@ -94,7 +94,7 @@ export class StageInput {
       backlog.checkedAt = Infinity;
       void binder
         .backlog(spec.group)
-        // Messages that are merely on their way are fewer than have come since the last look.
+        // Compare with what was read since the last check, so that messages in transit do not count as a backlog.
         .then(({ records }) => records > backlog.taken * instance.count)
         .catch(() => true)
         .then((isLarge) => Object.assign(backlog, { isLarge, taken: 0, checkedAt: performance.now() }));

@@ -43,7 +43,7 @@ export class CachedEntry implements StoredEntry {
     return typeof this.content === 'object' ? this.content : undefined;
   }
 
-  /** False if it only says that its key is absent. */
+  /** False if the entry only caches the fact that its key has no value. */
   get isInUse(): boolean {
     return this.content !== undefined || this.isOnDisk;
   }

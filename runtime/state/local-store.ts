@@ -31,7 +31,7 @@ const SETTINGS = [
 ];
 /** SQLite's name for a file that it removes when it is closed. */
 const TEMPORARY = '';
-/** A call into SQLite costs as much as the write of a row does. */
+/** Rows are written many to a statement, because each call into SQLite costs as much as writing a row. */
 const ROWS_PER_WRITE = 64;
 
 type Row = [key: string, value: string, expiresAt: number, hash: number | null];
@@ -122,7 +122,7 @@ export class LocalStore {
     return rows.map((row) => ({ key: fromStored(row[0]), value: row[1], expiresAt: row[2], hash: row[3] }));
   }
 
-  /** Quickest in the order of their keys, in which neighbours share a page of the file. */
+  /** Fastest if the entries are sorted by key, because neighbouring keys share a page of the file. */
   write(entries: readonly Entry[]): void {
     for (let at = 0; at < entries.length; at += ROWS_PER_WRITE) {
       const connection = (this.#connection ??= connect(TEMPORARY));

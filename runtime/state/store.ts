@@ -9,10 +9,10 @@ const MAX_GROWTH_IN_CACHE = 16;
 const FIRST_PAGE = 8;
 const LARGEST_PAGE = 512;
 const MIN_BYTES_BETWEEN_EXPIRIES = 64 * 1024 * 1024;
-/** Above every key, since each starts with a letter. */
+/** Sorts after every key, since each starts with a letter. */
 const END_OF_KEYS = '~';
 
-/** What an entry was before a change, and the same for the changes before that one. */
+/** An undo log, as a linked list: an entry's value before a change, and a link to the changes before it. */
 export interface Undo extends Pick<CachedEntry, 'key' | 'content' | 'expiresAt' | 'hash'> {
   earlier: Undo | undefined;
 }
@@ -28,7 +28,7 @@ export class StateStore {
   readonly #now: () => number;
   readonly #maxCacheBytes: number;
   readonly #cache = new Map<string, CachedEntry>();
-  /** The cached entries in use, for each kind that has been scanned. Other kinds do not pay for an order. */
+  /** A sorted index of the cached entries of each kind. It is built only for kinds that are scanned. */
   readonly #sorted = new Map<number, SortedList<CachedEntry>>();
   #cacheBytes = 0;
   /** True while the cache holds every entry, so that nothing is read from the disk. */
@@ -148,7 +148,7 @@ export class StateStore {
     this.#isComplete = true;
   }
 
-  /** The entry keeps its object only while the cache has room to spare, since text is smaller. */
+  /** Serialises the entry. Its object stays cached only while there is room to spare, since the text is smaller. */
   #withText(entry: CachedEntry): Entry {
     const { key, value = '', expiresAt, hash } = entry;
     this.#cacheBytes -= entry.bytes;
@@ -192,7 +192,10 @@ export class StateStore {
     this.#remove(entry);
   }
 
-  /** Short-lived entries then never fill the cache. A deletion that is not yet committed stays among the changes. */
+  /**
+   * Drops an entry from the cache, so that short-lived entries cannot fill it. An uncommitted deletion stays
+   * in the list of changes.
+   */
   #remove(entry: CachedEntry): void {
     this.#cache.delete(entry.key);
     this.#cacheBytes -= entry.bytes;
@@ -218,7 +221,7 @@ export class StateStore {
     }
   }
 
-  /** The first entries of the range, among them those that are deleted but still on disk. */
+  /** The first entries of the range, including deletions that have not reached the disk yet. */
   #page(from: string, to: string, limit: number): Entry[] {
     const cached = this.#sortedOf(kindOf(from)).range(from, to, limit);
     const saved = this.#isComplete

@@ -7,14 +7,14 @@ import type { StateStore } from './store.ts';
 export interface TimerParts {
   range: KeyRange;
   store: () => StateStore;
-  /** The key of the message or timer in hand. */
+  /** The key of the message or timer that is being handled. */
   key: () => { stored: string; hash: number };
 }
 
 export class Timers {
   readonly range: KeyRange;
   hook: ((timer: Timer) => Awaitable<Result>) | undefined;
-  /** None is due before this. */
+  /** No timer is due before this time. */
   earliest = -Infinity;
   /** How many are set. It is known only after `restoreCount`. */
   count = 0;
@@ -57,7 +57,7 @@ export class Timers {
     this.count = this.#countBeforeAttempt;
   }
 
-  /** Without a count that was saved, it reads them all. */
+  /** Sets the count from a saved one or, if there is none, by scanning all timers. */
   restoreCount(saved: number | undefined): void {
     this.count = saved ?? 0;
     if (saved === undefined)

@@ -7,7 +7,7 @@ import type { Content, StoredEntry } from './cached-entry.ts';
 
 const MAX_COPIED_DEPTH = 6;
 
-/** Undefined unless writing it as JSON and reading that would give the same. */
+/** A deep copy of the value, or undefined if a round trip through JSON might give something different. */
 function copyOf(value: unknown, depth: number): unknown {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
   // Adding zero turns -0 into 0.
@@ -30,7 +30,10 @@ function copyOf(value: unknown, depth: number): unknown {
   return fields;
 }
 
-/** A plain object or list is held as such. It is written as JSON once for each commit, and not for each change. */
+/**
+ * A plain object or list stays an object in the cache, so that it is serialised once per commit, not once per
+ * change.
+ */
 export function encode(value: unknown, immutable = false): Content {
   if (value === undefined) return undefined;
   if (typeof value !== 'object') return stringifyJson(value);

@@ -24,7 +24,7 @@ export class Channels {
     if (!isPartitioned) partition = undefined;
     const shape = `${producers} ${partition === undefined ? '' : partitions}`;
     if (shape !== this.#shape) {
-      // The producer has been scaled. Every instance must be heard from anew.
+      // The producer has been scaled. Wait for a new record from each of its instances.
       const own =
         partition === undefined ? [undefined] : upTo(partitions).filter((at) => at % count === index);
       this.#expected = upTo(producers).flatMap((each) => own.map((at) => nameOf(each, at)));
@@ -40,7 +40,7 @@ export class Channels {
     return all.length > 0 && all.every((each) => each !== undefined) ? combine(all) : undefined;
   }
 
-  /** The name of the channel that has come least far. */
+  /** The name of the channel with the oldest progress. */
   get slowest(): string | undefined {
     const atOf = (name: string) => this.#latest.get(name)?.at ?? 0;
     return this.#expected.toSorted((one, other) => atOf(one) - atOf(other))[0];

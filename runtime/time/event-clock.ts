@@ -11,7 +11,10 @@ import { type SavedClock, SavedClocks, type Share } from './saved-clock.ts';
 import { compileTime, type TimeOptions } from './time-of.ts';
 import type { InputSpec } from '../../plan/spec.ts';
 
-/** An input is paused once it is this far ahead of the other, and has given this many messages while it was. */
+/**
+ * An input is paused once it is `ms` ahead of the other in event time, and has delivered `messages` while
+ * that far ahead.
+ */
 const FAR_AHEAD = { ms: 60_000, messages: 20_000 };
 
 export interface EventClockParts {
@@ -20,9 +23,9 @@ export interface EventClockParts {
   share: Share;
   state: AppState;
   now: () => number;
-  /** While it gives true, all windows stay open. */
+  /** Whether the input still counts as finite, like a file. While it does, all windows stay open. */
   isFinite: (idleMs: number) => boolean;
-  /** The server waits for both inputs to be empty, so neither may be paused. */
+  /** True while the server waits for both inputs to empty, during which neither may be paused. */
   isDraining: () => boolean;
 }
 
@@ -31,7 +34,7 @@ interface Input {
   timeOf: (message: Message) => number;
   times: OriginTimes;
   clock: InputClock;
-  /** The producer reads the times, since this instance sees only some of the messages. */
+  /** True if the producer reports the event times, because this instance sees only some of the messages. */
   isReported: boolean;
   messagesAhead: number;
 }
@@ -45,7 +48,7 @@ export class EventClock {
   readonly #inputs: Input[];
   readonly #saved: SavedClocks;
   readonly #stamps = new WeakMap<Message, number>();
-  /** Of the message or timer that is being handled. */
+  /** The event time of the message or timer that is being handled. */
   #time = NaN;
   #ownClock = -Infinity;
   #heldBy: { input: number; name?: string } | undefined = { input: 0 };
@@ -86,7 +89,7 @@ export class EventClock {
     this.value = own?.clock ?? -Infinity;
   }
 
-  /** Takes the producer's header off the messages that have one. */
+  /** Removes `CLOCK_HEADER` from the messages, and remembers its value for `begin`. */
   takeStamps(messages: Message[]): void {
     for (let at = 0; at < messages.length; at++) {
       const stamp = messages[at]!.headers[CLOCK_HEADER];
@@ -123,13 +126,13 @@ export class EventClock {
     );
   }
 
-  /** Takes what is now known of how far an input is complete, and moves the clock. */
+  /** Applies the latest progress of the input with the index `at`, and moves the clock. */
   advance(at: number, progress: Progress | undefined): void {
     const { options, now, isFinite } = this.#parts;
     this.#isFinite &&= isFinite(options.idle);
     const [inputs, reporting] = [this.#inputs, this.#inputs[at]!];
     for (const id of reporting.clock.accept(progress)) reporting.times.forget(id);
-    // An idle input is known to be so only up to its latest progress.
+    // An idle input may have had messages since its last progress record, so trust its idleness only up to then.
     const idleUntil = Math.min(
       ...inputs.map(({ clock }) => (clock.slowest() ? Infinity : clock.progress!.at)),
     );
@@ -152,7 +155,7 @@ export class EventClock {
     this.value = Math.max(this.value, ...this.#inputs.map(({ clock }) => clock.newest));
   }
 
-  /** The input that is not to be read for now, since it would only fill the state. */
+  /** The index of the input to pause, if any. It is so far ahead that its messages would only pile up in the state. */
   get pausedInput(): number | undefined {
     if (this.#parts.isDraining()) return undefined;
     const at = this.#inputs.findIndex(
@@ -162,7 +165,7 @@ export class EventClock {
     return at < 0 ? undefined : at;
   }
 
-  /** Whether something is known that the changelog should have before the input is acknowledged. */
+  /** Whether there are new event times, which must be committed before the input is acknowledged. */
   get mustSave(): boolean {
     return this.#mustSave;
   }
@@ -178,7 +181,7 @@ export class EventClock {
     this.#mustSave = false;
   }
 
-  /** `silence` says of an input why no progress is coming from it, if none is. */
+  /** `silence` returns the reason why an input sends no progress, or undefined if it does send it. */
   status(silence: (input: number) => string | undefined): EventTimeStatus {
     const paused = this.pausedInput;
     const silent = this.#inputs.map((_, at) => (at === paused ? undefined : silence(at))).find(Boolean);

@@ -1,24 +1,28 @@
-// Makes the progress of an input that brings none, from what the stage has taken and what is still waiting.
+// Creates progress records (see progress.ts) for an input that carries none, from what the stage has read and from the
+// input's backlog.
 import type { LogStatus } from '../../core/delivery.ts';
 import type { MarkRange, Marks } from '../../core/marks/marks.ts';
 import { comparePositions, type Position } from '../../core/marks/position.ts';
 import type { Progress } from './progress.ts';
 
-/** Progress is sent this often while nothing else is. */
+/** How often progress is sent while no messages arrive. */
 export const HEARTBEAT_MS = 1000;
-/** A head that has not reported for this long was frozen or held back, so its input was not quiet. */
+/** A head that has not reported for this long was frozen or held back, so that time does not count as idle. */
 const STALL_MS = 3 * HEARTBEAT_MS;
-/** A gap that lasts this long without a backlog is of messages that were dropped, or that another instance took. */
+/**
+ * With no backlog, stop waiting for missing messages after this long: they were dropped, or went to another
+ * instance.
+ */
 const GAP_MS = 10_000;
 const MAX_GAPS = 1000;
 const MAX_ROUTES = 1000;
 
 export interface HeadParts {
-  /** Tells this input from those of the stage's other instances. */
+  /** Distinguishes this input from those of the stage's other instances. */
   name: string;
   now: () => number;
   originOf: (route: string) => string | undefined;
-  /** What the stage has had. Set where several writers may have put one origin's messages out of order. */
+  /** The positions that the stage has received. Set only if several writers can reorder one origin's messages. */
   seen?: Marks;
 }
 
@@ -27,7 +31,10 @@ export class Head {
   /** The origins in each log's latest delivery. */
   readonly #origins = new Map<string, string[]>();
   readonly #highest = new Map<string, Position>();
-  /** Messages that later ones have overtaken, each with a time by which none of those had been taken. */
+  /**
+   * Ranges of messages that later ones have overtaken. Progress stays at a gap's `at`, from before it opened,
+   * until it fills.
+   */
   #gaps: { range: MarkRange; at: number }[] = [];
   #since: number;
   #lastReport: { at: number; realTime: number };

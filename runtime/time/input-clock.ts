@@ -12,10 +12,13 @@ interface Origin {
   hasEnded?: boolean;
   /** The wall time of its latest message, or of when it was first listed. */
   activeAt: number;
-  /** No message that came before this one is still on its way. */
+  /** The latest event time that is safe to use, because all messages sent before it have arrived. */
   latest: number;
   unconfirmed: number | null;
-  /** Later times, oldest first. Each counts once the input's progress has reached its `at`. */
+  /**
+   * Newer times that are not safe yet, oldest first. Each becomes `latest` once the input's progress has
+   * reached its `at`.
+   */
   waiting: { at: number; times: LatestTimes }[];
 }
 
@@ -23,7 +26,7 @@ const newest = ({ latest, waiting }: Origin) => Math.max(latest, waiting.at(-1)?
 
 export class InputClock {
   progress: Progress | undefined;
-  /** How long nothing has come for, not counting the time in which something could not have. */
+  /** How long the input has been idle. Time during an outage or a pause does not count. */
   quietMs = 0;
   readonly #idleMs: number;
   readonly #origins = new Map<string, Origin>();
@@ -45,20 +48,23 @@ export class InputClock {
       // Each of several producers has seen only some of the origin's messages.
       const highest = finiteOrNull(Math.max(newest(origin), latest ?? -Infinity));
       const after = Math.max(at, origin.waiting.at(-1)?.at ?? at);
-      // Thinning them out only makes some count later.
+      // Dropping every second entry bounds the list. It can delay the clock, but never moves it too early.
       if (origin.waiting.push({ at: after, times: [highest, unconfirmed] }) > MAX_WAITING)
         origin.waiting = origin.waiting.filter((_, index) => index % 2 === 0);
       this.quietMs = 0;
     }
   }
 
-  /** Progress that was sent before these messages may still come, and must not pass for quiet after them. */
+  /**
+   * Notes messages whose times the producer has yet to report, so that older progress is not mistaken for
+   * idle time.
+   */
   noteUnreported(at: number): void {
     this.#unreportedAt = at;
     this.quietMs = 0;
   }
 
-  /** Returns the origins that are forgotten, since they have ended long ago. */
+  /** Applies a progress record. Returns the ids of the origins that it dropped because they are no longer in use. */
   accept(progress: Progress | undefined): string[] {
     const before = this.progress;
     this.progress = progress;
@@ -86,7 +92,7 @@ export class InputClock {
     return forgotten;
   }
 
-  /** Lets the times count that were seen by this wall time. */
+  /** Makes the waiting event times that were seen by the wall time `upTo` count towards the clock. */
   release(upTo: number): void {
     for (const origin of this.#origins.values()) {
       while (origin.waiting[0] && origin.waiting[0].at <= upTo) {
@@ -113,7 +119,10 @@ export class InputClock {
     return slowest ?? (at < this.#unreportedAt ? { latest: -Infinity } : undefined);
   }
 
-  /** Where the clock moves on from when all is quiet. The last message needs no second one, unless it is in the future. */
+  /**
+   * The time from which the clock runs on when all inputs are idle. An unconfirmed time counts unless it is
+   * in the future.
+   */
   lastTime(now: number): number {
     const times = Array.from(this.#origins.values(), ({ latest, unconfirmed }) =>
       unconfirmed !== null && unconfirmed <= now ? Math.max(latest, unconfirmed) : latest,

@@ -18,7 +18,7 @@ export class LinkTimes {
     );
   }
 
-  /** Gives a message that is behind its origin's clock a header that says so. */
+  /** Records the message's time, and adds `CLOCK_HEADER` if the message is behind its origin's clock. */
   observe(message: Message): Message {
     let time: number;
     try {

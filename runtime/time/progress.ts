@@ -1,44 +1,47 @@
-// A progress record tells a later stage how far its input is complete. It travels among the messages, to every
-// partition, as a packed record that holds none of them, so a reader that does not know of it passes it over.
+// A progress record plays the part of a watermark: it tells a later stage how complete its input is. It is sent to
+// every partition as a packed record with no messages, so a reader that does not know about progress skips it.
 import { isPacked, pack } from '../../binders/packed.ts';
 import { Message } from '../../core/message.ts';
 
 const PROGRESS_HEADER = 'millrace_progress';
-/** On a message that is out of order: the clock by its own origin, which a reader of one partition cannot work out. */
+/** Gives an out-of-order message its origin's clock, which a reader of one partition could not compute. */
 export const CLOCK_HEADER = 'millrace_clock';
-/** Ends the part of a route that names its origin, where that is more than the name that a source gave it. */
+/** In a route, marks the end of the origin's id when that id is more than the source's name. */
 export const END_OF_ORIGIN = '|';
 
-/** The latest time of an origin that is believed, and a later one that no other message has confirmed. */
+/** An origin's latest accepted event time, and a jump ahead that no second message has confirmed yet. */
 export type LatestTimes = [latest: number | null, unconfirmed: number | null];
 
 /**
- * A chain of stages that send progress starts at a head: a source, or a stage whose input has no progress records.
- * An origin is a sequence of messages that a head takes in order: an instance of a source, or a partition. All times
- * here but those in `times` are of the wall clock.
+ * A "head" is the stage where progress records start: a source, or a stage whose input carries none.
+ * An "origin" is one ordered sequence of messages that a head reads: an instance of a source, or a partition.
+ * The values in `times` are event times. All other times here are wall-clock times.
  */
 export interface Progress {
-  /** Whatever the heads had taken by this time has gone before this record. */
+  /** Every message that the heads had read by this time was sent before this record. */
   at: number;
-  /** Since when the heads have been able to take whatever came. Only that time can count as quiet. */
+  /** The heads have been able to read without a break since this time. Only time after it can count as idle. */
   since: number;
-  /** Why they are not able to now. */
+  /** Why the heads cannot read at present, such as an outage. */
   trouble?: string;
   /**
-   * The origins that the heads read. One that has sent nothing yet is listed under its name. One that `isSole` has
-   * ended when another takes its name, as when a source restarts.
+   * The origins that the heads read. Until an origin sends a message, its name serves as its id. `isSole` means that
+   * only one origin has that name at a time, so a new one, such as a restarted source, ends the old one.
    */
   origins: [id: string, name: string, hasBacklog: boolean, isSole: boolean][];
   /** There is a single path from the head, so no message can have overtaken another. */
   isOrdered: boolean;
-  /** From the stage just before a partitioned one that works by event time: the origins whose times have changed. */
+  /**
+   * The origins' new event times. Sent only to a partitioned event-time stage, whose instances each see just
+   * a part.
+   */
   times?: Record<string, LatestTimes>;
-  /** Those times count once `at` has reached this, since earlier messages may be on another path until then. */
+  /** `times` applies once `at` reaches this. Until then, earlier messages may still be on another path. */
   timesAt?: number;
 }
 
 export interface SentProgress extends Progress {
-  /** The sender's instance, of how many, and the number of partitions that it writes. */
+  /** The sender's instance index, its stage's instance count, and the number of partitions that it writes. */
   channel: [index: number, count: number, partitions: number];
 }
 
@@ -55,17 +58,17 @@ export function fromProgressRecord(record: Message): SentProgress {
   return JSON.parse(record.headers[PROGRESS_HEADER] as string) as SentProgress;
 }
 
-/** Undefined for a replayed dead letter, whose time says nothing of how far its origin has come. See routes.ts. */
+/** The id of a route's origin. Undefined for a replayed dead letter, which must not move the clock. See routes.ts. */
 export function originOf(route: string): string | undefined {
   if (route.includes('~')) return undefined;
   const end = route.lastIndexOf(END_OF_ORIGIN);
   return end < 0 ? route.split(/[?!@#>/+]/, 1)[0]! : route.slice(0, end).replaceAll(/[?!]/g, '');
 }
 
-/** The same for a route as a head reads it. Partitions that it has passed through before are origins of their own. */
+/** Like `originOf`, at a head. There, each upstream partition in the route counts as a separate origin. */
 export const originAtHead = (route: string) => originOf(route + END_OF_ORIGIN);
 
-/** What is true of several inputs together. */
+/** Merges the progress of several inputs. The result is only as far along as the slowest. */
 export function combine(all: readonly Progress[]): Progress {
   const origins = new Map<string, Progress['origins'][number]>();
   for (const origin of all.flatMap((each) => each.origins)) {

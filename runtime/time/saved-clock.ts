@@ -5,7 +5,7 @@ import { CLOCKS } from '../state/entry-keys.ts';
 import type { SavedTimes } from './origin-times.ts';
 import type { LatestTimes } from './progress.ts';
 
-/** The keys of one instance. */
+/** Which keys an instance owns: those of the partitions `p` with `p % count === index`. */
 export interface Share {
   index: number;
   count: number;
@@ -51,7 +51,7 @@ export class SavedClocks {
     this.#earlier = this.#earlier.filter((each) => !isPassed(each));
   }
 
-  /** How far the earlier owners of the key in hand had come, or with no key, the furthest of them all. */
+  /** The clock that the current key's owner had reached before scaling. With no current key, the highest such clock. */
   floor(): number {
     const { keyHash } = this.#state;
     let floor = -Infinity;

@@ -23,12 +23,13 @@ export class ProgressSender {
   relay(progress: Progress, sendsFromTimers: boolean): void {
     const isOrdered = progress.isOrdered && this.#isOnlyInstance;
     if (!sendsFromTimers) return this.send({ ...progress, isOrdered });
-    // The next stage would wait for origins that it never hears from. It must only know that they are not quiet.
+    // Outputs of timers do not carry these origins, so the next stage would wait for them in vain. Leave them out, and
+    // move `since` up while they have a backlog, so that the input does not look idle.
     const hasBacklog = progress.origins.some(([, , hasBacklog]) => hasBacklog);
     this.send({ ...progress, isOrdered, origins: [], since: hasBacklog ? progress.at : progress.since });
   }
 
-  /** While the link is full, only the newest is kept. */
+  /** Queues a record to send. While the link is full, a newer record replaces the waiting one. */
   send(progress: Progress): void {
     this.#waiting = progress;
     if (!this.#isSending) void this.#sendWaiting();

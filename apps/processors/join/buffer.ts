@@ -17,7 +17,7 @@ export interface Row {
   readonly isMatched?: boolean;
   /** The message's id, where it has to break a tie. */
   readonly id?: string;
-  /** Tells the entries of one time apart. Rows in the head have none. */
+  /** Distinguishes entries that have the same time. Rows in the head have none. */
   readonly serial?: number;
 }
 
@@ -39,7 +39,7 @@ export interface Stores extends Record<Side, KeyedMap<Row>> {
 const nameOf = ({ time, serial }: Row) => `${sortableTime(time)} ${serial}`;
 
 export class JoinBuffer {
-  /** A copy, which counts once it is saved. */
+  /** A copy of the stored head. Changes take effect only once it is saved. */
   readonly head: Head;
   readonly #stores: Stores;
 

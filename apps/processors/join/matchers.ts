@@ -4,7 +4,7 @@ import type { JoinBuffer, Row, Side } from './buffer.ts';
 
 /** The characters of all the pairs that one message makes. They are held in memory until they are sent. */
 const MAX_PAIRS_LENGTH = 256 * 1024 * 1024;
-/** A row that needs only removing waits for a multiple of this, so that one timer serves many. */
+/** Timers that only delete rows are rounded up to a multiple of this, so that one timer serves many rows. */
 const CLEANUP_STEP_MS = 1000;
 
 const cleanupTime = (time: number) => Math.ceil(time / CLEANUP_STEP_MS) * CLEANUP_STEP_MS;
@@ -62,7 +62,10 @@ export function intervalMatcher(within: number, outer: readonly Side[]): Matcher
   };
 }
 
-/** By time. A value counts from its own time on, and of several with one time, the last of its source does. */
+/**
+ * Orders rows by time. A value applies from its own time on. Among values with the same time, the source's
+ * last one wins.
+ */
 function compareRows(one: Row, other: Row): number {
   if (one.time !== other.time) return one.time - other.time;
   return one.side !== other.side ? (one.side === 'right' ? -1 : 1) : compareIds(one.id ?? '', other.id ?? '');

@@ -3,7 +3,7 @@ const ENTRY_BYTES = 128;
 
 const sizeOf = (key: string, json: string) => ENTRY_BYTES + 2 * (key.length + json.length);
 
-/** Every row lasts equally long, so the oldest is both the next to expire and the first to make room. */
+/** All rows have the same lifetime, so the oldest is both the next to expire and the first to be evicted. */
 export class RowCache {
   readonly #entries = new Map<string, { json: string; expiresAt: number }>();
   readonly #lifetimeMs: number;

@@ -9,7 +9,7 @@ export interface Key {
 
 /** A database's query, or a file. */
 export interface RowSource {
-  /** For messages. */
+  /** Names the source in error messages. */
   name: string;
   /** For each key, its rows. A key may be given several times. */
   find(this: void, keys: Key[]): Promise<(KeyedRows | undefined)[]>;

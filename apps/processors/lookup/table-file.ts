@@ -30,7 +30,7 @@ const {
   currency,
 } = parseOptions.shape;
 
-/** Those of `parse` that its errors about CSV may ask for. */
+/** The options of `parse` that its CSV errors suggest as remedies, so `lookup` must accept them too. */
 export const tableFileOptions = {
   charset,
   delimiter,

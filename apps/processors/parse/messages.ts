@@ -19,7 +19,7 @@ const LIKE_UTF16 = /^[^\0]?\0[^\0]\0/;
 const LINE_BREAKS: Partial<Record<string, string>> = { CRLF: '\r\n', CR: '\r' };
 
 const ZIP = 'PK\x03\x04';
-/** What is no text in any character set, by its first bytes. */
+/** Binary file types, recognised by their first bytes. */
 const BINARY_FILES: [signature: string, problem: string][] = [
   [
     ZIP,

@@ -1,4 +1,5 @@
-// All the `--compute` options of a stage, as one aggregate over a list of accumulators.
+// All the `--compute` options of a stage, as one aggregate over a list of accumulators. A function is either a fold,
+// with state of a fixed size (folds.ts), or keeps a multiset of values in state entries of its own (multisets.ts).
 import { hash } from 'node:crypto';
 import { type AggregateName, type Aggregation, parseAggregation } from '../../../dsl/index.ts';
 import { type KeyedMap, type Message, parseJson, stringifyJson } from '../../../sdk/index.ts';
@@ -15,18 +16,18 @@ import {
 } from './multisets.ts';
 import { numberFor, OPERATORS } from './numbers.ts';
 
-/** One for each different call. A list is never changed in place. */
+/** One accumulator for each distinct function call, such as `sum(payload.a)`. Never changed in place. */
 export type Accumulators = readonly unknown[];
 /** What a multiset belongs to: a pane or session by its number, or the sliding window that is being sent. */
 export type Owner = number | 'window';
 
-/** The accumulator of a call that an update added after messages had come. Its result is null. */
+/** The accumulator of a call that a stream update added after the window had begun. Its result is null. */
 const UNKNOWN = { unknown: true };
 const isUnknown = (accumulator: unknown) => (accumulator as typeof UNKNOWN | null)?.unknown === true;
 
 type Implementation = { fold: Fold; multiset?: undefined } | { fold?: undefined; multiset: MultisetFunction };
 type Slot = Implementation & { id: string };
-/** Gives JSON text. */
+/** Computes one output field, as JSON text. */
 type Formula = (accumulators: Accumulators, owner: Owner) => string;
 
 function implement(name: AggregateName, texts: string[], args: Arguments): Implementation {
@@ -98,7 +99,7 @@ export class Aggregates {
     });
   }
 
-  /** Multisets stay as they are in `one`. Use `addMembers` for them. */
+  /** Merges the folds only. The multisets of `one` are kept unchanged: merge those with `addMembers`. */
   merge(one: Accumulators, other: Accumulators): Accumulators {
     return this.#slots.map(({ fold }, at) => {
       const a = one[at];
@@ -134,7 +135,10 @@ export class Aggregates {
     for (const id of ids) this.#multiset(owner, id).clear();
   }
 
-  /** Carries accumulators over from other `--compute` options. Those of new calls are unknown, or start empty. */
+  /**
+   * Converts accumulators that earlier `--compute` options made. A new call gets `UNKNOWN`, unless
+   * `startEmpty` is set.
+   */
   adopt(accumulators: Accumulators, owner: Owner, oldIds: string[], startEmpty: boolean): Accumulators {
     const dropped = oldIds.filter((old) => !this.#slots.some(({ id }) => id === old));
     this.clearMembers(owner, dropped);

@@ -1,4 +1,4 @@
-// Tumbling and sliding windows. A message is folded into one pane, however many windows hold that.
+// Tumbling and sliding windows. A message is added to one pane, a slice of time that overlapping windows share.
 import type { Message } from '../../../sdk/index.ts';
 import type { Grid } from './grid.ts';
 import type { KeyState } from './key-state.ts';
@@ -24,7 +24,7 @@ export class FixedWindows implements Operator<Slice> {
     let end = grid.firstEnd(at);
     const closesAt = grid.timeOf(end);
     if (closesAt <= closedUpTo()) eventTime.late();
-    // A correction comes after what it corrects, also where the timer has yet to fire.
+    // Send due windows now, even if their timer has not fired, so that a correction follows the result it corrects.
     if (closesAt <= clock) this.#sendDue(state, clock);
     this.#fold(state, at, message, time);
 

@@ -26,7 +26,10 @@ function rankFor(call: string, value: unknown): Rank | null {
   );
 }
 
-/** Numbers come before text. Text that spells a number is one, and a blank never beats one, for the sake of CSV. */
+/**
+ * Numbers sort before text. Because CSV values are text, numeric text counts as a number, and a blank never
+ * wins over one.
+ */
 function compareRanks(a: Rank, b: Rank, direction: Direction): number {
   if (typeof a === 'number' && typeof b === 'number') return a - b;
   const [numberA, numberB] = [asExact(a), asExact(b)];
@@ -64,7 +67,7 @@ export const average = (call: string, argument: Argument): Fold<[sum: Exact, cou
 export function extreme(call: string, direction: Direction, argument: Argument): Fold<Rank> {
   function merge(one: Rank, other: Rank): Rank {
     if (one === other) return one;
-    // 1.5 and 1.50 are equal, but must not take turns.
+    // 1.5 and 1.50 are equal. Break the tie by spelling, so that the result does not depend on the order of arrival.
     const order =
       compareRanks(one, other, direction) || compareText(stringifyJson(one), stringifyJson(other));
     return order * direction >= 0 ? one : other;

@@ -1,10 +1,10 @@
-// Where tumbling and sliding windows lie. All is reckoned in positions: instants for windows shorter than a day, and
-// local times for the others, on which every day is equally long.
+// The boundaries of tumbling and sliding windows. They are computed on "positions". For windows shorter than a day, a
+// position is an instant. For longer ones it is a local time, so that every day has 24 hours despite daylight saving.
 import { invalidOption } from '../../../sdk/index.ts';
 import { timeZone, type TimeZone } from '../../../sdk/kit/time/index.ts';
 
 export const DAY = 86_400_000;
-/** One message makes this many windows to send. */
+/** The most windows that one message may belong to, since each of them must be sent. */
 const MAX_OVERLAP = 100_000;
 
 /** The first time after `low` for which the condition holds. It must hold for `high`. */
@@ -33,7 +33,7 @@ export class Grid {
     this.#zone = timeZone(zone);
   }
 
-  /** While the clocks repeat an hour it stands still, so that no window is entered twice. */
+  /** The position stands still during the hour that daylight saving repeats, so that no window is entered twice. */
   positionOf(time: number): number {
     const zone = this.#zone;
     const local = zone.localTime(time);

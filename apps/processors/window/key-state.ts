@@ -1,5 +1,5 @@
-// What a stage holds for one key. The newest pane is part of the key's head, so that a message in order costs one
-// read and one write. Earlier panes have entries of their own.
+// The state of one key: a head record and its panes. The newest pane is stored inside the head, so that an in-order
+// message costs one read and one write. Earlier panes have entries of their own.
 import type { EventTime, KeyedMap, KeyedValue } from '../../../sdk/index.ts';
 import { sortableTime } from '../../../sdk/kit/time/index.ts';
 import type { Accumulators } from './aggregates.ts';
@@ -12,27 +12,27 @@ export interface Pane {
   /** Orders the panes of a key: the start of a slice, or the end of a session. */
   readonly at: number;
   readonly accumulators: Accumulators;
-  /** Owns its multisets, if `at` can change. */
+  /** A stable id under which the pane's multisets are stored. Sessions need one, because their `at` changes. */
   readonly id?: number;
 }
 
 export interface Head<P extends Pane = Pane> {
   /** The windows and the accumulators that this state was made for. */
   layout: string;
-  /** As JSON text. */
+  /** The key, as JSON text. */
   key: string;
   /** The latest time of a message. */
   latest: number;
   newest?: P;
   /** The `at` of each earlier pane, or once they are many, their number. */
   earlier?: readonly number[] | number;
-  /** No window that ends before this has yet to be sent. */
+  /** Every window that ends before this time has been sent. */
   nextEnd?: number;
   /** The time of the key's one timer. */
   timer?: number;
-  /** Belongs to sliding windows. */
+  /** The running total of sliding windows. See sliding-total.ts. */
   cursor?: unknown;
-  /** The times of messages that are in no pane, because an update changed the windows. */
+  /** Time ranges whose messages are in no pane, because a stream update changed the windows. */
   lost?: readonly (readonly [from: number, to: number])[];
 }
 
@@ -43,7 +43,7 @@ export interface Stores {
 }
 
 export class KeyState<P extends Pane = Pane> {
-  /** A copy, which counts once it is saved. */
+  /** A copy of the stored head. Changes take effect only once it is saved. */
   readonly head: Head<P>;
   readonly #stores: Stores;
 

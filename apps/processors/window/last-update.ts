@@ -1,5 +1,5 @@
-// Remembers how far the clock was when an update changed the options. What had closed by then is gone from the state,
-// so no key can tell by itself that a later window lacks it.
+// Remembers the clock at the last stream update that changed the window options. Messages of windows that had closed by
+// then are gone from the state, so a key's own state cannot show that a new, overlapping window is incomplete.
 import type { HandlerContext } from '../../../sdk/index.ts';
 
 const NEVER = Number.MIN_SAFE_INTEGER;
@@ -21,7 +21,7 @@ export class LastUpdate {
     const { state, eventTime, instance } = context;
     const forget = () => [...state.keys()].forEach((name) => state.delete(name));
     context.onStart(() => {
-      // After scaling down, an instance has the entries of several.
+      // After scaling down, an instance also has the entries of the removed instances.
       for (const name of state.keys()) {
         const saved = state.get<Saved>(name)!;
         const reshapedAt = saved.shape === shape ? saved.reshapedAt : eventTime.clock;

@@ -6,15 +6,15 @@ import type { Argument, Event } from './arguments.ts';
 import { compareOccurrences, type Occurrence, occurrenceOf } from './folds.ts';
 import { asExact, isExact, normalised, numberFor } from './numbers.ts';
 
-/** The characters of JSON that `collect` takes for one key and window. */
+/** The most characters of JSON that `collect` may hold for one key and window. */
 const MAX_COLLECTED_LENGTH = 16 * 1024 * 1024;
 const MAX_PLAIN_NAME_LENGTH = 64;
 
 export type Member = [count: number, occurrence?: Occurrence];
-/** The accumulator of a multiset: its different members, and the characters of their occurrences. */
+/** The accumulator of a multiset: the number of distinct members, and the length of the JSON that `collect` holds. */
 export type Size = [members: number, length: number];
 
-/** The members whose entries start with `prefix`, which ends in a space. */
+/** A multiset whose members are the state entries that start with `prefix`. The prefix must end in a space. */
 export class Multiset {
   readonly #entries: KeyedMap<Member>;
   readonly #prefix: string;
@@ -38,7 +38,7 @@ export class Multiset {
     ];
   }
 
-  /** In the order of their names. `within` is the start of the names, and is empty or ends in a space. */
+  /** The members whose names start with `within`, sorted by name. `within` must be empty or end in a space. */
   *members(within = ''): Iterable<[name: string, member: Member]> {
     const from = this.#prefix + within;
     for (const [entry, member] of this.#entries.entries({ from, to: `${from.slice(0, -1)}!` }))
@@ -59,7 +59,7 @@ export interface MultisetFunction {
 const nameFor = (json: string) =>
   json.length <= MAX_PLAIN_NAME_LENGTH ? json : `#${hash('sha256', json, 'base64')}`;
 
-/** 1.50 and 1.5 are the same value. */
+/** Gives equal numbers one spelling, so that 1.50 and 1.5 count as one value. */
 function respelled(value: unknown): unknown {
   const number = isExact(value) ? asExact(value) : undefined;
   return number === undefined ? value : normalised(Decimal.from(number));
@@ -91,7 +91,7 @@ export function collect(call: string, argument: Argument): MultisetFunction {
       return grown;
     },
     result(size, set) {
-      // Panes and sessions that were each within the limit can pass it together.
+      // Merged panes or sessions can exceed the limit, even though each was within it.
       checkLength(size);
       const all = [...set.members()].flatMap(([, [count, occurrence]]) =>
         Array.from({ length: count }, () => occurrence!),

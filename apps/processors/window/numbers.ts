@@ -1,9 +1,10 @@
-// Exact arithmetic. A number stands for the digits that it prints, and a `Decimal` is used only where those run out.
+// Exact arithmetic. A double is taken to mean the decimal that it prints. `Decimal` is used only when a
+// double lacks the digits.
 import { Decimal, PermanentError, stringifyJson } from '../../../sdk/index.ts';
 
 export type Exact = number | bigint | Decimal;
 
-/** Far enough below a decimal's own limit that no sum can reach that. */
+/** Well below the digit limit of `Decimal`, so that no sum can exceed that limit. */
 const MAX_DECIMAL_PLACES = 400;
 /** A double keeps any 15 digits, so a sum of two numbers below this prints exactly. */
 const MAX_QUICK_UNITS = 5e14;
@@ -78,7 +79,7 @@ export const OPERATORS = {
 } satisfies Record<string, (a: Exact, b: Exact) => Exact | null>;
 
 export function compareExact(a: Exact, b: Exact): number {
-  // Doubles that differ settle it, since rounding keeps the order.
+  // Rounding to doubles keeps the order, so an exact comparison is needed only if the doubles are equal.
   const difference = Number(a) - Number(b);
   return difference || (typeof a === 'number' && typeof b === 'number' ? 0 : Decimal.from(a).compare(b));
 }

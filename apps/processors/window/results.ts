@@ -37,7 +37,7 @@ export class Results {
     this.#reject = reject;
   }
 
-  /** Forgets what a failed attempt has left. */
+  /** Discards the results that a failed attempt left behind. */
   begin(): void {
     if (this.#sent.length > 0) this.#sent = [];
     if (this.#refused.length > 0) this.#refused = [];

@@ -1,5 +1,5 @@
-// Session windows. One that has been sent is remembered for a further gap, so that a message which would have belonged
-// to it is known to be late, and one that would not is still welcome.
+// Session windows. A session is remembered for one more gap after it is sent. That way, a message that would have
+// joined it is recognised as late, while other messages can still start a new session.
 import type { Message } from '../../../sdk/index.ts';
 import type { KeyState, Pane } from './key-state.ts';
 import { freePane, type Operator, type OperatorParts } from './operator.ts';
@@ -7,7 +7,7 @@ import { freePane, type Operator, type OperatorParts } from './operator.ts';
 interface Session extends Pane {
   readonly id: number;
   readonly start: number;
-  /** With `emptied`, only its bounds are left. */
+  /** Set once the session is sent. `kept` allows corrections, and `emptied` means that only its bounds remain. */
   readonly sent?: 'kept' | 'emptied';
 }
 
@@ -23,7 +23,7 @@ export class Sessions implements Operator<Session> {
   add(state: KeyState<Session>, message: Message, time: number): void {
     const { aggregates, eventTime, keep } = this.#parts;
     const { clock } = eventTime;
-    // A correction comes after what it corrects, also where the timer has yet to fire.
+    // Send due sessions now, even if their timer has not fired, so that a correction follows the result it corrects.
     if (keep > 0 && time < clock) this.#sendDue(state, clock);
     const [earlier, later] = this.#touchedBy(state, time);
     if (this.#isLate(time, earlier)) eventTime.late();
@@ -63,7 +63,10 @@ export class Sessions implements Operator<Session> {
     return at + this.#parts.keep + this.#gap;
   }
 
-  /** At most two, since a session lasts at least a gap. */
+  /**
+   * The sessions that a message at this time would join. There are at most two, since a session lasts at
+   * least a gap.
+   */
   #touchedBy(state: KeyState<Session>, time: number): Session[] {
     const { newest } = state.head;
     if (newest && time >= newest.start) return time < newest.at ? [newest] : [];
@@ -78,11 +81,11 @@ export class Sessions implements Operator<Session> {
   #isLate(time: number, touched: Session | undefined): boolean {
     const closedUpTo = this.#parts.closedUpTo();
     if (touched && (touched.at <= closedUpTo || touched.sent === 'emptied')) return true;
-    // This far back, a closed session may have been forgotten. Only the inside of an open one is safe.
+    // A message this old may belong to a session that is already forgotten, so accept it only inside an open session.
     return time + this.#gap <= closedUpTo && !(touched && touched.start <= time);
   }
 
-  /** The result takes the place of the later one. The smaller multisets move into the larger. */
+  /** Merges two sessions into one that replaces `later`. To save writes, the smaller multisets move into the larger. */
   #merge(state: KeyState<Session>, earlier: Session, later: Session): Session {
     const { aggregates } = this.#parts;
     const isEarlierLarger =

@@ -14,7 +14,10 @@ interface Cursor {
   /** The end of the last window whose total was taken. */
   readonly end: number;
   readonly split: number;
-  /** The folds of the panes from the split to the end, and the multisets of all that the next window holds of these. */
+  /**
+   * The folds cover the panes from `split` to `end`. The multisets cover the panes that the next window
+   * shares with this one.
+   */
   readonly total: Accumulators;
 }
 
@@ -27,7 +30,7 @@ export class SlidingTotal {
     this.#aggregates = aggregates;
   }
 
-  /** A change to a pane that has been counted means starting afresh. */
+  /** Discards the running total if it already includes the pane that is about to change. */
   beforeChange(state: KeyState<Slice>, at: number): void {
     const cursor = state.head.cursor as Cursor | undefined;
     if (cursor && at < cursor.end) this.reset(state);
@@ -38,7 +41,10 @@ export class SlidingTotal {
     head.cursor = undefined;
   }
 
-  /** While `use` runs, the multisets of the owner `window` are those of the window. */
+  /**
+   * Calls `use` with the total of the window that ends at `end`. During the call, its multisets have the
+   * owner `'window'`.
+   */
   withTotal(state: KeyState<Slice>, end: number, use: (accumulators: Accumulators) => void): void {
     const aggregates = this.#aggregates;
     const { size, slide } = this.#grid;

@@ -54,7 +54,7 @@ export function columnsOf(events: ChangeEvent[]): Map<string, ChangeEvent> {
   for (const event of events) {
     if (event.op === 'truncate' || (event.columns && event.columns === last)) continue;
     last = event.columns;
-    // Without declared types, a column that has only been null has none yet.
+    // Without declared types, the type of a column that has only held null is not known yet.
     const names =
       last?.map(([name]) => name) ?? Object.keys(event.row).filter((name) => event.row[name] !== null);
     for (const name of names) if (!needed.has(name)) needed.set(name, event);

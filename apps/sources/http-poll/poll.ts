@@ -65,7 +65,7 @@ export class Poller {
     const { state, log } = this.#context;
     const [request, stored] = [this.#request, state.get<Position>(POSITION)];
     let position: Position = stored?.request === request ? stored : { request };
-    // What the pages before a restart held is not known, so such a poll can forget no item.
+    // A poll that resumes after a restart has not seen its earlier pages, so it must not forget any item.
     const seesAll = resume || position.page === undefined;
     /** How often this poll has seen each item. */
     const seen = new Map<string, number>();
@@ -91,7 +91,7 @@ export class Poller {
       position = isLast
         ? { request, page: resume ? (next ?? page) : undefined, since: greatest, greatest }
         : { request, page: next, since, greatest };
-      // A poll that was given nothing says nothing about what the next one will list.
+      // After an empty poll, keep the remembered items, since the next poll may list them again.
       if (isLast && seesAll && seen.size > 0) this.#forgetAllBut(seen);
       if (stringifyJson(position) !== stringifyJson(state.get(POSITION))) state.set(POSITION, position);
       await (fresh.length > 0 ? run.commit(fresh) : state.commit());
@@ -110,7 +110,10 @@ export class Poller {
     throw new PermanentError(`No item has the field ${sinceField}. Check --since-field and --items.`);
   }
 
-  /** Notes them in the state. Equal items count one by one, unless an `id` shows that pages have only shifted. */
+  /**
+   * Finds the unsent items and records them in the state. Equal items each count, unless an `id` shows a
+   * shifted page.
+   */
   #unsent(items: JsonValue[], texts: string[], seen: Map<string, number>): string[] {
     const { state } = this.#context;
     if (seen.size + items.length > MAX_REMEMBERED_ITEMS)

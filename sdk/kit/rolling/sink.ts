@@ -79,7 +79,7 @@ class RollingSink {
       const { format, types } = this.#layout;
       const columns = format === 'parquet' ? new ParquetColumns(types, head.columns) : undefined;
       head.columns = columns?.type;
-      // The marks of a run start anew each time.
+      // In `millrace run`, marks start again with each run, so they cannot identify repeats.
       const { inProcess } = this.#context;
       let [rows, bytes] = [new Map<string, string[]>(), head.open?.bytes ?? 0];
       for (const message of inProcess ? messages : batch.unwritten(head.marks)) {

@@ -2,7 +2,7 @@
 import type { EventTimeInfo } from '../../../client/schemas/runtime.ts';
 import type { EventTimeStatus } from '../../../runtime/process/control.ts';
 
-/** The instance that is furthest behind speaks for the stage. One that has had no message has nothing to close. */
+/** The stage's clock is that of its slowest instance. An instance that has had no message holds no window open. */
 export function eventTimeOf(statuses: readonly EventTimeStatus[], now: number): EventTimeInfo | undefined {
   const known = statuses.filter(({ clock, timers }) => clock !== undefined || timers > 0);
   const [slowest = statuses[0]] = known.toSorted(

@@ -9,7 +9,7 @@ import { decideStop } from './decide-stop.ts';
 import { abandonBacklog } from './resources.ts';
 import { type Action, instancesOf, type Observation, removals } from './step.ts';
 
-/** The stages that only read again stop at once. The others finish what those have sent, or that would be counted again afterwards. */
+/** The stages that read again stop at once. Later stages drain first, or their backlog would be counted twice. */
 export function decideRewind(rewinding: Rewinding, seen: Observation): Action[] {
   const { current } = seen.record.intent;
   const stages = current?.stages.filter(({ spec }) => rewinding.ids.includes(stageId(spec))) ?? [];

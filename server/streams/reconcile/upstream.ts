@@ -28,7 +28,7 @@ export function whyHeldUp({ stage, instances }: StageView): string | undefined {
   return instances.some(({ reason }) => reason) ? 'is waiting' : undefined;
 }
 
-/** A backlog is a passing one if the stage has since taken as many messages as were waiting at the last check. */
+/** A backlog is only temporary if the stage has since taken as many messages as were waiting at the last check. */
 export function hasLastingBacklog(now: Reading, before: Reading | undefined): boolean {
   if (now.backlog === 0 || !before) return now.backlog > 0;
   return growthOf(({ counters }) => counters?.received, before.instances, now.instances) < before.backlog;
