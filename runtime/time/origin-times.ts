@@ -1,4 +1,5 @@
 // Follows the latest event time of each origin. It depends on the messages and their order alone, never on speed.
+import { comparePositions, type Position } from '../../core/marks/position.ts';
 import type { Message } from '../../core/message.ts';
 import type { LatestTimes } from './progress.ts';
 
@@ -15,10 +16,15 @@ interface Origin {
   votes: number;
   /** The first number of the highest position so far. Parts of one message share it. */
   position: number;
+  /** The whole of that position, if it is a part's. */
+  part?: Position | null;
   hasChanged: boolean;
 }
 
-export type SavedTimes = Record<string, [...LatestTimes, votes: number, position: number]>;
+export type SavedTimes = Record<
+  string,
+  [...LatestTimes, votes: number, position: number, part?: Position | null]
+>;
 
 export const finiteOrNull = (time: number) => (Number.isFinite(time) ? time : null);
 
@@ -41,10 +47,18 @@ export class OriginTimes {
     const { origin } = this.#last;
     if (!origin) return -Infinity;
     const position = prefix.length > 0 ? prefix[0]! : message.index;
+    const part = prefix.length > 0 ? message.position : undefined;
+    const order =
+      position - origin.position || (part && origin.part ? comparePositions(part, origin.part) : 0);
     // A message that others have overtaken on the way is not late on their account.
-    const clock = position >= origin.position ? origin.latest - this.#latenessMs : -Infinity;
-    const isAnother = position !== origin.position;
-    origin.position = Math.max(origin.position, position);
+    const clock = order >= 0 ? origin.latest - this.#latenessMs : -Infinity;
+    // Parts of one message, such as a file's rows, count apart unless they repeat its time or lie in the future.
+    const isAnother =
+      position !== origin.position || (time !== origin.unconfirmed && time <= entry.time + this.#latenessMs);
+    if (order >= 0) {
+      origin.position = position;
+      origin.part = part;
+    }
     origin.hasChanged = true;
     if (this.#isPlausible(time, origin.latest, entry.time)) {
       origin.latest = Math.max(origin.latest, time);
@@ -67,14 +81,17 @@ export class OriginTimes {
 
   save(): SavedTimes {
     return Object.fromEntries(
-      Array.from(this.#origins, ([id, origin]) => [id, [...timesOf(origin), origin.votes, origin.position]]),
+      Array.from(this.#origins, ([id, origin]) => [
+        id,
+        [...timesOf(origin), origin.votes, origin.position, origin.part],
+      ]),
     );
   }
 
   restore(saved: SavedTimes): void {
-    for (const [id, [latest, unconfirmed, votes, position]] of Object.entries(saved)) {
+    for (const [id, [latest, unconfirmed, votes, position, part]] of Object.entries(saved)) {
       const times = { latest: latest ?? -Infinity, unconfirmed: unconfirmed ?? 0 };
-      this.#origins.set(id, { ...times, votes, position, hasChanged: false });
+      this.#origins.set(id, { ...times, votes, position, part, hasChanged: false });
     }
   }
 
