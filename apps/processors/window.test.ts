@@ -1,7 +1,9 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Message } from '../../core/message.ts';
 import { formatDiagnostic } from '../../dsl/index.ts';
 import { checkDefinition } from '../../plan/streams/plan.ts';
 import { manifestOf } from '../../runtime/modules/manifest.ts';
+import { compileHash } from '../../runtime/stage/addressing.ts';
 import { runApp, startApp } from '../../runtime/testing.ts';
 import log from '../sinks/log.ts';
 import time from '../sources/time.ts';
@@ -249,6 +251,16 @@ describe('an update', () => {
     await app.finish();
     expect(await app.errors()).toEqual([expect.stringContaining('changed --type')]);
   });
+});
+
+test('a whole number is one key however it is spelt, and in one partition', async () => {
+  const keys = ['3.0', '3', '3.00', '12345678.0', '12345678', '"3.0"'];
+  const inputs = keys.map((key) => `{"at":0,"key":${key}}`);
+  const { outputs } = await runApp(window, { ...BASE, size: '1s', compute: { n: 'count()' } }, inputs);
+  const counts = outputs.map((message) => message.json()).map(({ key, n }) => JSON.stringify([key, n]));
+  expect(counts.toSorted()).toEqual(['["3.0",1]', '[12345678,2]', '[3,3]']);
+  const hashOf = compileHash({ stateKeyExpression: BASE.key });
+  expect(new Set(inputs.map((input) => hashOf(new Message(input)))).size).toBe(2);
 });
 
 test('a join keeps the spelling of JSON, and quotes other text', async () => {

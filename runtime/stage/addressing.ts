@@ -5,6 +5,7 @@ import { compileRootExpression, toKey, toText } from '../../dsl/expression/index
 import type { OutputSpec, Partitioning } from '../../plan/spec.ts';
 import { PermanentError } from '../../core/errors.ts';
 import { messageTyped } from '../../sdk/expression.ts';
+import { hashOfKey, withoutFraction } from '../state/key-hash.ts';
 
 export interface Addressed {
   message: Message;
@@ -36,15 +37,19 @@ function compileSelector(text: string): (key: unknown) => number {
   };
 }
 
-/** Gives the key that a stage keeps its state by: the text of the expression's value, or null. */
-export function compileStateKey(expression: string): (message: Message) => string | null {
+/**
+ * Gives the key that a stage keeps its state by: the text of the expression's value, or null. `byValue` makes 3 and 3.0
+ * one key, as in SQL. Without it they are two, as in Spring.
+ */
+export function compileStateKey(expression: string, byValue = false): (message: Message) => string | null {
   const evaluate = messageTyped(expression);
   return (message) => {
     // A whole payload is a key even if it is not the text that it claims to be.
     const value = expression === 'payload' && !isUtf8(message.bytes()) ? message.bytes() : evaluate(message);
     if (typeof value === 'string') return value;
     if (value instanceof Uint8Array) return Buffer.from(value).toString('latin1');
-    return value === null || value === undefined ? null : toKey(value);
+    if (value === null || value === undefined) return null;
+    return byValue ? withoutFraction(toKey(value)) : toKey(value);
   };
 }
 
@@ -62,8 +67,9 @@ function compilePartitionKey({
 export function compileHash(
   partitioning: Exclude<Partitioning, string>,
 ): (message: Message) => number | null {
-  const { keyOf, hashOf } = partitioning.stateKeyExpression
-    ? { keyOf: compileStateKey(partitioning.stateKeyExpression), hashOf: javaHash }
+  const stateKeyOf = partitioning.stateKeyExpression && compileStateKey(partitioning.stateKeyExpression);
+  const { keyOf, hashOf } = stateKeyOf
+    ? { keyOf: stateKeyOf, hashOf: (key: unknown) => hashOfKey(key as string | null) }
     : compilePartitionKey(partitioning);
   return (message) => {
     try {

@@ -55,6 +55,7 @@ export class StageState {
     const { app, spec, index, inProcess, now = Date.now } = setup;
     const key = keyExpressionOf(setup);
     const withKey = setup.options.withKey as string | undefined;
+    const keys = key === undefined ? [] : [key, ...(app.secondInput ? [withKey ?? key] : [])];
     const partitioning = spec.input?.partitionedBy;
     const isShared =
       spec.count > 1 && typeof partitioning === 'object' && partitioning.stateKeyExpression !== undefined;
@@ -67,8 +68,7 @@ export class StageState {
       owns: isShared
         ? (hash) => partitionOf(hash, spec.input!.group.partitions!) % spec.count === index
         : undefined,
-      keysOf:
-        key === undefined ? [] : [key, ...(app.secondInput ? [withKey ?? key] : [])].map(compileStateKey),
+      keysOf: keys.map((each) => compileStateKey(each, app.eventTime === true)),
       hashOf: key === undefined && typeof partitioning === 'object' ? compileHash(partitioning) : undefined,
     });
   }

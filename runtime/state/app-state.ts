@@ -1,7 +1,6 @@
 // The state as an app sees it: JSON values, by name or under the key of the message in hand.
 import { PermanentError } from '../../core/errors.ts';
 import type { Message } from '../../core/message.ts';
-import { javaHash } from '../../dsl/expression/hash.ts';
 import type { KeyedMap, KeyedOptions, KeyedState, KeyedValue, State } from '../../sdk/state.ts';
 import type { Awaitable, Result } from '../../sdk/result.ts';
 import type { Content } from './cached-entry.ts';
@@ -18,6 +17,7 @@ import {
   TIMERS,
   unescaped,
 } from './entry-keys.ts';
+import { hashOfKey } from './key-hash.ts';
 import { STAYS } from './local-store.ts';
 import type { StateStore } from './store.ts';
 import { Timers } from './timers.ts';
@@ -42,7 +42,7 @@ interface CurrentKey {
   hash: number;
 }
 
-function currentKey(text: string | null, stored = storedKey(text), hash = javaHash(text)): CurrentKey {
+function currentKey(text: string | null, stored = storedKey(text), hash = hashOfKey(text)): CurrentKey {
   return { text, stored, prefix: keyPrefix(stored), hash };
 }
 
