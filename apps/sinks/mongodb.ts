@@ -124,8 +124,8 @@ export default defineSink({
       const events = new Map(
         convertEach(messages, (each) => [each, changeEventOf(each, applyChanges)] as const, reject),
       );
-      // Two tables with the same name must hold the stream back. Inside `groupBy`, that error would dead-
-      // letter the events.
+      // Two tables with the same name must hold the stream back. Inside `groupBy`, that error would
+      // dead-letter the events.
       for (const event of isNamed ? [] : events.values()) if (event) tableNameOf(event);
       if (!isNamed && !applyChanges && [...events.values()].includes(undefined)) refuseUnnamed();
       const collectionOf = (message: Message) =>

@@ -93,7 +93,7 @@ async function copy(
   store.save();
   for (const entry of store.scanSaved()) {
     const { value, expiresAt, hash } = entry;
-    // Any new instance may get keys whose windows this one's clock has closed.
+    // Every new instance gets this clock, since any of them may get keys whose windows it has closed.
     const key = entry.key === CLOCKS.from ? entry.key + randomName() : entry.key;
     // Disposable state holds no messages, so an entry whose key is unknown can go wherever that key may turn up.
     const isForAll = key.startsWith(CLOCKS.from) || (hash === null && moving.isDisposable && moving.keyed);
@@ -120,7 +120,7 @@ async function fill(stage: string, current: Generation | undefined, next: Genera
   const targets: DurableState[] = [];
   const oldNames: string[] = [];
   const toSend: { index: number; effects: Effects }[] = [];
-  // All the targets are open at once, so they share the memory of one.
+  // All the new stores are open at once, so they divide one store's cache size among them.
   const { limits = LIMITS } = moving.settings;
   const settings = { ...moving.settings, limits: { ...limits, cacheBytes: limits.cacheBytes / next.count } };
   try {
