@@ -102,7 +102,7 @@ test('a feed that grows between two pages loses no item', async () => {
 });
 
 test('a crash in the middle of a poll neither repeats nor loses an item', async () => {
-  const [options, answer]: any[] = PAGINGS.cursor;
+  const [options, answer] = PAGINGS.cursor as [object, (...given) => object];
   const { url } = await api(({ query }) => answer(upTo(60), query));
   const [crashes, { app, messages }] = [crashing('source', /send/, 7, 4), collector()];
   await (
