@@ -185,13 +185,13 @@ export default defineSink({
     };
 
     const address = async (messages: Message[], reject: SinkBatch['reject']) => {
-      const shares: Awaited<ReturnType<typeof byPartition>> = [];
+      const shares: [string, TopicProducer, Message[]][] = [];
       for (const [name, share] of groupBy(messages, topicOf, reject)) {
         const producer = producers.get(name) ?? (await open(name));
-        if (typeof producer !== 'string') shares.push(...(await byPartition(name, producer, share, reject)));
+        if (typeof producer !== 'string') shares.push([name, producer, share]);
         else for (const message of share) reject(message, new PermanentError(producer));
       }
-      return shares;
+      return (await Promise.all(shares.map((share) => byPartition(...share, reject)))).flat();
     };
 
     const sendPlainly = reconnectingSink(outages, async (messages, reject) => {
