@@ -42,10 +42,16 @@ export function headersWithIdentity(message: Message): Headers {
   return headers;
 }
 
+/** Expressions that read one message in turn get the same object, and so share one scan of it. */
+const last: { message?: Message; text?: Utf8Text } = {};
+
 function payloadOf(message: Message): unknown {
+  if (message === last.message) return last.text;
   const { body, start, end } = message;
   const { isText, charset } = formatOf(message.contentType);
-  return isText && !charset && typeof body !== 'string' ? new Utf8Text(body, start, end) : message.payload;
+  if (!isText || charset || typeof body === 'string') return message.payload;
+  last.message = message;
+  return (last.text = new Utf8Text(body, start, end));
 }
 
 /** Gives a function that turns a message into what the expression reads of it. */

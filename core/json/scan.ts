@@ -1,13 +1,21 @@
 // Walks over JSON in UTF-8 without building anything, which is several times faster than parsing it. Each `skip`
 // function checks what it passes as strictly as JSON.parse does, and returns where that ends, or INVALID.
 import { decodeUtf8 } from '../text.ts';
+import {
+  BACKSLASH,
+  CLOSE_LIST,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  INVALID,
+  OPEN_LIST,
+  OPEN_OBJECT,
+  QUOTE,
+} from './punctuation.ts';
 
-export const INVALID = -1;
 /** A deeper document counts as invalid here, and is left to `parseJson`. */
 export const MAX_DEPTH = 1000;
-
-export const [QUOTE, COMMA, COLON, BACKSLASH] = [0x22, 0x2c, 0x3a, 0x5c];
-export const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+const MAX_SAFE_DIGITS = 15;
 
 const isDigit = (byte: number) => byte >= 0x30 && byte <= 0x39;
 const isHexDigit = (byte: number) => isDigit(byte) || ((byte | 0x20) >= 0x61 && (byte | 0x20) <= 0x66);
@@ -41,7 +49,12 @@ export class JsonScanner {
     return at !== INVALID && this.skipSpace(at) === this.end;
   }
 
+  /** Small enough to be inlined everywhere, since there is mostly no space. */
   skipSpace(at: number): number {
+    return at >= this.end || this.bytes[at]! > 0x20 ? at : this.#skipSomeSpace(at);
+  }
+
+  #skipSomeSpace(at: number): number {
     const { bytes, end } = this;
     for (; at < end; at++) {
       const byte = bytes[at]!;
@@ -107,7 +120,7 @@ export class JsonScanner {
   #skipDigits(from: number): number {
     const { bytes, end } = this;
     let at = from;
-    while (at < end && isDigit(bytes[at]!)) at++;
+    while (at < end && (bytes[at]! ^ 0x30) < 10) at++;
     return at > from ? at : INVALID;
   }
 
@@ -154,6 +167,21 @@ export class JsonScanner {
       if (bytes[at] !== COMMA) return bytes[at] === close ? at + 1 : INVALID;
       at = this.skipSpace(at + 1);
     }
+  }
+
+  /** The value of a valid number if it is whole and surely fits a double, which spares making text of it. */
+  integerAt(start: number, end: number): number | undefined {
+    const { bytes } = this;
+    const isNegative = bytes[start] === 0x2d;
+    if (end - start > MAX_SAFE_DIGITS) return undefined;
+    let value = 0;
+    for (let at = isNegative ? start + 1 : start; at < end; at++) {
+      const digit = bytes[at]! ^ 0x30;
+      if (digit > 9) return undefined;
+      value = 10 * value + digit;
+    }
+    if (!isNegative) return value;
+    return value === 0 ? undefined : -value;
   }
 
   /** The value of a valid string. The range includes its quotes. */

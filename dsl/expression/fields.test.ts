@@ -55,6 +55,31 @@ const leaf = fc.oneof(
 );
 const document = objectOf(fc.oneof(leaf, objectOf(leaf)));
 
+test('expressions that read one message in turn give what each gives alone', () => {
+  const path = fc.array(fc.constantFrom(...NAMES), { minLength: 1, maxLength: 2 });
+  const paths = fc.array(path, { minLength: 2, maxLength: 4 });
+  const wide = `{${Array.from({ length: 2000 }, (_, at) => `"f${at}":0,`).join('')}"a":1,"b":2}`;
+  const broken = document.map((text) => text.slice(0, -1));
+  const documents = fc.array(fc.oneof(document, document, broken, fc.constant(wide)), { maxLength: 3 });
+  fc.assert(
+    fc.property(paths, documents, (paths, texts) => {
+      const readers = paths.map((names) => messageTransform(`{found: payload.${names.join('.')}}`));
+      for (const text of texts) {
+        const alone = readers.map((read) => outcome(() => read(among(text))));
+        const shared = among(text);
+        expect(readers.map((read) => outcome(() => read(shared)))).toEqual(alone);
+      }
+    }),
+    SEEDED,
+  );
+});
+
+test('a whole number is read exactly, whatever its length', () => {
+  const numbers = ['0', '-0', '-7', '1e2', '1.0', '999999999999999', '-99999999999999', '9007199254740993'];
+  const messages = numbers.map((number) => among(`{"a":${number}}`));
+  expectAgreement("sum: payload.a + 1, text: '' + payload.a, same: payload.a ?: 1", messages);
+});
+
 test('an expression gives the same on any document, with fields that are missing, reordered or repeated', () => {
   const names = fc.array(fc.constantFrom(...NAMES), { minLength: 1, maxLength: 2 });
   const read = fc

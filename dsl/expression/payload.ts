@@ -29,7 +29,7 @@ const scratch = NodeBuffer?.alloc(SCRATCH_BYTES) ?? new Uint8Array(SCRATCH_BYTES
 
 /** Finds no field in a payload that is not text. */
 export function findFields(finder: FieldFinder, payload: unknown): true {
-  if (payload instanceof Utf8Text) finder.find(payload.bytes, payload.start, payload.end);
+  if (payload instanceof Utf8Text) finder.find(payload.bytes, payload.start, payload.end, payload);
   else if (typeof payload !== 'string' || !isWellFormed(payload)) finder.root.forget();
   else {
     // A character takes at most three bytes.

@@ -5,13 +5,11 @@ import {
   CLOSE_OBJECT,
   COMMA,
   INVALID,
-  JsonScanner,
-  type Key,
-  keyOf,
   OPEN_LIST,
   OPEN_OBJECT,
   QUOTE,
-} from '../../core/json/scan.ts';
+} from '../../core/json/punctuation.ts';
+import { JsonScanner, type Key, keyOf } from '../../core/json/scan.ts';
 import { quoted } from '../../core/json/stringify.ts';
 import type { PayloadWriter } from '../../core/payload-writer.ts';
 import { DistinctPaths, EVERY_ELEMENT, type Step } from '../../dsl/field-path.ts';
