@@ -121,8 +121,8 @@ export interface Publisher {
    * is given on keyed links only. Rejects with `RecordRefusedError` when no retry can help.
    */
   send(records: readonly Message[], partition?: number): Promise<void>;
-  /** Used in place of `send` where the reader is in the same process, so that nothing has to be encoded. */
-  pass?(messages: readonly Message[], ranges: readonly MarkRange[]): Promise<void>;
+  /** Used in place of `send` where the reader is in the same process, so nothing is encoded. Takes over the array. */
+  pass?(messages: Message[], ranges: readonly MarkRange[]): Promise<void>;
   /** Signals the end of input to the readers. Only the memory binder has it, since only its links can end. */
   end?(): void;
   close(): Promise<void>;

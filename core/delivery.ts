@@ -47,7 +47,7 @@ export interface Delivery {
    * Marks these records done, and no others. The binder tells the broker promptly, in the background. It does
    * nothing if the delivery has gone back to the group meanwhile.
    */
-  ack(): void;
+  ack: () => void;
 }
 
 /** The broker will never take this record, usually for its size. */

@@ -9,7 +9,7 @@ interface Cut {
 }
 
 function compareMessages(one: Message, other: Message): number {
-  return one.lineage === other.lineage
+  return one.lineage.prefix === other.lineage.prefix
     ? one.index - other.index
     : comparePositions(one.position, other.position);
 }

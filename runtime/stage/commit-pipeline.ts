@@ -90,11 +90,13 @@ export class CommitPipeline {
 
   /** Acknowledges the batch once all that was given to `settle` so far is durable. */
   acknowledge(batch: Batch): void {
-    const { deliveries, bytes } = batch;
+    const { bytes } = batch;
+    // Not the deliveries, whose records would stay in memory until then.
+    const acks = batch.deliveries.map(({ ack }) => ack);
     const { length } = batch.messages;
     this.#bytes += bytes;
     void this.#enqueue(async () => {
-      for (const delivery of deliveries) delivery.ack();
+      for (const ack of acks) ack();
       this.#parts.telemetry.inFlight -= length;
       this.#bytes -= bytes;
     });

@@ -44,9 +44,9 @@ export class DirectLink {
 
   /** The broker's limit on size still holds, since any message may become a dead letter. */
   #publisher(onBroker: Publisher): Publisher {
-    const pass: Publisher['pass'] = (messages, ranges) =>
+    const pass: Publisher['pass'] = (records, ranges) =>
       new Promise<void>((ack) => {
-        this.#waiting.push({ records: [...messages], ranges, ack });
+        this.#waiting.push({ records, ranges, ack });
         this.#changed.notify();
       });
     return {
@@ -54,7 +54,7 @@ export class DirectLink {
       mayPack: false,
       maxRecordBytes: onBroker.maxRecordBytes,
       pass,
-      send: (records) => pass(records, []),
+      send: (records) => pass([...records], []),
       close: () => onBroker.close(),
     };
   }

@@ -284,6 +284,7 @@ export class LinkWriter {
     const records = this.#encode(share, refusals);
     if (records.length === 0) return;
     const bytes = estimatedSize(records);
+    const { length } = records;
     // A stage in the same process refuses nothing.
     const largest = this.#publisher.pass ? this.#largestTaken : largestOf(records, this.#largestTaken);
     const isTrial = largest.body > this.#largestTaken.body || largest.headers > this.#largestTaken.headers;
@@ -291,7 +292,7 @@ export class LinkWriter {
     this.#writingBytes += bytes;
     try {
       const { reroute, ranges, partition } = share;
-      await (this.#publisher.pass?.(withRoutes(records, reroute), rerouted(ranges, reroute)) ??
+      await (this.#publisher.pass?.(withRoutes(records.splice(0), reroute), rerouted(ranges, reroute)) ??
         this.#publisher.send(records, partition));
       if (isTrial) this.#largestTaken = largestOf(records, this.#largestTaken);
     } catch (error) {
@@ -301,9 +302,9 @@ export class LinkWriter {
       this.#writingBytes -= bytes;
       if (isTrial) this.#trials--;
     }
-    this.#telemetry.counters.recordsSent += records.length;
+    this.#telemetry.counters.recordsSent += length;
     this.#telemetry.counters.bytesSent += bytes;
-    this.#gate?.sent(records.length, bytes);
+    this.#gate?.sent(length, bytes);
   }
 
   /** The broker's limit is lower than it seemed. Halving finds the messages that are over it. */

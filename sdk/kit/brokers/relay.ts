@@ -2,27 +2,22 @@ import type { Delivery, Subscription } from '../../../core/delivery.ts';
 import { describeError } from '../../../core/diagnostic.ts';
 import { PermanentError } from '../../../core/errors.ts';
 import type { Message } from '../../../core/message.ts';
-import type { Emit, SourceRun } from '../../define.ts';
+import type { SourceRun } from '../../define.ts';
 
 /** Each is up to a megabyte. */
 const MAX_DELIVERIES_IN_FLIGHT = 4;
 
-async function emitAndAck(
-  delivery: Delivery,
-  messages: Message[],
-  emit: Emit,
-  origin: string,
-): Promise<void> {
+/** It is not given the delivery, whose records it would keep in memory while it waits. */
+async function ackAfter(emitted: Promise<void>, ack: Delivery['ack'], origin: string): Promise<void> {
   try {
-    // Offsets go with the messages one for one.
-    await emit(messages, messages.length === delivery.records.length ? delivery.provenance : undefined);
+    await emitted;
   } catch (error) {
     if (!(error instanceof PermanentError)) throw error;
     throw new PermanentError(
       `A message cannot be passed on, and stays in ${origin}: ${describeError(error)}`,
     );
   }
-  delivery.ack();
+  ack();
 }
 
 /**
@@ -51,13 +46,11 @@ export async function relay(
   const inFlight: Promise<void>[] = [];
   try {
     for (let delivery = await subscription.next(); delivery; delivery = await subscription.next()) {
-      const messages = messagesOf(delivery);
-      const emitting = emitAndAck(
-        delivery,
-        Array.isArray(messages) ? messages : await messages,
-        emit,
-        origin,
-      );
+      const made = messagesOf(delivery);
+      const messages = Array.isArray(made) ? made : await made;
+      // Offsets go with the messages one for one.
+      const provenance = messages.length === delivery.records.length ? delivery.provenance : undefined;
+      const emitting = ackAfter(emit(messages, provenance), delivery.ack, origin);
       emitting.catch(stop);
       if (inFlight.push(emitting) >= MAX_DELIVERIES_IN_FLIGHT) await inFlight.shift();
     }
