@@ -3,8 +3,6 @@ import type { Position } from './offsets.ts';
 import type { Chunk, KafkaRecord } from './record-batch.ts';
 
 const READ_AHEAD_BYTES = 3 * MAX_DELIVERY_BYTES;
-/** Records that wait long outlive the young generation, and keep their buffers until a full collection. */
-const READ_AHEAD_RECORDS = 3000;
 /** Roughly what a record's object takes, so that a run of empty records is bounded too. */
 const RECORD_OBJECT_BYTES = 64;
 /** The last that a `Date` can hold. A producer may give a record any number, such as nanoseconds. */
@@ -70,9 +68,7 @@ export class ReadAhead {
   }
 
   get isFull(): boolean {
-    const bytes = this.#waiting.reduce((total, slice) => total + slice.bytes, 0);
-    const count = this.#waiting.reduce((total, slice) => total + slice.records.length, 0);
-    return bytes >= READ_AHEAD_BYTES || count >= READ_AHEAD_RECORDS;
+    return this.#waiting.reduce((total, { bytes }) => total + bytes, 0) >= READ_AHEAD_BYTES;
   }
 
   add(progress: PartitionProgress, { records, next, epoch }: Chunk): void {
