@@ -40,6 +40,8 @@ export interface InputSpec {
   contentType?: string;
   /** Set if each instance of the link's producer sends progress records. Each says how many instances there are. */
   progress?: true;
+  /** A stage before it matches two inputs, and so sends messages out of the order of their times. */
+  followsJoin?: true;
 }
 
 /** How to read the event times of an input. The values are as the user wrote them, placeholders included. */

@@ -86,6 +86,11 @@ export interface EventTime {
   deleteTimer(at: number, tag?: string): void;
   /** Timers fire in the order of their times. The hook's result is sent. */
   onTimer(hook: (timer: Timer) => Awaitable<Result>): void;
+  /**
+   * For an app with a second input, in `create`: its outputs may have times up to this long before the clock. A later
+   * stage of the stream keeps its windows open for them.
+   */
+  holdBack(ms: number): void;
   /** Throws an error that dead-letters the message as late, and counts it. */
   late(): never;
 }

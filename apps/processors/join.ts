@@ -54,6 +54,7 @@ function createJoin({ type, within: given = Infinity }: z.output<typeof options>
     eventTime,
   };
   const newest = keyed.value<Row>('newest', { immutable: true });
+  context.eventTime.holdBack(isLatest ? 0 : within + 1);
   const matcher = isLatest ? latestMatcher(within, newest) : intervalMatcher(within, OUTER_SIDES[type]);
 
   /**

@@ -191,3 +191,9 @@ describe('a second input', () => {
     expect(tapsLast(streams).map(({ name }) => name)).toEqual(['shop', 'a', 's']);
   });
 });
+
+test('a stage with a clock is told that it follows a join, up to the next such stage', () => {
+  const definition = `http | pairs --key=payload.id --with=payments | pure | a: ${TOTALS} | b: ${TOTALS} | log`;
+  const following = plan(definition, counts({ a: 2 })).stages.filter(({ input }) => input?.followsJoin);
+  expect(following.map(({ label }) => label)).toEqual(['a']);
+});

@@ -58,6 +58,34 @@ export function planProgress(stages: Planned[], context: LinkContext): void {
       else if (spec.app.eventTime) output.eventTime = eventTimeOf(reader, input);
     }
   }
+  markAfterJoins(stages.map(({ spec }) => spec));
+}
+
+/** The stages are in the order of the stream. */
+function markAfterJoins(specs: readonly StageSpec[]): void {
+  const afterJoins = new Set<string | undefined>();
+  for (const spec of specs) {
+    const inputs = inputsOf(spec).filter(
+      ({ progress, group }) => progress && afterJoins.has(group.destination),
+    );
+    if (spec.app.eventTime) for (const input of inputs) input.followsJoin = true;
+    if (spec.secondInput || (inputs.length > 0 && !spec.app.eventTime))
+      afterJoins.add(spec.output?.link.destination);
+  }
+}
+
+/** In one process, only the stages from a join to the next one with a clock need progress records. */
+export function withProgressAfterJoins(planned: readonly StageSpec[]): StageSpec[] {
+  const specs = structuredClone(planned) as StageSpec[];
+  for (const [at, { secondInput }] of specs.entries()) {
+    const end = specs.findIndex(({ app }, index) => index > at && app.eventTime);
+    const chain = secondInput && end > 0 ? specs.slice(at, end + 1) : [];
+    if (chain.some(({ count, input }) => count > 1 || input?.group.partitions !== undefined)) continue;
+    for (const [index, reader] of chain.slice(1).entries())
+      chain[index]!.output!.progress = reader.input!.progress = true;
+  }
+  markAfterJoins(specs);
+  return specs;
 }
 
 /**

@@ -1,6 +1,7 @@
 // Runs the stages of one pipeline in this process, on the same runtime as a deployed stream.
 import type { DeadLetter } from '../../binders/binder.ts';
 import { inputsOf, type StageSpec } from '../../plan/spec.ts';
+import { withProgressAfterJoins } from '../../plan/streams/progress.ts';
 import type { StreamApp } from '../../sdk/define.ts';
 import { createLogger } from '../logging.ts';
 import { namedLink } from '../../core/link.ts';
@@ -104,8 +105,10 @@ class Run {
     const groups = stages.flatMap(({ spec }) => groupsOf(spec));
     const binder = createRunBinder(groups, { ...settings, onFailed: this.#keeping(settings.onFailed) });
     this.#binder = binder;
-    this.#instances = stages.map(({ app, options, spec, secrets }, at) =>
-      Array.from({ length: spec.count }, (_, index) => {
+    const specs = withProgressAfterJoins(stages.map(({ spec }) => spec));
+    this.#instances = stages.map(({ app, options, secrets }, at) =>
+      Array.from({ length: specs[at]!.count }, (_, index) => {
+        const spec = specs[at]!;
         const telemetry = new Telemetry(createLogger(spec.label, secrets, settings.writeLog));
         const order = { active: true, paused: false, readers: [] };
         const address = { host: '127.0.0.1', port: spec.port ?? 0 };

@@ -6,7 +6,7 @@ export const groupOn = (destination: string): Group => ({ destination, name: 'ru
 
 /** The spec of a stage that no definition describes, between two destinations in this process. */
 export function specBetween(
-  { name, type, listens, key, secondInput, stateful = key && true }: StreamApp,
+  { name, type, listens, key, eventTime, secondInput, stateful = key && true }: StreamApp,
   label: string,
   { from, second, to, ...input }: { from?: string; second?: string; to?: string } & Partial<InputSpec>,
 ): StageSpec {
@@ -18,7 +18,7 @@ export function specBetween(
   return {
     stream: 'run',
     label,
-    app: { name, type, version: 'run', uri: 'run:', listens, stateful },
+    app: { name, type, version: 'run', uri: 'run:', listens, stateful, eventTime },
     options: {},
     input: inputFrom(from),
     secondInput: secondInput ? inputFrom(second) : undefined,

@@ -90,7 +90,7 @@ export class Consumer {
         state,
         attempts,
         sequence: dispatcher.sequence,
-        onEventTimer: (at) => parts.clock?.beginTimer(at),
+        onEventTimer: (at) => parts.clock!.beginTimer(at),
         transaction: transaction!,
         settle,
       });
@@ -144,8 +144,9 @@ export class Consumer {
 
   /** Fires the timers that are due by the stage's clock, for a test that has moved it. */
   async fireTimers(): Promise<void> {
-    const { state, commits, clock } = this.#parts;
-    if (this.#stop && clock) await this.#inTurn(() => this.#followProgress(true));
+    const { state, commits, clock, progressSender } = this.#parts;
+    if (this.#stop && (clock || progressSender)) await this.#inTurn(() => this.#followProgress(true));
+    while (progressSender?.isSending) await yieldToEventLoop();
     while (this.#stop && this.#keyed && this.#keyed.dueAt <= state!.keyed.now())
       await this.#inTurn(() => this.#keyed!.fireDue());
     await commits.settled();
@@ -170,7 +171,8 @@ export class Consumer {
     this.#twoReaders?.changed.notify();
     if (!this.#progress.every((each) => each !== undefined)) return;
     const sendsFromTimers = state?.eventTimers.wereUsed === true && this.#inputs.length === 1;
-    progressSender?.relay(combine(this.#progress), sendsFromTimers);
+    const progress = combine(this.#progress);
+    progressSender?.relay(clock ? { ...progress, ceiling: clock.ceiling } : progress, sendsFromTimers);
   }
 
   /** The handler and the hooks never overlap. A failure carries on to all later turns. */

@@ -21,8 +21,8 @@ export interface KeyedHookParts {
   state: AppState;
   attempts: Attempts;
   sequence: Sequence;
-  /** Called before a timer on event time fires. */
-  onEventTimer: (at: number) => void;
+  /** Called before a timer on event time fires. It may give the time of the outputs. */
+  onEventTimer: (at: number) => number | undefined;
   transaction: NonNullable<Handling['transaction']>;
   /** Commits, and resolves when there is room for more. */
   settle: (outcome: Outcome, ranges: MarkRange[]) => Promise<void>;
@@ -38,6 +38,7 @@ export function entryAsFailure({ key, value }: Entry, reason: string): Failure {
 
 export class KeyedHooks {
   readonly #parts: KeyedHookParts;
+  #outputTime: number | undefined;
   #step = { outcome: new Outcome(), ranges: [] as MarkRange[], started: 0 };
 
   constructor(parts: KeyedHookParts) {
@@ -117,7 +118,7 @@ export class KeyedHooks {
         hasFired = true;
         const pending = this.#attempt(stored, hash, key, () => {
           timers.deleteEntry(key);
-          if (timers === state.eventTimers) onEventTimer(at);
+          if (timers === state.eventTimers) this.#outputTime = onEventTimer(at);
           return timers.hook!({ at, tag, isFinal });
         });
         if (pending) await pending;
@@ -138,6 +139,7 @@ export class KeyedHooks {
     const collect = (result: Result) => void this.#collect(result, `${stored}\0${cause}`);
     const run = inTransaction({ transaction }, () => {
       state.selectKey(stored, keyHash);
+      this.#outputTime = undefined;
       const result = hook();
       return result instanceof Promise ? result.then(collect) : collect(result);
     });
@@ -158,7 +160,12 @@ export class KeyedHooks {
     const { stage, sequence } = this.#parts;
     const input = [new Message('')];
     const id = hash('sha256', `${stage}\0${cause}`).slice(0, 32);
-    this.#step.ranges.push(...sequence.number(input, { id }));
+    this.#step.ranges.push(
+      ...sequence.number(input, {
+        id,
+        times: this.#outputTime === undefined ? undefined : [this.#outputTime],
+      }),
+    );
     this.#step.outcome.outputs.add(result, input[0]!);
   }
 

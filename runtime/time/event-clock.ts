@@ -5,8 +5,8 @@ import type { EventTime } from '../../sdk/event-time.ts';
 import type { EventTimeStatus } from '../process/control.ts';
 import type { AppState } from '../state/app-state.ts';
 import { InputClock } from './input-clock.ts';
-import { finiteOrNull, OriginTimes } from './origin-times.ts';
-import { CLOCK_HEADER, originAtHead, originOf, type Progress } from './progress.ts';
+import { OriginTimes } from './origin-times.ts';
+import { CLOCK_HEADER, finiteOrNull, originAtHead, originOf, type Progress } from './progress.ts';
 import { type SavedClock, SavedClocks, type Share } from './saved-clock.ts';
 import { compileTime, type TimeOptions } from './time-of.ts';
 import type { InputSpec } from '../../plan/spec.ts';
@@ -36,6 +36,8 @@ interface Input {
   clock: InputClock;
   /** True if the producer reports the event times, because this instance sees only some of the messages. */
   isReported: boolean;
+  /** A join has already refused what was late, and says how far its results are complete. */
+  followsJoin: boolean;
   messagesAhead: number;
 }
 
@@ -53,6 +55,7 @@ export class EventClock {
   #ownClock = -Infinity;
   #heldBy: { input: number; name?: string } | undefined = { input: 0 };
   #late = 0;
+  #holdBackMs = 0;
   #mustSave = false;
   #isFinite: boolean;
 
@@ -61,12 +64,14 @@ export class EventClock {
     this.#parts = parts;
     this.#isFinite = parts.isFinite(options.idle);
     this.#saved = new SavedClocks(state, share);
-    this.#inputs = inputs.map(({ group, progress }, at) => ({
+    this.#inputs = inputs.map(({ group, progress, followsJoin = false }, at) => ({
       destination: group.destination,
       timeOf: compileTime(at === 0 ? options : { ...options, time: options.withTime ?? options.time }),
       times: new OriginTimes(options.lateness, progress ? originOf : originAtHead),
       clock: new InputClock(options.idle),
       isReported: progress !== undefined && group.partitions !== undefined,
+      followsJoin:
+        followsJoin && (at === 0 ? options.time : (options.withTime ?? options.time)) !== undefined,
       messagesAhead: 0,
     }));
   }
@@ -104,14 +109,21 @@ export class EventClock {
     const input = this.#inputs[this.#parts.state.input]!;
     this.#time = input.timeOf(message);
     const own = input.times.observe(message, this.#time);
+    this.#ownClock = -Infinity;
     if (this.#isFinite) return;
-    this.#ownClock = input.isReported ? (this.#stamps.get(message) ?? -Infinity) : own;
+    if (!input.followsJoin)
+      this.#ownClock = input.isReported ? (this.#stamps.get(message) ?? -Infinity) : own;
     input.messagesAhead++;
   }
 
-  beginTimer(at: number): void {
+  /**
+   * Returns the time of the timer's outputs: the last instant of the window that it closes. A join's keep the present
+   * time, like the pairs that it sends at once.
+   */
+  beginTimer(at: number): number | undefined {
     this.#time = at;
     this.#ownClock = -Infinity;
+    return this.#inputs.length === 1 ? at - 1 : undefined;
   }
 
   /** Takes the times that the producer reported with a batch, or else those of its messages. */
@@ -147,7 +159,22 @@ export class EventClock {
       .sort((one, other) => one.origin!.latest - other.origin!.latest || 0);
     this.#heldBy = slowest && { input: slowest.input, name: slowest.origin!.name };
     const time = slowest?.origin!.latest ?? this.#timeWhileQuiet(now());
-    if (!this.#isFinite) this.value = Math.max(this.value, time - options.lateness);
+    const ceilings = inputs.map(({ followsJoin, clock }) => {
+      const ceiling = followsJoin ? clock.progress?.ceiling : undefined;
+      return ceiling === undefined ? Infinity : (ceiling ?? -Infinity);
+    });
+    const ceiling = Math.min(...ceilings);
+    if (ceiling < time - options.lateness)
+      this.#heldBy = {
+        input: ceilings.indexOf(ceiling),
+        name: 'the join before it, which may still send earlier times',
+      };
+    if (!this.#isFinite) this.value = Math.max(this.value, Math.min(ceiling, time - options.lateness));
+  }
+
+  /** The `ceiling` of the progress that the stage passes on. */
+  get ceiling(): Progress['ceiling'] {
+    return this.#inputs.length > 1 ? finiteOrNull(this.value - this.#holdBackMs) : undefined;
   }
 
   /** Nothing more will come, so there is no lateness to wait for. */
@@ -232,6 +259,7 @@ export class EventClock {
       setTimer: (at, tag = '') => timers().set(at, tag),
       deleteTimer: (at, tag = '') => timers().delete(at, tag),
       onTimer: (hook) => void (timers().hook = hook),
+      holdBack: (ms) => void (this.#holdBackMs = ms),
       late: () => {
         this.#late++;
         throw new PermanentError(

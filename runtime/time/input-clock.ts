@@ -1,6 +1,5 @@
 // How far one input of a stage has come in event time: each origin's latest time, and whether it is still active.
-import { finiteOrNull } from './origin-times.ts';
-import type { LatestTimes, Progress } from './progress.ts';
+import { finiteOrNull, type LatestTimes, type Progress } from './progress.ts';
 
 const MAX_WAITING = 64;
 const FORGET_MS = 3_600_000;

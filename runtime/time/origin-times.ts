@@ -1,7 +1,7 @@
 // Follows the latest event time of each origin. It depends on the messages and their order alone, never on speed.
 import { comparePositions, type Position } from '../../core/marks/position.ts';
 import type { Message } from '../../core/message.ts';
-import type { LatestTimes } from './progress.ts';
+import { finiteOrNull, type LatestTimes } from './progress.ts';
 
 /** A time this far ahead of its origin's others is believed only once the next message agrees. */
 const FAR_MS = 30 * 60_000;
@@ -25,8 +25,6 @@ export type SavedTimes = Record<
   string,
   [...LatestTimes, votes: number, position: number, part?: Position | null]
 >;
-
-export const finiteOrNull = (time: number) => (Number.isFinite(time) ? time : null);
 
 export class OriginTimes {
   readonly #latenessMs: number;

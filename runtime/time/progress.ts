@@ -36,6 +36,8 @@ export interface Progress {
    * a part.
    */
   times?: Record<string, LatestTimes>;
+  /** After a join: the earliest event time that it may still send, or null if that may be any. */
+  ceiling?: number | null;
   /** `times` applies once `at` reaches this. Until then, earlier messages may still be on another path. */
   timesAt?: number;
 }
@@ -44,6 +46,9 @@ export interface SentProgress extends Progress {
   /** The sender's instance index, its stage's instance count, and the number of partitions that it writes. */
   channel: [index: number, count: number, partitions: number];
 }
+
+/** JSON has no infinities. */
+export const finiteOrNull = (time: number) => (Number.isFinite(time) ? time : null);
 
 export function toProgressRecord(progress: SentProgress): Message {
   const { body, headers } = pack([]);
@@ -74,7 +79,9 @@ export function combine(all: readonly Progress[]): Progress {
   for (const origin of all.flatMap((each) => each.origins)) {
     if (!origins.get(origin[0])?.[2]) origins.set(origin[0], origin);
   }
+  const ceilings = all.flatMap(({ ceiling }) => (ceiling === undefined ? [] : [ceiling ?? -Infinity]));
   return {
+    ceiling: ceilings.length > 0 ? finiteOrNull(Math.min(...ceilings)) : undefined,
     at: Math.min(...all.map(({ at }) => at)),
     since: Math.max(...all.map(({ since }) => since)),
     trouble: all.find(({ trouble }) => trouble)?.trouble,
