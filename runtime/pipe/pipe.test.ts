@@ -217,5 +217,5 @@ test('a join takes a source as its second input, and an array has no late values
   await pipe([at(1, 0), at(2, 5), at(3, 21)], configure(join, options, { secondInput }), (pair) =>
     pairs.push(pair.json().left.id),
   ).run();
-  expect(pairs.sort()).toEqual([1, 3]);
+  expect(pairs.sort((one, other) => one - other)).toEqual([1, 3]);
 });

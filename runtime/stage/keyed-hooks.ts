@@ -136,7 +136,9 @@ export class KeyedHooks {
     hook: () => Awaitable<Result>,
   ): Promise<void> | undefined {
     const { state, attempts, transaction } = this.#parts;
-    const collect = (result: Result) => void this.#collect(result, `${stored}\0${cause}`);
+    const collect = (result: Result): undefined => {
+      this.#collect(result, `${stored}\0${cause}`);
+    };
     const run = inTransaction({ transaction }, () => {
       state.selectKey(stored, keyHash);
       this.#outputTime = undefined;

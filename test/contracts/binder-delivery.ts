@@ -52,7 +52,13 @@ async function carriesMarks({ link, provision, collect }: Scene) {
   link.wire = 'plain';
   const publisher = await provision();
   const marks = [
-    ...['["a"]0', '["a"]1', '["a"]5,3', '["a"]9007199254740991', '["a"]6,0,4294967295', '["bé"]7', undefined],
+    '["a"]0',
+    '["a"]1',
+    '["a"]5,3',
+    '["a"]9007199254740991',
+    '["a"]6,0,4294967295',
+    '["bé"]7',
+    undefined,
     `["${'c'.repeat(200)}"]8,1`,
   ];
   const records = marks.map((mark) => withMark(new Message('x', BINARY), mark));

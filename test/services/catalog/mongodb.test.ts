@@ -198,7 +198,7 @@ test.each([
   await expect.poll(sent).toEqual([1, 5, 4, 2]);
   await insert(6);
   await expect.poll(sent).toEqual([1, 5, 4, 2, 6]);
-  if ('update' in more) await expect.poll(() => collection.countDocuments({ sent: 1 })).toBe(5);
+  await expect.poll(() => collection.countDocuments({ sent: 1 })).toBe('update' in more ? 5 : 0);
 });
 
 test('neither loses anything in an outage', async () => {

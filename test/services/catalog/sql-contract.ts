@@ -58,10 +58,16 @@ export async function expectLateRows(url: string, where: string, more: object, m
   await app.restart();
   await run('delete from @ where id = 7');
   await insert('(2, 2), (8, 8)');
-  await expect.poll(() => ids().slice(5).toSorted()).toEqual([2, 8]);
+  await expect
+    .poll(() =>
+      ids()
+        .slice(5)
+        .toSorted((one, other) => one - other),
+    )
+    .toEqual([2, 8]);
   await insert('(4, 4)');
   await expect.poll(() => ids().slice(7)).toEqual([4]);
-  if (marks) await expect.poll(() => count('sent = 1')).toBe(7);
+  await expect.poll(() => count('sent = 1')).toBe(marks ? 7 : 0);
 }
 
 export function sqlContract(url: () => string): void {
