@@ -44,6 +44,8 @@ export interface ListedTable extends CapturedTable {
   version: string;
   /** The columns that have a value in existing rows as soon as they are added. */
   filledColumns: string[];
+  /** In the order of `columns`, if the database has ids that a column keeps when it is renamed. */
+  columnIds?: number[];
   /** Whether it can be read in the order of its key, a chunk at a time. */
   isChunked: boolean;
 }
@@ -79,7 +81,9 @@ export type LogEntry =
   /** Reading can resume here. Every transaction is followed by one. */
   | { op: 'position'; position: string }
   /** The table has lost or gained rows in a way that the log does not spell out. */
-  | { op: 'replaced'; id: string };
+  | { op: 'replaced'; id: string }
+  /** These columns were dropped, renamed or added with a default. Only a database without `columnIds` says so. */
+  | { op: 'outdated'; id: string; columns: string[] };
 
 /** Rows in the order of their keys. */
 export interface Chunk {

@@ -102,6 +102,10 @@ export class Capture {
       this.#listAt = 0;
       return this.#copier.replace(entry.id);
     }
+    if (entry.op === 'outdated') {
+      this.#listAt = 0;
+      return this.#progress.outdate(entry.id, entry.columns);
+    }
     const { id } = entry.table;
     const progress = this.#progress.tables.get(id);
     if (!progress?.version && !this.#unlisted.has(id)) {

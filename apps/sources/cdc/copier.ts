@@ -25,7 +25,7 @@ export interface CopierParts {
   flush: () => Promise<void>;
 }
 
-/** A step that waits for the log. Without a chunk, it is the truncation before a table is copied again. */
+/** A step that waits for the log. Without a chunk, it comes before a table is copied again, and may truncate it. */
 interface Held {
   table: ListedTable;
   until: string;
@@ -104,7 +104,8 @@ export class Copier {
     const { table, chunk, changed } = this.#held;
     this.#held = undefined;
     if (!chunk) {
-      this.#parts.send({ op: 't', table, time: Date.now(), place: '' });
+      if (progress.tables.get(table.id)!.copy!.truncates)
+        this.#parts.send({ op: 't', table, time: Date.now(), place: '' });
       return progress.update(table.id, { copy: {} });
     }
     this.#send(
@@ -116,10 +117,11 @@ export class Copier {
 
   async #readFrom(table: ListedTable): Promise<boolean> {
     const { database, progress, maxRows } = this.#parts;
-    const { from, truncates } = progress.tables.get(table.id)!.copy!;
-    if (!truncates && !table.isChunked) return this.#copyWhole(table);
+    const { from, truncates, awaitsLog } = progress.tables.get(table.id)!.copy!;
+    const mayRead = !truncates && !awaitsLog;
+    if (mayRead && !table.isChunked) return this.#copyWhole(table);
     let chunk: Chunk | undefined;
-    if (!truncates) {
+    if (mayRead) {
       const limit = Math.min(maxRows, this.#limit.id === table.id ? this.#limit.rows : FIRST_CHUNK_ROWS);
       if (!(chunk = await database.readChunk(table, from, limit))) return false;
       const bytes = chunk.rows.reduce((total, { json }) => total + json.length, 1);

@@ -16,12 +16,17 @@ export interface TableProgress {
   /** `ListedTable.version`, with the key. It is null once the table is gone or replaced. */
   version: string | null;
   columns: string[];
+  columnIds?: number[];
+  /** Names, as of dropped and renamed columns, under which a replica may have other values than the table. */
+  outdatedNames?: string[];
   /** Absent once the copy is done. */
   copy?: {
     /** Where the next chunk starts. */
     from?: unknown;
     /** Rows that are no longer there may have been sent, so a truncation must come first. */
     truncates?: boolean;
+    /** The log may still have changes with the earlier columns, which must come first. */
+    awaitsLog?: boolean;
   };
   /** For a table that was copied whole: the transactions that the copy has already, until the log is past them. */
   snapshot?: { includes: string; until: string };
@@ -31,15 +36,23 @@ const versionOf = ({ version, key }: ListedTable) => JSON.stringify([version, ke
 
 /** What is to be done about a table as it is now. */
 function progressOf(table: ListedTable, known: TableProgress | undefined, copies: boolean): TableProgress {
-  const now = { version: versionOf(table), columns: table.columns?.map(([name]) => name) ?? [] };
+  const columns = table.columns?.map(([name]) => name) ?? [];
+  const earlier = new Set([...(known?.outdatedNames ?? []), ...(known?.columns ?? [])]);
+  const outdatedNames = [...earlier].filter((name) => !columns.includes(name));
+  const now = { version: versionOf(table), columns, columnIds: table.columnIds, outdatedNames };
   if (!copies) return now;
   if (!known) return { ...now, copy: {} };
   if (known.version !== now.version) return { ...now, copy: { truncates: true } };
-  const added = now.columns.filter((name) => !known.columns.includes(name));
-  const mayBeRenamed = known.columns.some((name) => !now.columns.includes(name));
-  // The log does not have the values that existing rows get for a new column.
-  if (!added.some((name) => mayBeRenamed || table.filledColumns.includes(name))) return { ...known, ...now };
-  return { ...now, copy: { truncates: known.copy?.truncates || !table.isChunked } };
+  const mayBeRenamed = known.columns.some((name) => !columns.includes(name));
+  // The log does not have the values that existing rows get for a new column, or for one that takes another's name.
+  const hasUnloggedValues = columns.some((name, at) => {
+    if (known.outdatedNames?.includes(name)) return true;
+    const was = known.columns.indexOf(name);
+    if (was >= 0) return known.columnIds?.[was] !== table.columnIds?.[at];
+    return mayBeRenamed || table.filledColumns.includes(name);
+  });
+  if (!hasUnloggedValues) return { ...known, ...now };
+  return { ...now, copy: { truncates: known.copy?.truncates || !table.isChunked, awaitsLog: true } };
 }
 
 /** Changes are kept here until `store`, which is called together with the commit of their events. */
@@ -63,6 +76,15 @@ export class Progress {
   update(id: string, changes: Partial<TableProgress>): void {
     const known = this.tables.get(id);
     if (known) this.#set(id, { ...known, ...changes });
+  }
+
+  /** Takes in the names of columns as a statement has them, in any letter case. */
+  outdate(id: string, names: string[]): void {
+    const { columns = [], outdatedNames = [] } = this.tables.get(id) ?? {};
+    const spelled = names.map(
+      (name) => columns.find((each) => each.toLowerCase() === name.toLowerCase()) ?? name,
+    );
+    this.update(id, { outdatedNames: [...outdatedNames, ...spelled] });
   }
 
   /** Takes in the tables that the database has now. */

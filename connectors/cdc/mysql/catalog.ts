@@ -33,10 +33,23 @@ export interface Server {
   ignoresCase: boolean;
 }
 
-export async function checkServer(session: Session): Promise<Server> {
-  const names = [...Object.keys(SETTINGS), 'log_bin', 'gtid_mode', 'version', 'lower_case_table_names'].map(
-    (name) => `'${name}'`,
+/** Whether MariaDB applies changes from a primary, or from other nodes of a Galera cluster. */
+async function isReplica(session: Session): Promise<boolean> {
+  const counts = await session.rows(
+    "show global status where variable_name in ('Slaves_running', 'wsrep_cluster_size')",
   );
+  return counts.some(([, count]) => Number(count) > 0);
+}
+
+export async function checkServer(session: Session): Promise<Server> {
+  const names = [
+    ...Object.keys(SETTINGS),
+    'log_bin',
+    'log_slave_updates',
+    'gtid_mode',
+    'version',
+    'lower_case_table_names',
+  ].map((name) => `'${name}'`);
   const values = new Map(
     await session.rows<[string, string]>(`show global variables where variable_name in (${names.join()})`),
   );
@@ -50,6 +63,13 @@ export async function checkServer(session: Session): Promise<Server> {
     throw notSetUp(
       'The server keeps no binary log.',
       'Put log_bin under [mysqld] in its configuration, and restart it.',
+    );
+
+  // This is MariaDB's default, with which the copy would succeed and no change would follow.
+  if (values.get('log_slave_updates') === 'OFF' && (await isReplica(session)))
+    throw notSetUp(
+      'The server is a replica, and does not log the changes that it replicates.',
+      'Put log_slave_updates under [mysqld] in its configuration and restart it, or capture from the primary.',
     );
 
   const wrong = Object.entries(SETTINGS).filter(([name, wanted]) => (values.get(name) ?? wanted) !== wanted);

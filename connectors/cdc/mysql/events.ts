@@ -37,6 +37,10 @@ export class EventReader {
   readonly #server: Server;
   readonly #selection: TableSelection;
   readonly #shapes = new Map<number, RowShape | undefined>();
+  /** In this transaction, the count of row events at each table's last change, and at each savepoint. */
+  readonly #changedAt = new Map<string, number>();
+  readonly #savepoints = new Map<string, number>();
+  #rowEvents = 0;
   #positionAfter: (gtid: string) => string = () => '';
   #isInTransaction = false;
 
@@ -75,6 +79,8 @@ export class EventReader {
 
   #commit(entries: LogEntry[]): void {
     this.#isInTransaction = false;
+    this.#changedAt.clear();
+    this.#savepoints.clear();
     if (this.gtid)
       entries.push({ op: 'position', position: (this.position = this.#positionAfter(this.gtid)) });
   }
@@ -88,6 +94,7 @@ export class EventReader {
     if (!shape) return;
     if (!hasAllColumns(event))
       throw positionLost(`A change to ${shape.table.id} was logged while binlog_row_image was not FULL`);
+    this.#changedAt.set(shape.table.id, ++this.#rowEvents);
     const origin = this.#origin(event);
     // The library gives undefined for the empty value that an enum has in place of an invalid one.
     const valuesOf = (row: RowData) =>
@@ -106,8 +113,15 @@ export class EventReader {
   #readStatement(event: QueryEvent, entries: LogEntry[]): void {
     const { query, schema } = event;
     if (/^(BEGIN$|XA START)/.test(query)) return void (this.#isInTransaction = true);
+    const [, verb, savepoint = ''] = /^(SAVEPOINT|ROLLBACK)(?: TO)?(?: (.+))?$/s.exec(query) ?? [];
+    if (verb === 'SAVEPOINT') return void this.#savepoints.set(savepoint.toLowerCase(), this.#rowEvents);
+    if (verb === 'ROLLBACK') {
+      // Undone changes stay in the log if the transaction has also used a temporary table, or one that cannot roll back.
+      const since = this.#savepoints.get(savepoint.toLowerCase()) ?? 0;
+      for (const [id, at] of this.#changedAt) if (at > since) entries.push({ op: 'replaced', id });
+    }
     if (/^(COMMIT|ROLLBACK)$/.test(query)) return this.#commit(entries);
-    const { effect, names = [] } = effectOf(query, schema) ?? {};
+    const { effect, names = [], columns } = effectOf(query, schema) ?? {};
     const tables = names.flatMap(([db, name]) => {
       const listed = this.#tablesNamed(db, name);
       // A table that is too new to be listed, or gone again, may still have had rows.
@@ -117,11 +131,9 @@ export class EventReader {
     for (const table of tables) {
       if (effect === 'writes')
         throw positionLost(`A change to ${table.id} was logged while binlog_format was not ROW`);
-      entries.push(
-        effect === 'truncates'
-          ? { op: 't', table, ...this.#origin(event) }
-          : { op: 'replaced', id: table.id },
-      );
+      if (effect === 'truncates') entries.push({ op: 't', table, ...this.#origin(event) });
+      else
+        entries.push(columns ? { op: 'outdated', id: table.id, columns } : { op: 'replaced', id: table.id });
     }
     if (this.#isInTransaction) return;
     this.#shapes.clear();

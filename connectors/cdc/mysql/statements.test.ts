@@ -15,7 +15,20 @@ test.each([
 });
 
 test.each([
-  'alter table t rename column a to b',
+  ['alter table t rename column a to b', ['a']],
+  ["alter table t add a int default null, add b int, add column c decimal(9,2) default '1' null", ['c']],
+  ['ALTER TABLE `t` DROP `a`, CHANGE COLUMN b a int, drop column if exists `key`', ['a', 'b', 'key']],
+])('%j outdates %j', (sql, columns) => {
+  expect(effectOf(sql, 'shop')).toEqual({ effect: 'outdates', names: [['shop', 't']], columns });
+});
+
+test('a statement does not write to the table that it selects from', () => {
+  const { names } = effectOf('REPLACE INTO `percona`.`checksums` SELECT count(*) FROM t', 'shop');
+  expect(names).toEqual([['percona', 'checksums']]);
+});
+
+test.each([
+  'alter table t change `a` a bigint, drop index b, alter c drop default',
   "alter table t add note text comment 'drop partition'",
   'create table t2 like t',
   'SAVEPOINT `truncate`',

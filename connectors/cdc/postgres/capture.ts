@@ -88,6 +88,7 @@ class PostgresCapture implements CapturedDatabase {
         ...(await this.#shapeOf(table)).table,
         version: `${table.oid} ${entries.get(table.oid)}`,
         filledColumns: (table.columns ?? []).filter(({ isFilled }) => isFilled).map(({ name }) => name),
+        columnIds: table.columns?.map(({ id }) => id),
         isChunked: table.key !== null,
       });
     }
@@ -232,8 +233,9 @@ class PostgresCapture implements CapturedDatabase {
 
   #changeOf({ op, old, new: row, isKeyOnly, lsn, relationOid }: RowMessage, shape: RowShape): Change {
     const before = isKeyOnly ? old!.map((value, at) => (shape.keys.includes(at) ? value : undefined)) : old;
+    // A large value is never null. A partition that logs only its key gives null for it, if the table's identity is FULL.
     const after = row?.includes(undefined)
-      ? row.map((value, at) => (value === undefined ? before?.[at] : value))
+      ? row.map((value, at) => (value === undefined ? (before?.[at] ?? undefined) : value))
       : row;
     const change = shape.change(op, before, after, this.#origin(lsn));
     if (after?.includes(undefined)) change.complete = () => this.#completed(after, shape, relationOid >>> 0);

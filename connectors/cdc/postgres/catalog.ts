@@ -21,9 +21,12 @@ export interface CatalogTable {
   isLogged: boolean;
   mayRead: boolean;
   key: string[] | null;
-  /** Itself, or those of its partitions, whose updates and deletes would not say which row they change. */
+  /**
+   * Itself, or those of its partitions, whose updates and deletes would not say which row they change. A key that only
+   * a partition has does not identify a row of the table.
+   */
   unidentified: string[] | null;
-  columns: (RawColumn & { isFilled: boolean })[] | null;
+  columns: (RawColumn & { id: number; isFilled: boolean })[] | null;
 }
 
 const IDENTITY_INDEX = (table: string) => `i.indrelid = ${table}.oid and i.indimmediate
@@ -38,9 +41,10 @@ const TABLES = `select json_build_object(
     where ${IDENTITY_INDEX('c')} and k.place <= i.indnkeyatts and a.attrelid = c.oid and a.attnum = k.number),
   'unidentified', (select json_agg(p.oid::regclass::text) from pg_class p
     where p.oid = any(array(select relid::oid from pg_partition_tree(c.oid) where isleaf) || c.oid)
-    and p.relreplident <> 'f' and not exists (select from pg_index i where ${IDENTITY_INDEX('p')})),
+    and p.relreplident <> 'f' and not (exists (select from pg_index i where ${IDENTITY_INDEX('p')})
+      and exists (select from pg_index i where ${IDENTITY_INDEX('c')}))),
   'columns', (select json_agg(json_build_object('name', attname, 'typeOid', atttypid::int8, 'typeMod', atttypmod,
-      'isFilled', atthasdef or attnotnull or atthasmissing) order by attnum)
+      'id', attnum, 'isFilled', atthasdef or attnotnull or atthasmissing) order by attnum)
     from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = ''))
   from pg_class c join pg_namespace n on n.oid = c.relnamespace where c.oid = any($1::oid[])
   order by n.nspname, c.relname`;

@@ -65,8 +65,9 @@ export async function publish(session: Session, name: string, tables: CatalogTab
   }
 
   const listEntries = () =>
-    session.rows<[oid: string, schema: string, name: string, entry: string]>(
-      `select c.oid, schemaname, tablename, coalesce(r.oid, p.oid)
+    session.rows<[oid: string, schema: string, name: string, entry: string, isFiltered: boolean]>(
+      `select c.oid, schemaname, tablename, coalesce(r.oid, p.oid),
+          coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null
         from pg_publication_tables t join pg_publication p using (pubname) join pg_namespace n on nspname = schemaname
         join pg_class c on relnamespace = n.oid and relname = tablename
         left join pg_publication_rel r on prpubid = p.oid and prrelid = c.oid where pubname = $1`,
@@ -77,6 +78,13 @@ export async function publish(session: Session, name: string, tables: CatalogTab
     new Set(entries.map(([oid]) => Number(oid))),
     new Set(tables.map(({ oid }) => oid)),
   ];
+  // The copy would send the rows and columns that the log leaves out, and they would never be updated.
+  for (const [oid, schema, table, , isFiltered] of entries)
+    if (isFiltered && wanted.has(Number(oid)))
+      throw notSetUp(
+        `The publication ${name} has only some rows or columns of ${schema}.${table}.`,
+        'Give a --publication that has the whole table, or leave the table out of --tables.',
+      );
   const missing = tables.filter(({ oid }) => !listed.has(oid));
   const extra = entries.flatMap(([oid, schema, table]) =>
     wanted.has(Number(oid)) ? [] : { schema, name: table },
@@ -128,7 +136,7 @@ export async function openSlot(
 
 export async function dropSlot(session: Session, slot: string): Promise<void> {
   const sql = `select pg_drop_replication_slot(slot_name) from pg_replication_slots
-    where slot_name = $1 and database = current_database()`;
+    where slot_name = $1 and database = current_database() and plugin = 'pgoutput'`;
   // The server takes a moment to notice that the last reader has gone.
   await retry(() => session.rows(sql, slot), {
     when: (error, failures) => codeOf(error) === IN_USE && failures < 8,

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startMariadb, startMysql } from '../rigs/mariadb.ts';
-import { captureContract, capturing, failureOf, untilCopied } from './contract.ts';
+import { captureContract, capturing, failureOf, untilCopied, untilEvents } from './contract.ts';
 import { MARIADB, MYSQL } from './dialects.ts';
 import { sqlScene } from './scene.ts';
-import { sqlCaptureContract } from './sql-contract.ts';
+import { latestRows, sqlCaptureContract } from './sql-contract.ts';
 
 describe.each([
   ['MariaDB', startMariadb, MARIADB],
@@ -49,6 +49,26 @@ describe.each([
       expect(await failureOf(app)).toContain(`was logged while ${setting.split(' ')[0]} was not`);
     },
   );
+
+  test('a change that is logged although it was rolled back does not last', async () => {
+    const { url, source, counters } = await sceneOf();
+    await counters('t', 1);
+    const app = await capturing(url);
+    await untilEvents(app, 1);
+    await source.run(`begin; update t set n = 1; savepoint s; update t set n = 5; create temporary table scratch (n int);
+      rollback to s; insert into t values (2, 0); commit`);
+    await expect.poll(() => latestRows(app).map(({ n }) => n)).toEqual([1, 0]);
+  });
+
+  if (dialect === MARIADB)
+    test('a replica that does not log what it replicates is refused', async () => {
+      const { url, source } = await sceneOf();
+      // Without its other thread, it connects to nothing.
+      await source.run("change master to master_host = '127.0.0.1'; start slave sql_thread");
+      const failure = await failureOf(capturing(url));
+      await source.run('stop slave; reset slave all');
+      expect(failure).toContain('log_slave_updates');
+    });
 
   test('what is missing is reported with the statement that supplies it', async () => {
     const { url, source, counters } = await sceneOf();

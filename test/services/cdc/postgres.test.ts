@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import jdbc from '../../../apps/sinks/jdbc.ts';
+import cdc from '../../../apps/sources/cdc.ts';
 import debezium from '../../../apps/sources/debezium.ts';
 import { runApp } from '../../../runtime/testing.ts';
 import { started } from '../../support/apps.ts';
@@ -77,6 +78,42 @@ test('a large value that an update leaves alone is not sent again, unless the ro
     '1,2,9000',
     '3,0,9000',
   ]);
+});
+
+test('a partition that logs less than its table is refused without a key, and loses no value with one', async () => {
+  const { url, source } = await sceneOf();
+  await source.run(`create table bare (id int, n int) partition by list (id); alter table bare replica identity full;
+    create table bare0 partition of bare (primary key (id)) default;
+    create table doc (id int primary key, body text) partition by list (id); alter table doc replica identity full;
+    create table doc0 partition of doc default; alter table doc0 alter body set storage external;
+    insert into doc values (1, repeat('x', 9000))`);
+  const app = await capturing(url, { tables: 'doc' });
+  await untilEvents(app, 1);
+  await source.run('update doc set id = 2');
+  await untilEvents(app, 3);
+  expect(eventsOf(app)[2].after.body).toHaveLength(9000);
+  expect(await failureOf(capturing(url, { tables: 'bare' }))).toContain(
+    'ALTER TABLE bare0 REPLICA IDENTITY FULL;',
+  );
+});
+
+test("a publication that filters is refused, and another plugin's slot is not dropped", async () => {
+  const { url, source, counters } = await sceneOf();
+  await counters('t', 1);
+  await source.run(
+    'create publication by_row for table t where (id > 1); create publication by_column for table t (id)',
+  );
+  for (const publication of ['by_row', 'by_column'])
+    expect(await failureOf(capturing(url, { publication }))).toContain(
+      'only some rows or columns of public.t',
+    );
+  await source.rows("select pg_create_logical_replication_slot('theirs', 'test_decoding')");
+  await cdc.onDestroy({ url, slot: 'theirs' }, { stream: 'shop', stageId: 'cdc', epoch: '' });
+  expect(
+    await source.rows(
+      "select pg_drop_replication_slot(slot_name) from pg_replication_slots where slot_name = 'theirs'",
+    ),
+  ).toHaveLength(1);
 });
 
 test('a transaction that was open when its table was added is not missed', async () => {

@@ -14,6 +14,12 @@ export const summaries = (app) =>
       .join(' ');
   });
 
+/** The last state that was sent of each row, in the order of `id`. */
+export const latestRows = (app) =>
+  [...new Map(eventsOf(app).flatMap(({ after }) => (after ? [[after.id, after]] : []))).values()].toSorted(
+    (one, other) => one.id - other.id,
+  );
+
 export function sqlCaptureContract(sceneOf: () => ReturnType<typeof sqlScene>) {
   test("events have Debezium's envelope and exact values, and a changed key is a delete and an insert", async () => {
     const { url, source } = await sceneOf();
@@ -72,10 +78,23 @@ export function sqlCaptureContract(sceneOf: () => ReturnType<typeof sqlScene>) {
     app.pause(true);
     await expect.poll(() => app.status().phase).toBe('paused');
     await increment('t', 1, 1);
-    await source.run('alter table t add column added int default 7');
+    await source.run('alter table t add column added int default 7; alter table t alter added drop default');
     app.pause(false);
     await expect.poll(() => eventsOf(app).at(-1).after).toEqual({ id: 2, n: 0, added: 7 });
     expect(eventsOf(app).findLast(({ after }) => after.id === 1).after).toEqual({ id: 1, n: 1, added: 7 });
+  });
+
+  test("a column that takes another's name brings its own values", async () => {
+    const { url, source, counters } = await sceneOf();
+    await counters('t', 1);
+    const app = await capturing(url);
+    await untilEvents(app, 1);
+    app.pause(true);
+    await expect.poll(() => app.status().phase).toBe('paused');
+    await source.run(`alter table t add column wider bigint; update t set wider = 7;
+      alter table t drop column n; alter table t rename column wider to n`);
+    app.pause(false);
+    await expect.poll(() => latestRows(app)).toEqual([{ id: 1, n: 7 }]);
   });
 
   test('a table goes to SQLite with its values, and --version-column keeps the newer row', async () => {
