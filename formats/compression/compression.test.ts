@@ -42,3 +42,29 @@ test('a failure to read the file is not taken for damage', async () => {
   }
   await expect(decompress(failing(), 'gzip').next()).rejects.toThrow('The disk is gone.');
 });
+
+test.each(['gzip', 'zstd'])('a file of %s with any byte of its text changed is refused', async (kind) => {
+  const file = await compress(Buffer.from('pay 100 to ada, and 250 to bob, by Friday\n'), kind);
+  for (let at = 10; at < file.length; at++) {
+    const changed = Buffer.from(file);
+    changed[at] ^= 1;
+    await expect(inflated(changed), String(at)).rejects.toThrow('damaged or cut short');
+  }
+});
+
+test('frames that the zstd command wrote are read, and their checksums hold', async () => {
+  const frames = [
+    'KLUv/QRYeQAAcGF5IDEwMCB0byBhZGEKvDlMrA==',
+    'KLUv/SQAAQAAmenYUQ==',
+    'KLUv/QRYVAAAEGFhAQD7/znAAgIAEGFrnwRhvWBQiw==',
+  ];
+  const skipped = Buffer.from('502a4d1802000000ffff', 'hex');
+  const file = Buffer.concat([skipped, ...frames.map((frame) => Buffer.from(frame, 'base64'))]);
+  expect(String(await inflated(file, 7))).toBe(`pay 100 to ada\n${'a'.repeat(300_013)}`);
+});
+
+test.each([3, 1000])('zeros may end a gzip file, but hide no data, in chunks of %i', async (step) => {
+  const [member, zeros] = [await compress(Buffer.from('a line\n'), 'gzip'), Buffer.alloc(2000)];
+  expect(String(await inflated(Buffer.concat([member, zeros]), step))).toBe('a line\n');
+  await expect(inflated(Buffer.concat([member, zeros, member]), step)).rejects.toThrow('damaged');
+});

@@ -2,7 +2,7 @@
 import { pipeline } from 'node:stream';
 import { promisify } from 'node:util';
 import { PermanentError } from '../../core/errors.ts';
-import { compressZstd, inflateZstd } from '../../core/zstd.ts';
+import { compressZstd, inflateZstd, withChecksum } from '../../core/zstd.ts';
 
 /** A way to compress a file. */
 export type Compression = 'gzip' | 'zstd';
@@ -57,7 +57,32 @@ export function compressionOf(head: Buffer): Compression | undefined {
  * ```
  */
 export async function compress(data: Buffer, compression: Compression): Promise<Buffer> {
-  return compression === 'zstd' ? compressZstd(data) : promisify((await import('node:zlib')).gzip)(data);
+  if (compression === 'zstd') return withChecksum(await compressZstd(data), data);
+  return promisify((await import('node:zlib')).gzip)(data);
+}
+
+/** Node takes a zero after a member for padding and ends there, even if more members follow. */
+async function* inflateGzip(chunks: AsyncGenerator<Buffer>): AsyncGenerator<Buffer> {
+  const gunzip = (await import('node:zlib')).createGunzip({ chunkSize: CHUNK_BYTES });
+  let [length, dataEnd] = [0, 0];
+  async function next() {
+    const result = await chunks.next();
+    if (result.done) return undefined;
+    const last = result.value.findLastIndex((byte) => byte !== 0);
+    if (last >= 0) dataEnd = length + last + 1;
+    length += result.value.length;
+    return result.value;
+  }
+  async function* input() {
+    for (let chunk; (chunk = await next());) yield chunk;
+  }
+  try {
+    yield* pipeline(input(), gunzip, () => {});
+    while (await next());
+    if (dataEnd > gunzip.bytesWritten) throw new Error('Data follows a run of zeros.');
+  } finally {
+    await chunks.return(undefined);
+  }
 }
 
 /**
@@ -83,11 +108,8 @@ export async function* decompress(
       throw (readError = error);
     }
   }
-  const { createGunzip } = await import('node:zlib');
   try {
-    yield* compression === 'zstd'
-      ? inflateZstd(input())
-      : pipeline(input(), createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
+    yield* (compression === 'zstd' ? inflateZstd : inflateGzip)(input());
   } catch (cause) {
     if (cause === readError) throw cause;
     throw new PermanentError(`Its ${compression} data is damaged or cut short. Copy it again.`, { cause });
