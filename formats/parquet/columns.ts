@@ -114,11 +114,15 @@ export class ParquetColumns {
   /** How many fields the current row has, or NaN once one of its values has been replaced. */
   #fieldsAsGiven = 0;
 
+  /** `inFolders` names the fields that are in a file's path, and so get no column even if they are declared. */
   constructor(
     declared: readonly string[] = [],
     stored: ColumnType = { kind: 'struct', names: [], types: [] },
+    inFolders: readonly string[] = [],
   ) {
     this.#declared = new Map(rejoined(declared).map((entry) => declaration(entry.trim())!));
+    // A column of nulls would hide the value that readers take from the path.
+    for (const name of inFolders) this.#declared.delete(name);
     this.type = structuredClone(stored);
     this.#count = countOf(stored);
   }

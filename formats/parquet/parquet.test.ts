@@ -121,3 +121,10 @@ test('folders become fields, and a damaged file is refused', async () => {
   );
   await expect(rowsOf(file.subarray(0, -9))).rejects.toThrow('cannot be read as Parquet');
 });
+
+test('a decimal too wide to be read exactly is refused', async () => {
+  // One row of decimal(50,2), written by pyarrow.
+  const file =
+    'UEFSMRUGFS4VLlwVAhUAFQIVABUEFQASHAAAAAIBAAAAAAAAAAAAAAAAAAAAAAAAAAB9FQQZLDUAGAZzY2hlbWEVAgAVDhUqFQIYBHdpZGUlChUEFWQsXBUEFWQAAAAWAhkcGRwmABwVDhklBgAZGAR3aWRlFQAWAhZeFl4mCEkcFQAVABUCADwpBhkmAAIAAAAWXhYCJggWXgAoIHBhcnF1ZXQtY3BwLWFycm93IHZlcnNpb24gMjcuMC4wGRwcAAAAkAAAAFBBUjE=';
+  await expect(rowsOf(Buffer.from(file, 'base64'))).rejects.toThrow('"wide" has over 38 digits');
+});

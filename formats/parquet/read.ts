@@ -21,6 +21,9 @@ export const NULL_FOLDER = '__HIVE_DEFAULT_PARTITION__';
  */
 export const isParquet = (head: Buffer) => head.toString('latin1', 0, 5) === 'PAR1\x15';
 
+/** DuckDB reads a wider decimal as a double. */
+const MAX_DECIMAL_DIGITS = 38;
+
 const inQuotes = (text: string) => `'"' || ${text} || '"'`;
 
 function objectSql(fields: [name: string, json: string][]): string {
@@ -102,6 +105,17 @@ export async function* readParquet(
     await writeFile(copy, chunks);
     const from = `FROM read_parquet(${literal(copy)}, hive_partitioning = false)`;
     const columns = await connection.run(`SET TimeZone = 'UTC'; SELECT * ${from} LIMIT 0`).catch(refuse);
+    const wide = await connection
+      .runAndReadAll(
+        `SELECT name FROM parquet_schema(${literal(copy)}) WHERE "precision" > ${MAX_DECIMAL_DIGITS}`,
+      )
+      .catch(refuse);
+    if (wide.currentRowCount > 0)
+      refuse(
+        new Error(
+          `The decimal "${String(wide.value(0, 0))}" has over ${MAX_DECIMAL_DIGITS} digits, and would be rounded. Export it as text.`,
+        ),
+      );
     const names = columns.columnNames();
     const aliases = names.map((_, at) => `c${at}`);
     const fields = names.map((name, at): [string, string] => [

@@ -137,3 +137,25 @@ test('a run writes one file, which parse reads, and never replaces one unasked',
     ['out.parquet'],
   ]);
 });
+
+test('a field that names a folder keeps its value when --types declares it', async () => {
+  const directory = scratchDirectory();
+  const options = { directory, format: 'parquet', partitionBy: 'day', types: 'day:date' };
+  await runApp(file, options, ['{"id":1,"day":"2026-03-01"}']);
+  expect(await rowsIn(directory)).toEqual([{ id: 1, day: '2026-03-01' }]);
+});
+
+test('folders that differ only in letter case lose no row where they are one folder', async () => {
+  const directory = scratchDirectory();
+  const real = localStore(directory);
+  const write = (name, ...rest) => real.write(name.replace(/^r=\w+/, 'r=eu'), ...rest);
+  const app = defineSink({
+    name: 'lake',
+    description: 'Ignores letter case.',
+    exactlyOnce: true,
+    options: z.object(rollingOptions),
+    create: (options, context) => rollingSink({ ...real, write }, options, context),
+  });
+  await runApp(app, { format: 'jsonl', partitionBy: 'r' }, ['{"id":0,"r":"eu"}', '{"id":1,"r":"EU"}']);
+  expect(await idsIn(directory)).toEqual([0, 1]);
+});

@@ -37,6 +37,9 @@ function labelOf(value: JsonValue, unit: string | undefined): string {
   return escaped(isNumber(value) || typeof value === 'boolean' ? String(value) : textOf(value));
 }
 
+/** The fields that `folderChooser` takes out of a row. */
+export const takenFields = (rules: string[]) => rules.filter((rule) => !/[.:]/.test(rule));
+
 /**
  * Gives a path that is empty or ends in a slash. With `takesFields`, a field that names a folder is taken out of the
  * row, since readers of Parquet get that column from the path, and some refuse a file that has it too.
@@ -51,6 +54,7 @@ export function folderChooser(
     const name = [field.replaceAll('.', '_'), unit].filter(Boolean).join('_');
     return { field, steps: field.split('.'), unit, name, start: `${escaped(name)}=` };
   });
+  const taken = takesFields ? takenFields(rules) : [];
   return (row, arrival) => {
     let path = '';
     if (!isJsonObject(row)) throw new PermanentError('The payload must be an object, for --partition-by.');
@@ -66,7 +70,7 @@ export function folderChooser(
         throw explained(within(error, field || name));
       }
     }
-    if (takesFields) for (const { field, name } of levels) if (name === field) delete row[field];
+    for (const field of taken) delete row[field];
     return path;
   };
 }

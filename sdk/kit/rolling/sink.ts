@@ -9,7 +9,7 @@ import { ParquetColumns } from '../../../formats/parquet/index.ts';
 import { fromJson } from '../../../formats/values/misfit.ts';
 import type { HandlerContext, SinkBatch, SinkHandler } from '../../define.ts';
 import { filesOf } from './files.ts';
-import { folderChooser } from './folders.ts';
+import { folderChooser, takenFields } from './folders.ts';
 import type { RollingOptions } from './options.ts';
 import {
   chunksOf,
@@ -76,8 +76,9 @@ class RollingSink {
         this.#seal(head);
         [head.layout, head.columns] = [this.#layout, undefined];
       }
-      const { format, types } = this.#layout;
-      const columns = format === 'parquet' ? new ParquetColumns(types, head.columns) : undefined;
+      const { format, types, partitionBy } = this.#layout;
+      const columns =
+        format === 'parquet' ? new ParquetColumns(types, head.columns, takenFields(partitionBy)) : undefined;
       head.columns = columns?.type;
       // In `millrace run`, marks start again with each run, so they cannot identify repeats.
       const { inProcess } = this.#context;
@@ -156,8 +157,13 @@ class RollingSink {
   }
 
   async #write(roll: SealedRoll): Promise<void> {
+    const spellings = new Map<string, number>();
     for await (const [folder, data] of filesOf(this.#spool, roll)) {
-      await this.#store.write(folder + rolledName(roll.layout, roll), data, false);
+      // On macOS and Windows, `region=eu` and `region=EU` are one folder, so their files need different names.
+      const earlier = spellings.get(folder.toLowerCase()) ?? 0;
+      spellings.set(folder.toLowerCase(), earlier + 1);
+      const id = earlier > 0 ? `${roll.id}-${earlier}` : roll.id;
+      await this.#store.write(folder + rolledName(roll.layout, { ...roll, id }), data, false);
       this.#context.count('files_written');
     }
   }
