@@ -257,3 +257,10 @@ test.each([
   [{ format: 'avro', schema: '{"type":"lung"}' }, 'lung'],
   [{ format: 'protobuf', schema: 'missing.proto' }, 'missing.proto cannot be used'],
 ])('parse refuses %j', (options, problem) => expect(runApp(parse, options, [])).rejects.toThrow(problem));
+
+test('a Protobuf string that is cut short or is not UTF-8 is refused', () => {
+  const decode = protobufDecoder({ schema: { text: 'syntax = "proto3"; message A { string s = 1; }' } });
+  expect(decode(Buffer.from('\n\x02é'))).toBe('{"s":"é"}');
+  expect(() => decode(Buffer.from('\n\x0bhello'))).toThrow('no Protobuf message');
+  expect(() => decode(Buffer.of(10, 2, 0xc3, 0x28))).toThrow('not utf-8');
+});

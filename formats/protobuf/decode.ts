@@ -2,6 +2,7 @@ import protobuf, { type Field, type Reader, type Type } from 'protobufjs';
 import { describeError } from '../../core/diagnostic.ts';
 import { PermanentError } from '../../core/errors.ts';
 import { quoted } from '../../core/json/stringify.ts';
+import { decodeUtf8 } from '../../core/text.ts';
 import { type CodecSettings, type Decode, recursive } from '../values/codec.ts';
 import { doubleJson, shortestFloat } from '../values/scalars.ts';
 import { findMessage, hasPresence, isMap, messagesIn, messagesOf } from './schema.ts';
@@ -16,6 +17,16 @@ const PLAIN: Partial<Record<string, Show>> = {
   double: doubleJson,
   float: (float: number) => doubleJson(shortestFloat(float)),
 };
+
+/** The library's own reader takes a string that is cut short as it is, and replaces bytes that are not UTF-8. */
+class StrictReader extends protobuf.BufferReader {
+  override string(): string {
+    const length = this.uint32();
+    const start = this.pos;
+    this.skip(length);
+    return decodeUtf8(this.buf, start, this.pos);
+  }
+}
 
 function itemShower({ type, resolvedType }: Field, made: Map<Type, Show>): Show {
   if (resolvedType instanceof protobuf.Type) return messageShower(resolvedType, made);
@@ -109,7 +120,7 @@ export function protobufDecoder({ schema, writerSchema, messageType, hasIndexes 
   };
   return (bytes, start = 0, end = bytes.length) => {
     try {
-      const reader = protobuf.Reader.create(bytes);
+      const reader = new StrictReader(bytes);
       [reader.pos, reader.len] = [start, end];
       const type = hasIndexes ? readerTypeOf(messageAt(reader, written)) : chosen;
       // The library would skip it as a field that it does not know.
