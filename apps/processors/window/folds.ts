@@ -2,7 +2,17 @@
 import { PermanentError, stringifyJson } from '../../../sdk/index.ts';
 import { compareIds } from '../../../sdk/kit/messages/index.ts';
 import type { Argument, Event } from './arguments.ts';
-import { add, asExact, compareExact, divide, type Exact, isExact, numberFor, shown } from './numbers.ts';
+import {
+  add,
+  asExact,
+  compareExact,
+  divide,
+  type Exact,
+  isExact,
+  isMissing,
+  numberFor,
+  shown,
+} from './numbers.ts';
 
 /** An accumulator is JSON, and is null until a value has been added. */
 export interface Fold<Accumulator = unknown> {
@@ -16,31 +26,31 @@ export interface Fold<Accumulator = unknown> {
 type Direction = 1 | -1;
 type Rank = Exact | string | boolean;
 
+const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/;
+
 const compareText = (a: string, b: string) => (a < b ? -1 : a > b ? 1 : 0);
 
 function rankFor(call: string, value: unknown): Rank | null {
-  if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
+  if (isMissing(value)) return null;
+  if (typeof value === 'string' || typeof value === 'boolean') return value;
   if (isExact(value)) return numberFor(call, value) === null ? null : value;
   throw new PermanentError(
     `${call} got ${shown(value)}, which has no order. It needs a number, text or null.`,
   );
 }
 
-/**
- * Numbers sort before text. Because CSV values are text, numeric text counts as a number, and a blank never
- * wins over one.
- */
-function compareRanks(a: Rank, b: Rank, direction: Direction): number {
+/** Numbers sort before text. Because CSV values are text, numeric text counts as a number. */
+function compareRanks(a: Rank, b: Rank): number {
   if (typeof a === 'number' && typeof b === 'number') return a - b;
   const [numberA, numberB] = [asExact(a), asExact(b)];
   if (numberA !== undefined && numberB !== undefined) return compareExact(numberA, numberB);
-  if (numberA !== undefined) return b === '' ? direction : -1;
-  if (numberB !== undefined) return a === '' ? -direction : 1;
+  if (numberA !== undefined) return -1;
+  if (numberB !== undefined) return 1;
   return compareText(String(a), String(b));
 }
 
 export const count = (argument?: Argument): Fold<number> => ({
-  add: (total, event) => (argument?.value(event) === null ? total : (total ?? 0) + 1),
+  add: (total, event) => (isMissing(argument?.value(event)) ? total : (total ?? 0) + 1),
   merge: (one, other) => one + other,
   result: (total) => String(total ?? 0),
 });
@@ -63,13 +73,18 @@ export const average = (call: string, argument: Argument): Fold<[sum: Exact, cou
   result: (totals) => stringifyJson(totals && divide(...totals)),
 });
 
+/** Text becomes the number that it spells, unless JSON would spell it otherwise, as it would a code such as 007. */
+function rankJson(rank: Rank | null): string {
+  const isNumeric = typeof rank === 'string' && JSON_NUMBER.test(rank.trim()) && asExact(rank) !== undefined;
+  return isNumeric ? rank.trim() : stringifyJson(rank);
+}
+
 /** `min` and `max`. */
 export function extreme(call: string, direction: Direction, argument: Argument): Fold<Rank> {
   function merge(one: Rank, other: Rank): Rank {
     if (one === other) return one;
     // 1.5 and 1.50 are equal. Break the tie by spelling, so that the result does not depend on the order of arrival.
-    const order =
-      compareRanks(one, other, direction) || compareText(stringifyJson(one), stringifyJson(other));
+    const order = compareRanks(one, other) || compareText(stringifyJson(one), stringifyJson(other));
     return order * direction >= 0 ? one : other;
   }
   return {
@@ -78,7 +93,7 @@ export function extreme(call: string, direction: Direction, argument: Argument):
       return rank === null ? best : best === null ? rank : merge(best, rank);
     },
     merge,
-    result: (best) => stringifyJson(best),
+    result: rankJson,
   };
 }
 
@@ -114,7 +129,7 @@ type Ranked = [Rank, Occurrence];
 
 /** `minBy` and `maxBy`. Of equal ranks, the earliest wins. */
 export function byRank(call: string, direction: Direction, argument: Argument, by: Argument): Fold<Ranked> {
-  const lead = (one: Rank, other: Rank) => compareRanks(one, other, direction) * direction;
+  const lead = (one: Rank, other: Rank) => compareRanks(one, other) * direction;
   const merge = (one: Ranked, other: Ranked) =>
     (lead(one[0], other[0]) || compareOccurrences(other[1], one[1])) >= 0 ? one : other;
   return {

@@ -4,7 +4,7 @@ import { hash } from 'node:crypto';
 import { Decimal, type KeyedMap, PermanentError, stringifyJson } from '../../../sdk/index.ts';
 import type { Argument, Event } from './arguments.ts';
 import { compareOccurrences, type Occurrence, occurrenceOf } from './folds.ts';
-import { asExact, isExact, normalised, numberFor } from './numbers.ts';
+import { asExact, isExact, isMissing, normalised, numberFor } from './numbers.ts';
 
 /** The most characters of JSON that `collect` may hold for one key and window. */
 const MAX_COLLECTED_LENGTH = 16 * 1024 * 1024;
@@ -68,7 +68,7 @@ function respelled(value: unknown): unknown {
 export const countDistinct = (argument: Argument): MultisetFunction => ({
   add(size, event, set) {
     const value = argument.value(event);
-    if (value === null) return size;
+    if (isMissing(value)) return size;
     const isPlain = typeof value === 'string' || Number.isSafeInteger(value);
     return set.add(size, nameFor(stringifyJson(value, isPlain ? undefined : { replace: respelled })), 1);
   },

@@ -38,9 +38,13 @@ export function asExact(value: unknown): Exact | undefined {
   }
 }
 
-/** The argument of a numeric function. Text counts if it spells a number, as in CSV, where a blank is a null. */
+/** CSV has a blank where other formats have a null. */
+export const isMissing = (value: unknown) =>
+  value === null || (typeof value === 'string' && value.trim() === '');
+
+/** The argument of a numeric function. Text counts if it spells a number, as in CSV. */
 export function numberFor(call: string, value: unknown): Exact | null {
-  if (value === null || (typeof value === 'string' && value.trim() === '')) return null;
+  if (isMissing(value)) return null;
   const number = asExact(value);
   if (number !== undefined) return number;
   throw new PermanentError(
