@@ -91,6 +91,15 @@ test.each(
   expect(firstPages.length <= 2).toBe(resume);
 });
 
+test.each([
+  ['an empty page', (number) => pageOf(upTo(14), number)],
+  ['the same page', (number) => pageOf(upTo(14), Math.min(number, 4))],
+])('a cursor that stays the same is followed up to %s', async (_end, pageAt) => {
+  const { url, requests } = await api(() => ({ data: pageAt(requests.length - 1), next: 'scroll' }));
+  const options = { items: 'data', next: 'next', cursorParam: 'c', preventDuplicates: false };
+  expect(rows((await runApp(poll, { url, ...options, watch: false })).outputs)).toEqual(upTo(14));
+});
+
 test('a feed that grows between two pages loses no item', async () => {
   const { url } = await api(({ query }) => {
     if (query.p === '2') items = upTo(5);

@@ -27,6 +27,8 @@ interface Position {
   request: string;
   /** The page to read next. Absent for the first. */
   page?: string;
+  /** If that page has named itself as the next: a digest of the item that it started with. */
+  firstItem?: string;
   /** The greatest --since-field of the polls that have ended. */
   since?: string;
   /** The same, with the poll that is under way. It counts only at its end, since pages may come in any order. */
@@ -34,6 +36,9 @@ interface Position {
 }
 
 const digestOf = (text: string) => hash('sha256', text, 'base64').slice(0, 22);
+
+const identityOf = (item: JsonValue) =>
+  digestOf(stringifyJson(isJsonObject(item) ? (item.id ?? item) : item));
 
 /** Numbers and times are compared as such, whatever their length or their zone. */
 function isGreater(value: string, than: string): boolean {
@@ -80,17 +85,22 @@ export class Poller {
         log.warn(`${error.message} Starting again at the first page.`);
       });
       if (!read) {
-        state.set(POSITION, { ...position, page: undefined });
+        state.set(POSITION, { ...position, page: undefined, firstItem: undefined });
         return this.poll(run);
       }
-      const { items, next } = read;
-      const isLast = next === undefined || visited.has(next) || (resume && items.length === 0);
+      const { next } = read;
+      // A scroll keeps one cursor for all its pages, while other APIs repeat the cursor of their last page.
+      const first = read.items.length > 0 && this.#options.items ? identityOf(read.items[0]!) : undefined;
+      const items = first && first === position.firstItem ? [] : read.items;
+      const firstItem = next === page && items.length > 0 && !resume ? first : undefined;
+      const isLast =
+        next === undefined || (visited.has(next) && !firstItem) || (resume && items.length === 0);
       const greatest = this.#greatestIn(items, position.greatest);
       const texts = items.map((item) => stringifyJson(item));
       const fresh = preventDuplicates ? this.#unsent(items, texts, seen) : texts;
       position = isLast
         ? { request, page: resume ? (next ?? page) : undefined, since: greatest, greatest }
-        : { request, page: next, since, greatest };
+        : { request, page: next, firstItem, since, greatest };
       // After an empty poll, keep the remembered items, since the next poll may list them again.
       if (isLast && seesAll && seen.size > 0) this.#forgetAllBut(seen);
       if (stringifyJson(position) !== stringifyJson(state.get(POSITION))) state.set(POSITION, position);
