@@ -45,6 +45,8 @@ export interface OptionSchema {
   secret?: boolean;
   /** A task's option that is a program, such as a command or SQL. Passed values are bound to it, never pasted in. */
   code?: boolean;
+  /** A task's option that is a URL. Values passed into it are percent-encoded, unless the option named here is false. */
+  encodedIf?: string;
   /**
    * An object that the planner fills in, and that users are not shown. If the stream's source and sink have the same
    * name, it gets those options of the other end that its fields name.

@@ -5,7 +5,7 @@ import type { OptionSchema } from '../manifest.ts';
 import { relax } from './names.ts';
 import { parseDuration, parseSize } from '../../dsl/quantities.ts';
 
-const BOOLEANS = new Map([
+export const BOOLEANS = new Map([
   ...['true', 'yes', 'on', '1'].map((word) => [word, true] as const),
   ...['false', 'no', 'off', '0'].map((word) => [word, false] as const),
 ]);

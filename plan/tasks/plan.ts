@@ -7,6 +7,7 @@ import { collectOptions, requireOptions } from '../options/check.ts';
 import { planning } from '../definition.ts';
 import type { AppManifest } from '../manifest.ts';
 import { kebabCase, matchOptions, optionsOf } from '../options/names.ts';
+import { BOOLEANS } from '../options/values.ts';
 import { maskDefinition, maskProperties, maskSpec, maskValue } from '../secrets/mask.ts';
 import { checking, pointingAt, refuse, type Setting } from '../setting.ts';
 import { optionEntries } from '../options/entries.ts';
@@ -129,6 +130,8 @@ class Planner {
     const isKeptOff = (argument: Argument) =>
       this.#input.argumentsAreData ? argument.text.startsWith('-') : asOptions.includes(argument);
     const { foreign, usesBroker = false, callbacks = [] } = manifest;
+    const isOff = (value: unknown) =>
+      typeof value === 'string' && BOOLEANS.get(value.trim().toLowerCase()) === false;
     const byFullName = (values: StepSpec['options']) =>
       Object.fromEntries(
         optionEntries({ app: { ...app, manifest }, options: values }).map(([name, value]) => [
@@ -141,6 +144,9 @@ class Planner {
       app: { ...app, foreign },
       options: foreign ? {} : options,
       code: optionsOf(manifest).flatMap(([key, schema]) => (schema.code ? key : [])),
+      urls: optionsOf(manifest).flatMap(([key, { encodedIf }]) =>
+        encodedIf && !isOff(options[encodedIf]) ? key : [],
+      ),
       springProperties: foreign ? byFullName(options) : undefined,
       maskedOptions: byFullName(maskSpec({ options }, manifest).options),
       arguments: own.filter((argument) => !(foreign && isKeptOff(argument))).map(({ text }) => text),

@@ -34,6 +34,26 @@ export function replaceReferences(text: string, replace: (reference: Reference) 
   );
 }
 
+/**
+ * Fills in the references that follow a literal `/` or `?` of a URL's path, percent-encoded. Earlier ones are left as
+ * they are, since they may be a whole URL or path.
+ */
+export function encodeReferences(url: string, passed: (reference: Reference) => string): string {
+  return url.replace(REFERENCE, (whole, name: string, fallback: string | undefined, offset: number) => {
+    const before = url.slice(0, offset).replace(/\$\{[^{}]*\}/g, '');
+    if (!/[/?#]/.test(before.replace(/^[^/?#]*\/\//, ''))) return whole;
+    const value = passed(referenceOf(whole, name, fallback));
+    // A dot cannot be encoded, and some servers decode a slash before they resolve the dots.
+    if (!/[?#]/.test(before) && /(^|[/\\])\.\.?([/\\]|$)/.test(value))
+      refuse(
+        'invalid-value',
+        `${whole} puts "." or ".." in the path of a URL, which would lead elsewhere.`,
+        'Pass a name.',
+      );
+    return encodeURIComponent(value);
+  });
+}
+
 /** `isEarlier` says whether a step can have ended when the one that refers to it starts. */
 export function checkReference(
   { text, path }: Reference,

@@ -29,6 +29,8 @@ export interface StepSpec extends StepPolicy {
   maskedOptions: Record<string, string>;
   /** The keys of the options that are code. */
   code: string[];
+  /** The keys of the options that are URLs, in which passed values are encoded. */
+  urls?: string[];
   /** For a foreign app: its options by their full names. */
   springProperties?: Record<string, string>;
   arguments: string[];

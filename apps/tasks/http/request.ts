@@ -14,7 +14,12 @@ const WORTH_RETRYING = new Set([404, 408, 409, 423, 425, 429]);
 export const requestOptions = {
   url: z
     .url({ protocol: /^https?$/, error: 'expected an http:// or https:// URL' })
+    .meta({ encodedIf: 'encodeUrl' })
     .describe('Where to send the request.'),
+  encodeUrl: z
+    .boolean()
+    .default(true)
+    .describe('Percent-encode the values that are passed into --url after a literal `/` or `?` of the path.'),
   query: z
     .record(z.string(), z.string())
     .default({})

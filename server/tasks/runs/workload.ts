@@ -5,6 +5,7 @@ import { asLiteral } from '../../../plan/options/placeholders.ts';
 import { mapConfigured } from '../../../plan/secrets/places.ts';
 import { forSpring, secretNames, secretValues, substituteSecrets } from '../../../plan/secrets/mask.ts';
 import {
+  encodeReferences,
   type Reference,
   referencesIn,
   replaceReferences,
@@ -118,7 +119,15 @@ export async function workloadOf(
   ]);
   const hidden = await secretsOfStep(id.label, run, server);
   const code = Object.entries(step.options).filter(([key]) => step.code.includes(key));
-  const data = Object.entries(step.options).filter(([key]) => !step.code.includes(key));
+  const data = Object.entries(step.options)
+    .filter(([key]) => !step.code.includes(key))
+    .map(
+      ([key, value]) =>
+        [
+          key,
+          typeof value === 'string' && step.urls?.includes(key) ? encodeReferences(value, passed) : value,
+        ] as const,
+    );
   const { options, springProperties, deployer } = mapConfigured(
     substituteSecrets({ ...step, options: Object.fromEntries(data) }, (name) => stored.get(name)),
     (text, _name, part) =>
