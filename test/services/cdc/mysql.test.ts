@@ -2,13 +2,11 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startMariadb, startMysql } from '../rigs/mariadb.ts';
 import { captureContract, capturing, failureOf, untilCopied, untilEvents } from './contract.ts';
 import { MARIADB, MYSQL } from './dialects.ts';
-import { sqlScene } from './scene.ts';
+import { type Dialect, sqlScene } from './scene.ts';
 import { latestRows, sqlCaptureContract } from './sql-contract.ts';
 
-describe.each([
-  ['MariaDB', startMariadb, MARIADB],
-  ['MySQL', startMysql, MYSQL],
-])('%s', (_name, start, dialect) => {
+/** What holds on both servers. Returns the maker of scenes. */
+function binlogContract(start: typeof startMysql, dialect: Dialect) {
   let rig;
   beforeAll(async () => void (rig = await start({ logsChanges: true })));
   afterAll(() => rig?.stop());
@@ -60,16 +58,6 @@ describe.each([
     await expect.poll(() => latestRows(app).map(({ n }) => n)).toEqual([1, 0]);
   });
 
-  if (dialect === MARIADB)
-    test('a replica that does not log what it replicates is refused', async () => {
-      const { url, source } = await sceneOf();
-      // Without its other thread, it connects to nothing.
-      await source.run("change master to master_host = '127.0.0.1'; start slave sql_thread");
-      const failure = await failureOf(capturing(url));
-      await source.run('stop slave; reset slave all');
-      expect(failure).toContain('log_slave_updates');
-    });
-
   test('what is missing is reported with the statement that supplies it', async () => {
     const { url, source, counters } = await sceneOf();
     await counters('t', 1);
@@ -82,4 +70,23 @@ describe.each([
     const app = await capturing(url, options);
     await expect.poll(() => app.outputs).toHaveLength(1);
   });
+
+  return sceneOf;
+}
+
+describe('MariaDB', () => {
+  const sceneOf = binlogContract(startMariadb, MARIADB);
+
+  test('a replica that does not log what it replicates is refused', async () => {
+    const { url, source } = await sceneOf();
+    // Without its other thread, it connects to nothing.
+    await source.run("change master to master_host = '127.0.0.1'; start slave sql_thread");
+    const failure = await failureOf(capturing(url));
+    await source.run('stop slave; reset slave all');
+    expect(failure).toContain('log_slave_updates');
+  });
+});
+
+describe('MySQL', () => {
+  binlogContract(startMysql, MYSQL);
 });
