@@ -202,6 +202,22 @@ describe('Protobuf', () => {
     expectNoiseHandled(protobufDecoder({ schema }));
   });
 
+  test.each([
+    ['0a020801', 'int64 field "a_long" was written as text, bytes or a message'],
+    ['3800', 'string field "text" was written as an integer'],
+    ['1801', 'sfixed64 field "longs" was written as an integer'],
+    ['8201040a020801', 'int64 field "value" was written as text'],
+  ])('a field of another wire type is refused: %s', (hex, problem) =>
+    expect(() => protobufDecoder({ schema })(Buffer.from(hex, 'hex'))).toThrow(problem),
+  );
+
+  test('groups, lists in both forms and unknown fields have the right wire types', () => {
+    const text = 'syntax = "proto2"; message M { optional group G = 1 { repeated int32 n = 2; } }';
+    expect(protobufDecoder({ schema: { text } })(Buffer.from('0b1001120202030c2001', 'hex'))).toBe(
+      '{"g":{"n":[1,2,3]}}',
+    );
+  });
+
   test('maps and zeros are written as the library writes them', () => {
     const small = { text: 'syntax = "proto3"; message M { int32 zero = 1; map<string, int32> counts = 2; }' };
     const theirs = protobuf

@@ -7,6 +7,7 @@ import { type CodecSettings, type Decode, recursive } from '../values/codec.ts';
 import { doubleJson, shortestFloat } from '../values/scalars.ts';
 import { findMessage, hasPresence, isMap, messagesIn, messagesOf } from './schema.ts';
 import { ANY_VALUE, type Long, longJson, WELL_KNOWN, WRAPPER } from './well-known.ts';
+import { checkWireTypes } from './wire-types.ts';
 
 type Fields = Record<string, never>;
 type Show = (value: never) => string;
@@ -125,6 +126,9 @@ export function protobufDecoder({ schema, writerSchema, messageType, hasIndexes 
       const type = hasIndexes ? readerTypeOf(messageAt(reader, written)) : chosen;
       // The library would skip it as a field that it does not know.
       if (reader.pos < end && bytes[reader.pos]! < 8) throw new Error('It starts with a field numbered 0.');
+      const first = reader.pos;
+      checkWireTypes(reader, type, end);
+      reader.pos = first;
       return (made.get(type) ?? messageShower(type, made))(type.decode(reader) as never);
     } catch (error) {
       throw new PermanentError(`It is no Protobuf message of this schema: ${describeError(error)}`);
