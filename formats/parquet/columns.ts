@@ -5,7 +5,9 @@ import {
   isJsonObject,
   type JsonObject,
   type JsonValue,
+  parseJson,
   stringifyJson,
+  VERBATIM,
 } from '../../core/json/index.ts';
 import { setField } from '../../core/json/objects.ts';
 import { explained, Misfit, misfit, refuse, within } from '../values/misfit.ts';
@@ -108,8 +110,11 @@ export class ParquetColumns {
   readonly #declared: Map<string, ColumnType>;
   /** The types that the current row has changed, as they were before. */
   readonly #undo: [ColumnType, ColumnType][] = [];
-  /** The names from the row to the current value. */
-  readonly #path: string[] = [];
+  /** The names, and the places in lists, from the row to the current value. */
+  readonly #path: (string | number)[] = [];
+  /** The current row's text, and once it is needed, the row with its numbers as they were written. */
+  #text: string | undefined;
+  #verbatim: JsonValue | undefined;
   #count: number;
   /** How many fields the current row has, or NaN once one of its values has been replaced. */
   #fieldsAsGiven = 0;
@@ -133,6 +138,8 @@ export class ParquetColumns {
    */
   add(row: JsonValue, text?: string): string {
     this.#fieldsAsGiven = 0;
+    this.#text = text;
+    this.#verbatim = undefined;
     try {
       if (!isJsonObject(row)) misfit(row, 'an object');
       const isFirst = this.type.names!.length === 0;
@@ -171,7 +178,9 @@ export class ParquetColumns {
       refuse(
         `would make more than ${MAX_COLUMNS} columns. Give an object whose keys vary the type json in --types.`,
       );
-    const declared = this.#declared.get([...this.#path, name].join('.'));
+    const declared = this.#declared.get(
+      [...this.#path.filter((step) => typeof step === 'string'), name].join('.'),
+    );
     this.#change(struct, {
       names: [...names, name],
       types: [...struct.types!, { kind: 'unknown', ...declared }],
@@ -207,7 +216,9 @@ export class ParquetColumns {
     if (type.kind === 'struct' && isJsonObject(value)) this.#fitFields(type, value, depth + 1);
     else if (type.kind === 'list' && Array.isArray(value))
       for (let at = 0; at < value.length; at++) {
+        this.#path.push(at);
         const fitted = this.#fit(type.types![0]!, value[at]!, depth + 1);
+        this.#path.pop();
         if (fitted !== value[at]) [value[at], this.#fieldsAsGiven] = [fitted, NaN];
       }
     else return this.#fitInferred(type, value);
@@ -237,12 +248,20 @@ export class ParquetColumns {
     }
   }
 
+  /** The JSON of the current value, in which `19.90` keeps its zero. */
+  #asWritten(value: JsonValue): string {
+    if (this.#text === undefined || typeof value === 'string') return stringifyJson(value);
+    let written = (this.#verbatim ??= parseJson(this.#text, VERBATIM));
+    for (const step of this.#path) written = (written as JsonObject)[step]!;
+    return stringifyJson(written);
+  }
+
   #fitScalar(type: ColumnType, value: JsonValue): JsonValue {
     switch (type.kind) {
       case 'text':
-        return typeof value === 'string' ? textOf(value) : stringifyJson(value);
+        return typeof value === 'string' ? textOf(value) : this.#asWritten(value);
       case 'json':
-        return stringifyJson(value);
+        return this.#asWritten(value);
       case 'boolean':
         return booleanOf(value);
       case 'integer':

@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Decimal, parseJson, stringifyJson } from '../../core/json/index.ts';
+import { literal, openEngine } from './engine.ts';
 import { ParquetColumns, readParquet, writeParquet } from './index.ts';
 
 async function rowsOf(file: Buffer, path?: string) {
@@ -127,4 +129,24 @@ test('a decimal too wide to be read exactly is refused', async () => {
   const file =
     'UEFSMRUGFS4VLlwVAhUAFQIVABUEFQASHAAAAAIBAAAAAAAAAAAAAAAAAAAAAAAAAAB9FQQZLDUAGAZzY2hlbWEVAgAVDhUqFQIYBHdpZGUlChUEFWQsXBUEFWQAAAAWAhkcGRwmABwVDhklBgAZGAR3aWRlFQAWAhZeFl4mCEkcFQAVABUCADwpBhkmAAIAAAAWXhYCJggWXgAoIHBhcnF1ZXQtY3BwLWFycm93IHZlcnNpb24gMjcuMC4wGRwcAAAAkAAAAFBBUjE=';
   await expect(rowsOf(Buffer.from(file, 'base64'))).rejects.toThrow('"wide" has over 38 digits');
+});
+
+test('a number keeps its spelling in a column of text or JSON', async () => {
+  const row = '{"a":19.90,"b":[{"c":1e3},{"c":2.50}],"d":{"e":1.0}}';
+  const { rows } = await roundTrip([row], ['a:text', 'b.c:text', 'd:json']);
+  expect(rows).toEqual(['{"a":"19.90","b":[{"c":"1e3"},{"c":"2.50"}],"d":{"e":1.0}}']);
+});
+
+test('INT96 times keep their nanoseconds and their range, and names their letter case', async () => {
+  const { connection, directory, close } = await openEngine();
+  await connection.run(`COPY (SELECT TIMESTAMP '2026-01-01 00:00:01' AS near, [TIMESTAMP '9999-12-31 23:59:59.5', NULL] AS far,
+      [{xxa: 1, xxb: 2}] AS twins, {xxa: 3, xxA_1: 4} AS others, 5 AS xxa, 6 AS xxb)
+    TO ${literal(`${directory}/file`)} (FORMAT parquet, COMPRESSION uncompressed, WRITE_TIMESTAMP_AS_INT96 true)`);
+  const written = readFileSync(`${directory}/file`, 'latin1');
+  await close();
+  // DuckDB writes neither, so a second gains a nanosecond, and `xxb` becomes `xxA`.
+  const file = written.replaceAll('\x00\xca\x9a\x3b', '\x01\xca\x9a\x3b').replaceAll('xxb', 'xxA');
+  expect(await rowsOf(Buffer.from(file, 'latin1'))).toEqual([
+    '{"near":"2026-01-01T00:00:01.000000001","far":["9999-12-31T23:59:59.5",null],"twins":[{"xxa":1,"xxA":2}],"others":{"xxa":3,"xxA_1":4},"xxa":5,"xxA":6}',
+  ]);
 });

@@ -1,9 +1,10 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unescape } from 'node:querystring';
-import type { DuckDBType } from '@duckdb/node-api';
+import type { DuckDBListType, DuckDBMapType, DuckDBStructType, DuckDBType } from '@duckdb/node-api';
 import { PermanentError } from '../../core/errors.ts';
 import { literal, openEngine } from './engine.ts';
+import { nameRestorer } from './names.ts';
 
 /** The folder in which Hive, and every tool since, keeps the rows whose value is null. */
 export const NULL_FOLDER = '__HIVE_DEFAULT_PARTITION__';
@@ -33,27 +34,65 @@ function objectSql(fields: [name: string, json: string][]): string {
   return `concat('{', ${parts.join(', ')}, '}')`;
 }
 
+/**
+ * A value's type, and the type that it is read as. They differ for an INT96 timestamp, which is read as a date and a
+ * time, since no timestamp of DuckDB has both its range and its nanoseconds.
+ */
+type Types = [type: DuckDBType, readAs: DuckDBType];
+
+const textSql = (value: string, [type, readAs]: Types) =>
+  type.typeId === readAs.typeId
+    ? `${value}::VARCHAR`
+    : `(struct_extract(${value}, 'date')::VARCHAR || ' ' || struct_extract(${value}, 'time')::VARCHAR)`;
+
 /** SQL for a value as JSON text. DuckDB's own `to_json` rounds decimals, and writes NaN, which is no JSON. */
-function jsonSql(value: string, type: DuckDBType, depth = 0): string {
-  const [text, item] = [`${value}::VARCHAR`, `item${depth}`];
+function jsonSql(
+  value: string,
+  types: Types,
+  storedNames: ReturnType<typeof nameRestorer>,
+  depth = 0,
+): string {
+  const [type, readAs] = types;
+  const [text, item] = [textSql(value, types), `item${depth}`];
   const each = (list: string, json: string) =>
     `array_to_string(list_transform(${list}, lambda ${item}: ${json}), ',')`;
   const sql = (): string => {
     if (type.alias === 'JSON')
       return `if(json_valid(${text}), translate(${text}, e'\\r\\n', '  '), to_json(${text})::VARCHAR)`;
     if ('entryNames' in type) {
+      const [names, { entryTypes }] = [storedNames(type.entryNames), readAs as DuckDBStructType];
       const fields = type.entryNames.map((name, at): [string, string] => [
-        name,
-        jsonSql(`struct_extract(${value}, ${literal(name)})`, type.entryTypes[at]!, depth),
+        names[at]!,
+        jsonSql(
+          `struct_extract(${value}, ${literal(name)})`,
+          [type.entryTypes[at]!, entryTypes[at]!],
+          storedNames,
+          depth,
+        ),
       ]);
       return `if(${value} IS NULL, NULL, ${objectSql(fields)})`;
     }
     if ('keyType' in type) {
-      const json = jsonSql(`struct_extract(${item}, 'value')`, type.valueType, depth + 1);
-      const entry = `to_json(struct_extract(${item}, 'key')::VARCHAR)::VARCHAR || ':' || ${json}`;
+      const { keyType, valueType } = readAs as DuckDBMapType;
+      const key = textSql(`struct_extract(${item}, 'key')`, [type.keyType, keyType]);
+      const json = jsonSql(
+        `struct_extract(${item}, 'value')`,
+        [type.valueType, valueType],
+        storedNames,
+        depth + 1,
+      );
+      const entry = `to_json(${key})::VARCHAR || ':' || ${json}`;
       return `'{' || ${each(`map_entries(${value})`, entry)} || '}'`;
     }
-    if ('valueType' in type) return `'[' || ${each(value, jsonSql(item, type.valueType, depth + 1))} || ']'`;
+    if ('valueType' in type) {
+      const json = jsonSql(
+        item,
+        [type.valueType, (readAs as DuckDBListType).valueType],
+        storedNames,
+        depth + 1,
+      );
+      return `'[' || ${each(value, json)} || ']'`;
+    }
     const name = type.toString();
     if (/^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BOOLEAN)$/.test(name)) return text;
     // A decimal with no digit before its point is printed without the zero.
@@ -103,24 +142,30 @@ export async function* readParquet(
   };
   try {
     await writeFile(copy, chunks);
-    const from = `FROM read_parquet(${literal(copy)}, hive_partitioning = false)`;
-    const columns = await connection.run(`SET TimeZone = 'UTC'; SELECT * ${from} LIMIT 0`).catch(refuse);
-    const wide = await connection
-      .runAndReadAll(
-        `SELECT name FROM parquet_schema(${literal(copy)}) WHERE "precision" > ${MAX_DECIMAL_DIGITS}`,
-      )
+    const fromFile = (int96: string) =>
+      `FROM read_parquet(${literal(copy)}, hive_partitioning = false, int96_as = '${int96}')`;
+    const from = fromFile('struct');
+    const columns = await connection
+      .run(`SET TimeZone = 'UTC'; SELECT * ${fromFile('timestamp')} LIMIT 0`)
       .catch(refuse);
-    if (wide.currentRowCount > 0)
+    const readAs = await connection.run(`SELECT * ${from} LIMIT 0`).catch(refuse);
+    const described = await connection
+      .runAndReadAll(`SELECT name, num_children, "precision" FROM parquet_schema(${literal(copy)})`)
+      .catch(refuse);
+    const schema = described.getRows();
+    const wide = schema.find(([, , precision]) => Number(precision) > MAX_DECIMAL_DIGITS);
+    if (wide)
       refuse(
         new Error(
-          `The decimal "${String(wide.value(0, 0))}" has over ${MAX_DECIMAL_DIGITS} digits, and would be rounded. Export it as text.`,
+          `The decimal "${String(wide[0])}" has over ${MAX_DECIMAL_DIGITS} digits, and would be rounded. Export it as text.`,
         ),
       );
-    const names = columns.columnNames();
+    const storedNames = nameRestorer(schema.map(([name, children]) => [String(name), Number(children)]));
+    const names = storedNames(columns.columnNames());
     const aliases = names.map((_, at) => `c${at}`);
     const fields = names.map((name, at): [string, string] => [
       name,
-      jsonSql(aliases[at]!, columns.columnType(at)),
+      jsonSql(aliases[at]!, [columns.columnType(at), readAs.columnType(at)], storedNames),
     ]);
     const row = objectSql([...fields, ...partitionsOf(path).filter(([name]) => !names.includes(name))]);
     const counted = await connection.runAndReadAll(`SELECT count(*) ${from}`).catch(refuse);
