@@ -100,6 +100,19 @@ test.each([
   expect(rows((await runApp(poll, { url, ...options, watch: false })).outputs)).toEqual(upTo(14));
 });
 
+test('endless empty pages end the poll, and the next one goes on from there', async () => {
+  const { url, requests } = await api(({ query: { c = 0 } }) => ({
+    data: Number(c) === 200 ? upTo(1) : [],
+    next: Number(c) < 200 ? `${Number(c) + 1}` : null,
+  }));
+  const app = await started(poll, { url, items: 'data', next: 'next', cursorParam: 'c', fixedDelay: '1h' });
+  await expect.poll(() => app.status().waitingFor).toContain('200 empty pages in a row');
+  expect(requests).toHaveLength(200);
+  await app.restart();
+  await expect.poll(() => rows(app.outputs)).toEqual(upTo(1));
+  expect(requests).toHaveLength(201);
+});
+
 test('a feed that grows between two pages loses no item', async () => {
   const { url } = await api(({ query }) => {
     if (query.p === '2') items = upTo(5);

@@ -19,6 +19,8 @@ const POSITION = 'position';
 const SENT = 'sent:';
 /** A `Map` holds at most 2^24 entries, and each costs about 100 bytes. */
 const MAX_REMEMBERED_ITEMS = 5_000_000;
+/** A filtered list may have some empty pages in a row, but a feed may have no end of them. */
+const MAX_EMPTY_PAGES = 200;
 /** How APIs refuse a cursor that has expired. */
 const EXPIRED = new Set([400, 404, 410, 422]);
 
@@ -75,6 +77,7 @@ export class Poller {
     /** How often this poll has seen each item. */
     const seen = new Map<string, number>();
     const visited = new Set<string | undefined>();
+    let emptyPages = 0;
     while (!run.signal.aborted) {
       const { page, since } = position;
       visited.add(page);
@@ -106,6 +109,11 @@ export class Poller {
       if (stringifyJson(position) !== stringifyJson(state.get(POSITION))) state.set(POSITION, position);
       await (fresh.length > 0 ? run.commit(fresh) : state.commit());
       if (isLast) return this.#warnOfPaths();
+      emptyPages = items.length > 0 ? 0 : emptyPages + 1;
+      if (emptyPages >= MAX_EMPTY_PAGES)
+        throw new PermanentError(
+          `The API gave ${MAX_EMPTY_PAGES} empty pages in a row, each with a new cursor. The next poll goes on from there. For a feed that has no last page, give --resume.`,
+        );
     }
   }
 
