@@ -16,6 +16,7 @@ import {
   type ChangeEvent,
   changeEventOf,
   changeOptions,
+  refuseSharedTruncation,
   sameNames,
   withoutStale,
 } from '../../connectors/cdc/index.ts';
@@ -131,6 +132,13 @@ export default defineSink({
       return INDEX_NAME ? indexOf(toText(INDEX_NAME), event) : tableNameOf(event).toLowerCase();
     };
 
+    const changeOrMessage = (message: Message) => {
+      const event = changeEventOf(message, applyChanges);
+      const { INDEX_NAME = options.index } = message.headers;
+      if (event && INDEX_NAME && !options.applyTruncations) refuseSharedTruncation(event, toText(INDEX_NAME));
+      return event ?? message;
+    };
+
     const entryOf = (message: Message): Entry => {
       if (versionColumn) throw new PermanentError('--version-column is only for change events.');
       const { INDEX_NAME = options.index, INDEX_ID = idOf?.(message) } = message.headers;
@@ -196,11 +204,7 @@ export default defineSink({
     return retryUnlessPermanent(async (messages, { reject }) => {
       const others: Message[] = [];
       const changes = new Map<string, ChangeEvent[]>();
-      for (const each of convertEach(
-        messages,
-        (message) => changeEventOf(message, applyChanges) ?? message,
-        reject,
-      )) {
+      for (const each of convertEach(messages, changeOrMessage, reject)) {
         if (!('op' in each)) others.push(each);
         else if (!changes.get(indexOfChange(each))?.push(each)) changes.set(indexOfChange(each), [each]);
       }

@@ -10,7 +10,13 @@ import {
   type SinkBatch,
 } from '../../sdk/index.ts';
 import { convertEach, valueOrExpression, groupBy, retryUnlessPermanent } from '../../sdk/kit/sinks/index.ts';
-import { type ChangeEvent, changeEventOf, changeOptions, sameNames } from '../../connectors/cdc/index.ts';
+import {
+  type ChangeEvent,
+  changeEventOf,
+  changeOptions,
+  refuseSharedTruncation,
+  sameNames,
+} from '../../connectors/cdc/index.ts';
 import {
   connectMongo,
   explainMongoError,
@@ -102,7 +108,7 @@ export default defineSink({
       );
     if (!isNamed && applyChanges === false) refuseUnnamed();
     const tableNameOf = sameNames(
-      '--collection-expression="payload.source.schema + \'_\' + payload.source.table"',
+      '--collection-expression="payload.source.schema + \'_\' + payload.source.table" --apply-truncations=true',
     );
     const { readDocument, toDocument } = await loadMongoDocuments();
     const database = await connectMongo(options, context);
@@ -120,10 +126,15 @@ export default defineSink({
       return { message, operation };
     };
 
+    const sharedTarget = isNamed && !options.applyTruncations ? fixed || 'its collection' : undefined;
+    const withEvent = (message: Message) => {
+      const event = changeEventOf(message, applyChanges);
+      refuseSharedTruncation(event, sharedTarget);
+      return [message, event] as const;
+    };
+
     return retryUnlessPermanent(async (messages, { reject }) => {
-      const events = new Map(
-        convertEach(messages, (each) => [each, changeEventOf(each, applyChanges)] as const, reject),
-      );
+      const events = new Map(convertEach(messages, withEvent, reject));
       // Two tables with the same name must hold the stream back. Inside `groupBy`, that error would
       // dead-letter the events.
       for (const event of isNamed ? [] : events.values()) if (event) tableNameOf(event);

@@ -21,6 +21,8 @@ export interface CaptureSettings {
   /** PostgreSQL's slot and publication, in place of ones that are named after `reader`. */
   slot?: string;
   publication?: string;
+  /** Never create or alter `publication`, and report the tables that it lacks. */
+  isPublicationFixed?: boolean;
   /** Leave nothing on the server once the connection ends. */
   isTemporary?: boolean;
 }
@@ -103,6 +105,13 @@ export interface TableSnapshot {
   until: string;
 }
 
+/** What makes a database keep its log for us. */
+export interface Slot {
+  name: string;
+  /** The database's address, without a password. */
+  database: string;
+}
+
 /**
  * One session of capture. Make one call at a time. After an error, close it and open another.
  *
@@ -124,7 +133,9 @@ export interface CapturedDatabase {
   snapshotIncludes?(includes: string, transaction: string): boolean;
   /** For a database that keeps its log for us: lets it free what is before the position. */
   confirm?(position: string): void;
-  retainedBytes?(): Promise<number>;
+  /** With `isBusy` it connects anew, and so may be called while another call is under way. */
+  retainedBytes?(isBusy?: boolean): Promise<number>;
+  readonly slot?: Slot;
   /** Also fails a call that is under way. */
   close(): Promise<void>;
 }

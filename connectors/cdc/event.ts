@@ -19,6 +19,12 @@ export const changeOptions = {
     .describe(
       "Whether payloads in Debezium's envelope are applied as changes. By default those from the `cdc` source are.",
     ),
+  applyTruncations: z
+    .boolean()
+    .default(false)
+    .describe(
+      'Let a truncation empty a target that you name, which must then hold only that table. Otherwise it is dead-lettered, unless the name has `{schema}` and `{table}`.',
+    ),
   versionColumn: z
     .string()
     .optional()
@@ -176,4 +182,23 @@ export function sameNames(option: string): (event: ChangeEvent) => string {
       remedy: `Keep them apart with ${option}.`,
     });
   };
+}
+
+/**
+ * Throws a `PermanentError` for a truncation whose target may have the rows of other tables too. `target` is the name
+ * that the user gave, if any. It is one table's own only if it has both `{schema}` and `{table}`.
+ *
+ * @example
+ * ```ts
+ * import { type ChangeEvent, refuseSharedTruncation } from 'millrace/connectors/cdc';
+ *
+ * const check = (event: ChangeEvent) => refuseSharedTruncation(event, 'all_orders');
+ * ```
+ */
+export function refuseSharedTruncation(event: ChangeEvent | undefined, target: string | undefined): void {
+  if (event?.op !== 'truncate' || !target || (target.includes('{schema}') && target.includes('{table}')))
+    return;
+  throw new PermanentError(
+    `${event.namespace}.${event.table} was truncated, but ${target} may have rows of other tables, so it was not emptied. Delete the table's old rows by hand, and do not replay this message. If no tables share a target, give --apply-truncations=true.`,
+  );
 }

@@ -3,7 +3,15 @@ import { invalidOption } from '../../core/invalid-option.ts';
 import type { CaptureDriver } from './database.ts';
 
 export type * from './database.ts';
-export { type ChangeEvent, changeEventOf, changeOptions, keyOf, sameNames, TABLE_HEADER } from './event.ts';
+export {
+  type ChangeEvent,
+  changeEventOf,
+  changeOptions,
+  keyOf,
+  refuseSharedTruncation,
+  sameNames,
+  TABLE_HEADER,
+} from './event.ts';
 export { withoutStale } from './versions.ts';
 
 /**

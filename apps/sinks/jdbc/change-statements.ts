@@ -110,8 +110,12 @@ export class ChangeStatements {
     this.#conventions = conventions;
   }
 
-  /** Only the last state of each row is written, so that a batch takes few statements. */
-  stepsOf(events: ChangeEvent[], reject: SinkBatch['reject']): Step[] {
+  /** Only the last state of each row is written, so that a batch takes few statements. `check` may refuse a truncation. */
+  stepsOf(
+    events: ChangeEvent[],
+    reject: SinkBatch['reject'],
+    check: (truncation: ChangeEvent) => void,
+  ): Step[] {
     let steps: Step[] = [];
     const deletes = new Map<string | symbol, Values>();
     const writes = new Map<string | symbol, Values & { event: ChangeEvent }>();
@@ -123,6 +127,7 @@ export class ChangeStatements {
     for (let event of events) {
       try {
         if (event.op === 'truncate') {
+          check(event);
           flush();
           // TRUNCATE would end MySQL's transaction, and PostgreSQL refuses it for a table that another refers to.
           steps = [{ sql: `delete from ${this.table.name}` }];

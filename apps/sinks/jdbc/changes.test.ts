@@ -81,3 +81,17 @@ test.each([
 ])('%s of %s becomes, in %s, %s', (declared, connector, kind, wanted) => {
   expect(typeForDeclared(declared, connector, kind)).toBe(wanted);
 });
+
+test.each([
+  [{ tableName: 'orders' }, 1],
+  [{ tableName: '{table}' }, 1],
+  [{ tableName: 'orders', applyTruncations: true }, 0],
+])('a truncation leaves a target that tables may share, unless it is allowed: %j', async (given, left) => {
+  const { options, rows } = database();
+  const changes = [rowChange('c', { id: 1, version: 1, body: 'a' }, 'a'), rowChange('t', undefined, 'b')];
+  const { deadLetters } = await runApp(sink, { ...options, ...given }, changes);
+  expect(await rows('select * from orders')).toHaveLength(left);
+  expect(deadLetters.map(({ error }) => error)).toEqual(
+    Array(left).fill(expect.stringMatching(/b.orders was truncated.*--apply-truncations/)),
+  );
+});

@@ -1,15 +1,17 @@
 // Applies change events: each goes to the table of its name, or to --table-name.
 import { type Message, PermanentError } from '../../../sdk/index.ts';
-import { type ChangeEvent, sameNames } from '../../../connectors/cdc/index.ts';
+import { type ChangeEvent, refuseSharedTruncation, sameNames } from '../../../connectors/cdc/index.ts';
 import { findColumn, type SqlClient, unquoted } from '../../../connectors/sql/index.ts';
 import { ChangeStatements } from './change-statements.ts';
 import { columnNamed, columnsOf, prepareTable, targetNames } from './replica-table.ts';
 import { createsTables, DESCRIBE_AGAIN_MS } from './table.ts';
 import type { Conventions } from './values.ts';
+import { declarationsOf } from './widen.ts';
 import type { Writes } from './writer.ts';
 
 export interface ChangeSettings {
   tableName?: string;
+  applyTruncations: boolean;
   keyColumns: string[];
   versionColumn?: string;
   initialize: string;
@@ -22,11 +24,18 @@ interface Group {
   events: ChangeEvent[];
 }
 
+interface Described {
+  statements: ChangeStatements;
+  /** The source's column types that the table was compared with. */
+  declared: Set<ChangeEvent['columns']>;
+  expiresAt: number;
+}
+
 export class ChangeWriter {
   readonly #settings: ChangeSettings;
   readonly #conventions: Conventions;
   readonly #keyColumns: string[] | undefined;
-  readonly #described = new Map<string, { statements: ChangeStatements; expiresAt: number }>();
+  readonly #described = new Map<string, Described>();
   readonly #tableNameOf = sameNames("--table-name='{schema}_{table}'");
 
   constructor(settings: ChangeSettings, conventions: Conventions) {
@@ -42,13 +51,16 @@ export class ChangeWriter {
       const statements = await this.#statementsFor(client, group);
       if (statements) prepared.push([statements, group.events]);
     }
+    const { tableName, applyTruncations } = this.#settings;
+    const check = (event: ChangeEvent) =>
+      refuseSharedTruncation(event, applyTruncations ? undefined : tableName);
     return {
       engineWithoutTransactions: undefined,
       hasKeys: true,
       stepsOf(messages, reject) {
         const wanted = messages.length < events.length ? new Set<Message>(messages) : undefined;
         return prepared.flatMap(([statements, all]) =>
-          statements.stepsOf(wanted ? all.filter(({ message }) => wanted.has(message)) : all, reject),
+          statements.stepsOf(wanted ? all.filter(({ message }) => wanted.has(message)) : all, reject, check),
         );
       },
     };
@@ -90,17 +102,28 @@ export class ChangeWriter {
   ): Promise<ChangeStatements | undefined> {
     const [id, columns] = [JSON.stringify([names[0], key]), columnsOf(events)];
     const known = this.#described.get(id);
-    const isFresh = known && performance.now() < known.expiresAt;
+    const declarations = declarationsOf(events);
+    const isFresh =
+      known &&
+      performance.now() < known.expiresAt &&
+      declarations.every((each) => known.declared.has(each.columns));
     if (isFresh && [...columns.keys()].every((name) => columnNamed(known.statements.table, name)))
       return known.statements;
     const { initialize, versionColumn } = this.#settings;
-    const table = await prepareTable(client, { names, columns, key, mayAlter: createsTables(initialize) });
+    const table = await prepareTable(client, {
+      names,
+      columns,
+      declarations,
+      key,
+      mayAlter: createsTables(initialize),
+    });
     if (!table) return undefined;
     const version = versionColumn
       ? findColumn(table.columns, unquoted(versionColumn), `table ${table.name}`)
       : undefined;
     const statements = new ChangeStatements(client.kind, table, key, version, this.#conventions);
-    this.#described.set(id, { statements, expiresAt: performance.now() + DESCRIBE_AGAIN_MS });
+    const declared = new Set(declarations.map((each) => each.columns));
+    this.#described.set(id, { statements, declared, expiresAt: performance.now() + DESCRIBE_AGAIN_MS });
     return statements;
   }
 }

@@ -1,4 +1,4 @@
-// Finds the table that change events go to. With --initialize, it creates that table and adds new columns to it.
+// Finds the table that change events go to. With --initialize, it creates that table, and adds and widens columns.
 import { DiagnosticError, isJsonObject } from '../../../sdk/index.ts';
 import type { ChangeEvent } from '../../../connectors/cdc/index.ts';
 import {
@@ -10,6 +10,7 @@ import {
 } from '../../../connectors/sql/index.ts';
 import { mysqlKeyType, typeForDeclared, typeForValue } from './column-types.ts';
 import { checkUniqueKey, spellingsOf } from './table.ts';
+import { widen } from './widen.ts';
 
 export interface ReplicaTable extends Table {
   hasOtherUniqueKey: boolean;
@@ -103,12 +104,17 @@ async function generatedColumns(client: SqlClient, table: string): Promise<strin
 export interface TableNeeds {
   names: string[];
   columns: Map<string, ChangeEvent>;
+  /** One event for each set of column types. */
+  declarations: ChangeEvent[];
   key: string[];
   mayAlter: boolean;
 }
 
 /** Resolves to undefined if there is no such table and nothing to write to it. */
-export async function prepareTable(client: SqlClient, { names, columns, key, mayAlter }: TableNeeds) {
+export async function prepareTable(
+  client: SqlClient,
+  { names, columns, declarations, key, mayAlter }: TableNeeds,
+) {
   const refuse = (code: string, message: string) =>
     new DiagnosticError({ code, message, remedy: 'Create it, or add --initialize=true.' });
   let table = await findTable(client, names);
@@ -125,6 +131,14 @@ export async function prepareTable(client: SqlClient, { names, columns, key, may
     await client.run({ sql: `alter table ${table.name} add column ${column}` });
   }
   if (missing.length > 0) table = (await findTable(client, [table.name]))!;
+  for (const { columns: types = [], connector } of mayAlter ? declarations : []) {
+    for (const [name, declared] of types) {
+      const column = columnNamed(table, name);
+      const keyColumns = key.includes(name) ? key.length : undefined;
+      if (column && (await widen(client, { table: table.name, column, declared, connector, keyColumns })))
+        table = (await findTable(client, [table.name]))!;
+    }
+  }
   const keyNames = key.map((name) => columnNamed(table, name)?.name ?? name);
   const hasOtherUniqueKey =
     key.length > 0 && client.kind === 'mysql' && (await checkUniqueKey(client, table.name, keyNames));

@@ -1,5 +1,11 @@
 // One session of capture: reads the log and the copy in turns, and commits their events together with the position.
-import { type AppContext, DiagnosticError, type Message, type SourceRun } from '../../../sdk/index.ts';
+import {
+  type AppContext,
+  describeError,
+  DiagnosticError,
+  type Message,
+  type SourceRun,
+} from '../../../sdk/index.ts';
 import type { CapturedDatabase, Change, LogEntry } from '../../../connectors/cdc/index.ts';
 import { Copier } from './copier.ts';
 import { Progress } from './progress.ts';
@@ -36,6 +42,8 @@ export class Capture {
   #committing: Promise<void> = Promise.resolve();
   #committed = { position: '', at: 0 };
   #listAt = 0;
+  #measuredAt = 0;
+  #problems: string[] = [];
   /** Tables that the log has, and that a listing did not. */
   readonly #unlisted = new Set<string>();
 
@@ -58,15 +66,34 @@ export class Capture {
   async run(): Promise<void> {
     const { stored } = this.#progress;
     await this.#listTables();
-    this.#position = await this.#database.start(stored?.position);
+    this.#position = await this.#start();
     if (stored?.part) this.#part = { ...stored.part, read: new Map(), sent: new Map(stored.part.sent) };
+    const watch = setInterval(() => void this.#measureIfBlocked(), LIST_TABLES_MS);
     try {
       await this.#flush();
       while (!this.#run.signal.aborted) await this.#step();
     } finally {
+      clearInterval(watch);
       // The next session starts from the state, which must then be durable.
       await this.#committing;
     }
+  }
+
+  /** A slot that the options no longer name is not dropped, since a rollback needs it, and two URLs may mean one database. */
+  async #start(): Promise<string> {
+    const [{ position, slot: former } = {}, { slot }] = [this.#progress.stored ?? undefined, this.#database];
+    if (!former || (former.name === slot?.name && former.database === slot.database))
+      return this.#database.start(position);
+    const note = `This stage used to read the slot ${former.name} of ${former.database}. Unless that is still in use, it keeps WAL until you run there: SELECT pg_drop_replication_slot('${former.name}');`;
+    this.#context.log.warn(note);
+    return this.#database.start(position).catch((error: unknown) => {
+      if (!(error instanceof DiagnosticError)) throw error;
+      throw new DiagnosticError({
+        code: error.code,
+        message: error.message,
+        remedy: `${error.remedy} ${note}`,
+      });
+    });
   }
 
   async #step(): Promise<void> {
@@ -156,6 +183,7 @@ export class Capture {
     ]);
     this.#progress.store({
       position,
+      slot: this.#database.slot,
       part: transaction === undefined ? undefined : { transaction, sent: counts },
     });
     this.#committed = { position, at: performance.now() + IDLE_COMMIT_MS };
@@ -183,8 +211,25 @@ export class Capture {
     for (const { id } of tables) this.#unlisted.delete(id);
     this.#copier.list(tables, this.#options.copy);
     this.#listAt = performance.now() + LIST_TABLES_MS;
+    this.#problems = problems;
+    this.#report(await this.#database.retainedBytes?.());
+  }
 
-    const retained = await this.#database.retainedBytes?.();
+  /** No tables are listed while a commit or a copy holds the session up, and that is when the WAL piles up. */
+  async #measureIfBlocked(): Promise<void> {
+    if (performance.now() - this.#measuredAt < 2 * LIST_TABLES_MS) return;
+    this.#measuredAt = performance.now();
+    try {
+      const retained = await this.#database.retainedBytes?.(true);
+      if (retained !== undefined) this.#report(retained);
+    } catch (error) {
+      this.#context.log.warn(`The retained WAL could not be measured. ${describeError(error)}`);
+    }
+  }
+
+  #report(retained: number | undefined): void {
+    this.#measuredAt = performance.now();
+    const problems = [...this.#problems];
     if (retained !== undefined) this.#context.gauge('retained_wal_bytes', retained);
     if (retained && retained >= MUCH_RETAINED_BYTES)
       problems.push(

@@ -1,6 +1,6 @@
 // What the source keeps in its state: its position in the log, and how far each table is copied.
 import type { State } from '../../../sdk/index.ts';
-import type { ListedTable } from '../../../connectors/cdc/index.ts';
+import type { ListedTable, Slot } from '../../../connectors/cdc/index.ts';
 
 const POSITION = 'position';
 const TABLE = 'table ';
@@ -8,6 +8,7 @@ const TABLE = 'table ';
 export interface StoredPosition {
   /** After the last transaction that is sent whole. */
   position: string;
+  slot?: Slot;
   /** Of the next one, how many changes are sent, by table. */
   part?: { transaction: string; sent: [table: string, count: number][] };
 }

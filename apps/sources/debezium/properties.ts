@@ -7,7 +7,7 @@ import type { EventFormat } from './messages.ts';
 
 /** These only tune Debezium, or say where it keeps what the stage's state has here. */
 const IGNORED =
-  /^(name|schema|tasks\.max|plugin\.name|database\.(server\.id|history.*|allowPublicKeyRetrieval|connectionTimeZone)|(offset|schema\.history|heartbeat|errors|connect|poll|max|retriable|status)\..*|snapshot\.(fetch\.size|locking\.mode|lock\.timeout\.ms|max\.threads|delay\.ms)|slot\.(max\.retries|retry\.delay\.ms)|publication\.autocreate\.mode|mongodb\.(connection\.mode|members\.auto\.discover))$/;
+  /^(name|schema|tasks\.max|plugin\.name|database\.(server\.id|history.*|allowPublicKeyRetrieval|connectionTimeZone)|(offset|schema\.history|heartbeat|errors|connect|poll|max|retriable|status)\..*|snapshot\.(fetch\.size|locking\.mode|lock\.timeout\.ms|max\.threads|delay\.ms)|slot\.(max\.retries|retry\.delay\.ms)|mongodb\.(connection\.mode|members\.auto\.discover))$/;
 
 /** Accepted only with a value that says what this source does anyway. */
 const FIXED: Record<string, string> = {
@@ -146,12 +146,15 @@ export function readProperties(given: Record<string, string>) {
     scheme === 'postgres' ? 'schema' : 'database',
     isMongo ? 'collection' : 'table',
   );
+  const isPublicationFixed =
+    properties.take('publication.autocreate.mode')?.trim().toLowerCase() === 'disabled';
   const source: SourceSettings = {
     url: isMongo ? mongoUrl(properties) : sqlUrl(scheme, properties),
     username: properties.take('database.user', 'mongodb.user'),
     password: properties.take('database.password', 'mongodb.password'),
     slot: properties.take('slot.name'),
-    publication: properties.take('publication.name'),
+    publication: properties.take('publication.name') ?? (isPublicationFixed ? 'dbz_publication' : undefined),
+    isPublicationFixed,
     select: () => selection,
   };
   const hasSchema = (side: string) =>

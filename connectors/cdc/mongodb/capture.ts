@@ -7,7 +7,7 @@ import {
   type Document,
   type MongoClient,
 } from 'mongodb';
-import { describeError } from '../../../core/diagnostic.ts';
+import { describeError, type DiagnosticError } from '../../../core/diagnostic.ts';
 import { UnavailableError } from '../../../core/errors.ts';
 import { Wakeup } from '../../../core/wakeup.ts';
 import { connectMongo, explainMongoError } from '../../mongodb/client.ts';
@@ -19,7 +19,7 @@ import type {
   LogEntry,
   TableSelection,
 } from '../database.ts';
-import { notSetUp, positionLost } from '../errors.ts';
+import { notSetUp, positionLost, usableTables } from '../errors.ts';
 import { PushQueue } from '../queue.ts';
 import { documentJson, TYPED } from './json.ts';
 
@@ -41,6 +41,12 @@ const tokenText = (token: unknown) => (token as { _data?: string } | null | unde
 
 const keyOf = ({ _id }: Document) => `{"_id":${documentJson(_id)}}`;
 
+const hasNoChangeStream = ({ id }: CapturedTable) =>
+  notSetUp(
+    `${id} is a time-series collection, whose changes MongoDB does not stream.`,
+    'Leave it out of --tables.',
+  );
+
 class MongoCapture implements CapturedDatabase {
   readonly #client: MongoClient;
   readonly #selection: TableSelection;
@@ -60,19 +66,20 @@ class MongoCapture implements CapturedDatabase {
     return this.#explained(async () => {
       const listAll = async () =>
         (await this.#client.db().admin().listDatabases({ nameOnly: true })).databases;
-      const tables: ListedTable[] = [];
+      const found: (ListedTable & { problem?: DiagnosticError })[] = [];
       for (const db of this.#selection.namespaces ?? (await listAll()).map(({ name }) => name)) {
-        for (const { name, info } of await this.#client
+        for (const { name, type, info } of await this.#client
           .db(db)
-          .listCollections({ type: 'collection' }, { nameOnly: false })
+          .listCollections({ type: { $in: ['collection', 'timeseries'] } }, { nameOnly: false })
           .toArray()) {
           const table = this.#tableOf({ db, coll: name });
-          if (table)
-            tables.push({ ...table, version: String(info?.uuid), filledColumns: [], isChunked: true });
+          if (!table) continue;
+          const problem = type === 'timeseries' ? hasNoChangeStream(table) : undefined;
+          found.push({ ...table, version: String(info?.uuid), filledColumns: [], isChunked: true, problem });
         }
       }
-      return { tables: tables.sort((one, other) => (one.id < other.id ? -1 : 1)), problems: [] };
-    });
+      return found.sort((one, other) => (one.id < other.id ? -1 : 1));
+    }).then((found) => usableTables(found, this.#selection));
   }
 
   async start(stored: string | undefined): Promise<string> {

@@ -64,7 +64,8 @@ class MysqlCapture implements CapturedDatabase {
   }
 
   async tables() {
-    const found = await findTables(this.#session, this.#server, this.#selection);
+    const [, , only = '', ignored = ''] = await this.#logStatus();
+    const found = await findTables(this.#session, this.#server, this.#selection, [only, ignored]);
     const { tables: usable, problems } = usableTables(found, this.#selection);
     const tables = usable.map(({ shape: { table, keys, columns }, filledColumns }): ListedTable => {
       const isChunked = keys.length > 0 && !keys.some((at) => UNORDERED.test(columns[at]!.type));
@@ -139,11 +140,17 @@ class MysqlCapture implements CapturedDatabase {
       const logged = [position, gtid].filter(Boolean).join();
       return (await this.#session.text('select wait_for_executed_gtid_set(?, 1)', logged)) === '0';
     }
-    const [[file, offset] = []] = await this.#session.rows('show master status').catch((error: unknown) => {
-      throw errnoOf(error) === ACCESS_DENIED ? mayNotReadLog(this.#server) : error;
-    });
+    const [file, offset] = await this.#logStatus();
     const committed = await this.#committedPlace();
     return committed.file !== file || committed.offset >= Number(offset);
+  }
+
+  /** The log's file, the offset of its end, and its two filters. */
+  async #logStatus(): Promise<string[]> {
+    const [status = []] = await this.#session.rows(this.#server.showLogStatus).catch((error: unknown) => {
+      throw errnoOf(error) === ACCESS_DENIED ? mayNotReadLog(this.#server) : error;
+    });
+    return status.map((value) => String(value ?? ''));
   }
 
   /** MariaDB's place in the log after the last commit that queries see, or that the open snapshot does. */

@@ -31,6 +31,8 @@ export interface Server {
   account: string;
   /** Whether the letter case of a table's name does not count. */
   ignoresCase: boolean;
+  /** The statement that shows the binary log's position and filters. MySQL 8.2 renamed it. */
+  showLogStatus: string;
 }
 
 /** Whether MariaDB applies changes from a primary, or from other nodes of a Galera cluster. */
@@ -89,7 +91,9 @@ export async function checkServer(session: Session): Promise<Server> {
     );
   }
   const account = (await session.text('select current_user()')).replace(/^(.*)@(.*)$/, "'$1'@'$2'");
-  return { connector, account, ignoresCase: values.get('lower_case_table_names') !== '0' };
+  const hasOldName = connector === 'mariadb' || /^8\.[01]\./.test(values.get('version')!);
+  const showLogStatus = `show ${hasOldName ? 'master' : 'binary log'} status`;
+  return { connector, account, ignoresCase: values.get('lower_case_table_names') !== '0', showLogStatus };
 }
 
 export const mayNotReadLog = ({ account }: Server) =>
@@ -154,7 +158,26 @@ function problemOf({ table, columns }: RowShape, type: string, { connector }: Se
   return isSpatial ? notSetUp(`The table ${table.id} has a spatial column.`, remedy) : undefined;
 }
 
-export async function findTables(session: Session, server: Server, { includes }: TableSelection) {
+/** The server's `binlog_do_db` and `binlog_ignore_db`, each a list with commas. */
+type LogFilters = [only: string, ignored: string];
+
+/** The server heeds `binlog_ignore_db` only if there is no `binlog_do_db`. */
+function filterProblem({ id, source }: CapturedTable, [only, ignored]: LogFilters, { ignoresCase }: Server) {
+  const folded = (text: string) => `,${ignoresCase ? text.toLowerCase() : text},`;
+  const isIn = (list: string) => folded(list).includes(folded(source.db!));
+  if (only ? isIn(only) : !isIn(ignored)) return undefined;
+  return notSetUp(
+    `Changes to ${id} are not logged, because of ${only ? `binlog_do_db=${only}` : `binlog_ignore_db=${ignored}`}.`,
+    "Take that setting out of the server's configuration, and restart it.",
+  );
+}
+
+export async function findTables(
+  session: Session,
+  server: Server,
+  { includes }: TableSelection,
+  filters: LogFilters,
+) {
   const all = await textRows(
     session,
     `select table_schema, table_name, table_type from information_schema.tables
@@ -166,8 +189,10 @@ export async function findTables(session: Session, server: Server, { includes }:
     const described = await describeTables(session, server, db);
     for (const [, name, type] of selected.filter(([each]) => each === db)) {
       const table = described.get(name!);
-      if (table)
-        found.push({ ...table, id: table.shape.table.id, problem: problemOf(table.shape, type!, server) });
+      if (!table) continue;
+      const { shape } = table;
+      const problem = filterProblem(shape.table, filters, server) ?? problemOf(shape, type!, server);
+      found.push({ ...table, id: shape.table.id, problem });
     }
   }
   return found;

@@ -3,6 +3,7 @@ import type { Pgoutput } from 'pg-logical-replication';
 import { retry } from '../../../core/retry.ts';
 import { identifier } from '../../../dsl/sql.ts';
 import { connect } from '../../sql/postgres.ts';
+import { describeSqlAddress } from '../../sql/url.ts';
 import type {
   CapturedDatabase,
   CaptureSettings,
@@ -23,7 +24,7 @@ import {
   quotedName,
 } from './catalog.ts';
 import { lsnOf, type RowMessage, SESSION_SETTINGS, type Tuple, WalStream } from './pgoutput.ts';
-import { checkServer, dropPublication, dropSlot, openSlot, publish } from './publication.ts';
+import { checkServer, dropPublication, dropSlot, notPublished, openSlot, publish } from './publication.ts';
 import { snapshotIncludes, Visibility } from './visibility.ts';
 
 type PostgresSession = Session<Awaited<ReturnType<typeof connect>>>;
@@ -77,8 +78,15 @@ class PostgresCapture implements CapturedDatabase {
       id: `${table.schema}.${table.name}`,
       problem: problemOf(table, this.#account.user),
     }));
+    const entries = await publish(
+      this.#session,
+      this.#publication,
+      usableTables(found, this.#selection).tables,
+      this.#settings,
+    );
+    for (const table of this.#settings.isPublicationFixed ? found : [])
+      if (!entries.has(table.oid)) table.problem ??= notPublished(this.#publication, table);
     const { tables: usable, problems } = usableTables(found, this.#selection);
-    const entries = await publish(this.#session, this.#publication, usable, !this.#settings.publication);
     this.#oids = new Map(usable.map(({ id, oid }) => [id, oid]));
     // This forgets the transactions that have become visible, which would pile up while nothing is copied.
     await this.#visibility.snapshot();
@@ -180,9 +188,18 @@ class PostgresCapture implements CapturedDatabase {
     };
   }
 
-  async retainedBytes(): Promise<number> {
+  get slot() {
+    return { name: this.#slot, database: describeSqlAddress(this.#session.server) };
+  }
+
+  async retainedBytes(isBusy = false): Promise<number> {
     const sql = 'select pg_current_wal_lsn() - restart_lsn from pg_replication_slots where slot_name = $1';
-    return Number(await this.#session.text(sql, this.#slot));
+    const session = isBusy ? await Session.open(this.#session.server, connect) : this.#session;
+    try {
+      return Number(await session.text(sql, this.#slot));
+    } finally {
+      if (isBusy) await session.close();
+    }
   }
 
   async close(): Promise<void> {

@@ -2,6 +2,7 @@
 import { retry } from '../../../core/retry.ts';
 import { identifier } from '../../../dsl/sql.ts';
 import { errorCode } from '../../sql/errors.ts';
+import type { CaptureSettings } from '../database.ts';
 import { notSetUp, positionLost } from '../errors.ts';
 import type { Session } from '../sql.ts';
 import { type CatalogTable, quotedName } from './catalog.ts';
@@ -43,11 +44,25 @@ async function alter(session: Session, sql: string): Promise<void> {
 const listOf = (tables: { schema: string; name: string }[]) =>
   tables.map((table) => `ONLY ${quotedName(table)}`).join(', ');
 
+const addition = (name: string, tables: CatalogTable[]) =>
+  `ALTER PUBLICATION ${identifier(name)} ADD TABLE ${listOf(tables)}`;
+
+export const notPublished = (name: string, table: CatalogTable) =>
+  notSetUp(
+    `The publication ${name} lacks ${table.schema}.${table.name}.`,
+    `Run: ${addition(name, [table])};`,
+  );
+
 /**
- * Makes the publication have these tables, and if it `isOwn`, no others. Resolves to the id of each table's entry in
- * it, which changes if the table is taken out and put back.
+ * Makes the publication have these tables unless it is fixed, and no others if it is the stream's own. Resolves to the
+ * id of each table's entry in it, which changes if the table is taken out and put back.
  */
-export async function publish(session: Session, name: string, tables: CatalogTable[], isOwn: boolean) {
+export async function publish(
+  session: Session,
+  name: string,
+  tables: CatalogTable[],
+  { publication, isPublicationFixed }: CaptureSettings,
+) {
   const quoted = identifier(name);
   const settings = "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
   const [[hasAllChanges, isViaRoot] = []] = await session.rows<[boolean, boolean]>(
@@ -56,7 +71,9 @@ export async function publish(session: Session, name: string, tables: CatalogTab
   );
   if (hasAllChanges === undefined) {
     const list = tables.length > 0 ? ` FOR TABLE ${listOf(tables)}` : '';
-    await alter(session, `CREATE PUBLICATION ${quoted}${list} WITH (${settings})`);
+    const creation = `CREATE PUBLICATION ${quoted}${list} WITH (${settings})`;
+    if (isPublicationFixed) throw notSetUp(`There is no publication ${name}.`, `Run: ${creation};`);
+    await alter(session, creation);
   } else if (!hasAllChanges || (!isViaRoot && tables.some(({ isPartitioned }) => isPartitioned))) {
     throw notSetUp(
       `The publication ${name} leaves changes out.`,
@@ -90,12 +107,12 @@ export async function publish(session: Session, name: string, tables: CatalogTab
     wanted.has(Number(oid)) ? [] : { schema, name: table },
   );
   // An extra table only costs some decoding, so an account that may not remove it goes on.
-  if (isOwn && extra.length > 0)
+  if (!publication && extra.length > 0)
     await session.run(`ALTER PUBLICATION ${quoted} DROP TABLE ${listOf(extra)}`).catch((error: unknown) => {
       if (codeOf(error) !== NO_PRIVILEGE) throw error;
     });
-  if (missing.length > 0) {
-    await alter(session, `ALTER PUBLICATION ${quoted} ADD TABLE ${listOf(missing)}`);
+  if (missing.length > 0 && !isPublicationFixed) {
+    await alter(session, addition(name, missing));
     entries = await listEntries();
   }
   return new Map(entries.map(([oid, , , entry]) => [Number(oid), entry]));

@@ -89,7 +89,7 @@ test('an outage loses nothing, and ends when any node is back', async () => {
 });
 
 test("a table's changes are applied to the index of its name, and a newer version is kept", async () => {
-  const options = { ...rig.options, index: 'copy-{table}' };
+  const options = { ...rig.options, index: 'copy-{table}', applyTruncations: true };
   const stored = async () => {
     await rig.request('POST', 'copy-orders/_refresh');
     return (await rig.request('GET', 'copy-orders/_search?sort=id')).hits.hits.map(({ _id, _source }) => [
@@ -104,5 +104,9 @@ test("a table's changes are applied to the index of its name, and a newer versio
   await runApp(sink, { ...options, versionColumn: 'version' }, [
     rowChange('u', { id: 2, version: 9, body: 'stale' }),
   ]);
+  const shared = await runApp(sink, { ...options, applyTruncations: false }, [
+    rowChange('t', undefined, 'b'),
+  ]);
+  expect(reasons(shared.deadLetters)).toEqual([expect.stringContaining('b.orders was truncated')]);
   expect(await stored()).toEqual(kept);
 });

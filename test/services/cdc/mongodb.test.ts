@@ -5,7 +5,7 @@ import { runApp } from '../../../runtime/testing.ts';
 import type { Random } from '../../faults/soak/random.ts';
 import { reasons } from '../catalog/storage-support.ts';
 import { startMongodb } from '../rigs/mongodb.ts';
-import { captureContract, capturing, untilEvents } from './contract.ts';
+import { captureContract, capturing, failureOf, untilEvents } from './contract.ts';
 import { ROW_CHANGES, rowChange } from './row-changes.ts';
 import type { Scene } from './scene.ts';
 import { summaries } from './sql-contract.ts';
@@ -134,5 +134,15 @@ test("the sink applies a table's changes, and keeps a newer version", async () =
     rowChange('u', { id: 4, version: 1, body: 'stale' }),
   ];
   await runApp(sink, { ...options, versionColumn: 'version' }, stale);
+  const shared = await runApp(sink, { ...options, collection: 'orders' }, [rowChange('t', undefined, 'b')]);
+  expect(reasons(shared.deadLetters)).toEqual([expect.stringContaining('b.orders was truncated')]);
   expect((await stored()).map(({ body }) => body)).toEqual(['kept', 'new']);
+});
+
+test('a time-series collection is reported, and refused if it is named', async () => {
+  const { url, source } = await sceneOf();
+  await source.createCollection('readings', { timeseries: { timeField: 'at' } });
+  const app = await capturing(url);
+  await expect.poll(() => app.status().waitingFor).toMatch(/readings is a time-series.*left out/);
+  expect(await failureOf(capturing(url, { tables: 'readings' }))).toContain('is a time-series collection');
 });

@@ -58,6 +58,14 @@ function binlogContract(start: typeof startMysql, dialect: Dialect) {
     await expect.poll(() => latestRows(app).map(({ n }) => n)).toEqual([1, 0]);
   });
 
+  test('a table that a filter keeps out of the binary log is reported, and refused if it is named', async () => {
+    const { url, source } = await sceneOf();
+    await source.run('create database unlogged; create table unlogged.t (id int primary key)');
+    const app = await capturing(url, { tables: 'unlogged.*' });
+    await expect.poll(() => app.status().waitingFor).toMatch(/binlog_ignore_db=unlogged.*left out/);
+    expect(await failureOf(capturing(url, { tables: 'unlogged.t' }))).toContain('unlogged.t are not logged');
+  });
+
   test('what is missing is reported with the statement that supplies it', async () => {
     const { url, source, counters } = await sceneOf();
     await counters('t', 1);

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import jdbc from '../../../apps/sinks/jdbc.ts';
 import cdc from '../../../apps/sources/cdc.ts';
 import debezium from '../../../apps/sources/debezium.ts';
+import { open } from '../../../connectors/cdc/postgres/capture.ts';
 import { runApp } from '../../../runtime/testing.ts';
 import { started } from '../../support/apps.ts';
 import { startTestServer } from '../../support/server.ts';
@@ -156,6 +157,10 @@ test('the slot follows the WAL while the tables are idle, and one that is lost f
     )
     .toEqual([[true]]);
   expect(app.status().metrics.map(({ name }) => name)).toContain('retained_wal_bytes');
+  const database = await open({ url, reader: 'idle', select: () => ({ includes: () => true, named: [] }) });
+  await database.close();
+  expect(await database.retainedBytes(true)).toBeGreaterThan(0);
+  expect(database.slot).toEqual({ name: 'idle', database: expect.stringContaining(new URL(url).pathname) });
 
   app.pause(true);
   await expect.poll(() => source.rows("select pg_drop_replication_slot('idle')")).toBeDefined();
@@ -242,6 +247,19 @@ test("a definition of Spring's debezium source runs, and a property that would c
   await expect(started(debezium, optionsOf({ 'column.exclude.list': 'public.t.n' }))).rejects.toThrow(
     'column.exclude.list is not supported',
   );
+
+  await app.stop();
+  await source.run('create publication theirs for table other');
+  const fixed = await started(
+    debezium,
+    optionsOf({ 'publication.name': 'theirs', 'publication.autocreate.mode': 'disabled' }),
+  );
+  await expect
+    .poll(() => fixed.status().waitingFor)
+    .toMatch(/ALTER PUBLICATION "theirs" ADD TABLE ONLY .*t"?;/);
+  expect(await source.rows("select tablename from pg_publication_tables where pubname = 'theirs'")).toEqual([
+    ['other'],
+  ]);
 });
 
 test('what is missing is reported with the statement that supplies it', async () => {

@@ -1,8 +1,10 @@
 // What holds for capture from every SQL database, beyond the common contract.
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import jdbc from '../../../apps/sinks/jdbc.ts';
+import { SqlClient } from '../../../connectors/sql/index.ts';
 import { runApp } from '../../../runtime/testing.ts';
-import { scratchDirectory } from '../../support/apps.ts';
+import { seeded } from '../../faults/soak/random.ts';
+import { scratchDirectory, started } from '../../support/apps.ts';
 import { capturing, eventsOf, failureOf, untilCopied, untilEvents } from './contract.ts';
 import { sqlClient, type sqlScene } from './scene.ts';
 
@@ -45,6 +47,53 @@ export function sqlCaptureContract(sceneOf: () => ReturnType<typeof sqlScene>) {
     ]);
     expect(Math.abs(eventsOf(app)[1].source.ts_ms - Date.now())).toBeLessThan(120_000);
     expect(await failureOf(capturing(url, { tables: 'nope' }))).toMatch(/There is no table \w+\.nope/);
+  });
+
+  test('a column that is widened is widened in the replica, which keeps its default and is never narrowed', async () => {
+    const { replica, replicaUrl } = await sceneOf();
+    await replica.run(
+      "create table t (id int primary key, name varchar(3) not null default 'x', total decimal(4,1))",
+    );
+    const sink = await started(jdbc, { url: replicaUrl, initialize: true });
+    const change = (types: string[], after: string) => ({
+      payload: `{"op":"c","after":${after},"source":{"connector":"mysql","db":"shop","table":"t"}}`,
+      headers: {
+        cdc_table: JSON.stringify({
+          key: ['id'],
+          columns: ['id', 'name', 'total'].map((name, at) => [name, types[at]]),
+        }),
+      },
+    });
+    const narrow = (id: number) =>
+      change(['int', 'varchar(3)', 'decimal(4,1)'], `{"id":${id},"name":"a","total":1.5}`);
+    const stored = async () => (await replica.rows('select * from t order by id')).map(String);
+    await sink.send([narrow(1)]);
+    await expect.poll(stored).toEqual(['1,a,1.5']);
+    await sink.send([
+      change(['bigint', 'varchar(9)', 'decimal(8,2)'], '{"id":5000000000,"name":"longer","total":12345.67}'),
+    ]);
+    await expect.poll(stored, { timeout: 5000 }).toEqual(['1,a,1.50', '5000000000,longer,12345.67']);
+    await sink.send([narrow(2)]);
+    await replica.run('insert into t (id) values (3)');
+    await expect.poll(stored).toEqual(['1,a,1.50', '2,a,1.50', '3,x,', '5000000000,longer,12345.67']);
+  });
+
+  test('no column of a replica that the sink created counts as too narrow', async () => {
+    const { url, replicaUrl, fill } = await sceneOf();
+    await fill(1, seeded('types'));
+    const app = await capturing(url, { tables: 'wide,pairs' });
+    await untilEvents(app, 2);
+    const run = vi.spyOn(SqlClient.prototype, 'run');
+    onTestFinished(() => run.mockRestore());
+    await runApp(
+      jdbc,
+      { url: replicaUrl, initialize: true },
+      app.outputs.map((each) => ({ payload: each.text(), headers: each.headers })),
+    );
+    const definitions = run.mock.calls.flatMap(
+      ([{ sql }]) => /^(create|alter) table.*(wide|pairs)/.exec(sql)?.[1] ?? [],
+    );
+    expect(definitions).toEqual(['create', 'create']);
   });
 
   test('a table that is added is copied, and one that is swapped for another is truncated and copied', async () => {

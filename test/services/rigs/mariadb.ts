@@ -16,7 +16,13 @@ const ACCOUNT = `create user if not exists '${DATABASE_USER}'@'%' identified by 
 grant all on *.* to '${DATABASE_USER}'@'%' with grant option;
 `;
 
-const BINLOG = ['--log-bin=binlog', '--server-id=1', '--binlog-format=ROW', '--binlog-row-metadata=FULL'];
+const BINLOG = [
+  '--log-bin=binlog',
+  '--server-id=1',
+  '--binlog-format=ROW',
+  '--binlog-row-metadata=FULL',
+  '--binlog-ignore-db=unlogged',
+];
 const GTIDS = ['--gtid-mode=ON', '--enforce-gtid-consistency=ON'];
 
 async function execute(url: string, statement: string) {
