@@ -185,7 +185,11 @@ test.each(['csv', 'json', 'parquet', 'excel'])('values survive a %s file', async
   const rows = `from (values (9007199254740993, 12345678901234567890.123456789, 2.5, '007', date '2024-02-29', timestamptz '2024-01-01 10:00:00.5+02', '=1+1 "é"' || chr(10) || '_x0041_'),
     (1, null, null, null, null, null, null)) t(big, exact, small, code, day, moment, words)`;
   await run(
-    step(1, `target=${type} filePath=out/a writeMode=overwrite`, rows),
+    step(
+      1,
+      `target=${type} filePath=out/a writeMode=overwrite${type === 'csv' ? ' escapeFormulas=false' : ''}`,
+      rows,
+    ),
     step(
       2,
       `source=${type} filePath=out/a target=csv filePath=diff.csv header=false writeMode=overwrite`,
