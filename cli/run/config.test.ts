@@ -9,6 +9,7 @@ test('a key with nothing after it counts as absent', async () => {
   });
   expect(await readConfig(join(directory, 'run.yaml'))).toEqual({
     definition: 'stdin | stdout',
+    feeds: [],
     properties: {},
     modules: [],
   });

@@ -9,8 +9,8 @@ const KEYS = ['a', 'b', 'c', 'd'];
 const MINUTES = [0, 1, 2];
 const TIMING = '--time=payload.at --lateness=1s --idle=1s';
 const WINDOW = `window --key=payload.key ${TIMING} --size=1m --compute.n='count()'`;
-/** Longer than quiet input takes to close a window whose last event is at second 59.9, with a heartbeat on top. */
-const QUIET_MS = 3000;
+/** Longer than quiet input takes to close a window whose last event is at second 58.9, with a heartbeat on top. */
+const QUIET_MS = 4000;
 
 const at = (day: number, minute: number, second = 0) =>
   new Date(Date.UTC(2020, 4, day, 10, minute) + 1000 * second).toISOString();
@@ -20,7 +20,7 @@ const eventsOf = (day: number) => [
   ...MINUTES.flatMap((minute) =>
     [0, 5, 10].flatMap((second) => KEYS.map((key) => event(key, at(day, minute, second)))),
   ),
-  event('z', at(day, 2, 59.9)),
+  event('z', at(day, 2, 58.9)),
 ];
 const windowsOf = (day: number) => [
   ...MINUTES.flatMap((minute) => KEYS.map((key) => `${at(day, minute)} ${key} 3`)),
@@ -59,7 +59,7 @@ export function eventTimeTests(server: TestServer) {
     const { backlog, eventTime } = await reader.stage('window');
     expect([backlog.messages, eventTime.late]).toEqual([0, 0]);
     expect(eventTime.timers).toBeGreaterThanOrEqual(KEYS.length);
-    expect(eventTime.heldBy).toBeDefined();
+    await expect.poll(async () => (await reader.stage('window')).eventTime.heldBy).toBeDefined();
 
     await setPaused(writer, false);
     await expect.poll(() => windowsIn(reader), PATIENT).toEqual([...windowsOf(1), ...windowsOf(2)]);

@@ -31,7 +31,7 @@ test('a join reads both its inputs again, and the window after it closes again',
   const time = '--lateness=0 --idle=1s';
   await other.deploy('http | log');
   await scene.deploy(
-    `http | join --with=${other.name}.http --key=payload.id --within=1h --time=payload.at ${time} | window --size=1s --time=payload.left.at ${time} --compute.n='count()' | ${sink}`,
+    `http | join --with=${other.name}.http --key=payload.id --within=3s --time=payload.at ${time} | window --size=1s --time=payload.left.at ${time} --compute.n='count()' | ${sink}`,
     RETAINED,
   );
   await expect(streams.rewind(scene.name, { to: 'start' })).rejects.toThrow(`not kept on ${other.name}.http`);

@@ -187,7 +187,7 @@ test.each(['csv', 'json', 'parquet', 'excel'])('values survive a %s file', async
   await run(
     step(
       1,
-      `target=${type} filePath=out/a writeMode=overwrite${type === 'csv' ? ' escapeFormulas=false' : ''}`,
+      `target=${type} filePath=out/a${type === 'csv' ? ' escapeFormulas=false' : ''} writeMode=overwrite`,
       rows,
     ),
     step(
