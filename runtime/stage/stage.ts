@@ -4,18 +4,17 @@ import { failureKind } from '../../core/errors.ts';
 import { Marks, MAX_RANGES_PER_ROUTE } from '../../core/marks/marks.ts';
 import { Wakeup } from '../../core/wakeup.ts';
 import { epochOf, inputsOf, stageId, stageName } from '../../plan/spec.ts';
-import type { BatchProcessor, HandlerContext, ProcessorHandler, SourceApp } from '../../sdk/define.ts';
-import type { EventTime } from '../../sdk/event-time.ts';
+import type { HandlerContext, ProcessorHandler, SourceApp } from '../../sdk/define.ts';
 import type { StageOrder, StagePhase, StageStatus, StatePage, StateQuery } from '../process/control.ts';
 import type { EventClock } from '../time/event-clock.ts';
 import { PROGRESS_MS, ProgressSender } from '../time/sender.ts';
 import { SourceProgress } from '../time/source-progress.ts';
-import type { TimeOptions } from '../time/time-of.ts';
 import { Attempts } from './attempts.ts';
 import { CommitPipeline } from './commit-pipeline.ts';
 import { Consumer, type ConsumerParts, type Ending } from './consumer.ts';
 import { DeadLetterWriter } from './dead-letters.ts';
 import { BROKER, Dispatcher } from './dispatcher.ts';
+import { type ClockSetup, createClock, eitherHandler, NO_EVENT_TIME } from './event-time-setup.ts';
 import { type Handling, processorBatches } from './handlers.ts';
 import type { PoisonDetector } from './poison-detector.ts';
 import { sinkBatches } from './sink-batches.ts';
@@ -25,28 +24,18 @@ import { StageState, type StateSetup } from './stage-state.ts';
 import { Interrupted } from './telemetry.ts';
 import type { Tracer } from './tracer.ts';
 
-export interface StageSetup extends StateSetup {
+export interface StageSetup extends StateSetup, ClockSetup {
   order: StageOrder;
   address: { host: string; port: number };
   poisonDetector?: PoisonDetector;
   tracer?: Tracer;
   onPhase?: (phase: StagePhase) => void;
-  /** Whether the input is still expected to end. Event time waits for that, and no message is late. */
-  hasFiniteInput?: (idleMs: number) => boolean;
   /** A source that has sent everything goes on sending progress until it is stopped. */
   outlastsInput?: boolean;
 }
 
 /** Works until the signal is aborted or the input ends, and calls `begun` once messages can flow. */
 type Work = (signal: AbortSignal, begun: () => void, ending?: Ending) => Promise<void>;
-
-const NO_EVENT_TIME = new Proxy({} as EventTime, {
-  get() {
-    throw new Error(
-      'The app has no clock. Declare `eventTime: true` and `key`, and give it `eventTimeOptions`.',
-    );
-  },
-});
 
 /** One instance of an app, from `create` through standby, work and pauses to its close. */
 export class Stage {
@@ -272,8 +261,12 @@ export class Stage {
     if (app.type === 'source') return this.#createSource(app);
     const handling = this.#handling();
     if (app.type === 'processor') {
-      if (app.eventTime) this.#clock = await this.#createClock();
-      const handler = this.#withSecondInput(await this.#createApp((context) => app.create(options, context)));
+      if (app.eventTime)
+        this.#clock = await createClock(this.#setup, this.#state.app, () => this.#order.draining === true);
+      const first = await this.#createApp((context) => app.create(options, context));
+      const handler = app.secondInput
+        ? eitherHandler(first, this.#hooks.secondInput, this.#state.app)
+        : first;
       const traced = typeof handler === 'function' ? tracer?.processor(handler) : undefined;
       return this.#consume({
         handling,
@@ -288,30 +281,6 @@ export class Stage {
     const most = app.exactlyOnce && handling.concurrency > 1 ? MAX_RANGES_PER_ROUTE : Infinity;
     const maxMessages = Math.min(limits.maxMessages ?? Infinity, most);
     return this.#consume({ handling, handle, limits: { ...limits, maxMessages } });
-  }
-
-  async #createClock(): Promise<EventClock> {
-    const { spec, index, options, now = Date.now, hasFiniteInput = () => false } = this.#setup;
-    const { EventClock } = await import('../time/event-clock.ts');
-    return new EventClock({
-      options: options as TimeOptions,
-      inputs: inputsOf(spec),
-      share: { index, count: spec.count, partitions: spec.input!.group.partitions ?? 1 },
-      state: this.#state.app,
-      now,
-      isFinite: hasFiniteInput,
-      isDraining: () => this.#order.draining === true,
-    });
-  }
-
-  #withSecondInput(first: ProcessorHandler | BatchProcessor): ProcessorHandler | BatchProcessor {
-    if (!this.#setup.app.secondInput) return first;
-    const [second, state] = [this.#hooks.secondInput, this.#state.app];
-    if (!second || typeof first !== 'function')
-      throw new Error(
-        'An app with a second input must give a function for each: call onSecondInput in create.',
-      );
-    return (message) => (state.input === 0 ? first : second)(message);
   }
 
   async #createSource(app: SourceApp): Promise<Work> {

@@ -3,20 +3,20 @@ import { comparePositions, type Position } from '../../core/marks/position.ts';
 import type { Message } from '../../core/message.ts';
 import { finiteOrNull, type LatestTimes } from './progress.ts';
 
-/** A time this far ahead of its origin's others is believed only once the next message agrees. */
+/** A timestamp this far ahead of its origin's latest may be wrong, so it counts only once another message confirms it. */
 const FAR_MS = 30 * 60_000;
-/** A leap to this far after the message's own arrival is believed only of many messages in a row. */
+/** A timestamp this far in the future, as from a device with a wrong clock, needs this many messages in a row. */
 const FAR_FUTURE = { ms: 24 * 3_600_000, messages: 100 };
 const MAX_ORIGINS = 1000;
 
 interface Origin {
   latest: number;
-  /** The earliest of the unconfirmed times that have come in a row, and from how many messages. */
+  /** While `votes` messages in a row have been suspiciously far ahead, this is the earliest of their times. */
   unconfirmed: number;
   votes: number;
-  /** The first number of the highest position so far. Parts of one message share it. */
+  /** The highest position in the origin so far. The outputs of a splitter all have their input's. */
   position: number;
-  /** The whole of that position, if it is a part's. */
+  /** For such an output, the full position, which orders it among the others. */
   part?: Position | null;
   hasChanged: boolean;
 }
@@ -50,7 +50,8 @@ export class OriginTimes {
       position - origin.position || (part && origin.part ? comparePositions(part, origin.part) : 0);
     // A message that others have overtaken on the way is not late on their account.
     const clock = order >= 0 ? origin.latest - this.#latenessMs : -Infinity;
-    // Parts of one message, such as a file's rows, count apart unless they repeat its time or lie in the future.
+    // One wrong timestamp that a splitter has copied must not confirm itself. But the rows of a file, which are also
+    // outputs of one message, have times of their own.
     const isAnother =
       position !== origin.position || (time !== origin.unconfirmed && time <= entry.time + this.#latenessMs);
     if (order >= 0) {
@@ -98,12 +99,13 @@ export class OriginTimes {
     this.#last = undefined;
   }
 
-  /** A step within the lateness closes nothing that is in order, so it needs no second opinion. */
+  /** A step within the lateness is always harmless, since the clock then stays behind the earlier messages. */
   #isPlausible(time: number, latest: number, arrivedAt: number): boolean {
     const step = time - latest - this.#latenessMs;
     return step <= 0 || (step <= FAR_MS && time <= arrivedAt + this.#latenessMs);
   }
 
+  /** Counts a suspicious time, and accepts it once enough messages in a row have had one. */
   #leap(origin: Origin, time: number, arrivedAt: number, isAnother: boolean): void {
     if (origin.votes > 0 && !isAnother) return;
     origin.unconfirmed = origin.votes++ > 0 ? Math.min(origin.unconfirmed, time) : time;
