@@ -89,8 +89,7 @@ export function outgoing(
  *
  * @example
  * ```ts
- * import type { RecordMark } from '../../core/marks/record-mark.ts';
-import { Message } from 'millrace';
+ * import { Message } from 'millrace';
  * import { keyOf } from 'millrace/connectors/kafka';
  *
  * keyOf(new Message('{}', { kafka_messageKey: 7 })); // '7'

@@ -2,8 +2,8 @@ import { stringify } from 'csv-stringify/sync';
 
 /** Text is a spreadsheet formula if it matches this pattern and not the next. DuckDB evaluates both patterns too. */
 export const FORMULA_START = String.raw`^[-+=@\t\r]`;
-/** A signed number or a telephone number. */
-export const HARMLESS = String.raw`^[-+][\d\s.,()%-]*(?:[eE][-+]?\d+)?$`;
+/** A signed number, a telephone number or a span of time. */
+export const HARMLESS = String.raw`^[-+][\d\s.,:()%-]*(?:[eE][-+]?\d+)?$`;
 
 const [STARTS_FORMULA, IS_HARMLESS] = [new RegExp(FORMULA_START), new RegExp(HARMLESS)];
 

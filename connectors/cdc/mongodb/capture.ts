@@ -37,7 +37,17 @@ const TIME_END = 18;
 const timeOf = (position: string) => position.slice(2, TIME_END);
 const positionAt = (time: BSON.Timestamp) =>
   `82${time.toBigInt().toString(16).padStart(16, '0').toUpperCase()}`;
-const tokenText = (token: unknown) => (token as { _data?: string } | null | undefined)?._data;
+
+/** The token of a document whose id is a double, a long or a decimal has type bits too, which the server needs back. */
+function tokenText(token: unknown): string | undefined {
+  const { _data, _typeBits } = (token ?? {}) as { _data?: string; _typeBits?: BSON.Binary };
+  return _typeBits ? `${_data}:${_typeBits.toString('hex')}` : _data;
+}
+
+function tokenOf(position: string) {
+  const [_data, bits] = position.split(':');
+  return bits === undefined ? { _data } : { _data, _typeBits: BSON.Binary.createFromHexString(bits) };
+}
 
 const keyOf = ({ _id }: Document) => `{"_id":${documentJson(_id)}}`;
 
@@ -86,7 +96,7 @@ class MongoCapture implements CapturedDatabase {
     const position = stored ?? (await this.end());
     const from =
       position.length > TIME_END
-        ? { startAfter: { _data: position } }
+        ? { startAfter: tokenOf(position) }
         : { startAtOperationTime: new BSON.Timestamp(BigInt(`0x${timeOf(position)}`) + 1n) };
     const [only, other] = this.#selection.namespaces ?? [];
     // Watching one database needs fewer rights. An update's own description is not used, and may be too large.

@@ -122,6 +122,19 @@ test('a document is sent as an object, a drop as a truncation, and a renamed col
   await expect.poll(() => summaries(app)).toEqual(['d a {"_id":1}', 't a', 'r b {"_id":2} {"_id":2}']);
 });
 
+test('the source resumes after a document whose id is no 32-bit integer', async () => {
+  const { url, source } = await sceneOf();
+  await source.collection('a').insertOne({ _id: 1 });
+  const app = await capturing(url);
+  const ids = [0.5, new BSON.Double(2), BSON.Long.fromInt(3), BSON.Decimal128.fromString('4.50'), 5];
+  for (const [at, _id] of ids.entries()) {
+    await untilEvents(app, at + 1);
+    await app.restart();
+    await source.collection('a').insertOne({ _id });
+  }
+  await expect.poll(() => app.outputs.length).toBe(ids.length + 1);
+});
+
 test("the sink applies a table's changes, and keeps a newer version", async () => {
   const { replica } = await sceneOf();
   const options = { uri: `${rig.uri}/${replica.databaseName}` };
