@@ -28,6 +28,12 @@ export const DEFAULT_HEADERS: Headers = Object.freeze({ contentType: JSON_CONTEN
 const SHORT_JSON = 64;
 const writer = new PayloadWriter();
 
+/** Bytes that are made only when they are first read, as those of a compressed record are. */
+export interface DeferredBytes {
+  readonly length: number;
+  read(): Buffer;
+}
+
 /** What to change in a message. Strings and bytes are written as they are; any other payload becomes JSON. */
 export interface MessageChanges {
   payload?: unknown;
@@ -51,8 +57,8 @@ export interface MessageChanges {
 export class Message {
   readonly headers: Headers;
   readonly key: string | undefined;
-  /** @internal Text, or bytes of which `start` to `end` are the payload. */
-  readonly body: Buffer | string;
+  /** @internal The body, which may not have been made yet. A copy that keeps the payload takes this. */
+  readonly source: Buffer | string | DeferredBytes;
   /** @internal */
   readonly start: number;
   /** @internal */
@@ -64,12 +70,24 @@ export class Message {
   /** @internal Set only on a plain record, on its way to or from a broker. */
   declare mark?: RecordMark;
 
-  constructor(body: Buffer | string, headers = DEFAULT_HEADERS, key?: string, start = 0, end = body.length) {
+  constructor(
+    body: Buffer | string | DeferredBytes,
+    headers = DEFAULT_HEADERS,
+    key?: string,
+    start = 0,
+    end = body.length,
+  ) {
     this.headers = headers;
     this.key = key;
-    this.body = body;
+    this.source = body;
     this.start = start;
     this.end = end;
+  }
+
+  /** @internal Text, or bytes of which `start` to `end` are the payload. */
+  get body(): Buffer | string {
+    const { source } = this;
+    return typeof source === 'string' || ArrayBuffer.isView(source) ? source : source.read();
   }
 
   /**
@@ -92,8 +110,8 @@ export class Message {
 
   /** @internal This message with a position: itself if it had none, and otherwise a copy. */
   placedAt(lineage: Lineage, index: number): Message {
-    const { body, headers, key, start, end } = this;
-    const message = this.lineage === NO_LINEAGE ? this : new Message(body, headers, key, start, end);
+    const { source, headers, key, start, end } = this;
+    const message = this.lineage === NO_LINEAGE ? this : new Message(source, headers, key, start, end);
     message.lineage = lineage;
     message.index = index;
     return message;
@@ -106,7 +124,7 @@ export class Message {
 
   /** The payload's size in bytes. */
   get size(): number {
-    return typeof this.body === 'string' ? Buffer.byteLength(this.body) : this.end - this.start;
+    return typeof this.source === 'string' ? Buffer.byteLength(this.source) : this.end - this.start;
   }
 
   /** Text when the content type says text or JSON, and bytes otherwise. */
@@ -151,7 +169,7 @@ function changed(message: Message, { payload, headers, key }: MessageChanges): M
   const nextKey = key === undefined ? message.key : checkWellFormed(String(key));
   if (payload === undefined) {
     return new Message(
-      message.body,
+      message.source,
       mergeHeaders(message.headers, headers),
       nextKey,
       message.start,

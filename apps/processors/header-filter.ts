@@ -21,6 +21,6 @@ export default defineProcessor({
     const stays = (name: string) =>
       name === 'contentType' ? !remove.includes(name) : ALWAYS_KEPT.has(name) || !matches(name);
     const filter = headerFilter(stays);
-    return ({ body, headers, key, start, end }) => new Message(body, filter(headers), key, start, end);
+    return ({ source, headers, key, start, end }) => new Message(source, filter(headers), key, start, end);
   },
 });
