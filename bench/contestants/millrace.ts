@@ -5,7 +5,7 @@ import { openRemote } from '../harness/remote.ts';
 import type { Defer } from '../harness/scope.ts';
 import { pidsOf } from '../harness/server.ts';
 import type { BrokerBench } from '../harness/suite.ts';
-import { WORK, type WorkName } from '../harness/work.ts';
+import type { Work } from '../harness/work.ts';
 
 export const MILLRACE = 'Millrace';
 export const MILLRACE_PLAIN = 'Millrace on plain links';
@@ -15,9 +15,11 @@ const NAMES: Record<string, string> = { packed: MILLRACE, plain: MILLRACE_PLAIN,
 const SHARE_OF_WARM_UP = 0.2;
 
 interface Shape {
-  work: WorkName;
+  work: Work;
   wire?: string;
   taps?: number;
+  /** Of the processor. */
+  instances?: number;
 }
 
 /** Deploys with these producers' links in a wire form, or `fused`. */
@@ -26,7 +28,11 @@ export function linkProperties(wire: string, producers: string[]): Record<string
   return Object.fromEntries(producers.map((label) => [`app.${label}.producer.wire`, wire]));
 }
 
-async function prepare({ server, options }: BrokerBench, defer: Defer, { work, wire = 'packed' }: Shape) {
+async function prepare(
+  { server, options }: BrokerBench,
+  defer: Defer,
+  { work, wire = 'packed', instances = 1 }: Shape,
+) {
   await server.registerProbes();
   const name = NAMES[wire]!;
   const [source, sink] = [
@@ -35,16 +41,20 @@ async function prepare({ server, options }: BrokerBench, defer: Defer, { work, w
   ];
   const stream = await server.create(
     defer,
-    `bench-source --control=${source.port} | work: ${WORK[work].stage} | bench-sink --control=${sink.port}`,
+    `bench-source --control=${source.port} | work: ${work.stage} | bench-sink --control=${sink.port}`,
   );
   const contestant: Contestant = {
     name,
     pids: [],
     source: remoteSource(source),
     sinks: [sink],
-    warmUp: options.warmUp * SHARE_OF_WARM_UP,
+    warmUp: options.warmUp * SHARE_OF_WARM_UP * Math.sqrt(instances),
   };
-  const deploy = () => server.client.streams.deploy(stream, linkProperties(wire, ['bench-source', 'work']));
+  const deploy = () =>
+    server.client.streams.deploy(stream, {
+      ...linkProperties(wire, ['bench-source', 'work']),
+      'deployer.work.count': String(instances),
+    });
   return { stream, contestant, deploy };
 }
 
@@ -65,8 +75,8 @@ export async function millraceStream(bench: BrokerBench, defer: Defer, shape: Sh
 
 /** Milliseconds from the deploy call until a message has passed all three stages. */
 export async function millraceFirstMessage(bench: BrokerBench, defer: Defer): Promise<number> {
-  const load = createLoad(bench.directory, 100, 'pass-through');
-  const { contestant, deploy } = await prepare(bench, defer, { work: 'pass-through' });
+  const load = createLoad(bench.directory, 100);
+  const { contestant, deploy } = await prepare(bench, defer, load);
   const start = performance.now();
   await deploy();
   await contestant.source.load(load);
@@ -81,7 +91,10 @@ export async function millraceIngest(
 ): Promise<Contestant> {
   await server.registerProbes();
   const sink = await openRemote(defer, `${MILLRACE}'s sink`);
-  const info = await server.deploy(defer, `http | bench-sink --control=${sink.port}`);
+  const info = await server.deploy(
+    defer,
+    `http --mapped-request-headers=key | bench-sink --control=${sink.port}`,
+  );
   const { port } = new URL(info.stages[0]!.instances[0]!.attributes.url!);
   return {
     name: MILLRACE,

@@ -2,11 +2,12 @@ import { join } from 'node:path';
 import { mavenJar } from '../../test/services/rigs/maven.ts';
 import { freePort } from '../../test/services/rigs/process.ts';
 import { type Contestant, remoteSource } from '../harness/contest.ts';
+import { IRREGULAR, type Load } from '../harness/load.ts';
 import { httpSource } from '../harness/poster.ts';
+import type { Remote } from '../harness/remote.ts';
 import type { Defer } from '../harness/scope.ts';
 import { uniqueName } from '../harness/server.ts';
 import type { Broker, BrokerBench } from '../harness/suite.ts';
-import type { WorkName } from '../harness/work.ts';
 import { launchStage, TUNED_JVM } from './launch.ts';
 
 export const SPRING_DEFAULTS = "Spring's defaults";
@@ -28,7 +29,7 @@ interface Ends {
 export interface SpringStream extends Contestant {
   /** Until all of its JVMs had started. */
   startMs: number;
-  choose(work: WorkName): Promise<unknown>;
+  choose(load: Load): Promise<unknown>;
 }
 
 const under = (prefix: string, properties: Properties): Properties =>
@@ -40,9 +41,18 @@ const linkName = () => `${uniqueName()}.stage`;
 const jarFor = (broker: Broker, web = false) =>
   mavenJar('spring-peer', PROJECT, web ? [broker.name, 'web'] : [broker.name]);
 
+const compressionOf = (writers: Remote[]): Contestant['compression'] => ({
+  kinds: ['none', 'lz4', 'zstd'],
+  use: (kind) => Promise.all(writers.map((writer) => writer.ask('compress', kind))),
+});
+
 function connection({ name, url }: Broker): Properties {
   if (name === 'rabbit') return { 'spring.rabbitmq.addresses': url! };
-  return { 'spring.cloud.stream.kafka.binder.brokers': new URL(url!).host };
+  return under('spring.cloud.stream.kafka', {
+    'binder.brokers': new URL(url!).host,
+    // More than a burst, so that only what has been read is deleted.
+    'bindings.input.consumer.topic.properties.retention.bytes': 1e9,
+  });
 }
 
 function bindings(variant: SpringVariant, { input, output }: Ends): Properties {
@@ -81,7 +91,10 @@ function tuning(broker: Broker, variant: SpringVariant, { output, httpPort }: En
       ...common,
       // Batches are flushed when complete, and a sender that waits for its answer gains nothing from lingering.
       'bench.linger': httpPort ? 0 : 5,
-      'spring.cloud.stream.kafka.bindings.input.consumer.configuration.max.poll.records': 5000,
+      ...under('spring.cloud.stream.kafka.bindings.input.consumer', {
+        'configuration.max.poll.records': 5000,
+        'converter-bean-name': 'kafkaInput',
+      }),
     };
   }
   return {
@@ -145,10 +158,11 @@ export async function springStream(
     sinks,
     warmUp: bench.options.warmUp,
     startMs: performance.now() - start,
-    choose(work) {
+    compression: variant === SPRING_TUNED ? compressionOf([source!, processor!]) : undefined,
+    choose({ workName, payloads }) {
       // Most of its code is hot already, but not that of the new work.
       stream.warmUp = Math.max(stream.warmUp, bench.options.warmUp / 4);
-      return processor!.ask('work', work);
+      return processor!.ask('work', workName, payloads === IRREGULAR);
     },
   };
   return stream;
@@ -170,6 +184,7 @@ export async function springIngest(
     pids: [source.pid, sink.pid],
     source: httpSource(httpPort, connections),
     sinks: [sink.remote],
+    compression: bench.broker.name === 'kafka' ? compressionOf([source.remote]) : undefined,
     warmUp: bench.options.warmUp,
   };
 }

@@ -3,8 +3,13 @@ import { startRabbit } from '../../test/services/rigs/rabbit.ts';
 import type { Defer } from './scope.ts';
 import type { Broker, BrokerName } from './suite.ts';
 
-/** By default a Java client's transaction waits 20 ms if it follows another at once. */
-const KAFKA = { 'add.partitions.to.txn.retry.backoff.ms': 1 };
+const KAFKA = {
+  // By default a Java client's transaction waits 20 ms if it follows another at once.
+  'add.partitions.to.txn.retry.backoff.ms': 1,
+  // By default, space is freed only after minutes, in which a contest would fill the disk.
+  'log.retention.check.interval.ms': 2000,
+  'log.segment.delete.delay.ms': 1000,
+};
 
 export async function startBroker(defer: Defer, name: BrokerName): Promise<Broker> {
   if (name === 'embedded') return { name, pids: [] };

@@ -4,13 +4,19 @@ import { type Load, verify } from './load.ts';
 import type { Remote } from './remote.ts';
 import { median, percentile, row, type Row, type Target } from './rows.ts';
 import type { BrokerBench } from './suite.ts';
-import { cpuSeconds } from './usage.ts';
+import { cpuSeconds, javaCompilerSeconds } from './usage.ts';
 
 const FIRST_BURST_BYTES = 200_000;
 const MIN_BURST = 16;
 const MAX_GROWTH = 8;
-/** Peers free no disk space while they run, and a burst may wait in the broker as a whole. */
+/** A burst may wait in the broker as a whole. */
 const MAX_BURST_BYTES = 400_000_000;
+/** Each contestant is measured for this many times `--seconds`. */
+const MEASURED_LENGTHS = 5;
+/** A rate is steady after this many bursts in a row that gained little, and in which the JVMs compiled little. */
+const STEADY = { bursts: 2, maxGain: 1.05, maxCompilerShare: 0.05 };
+/** Warming ends after this many times `--warm-up`, steady or not. */
+const MAX_WARM_UPS = 6;
 
 export interface Source {
   load(load: Load): Promise<unknown>;
@@ -26,6 +32,8 @@ export interface Contestant {
   sinks: Remote[];
   /** Seconds of load that it is still owed before a measurement, for its compiler. */
   warmUp: number;
+  /** The kinds of compression that it has yet to try. It keeps the fastest. */
+  compression?: { kinds: string[]; use(kind: string): Promise<unknown> };
 }
 
 export interface Speed {
@@ -92,22 +100,70 @@ async function rounds<Sample>(
 }
 
 function resized(count: number, factor: number, load: Load): number {
-  const most = Math.floor(MAX_BURST_BYTES / load.payloads[0]!.length);
+  const most = Math.floor(MAX_BURST_BYTES / load.meanBytes);
   return Math.min(most, Math.max(MIN_BURST, Math.ceil(count * Math.min(MAX_GROWTH, factor))));
 }
 
-/** Warms a contestant up with growing bursts, and gives the count that should take `seconds`. */
-async function calibrate(contestant: Contestant, load: Load, seconds: number): Promise<number> {
+/** Sends bursts, each sized by the one before it to take `seconds`. */
+async function burstsOf(bench: BrokerBench, contestant: Contestant, load: Load, seconds: number) {
   await contestant.source.load(load);
-  const size = load.payloads[0]!.length;
-  for (let count = Math.max(MIN_BURST, Math.ceil((FIRST_BURST_BYTES * Math.min(1, seconds)) / size)); ;) {
+  let next = Math.max(MIN_BURST, Math.ceil((FIRST_BURST_BYTES * Math.min(1, seconds)) / load.meanBytes));
+  const used = () => ({
+    stages: cpuSeconds(contestant.pids),
+    broker: cpuSeconds(bench.broker.pids),
+    compiler: javaCompilerSeconds([...contestant.pids, ...bench.broker.pids]),
+  });
+  return async () => {
+    const [count, before] = [next, used()];
     const took = (await burst(contestant, load, count)).seconds;
+    const after = used();
     contestant.warmUp -= took;
-    const next = resized(count, seconds / took, load);
-    const wasLongEnough = took > seconds / 3 || next === count;
-    count = next;
-    if (wasLongEnough && contestant.warmUp <= 0) return count;
+    next = resized(count, seconds / took, load);
+    return {
+      count,
+      seconds: took,
+      isFullSize: took > seconds / 3 || next === count,
+      stages: after.stages - before.stages,
+      broker: after.broker - before.broker,
+      compiler: after.compiler - before.compiler,
+    };
+  };
+}
+
+type NextBurst = Awaited<ReturnType<typeof burstsOf>>;
+type Burst = Awaited<ReturnType<NextBurst>>;
+
+const total = (bursts: Burst[], what: 'count' | 'seconds' | 'stages' | 'broker') =>
+  bursts.reduce((sum, each) => sum + each[what], 0);
+
+/** Gives load until the contestant and the broker are as fast as they will get. */
+async function warm({ options }: BrokerBench, contestant: Contestant, nextBurst: NextBurst): Promise<void> {
+  let [best, steady, spent] = [0, 0, 0];
+  while (steady < STEADY.bursts || contestant.warmUp > 0) {
+    const { count, seconds, compiler, isFullSize } = await nextBurst();
+    if (!isFullSize) continue;
+    if ((spent += seconds) > MAX_WARM_UPS * options.warmUp)
+      return console.error(`${contestant.name} was not steady after ${spent.toFixed(1)} s.`);
+    const isSteady = count / seconds < best * STEADY.maxGain && compiler < seconds * STEADY.maxCompilerShare;
+    steady = isSteady ? steady + 1 : 0;
+    best = Math.max(best, count / seconds);
   }
+}
+
+/** Tries each kind there and back, so that none gains by coming last. */
+async function chooseCompression(contestant: Contestant, nextBurst: NextBurst): Promise<void> {
+  const compression = contestant.compression!;
+  const rates = new Map<string, number>();
+  for (const kind of [...compression.kinds, ...compression.kinds.toReversed()]) {
+    await compression.use(kind);
+    const { count, seconds } = await nextBurst();
+    rates.set(kind, Math.max(rates.get(kind) ?? 0, count / seconds));
+  }
+  const ranked = [...rates].sort(([, one], [, other]) => other - one);
+  await compression.use(ranked[0]![0]);
+  contestant.compression = undefined;
+  const trial = ranked.map(([kind, rate]) => `${kind} ${Math.round(rate)}`).join(', ');
+  console.error(`${contestant.name} takes the first of these kinds of compression, by messages/s: ${trial}.`);
 }
 
 export const medianSpeed = (speeds: Speed[]): Speed => ({
@@ -116,29 +172,38 @@ export const medianSpeed = (speeds: Speed[]): Speed => ({
   brokerCpuPerMillion: median(speeds.map((speed) => speed.brokerCpuPerMillion)),
 });
 
-/** Median throughput and CPU cost, the broker's included, by name. */
+/** Throughput and CPU cost over all the timed bursts, the broker's cost included, by name. */
 export async function contestSpeed(
   bench: BrokerBench,
   contestants: Contestant[],
   load: Load,
 ): Promise<Map<string, Speed>> {
-  const counts = new Map<Contestant, number>();
-  await inTurn(bench, contestants, async (each) =>
-    counts.set(each, await calibrate(each, load, bench.options.seconds)),
-  );
-  const results = await rounds(bench, contestants, async (contestant) => {
-    const count = counts.get(contestant)!;
-    const [stagesBefore, brokerBefore] = [cpuSeconds(contestant.pids), cpuSeconds(bench.broker.pids)];
-    const { seconds } = await burst(contestant, load, count);
-    counts.set(contestant, resized(count, bench.options.seconds / seconds, load));
-    const broker = cpuSeconds(bench.broker.pids) - brokerBefore;
-    return {
-      perSecond: count / seconds,
-      cpuPerMillion: ((cpuSeconds(contestant.pids) - stagesBefore + broker) * 1e6) / count,
-      brokerCpuPerMillion: (broker * 1e6) / count,
-    };
+  const { seconds } = bench.options;
+  const senders = new Map<Contestant, NextBurst>();
+  await inTurn(bench, contestants, async (contestant) => {
+    const nextBurst = await burstsOf(bench, contestant, load, seconds);
+    senders.set(contestant, nextBurst);
+    await warm(bench, contestant, nextBurst);
+    if (!contestant.compression) return;
+    await chooseCompression(contestant, nextBurst);
+    await warm(bench, contestant, nextBurst);
   });
-  return new Map(results.map(([name, speeds]) => [name, medianSpeed(speeds)]));
+  const timed = new Map(contestants.map((contestant) => [contestant, [] as Burst[]]));
+  const isDue = (each: Contestant) =>
+    !failed.has(each) && total(timed.get(each)!, 'seconds') < MEASURED_LENGTHS * seconds;
+  for (let due = contestants.filter(isDue); due.length > 0; due = due.filter(isDue).reverse())
+    await inTurn(bench, due, async (each) => timed.get(each)!.push(await senders.get(each)!()));
+  const speeds = new Map<string, Speed>();
+  for (const [contestant, bursts] of timed) {
+    if (failed.has(contestant)) continue;
+    const [count, broker] = [total(bursts, 'count'), total(bursts, 'broker')];
+    speeds.set(contestant.name, {
+      perSecond: count / total(bursts, 'seconds'),
+      cpuPerMillion: ((total(bursts, 'stages') + broker) * 1e6) / count,
+      brokerCpuPerMillion: (broker * 1e6) / count,
+    });
+  }
+  return speeds;
 }
 
 /** The median of each run's 99th percentile, in milliseconds, by name. */
@@ -150,7 +215,7 @@ export async function contestLatency(
 ) {
   const count = Math.ceil(perSecond * bench.options.seconds);
   await inTurn(bench, contestants, async (contestant) => {
-    await calibrate(contestant, load, bench.options.seconds / 4);
+    await warm(bench, contestant, await burstsOf(bench, contestant, load, bench.options.seconds / 4));
     // Single messages take other paths than bursts do.
     await burst(contestant, load, 2 * count, 2 * perSecond);
   });

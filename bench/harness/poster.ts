@@ -35,11 +35,18 @@ function converse(port: number, nextRequest: () => Buffer | undefined): Promise<
 export function httpSource(port: number, connections: number): Source {
   let requests: Buffer[] = [];
   return {
-    async load({ payloads }) {
-      const head = `POST / HTTP/1.1\r\nHost: 127.0.0.1:${port}\r\nContent-Type: application/json\r\n`;
-      requests = payloads.map((body) =>
-        Buffer.from(`${head}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`),
-      );
+    async load({ messages }) {
+      requests = messages.map(({ payload, key, headers }) => {
+        const all = {
+          Host: `127.0.0.1:${port}`,
+          'Content-Type': 'application/json',
+          'Content-Length': Buffer.byteLength(payload),
+          ...(key && { key }),
+          ...headers,
+        };
+        const head = Object.entries(all).map(([name, value]) => `${name}: ${value}\r\n`);
+        return Buffer.from(`POST / HTTP/1.1\r\n${head.join('')}\r\n${payload}`);
+      });
     },
     send(count) {
       let sent = 0;

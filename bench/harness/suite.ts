@@ -15,6 +15,7 @@ export interface Broker {
 export interface Options {
   scenario?: WorkName[];
   size?: number[];
+  megabytes?: number[];
   app?: string[];
   rows?: number[];
   keys?: number[];
@@ -25,6 +26,7 @@ export interface Options {
   seconds: number;
   warmUp: number;
   only?: string[];
+  with?: string[];
 }
 
 export interface Bench {
@@ -34,7 +36,7 @@ export interface Bench {
   report(this: void, ...rows: Row[]): void;
   /** Reports a failure, and gives undefined in place of throwing, so that the other rows are still measured. */
   attempt<Result>(this: void, what: string, body: () => Promise<Result>): Promise<Result | undefined>;
-  /** Whether `--only` lets this peer take part. */
+  /** Whether `--only` and `--with` let this peer take part. */
   includes(this: void, peer: string): boolean;
 }
 

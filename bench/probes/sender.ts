@@ -6,6 +6,23 @@ import { STAMP_BYTES } from './tally.ts';
 const PAGE_BYTES = 240 * 1024;
 const PAGES_IN_FLIGHT = 4;
 
+/** A payload alone, or one with its key and trace header. */
+export type Outgoing = Buffer | { payload: Buffer; key: string; headers: { traceparent: string } };
+
+export const payloadOf = (message: Outgoing) => (Buffer.isBuffer(message) ? message : message.payload);
+
+function outgoing(line: string): Outgoing {
+  const [key, traceparent, payload] = line.split('\t').map((part) => Buffer.from(part)) as [
+    Buffer,
+    Buffer,
+    Buffer,
+  ];
+  // Through bytes, so that each string is flat in memory and not a slice of the file.
+  return key.length > 0
+    ? { payload, key: String(key), headers: { traceparent: String(traceparent) } }
+    : payload;
+}
+
 /** Keeps to the rate however long each send takes. */
 export async function paced(
   count: number,
@@ -22,15 +39,15 @@ export async function paced(
 }
 
 /** A source's work: it cycles through a file's lines, flat out or at a rate. `send` resolves once they are durable. */
-export function senderCommands(send: (payloads: Buffer[]) => Promise<unknown>): Commands {
-  let pool: Buffer[] = [];
+export function senderCommands(send: (messages: Outgoing[]) => Promise<unknown>): Commands {
+  let pool: Outgoing[] = [];
+  let pageSize = 1;
 
   async function burst(count: number): Promise<void> {
-    const pageSize = Math.max(1, Math.floor(PAGE_BYTES / (pool[0]!.length + 16)));
     let next = 0;
     const worker = async () => {
       while (next < count) {
-        const page: Buffer[] = [];
+        const page: Outgoing[] = [];
         for (const end = Math.min(count, next + pageSize); next < end; next++)
           page.push(pool[next % pool.length]!);
         await send(page);
@@ -41,14 +58,14 @@ export function senderCommands(send: (payloads: Buffer[]) => Promise<unknown>): 
 
   function sendStamped(index: number): Promise<unknown> {
     const stamp = Buffer.from(String(micros()).padStart(STAMP_BYTES, '0'));
-    return send([Buffer.concat([stamp, pool[index % pool.length]!])]);
+    return send([Buffer.concat([stamp, payloadOf(pool[index % pool.length]!)])]);
   }
 
   return {
     load(file) {
-      pool = readFileSync(file, 'utf8')
-        .split('\n')
-        .map((line) => Buffer.from(line));
+      pool = readFileSync(file, 'utf8').split('\n').map(outgoing);
+      const bytes = pool.reduce((sum, message) => sum + payloadOf(message).length + 16, 0);
+      pageSize = Math.ceil((PAGE_BYTES * pool.length) / bytes);
     },
     send: (count, perSecond) =>
       Number(perSecond) > 0 ? paced(Number(count), Number(perSecond), sendStamped) : burst(Number(count)),

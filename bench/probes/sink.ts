@@ -9,6 +9,6 @@ export default defineSink({
   create({ control }, { onStart }) {
     const { add, commands } = createTally();
     onStart(() => void obey(control, commands));
-    return (messages) => add(messages.map((message) => message.bytes()));
+    return add;
   },
 });

@@ -5,6 +5,7 @@ import { parse } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 import type { Row } from '../harness/rows.ts';
 import { chartOf } from './chart.ts';
+import { isHeadline, withoutReplaced } from './headline.ts';
 import { cellsOf, HEADINGS } from './text.ts';
 
 const SPEED = 'messages/s';
@@ -74,9 +75,17 @@ function table(rows: Listed[]): string {
   ]);
 }
 
+function headlineTable(rows: Row[]): string[] {
+  const cells = rows.filter(isHeadline).map((row) => cellsOf(row));
+  if (cells.length === 0) return [];
+  return [
+    [HEADINGS, HEADINGS.map(() => '---'), ...cells].map((line) => `| ${line.join(' | ')} |`).join('\n'),
+  ];
+}
+
 /**
- * Puts a summary and this machine's hardware between the page's markers, and the rows and a chart beside the page.
- * Rows that were not measured again stay.
+ * Puts the headline rows and this machine's hardware between the page's markers, and all rows and a chart beside the page.
+ * Rows that were neither measured again nor replaced stay.
  */
 export function writePage(resultsFile: string, page: string): void {
   const measured = readRows(resultsFile);
@@ -88,11 +97,12 @@ export function writePage(resultsFile: string, page: string): void {
   const fresh = measured
     .filter(({ metric }) => !metric.includes(COST))
     .map((row) => ({ ...row, costs: costsOf(row, measured) }));
-  const rows = latest([...readTable(data), ...fresh]);
+  const rows = latest([...withoutReplaced(readTable(data), fresh), ...fresh]);
   const judged = rows.filter(({ met }) => met !== null);
   const others = rows.filter(({ met }) => met === null);
   const section = [
     `Measured on ${availableParallelism()} cores of ${cpus()[0]?.model} with ${Math.round(totalmem() / 2 ** 30)} GB, ${type()} ${release()} and Node ${process.versions.node}. The broker and every stage share those cores. ${judged.filter(({ met }) => met).length} of ${judged.length} targets are met. [${basename(data)}](${basename(data)}) has every row, with the version that it is of.`,
+    ...headlineTable(rows),
     `![Each result as a share of its target](${basename(chart)})`,
   ].join('\n\n');
   writeFileSync(data, table([...judged, ...others]));

@@ -9,6 +9,7 @@ import { totalsOf, verify } from '../harness/load.ts';
 import { median, row, type Target } from '../harness/rows.ts';
 import type { Bench } from '../harness/suite.ts';
 import { childrenCpuSeconds } from '../harness/usage.ts';
+import { WORK } from '../harness/work.ts';
 
 const EVENTS = 400_000;
 
@@ -26,11 +27,10 @@ export default defineProcessor({
 
 /** 1.43x of the bare loop's CPU time is 70% of its speed. `work` names the same work in peers/bare/events.ts. */
 const SCENARIOS: { name: string; stage: string; work: string; target: Target }[] = [
-  { name: 'filter', stage: 'filter --expression="payload.amount > 100"', work: 'filter', target: '<= 1x' },
+  { name: 'filter', stage: WORK.filter.stage, work: 'filter', target: '<= 1x' },
   {
     name: 'transform',
-    stage:
-      'transform --expression="{id: payload.id, who: payload.customer.name.toUpperCase(), amount: payload.amount, lines: payload.lines, note: payload.note}"',
+    stage: WORK.transform.stage,
     work: 'reshape',
     target: '<= 1.2x',
   },
@@ -53,14 +53,14 @@ const SCENARIOS: { name: string; stage: string; work: string; target: Target }[]
 /** The totals of the output as JSON.parse reads it, so that the bare loop's rounding makes no difference. */
 function totalsIn(path: string) {
   const lines = readFileSync(path, 'utf8').split('\n').filter(Boolean);
-  return totalsOf(lines.map((line) => JSON.stringify(JSON.parse(line))));
+  return totalsOf(lines.map((line) => ({ payload: JSON.stringify(JSON.parse(line)) })));
 }
 
 export async function eventsSuite({ options, directory, report }: Bench): Promise<void> {
   const [input, output, app, bare] = ['events.jsonl', 'output.jsonl', 'own.mjs', 'bare.mjs'].map((name) =>
     join(directory, name),
   ) as [string, string, string, string];
-  writeFileSync(input, `${irregularEvents(EVENTS).join('\n')}\n`);
+  writeFileSync(input, `${irregularEvents(options.events ?? EVENTS).join('\n')}\n`);
   writeFileSync(app, OWN_APP);
   await build({
     entryPoints: [join(import.meta.dirname, '..', 'peers', 'bare', 'events.ts')],

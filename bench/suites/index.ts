@@ -4,12 +4,15 @@ import { cdcSuite } from './cdc.ts';
 import { eventsSuite } from './events.ts';
 import { httpSuite } from './http.ts';
 import { idleSuite } from './idle.ts';
+import { instancesSuite } from './instances.ts';
 import { loopSuite } from './loop.ts';
 import { nexmarkSuite } from './nexmark.ts';
 import { runSuite } from './run.ts';
 import { serverSuite } from './server.ts';
-import { springSuite, tapsSuite } from './spring.ts';
+import { latencySuite, springSuite, tapsSuite } from './spring.ts';
 import { stateSuite } from './state.ts';
+
+export const HEADLINE_SUITES = ['spring', 'http', 'taps', 'run', 'events'];
 
 /** These share one broker and one server for each kind of broker. */
 export const BROKER_SUITES: Record<string, { skips?: BrokerName[]; run(bench: BrokerBench): Promise<void> }> =
@@ -18,6 +21,8 @@ export const BROKER_SUITES: Record<string, { skips?: BrokerName[]; run(bench: Br
     spring: { run: springSuite, skips: ['embedded'] },
     http: { run: httpSuite },
     taps: { run: tapsSuite, skips: ['embedded'] },
+    latency: { run: latencySuite, skips: ['embedded'] },
+    instances: { run: instancesSuite },
     loop: { run: loopSuite },
     state: { run: stateSuite, skips: ['embedded', 'rabbit'] },
     nexmark: { run: nexmarkSuite, skips: ['embedded', 'rabbit'] },

@@ -9,7 +9,7 @@ import { type Defer, scoped } from '../harness/scope.ts';
 import { pidsOf } from '../harness/server.ts';
 import type { BrokerBench } from '../harness/suite.ts';
 import { cpuSeconds } from '../harness/usage.ts';
-import { WORK } from '../harness/work.ts';
+import { ORDER_WORK } from '../harness/work.ts';
 
 /** The generator outruns the transform until its link is full, so a small cap brings the steady state sooner. */
 const MAX_BACKLOG: Record<string, string> = { packed: '48MB', plain: '8MB', fused: '48MB' };
@@ -25,7 +25,7 @@ async function measure(
 ): Promise<Sample[]> {
   const stream = await server.deploy(
     defer,
-    `load-generator --message-count=1000000000 --message-size=${size} --format=json | ${WORK.transform.stage} | throughput`,
+    `load-generator --message-count=1000000000 --message-size=${size} --format=json | ${ORDER_WORK.transform.stage} | throughput`,
     {
       ...linkProperties(wire, ['load-generator', 'transform']),
       'app.load-generator.producer.maxBacklog': MAX_BACKLOG[wire]!,

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createLoad, totalsOf, verify } from '../../bench/harness/load.ts';
+import { createLoad, IRREGULAR, totalsOf, verify } from '../../bench/harness/load.ts';
 import { row } from '../../bench/harness/rows.ts';
 import { writePage } from '../../bench/report/page.ts';
 import { run, temporaryDirectory } from '../services/rigs/process.ts';
@@ -32,12 +32,20 @@ test('the embedded rows run, and are printed as JSON', { timeout: 180_000 }, asy
   expect(speeds[1].peer).toBeGreaterThan(0);
 });
 
-test('a lost, repeated or changed message fails the check', () => {
-  const { payloads, ...load } = createLoad(temporaryDirectory('bench'), 100, 'pass-through');
-  const sent = [...payloads, ...payloads, ...payloads.slice(0, 7)];
-  const check = (received: string[]) => () => verify('It', totalsOf(received), load.expected(sent.length));
+test('a lost, repeated or changed message, key or header fails the check', () => {
+  const { messages, ...load } = createLoad(temporaryDirectory('bench'), IRREGULAR);
+  const sent = [...messages, ...messages.slice(0, 7)];
+  const [first, second] = sent;
+  const check = (received) => () => verify('It', totalsOf(received), load.expected(sent.length));
   expect(check(sent.toReversed())).not.toThrow();
-  for (const received of [sent.slice(1), sent.with(0, sent[1]), sent.with(0, `${sent[0]} `)])
+  for (const received of [
+    sent.slice(1),
+    sent.with(0, second),
+    sent.with(0, { ...first, payload: `${first.payload} ` }),
+    sent.with(0, { ...first, key: undefined }),
+    sent.with(0, { ...first, headers: {} }),
+    sent.with(0, { ...first, headers: second.headers }).with(1, { ...second, headers: first.headers }),
+  ])
     expect(check(received)).toThrow('It delivered');
 });
 
@@ -81,4 +89,16 @@ test('the latest results replace those on the page, missed targets included, and
     /^Before\n<!-- results -->\n\nMeasured .* 1 of 2 targets are met[^]*<!-- \/results -->\nAfter$/,
   );
   expect(readFileSync(join(directory, 'page.svg'), 'utf8')).toContain('a | b (kafka): messages/s');
+
+  const filter = (payloads, broker = 'kafka') =>
+    row({ scenario: `filter, ${payloads}`, broker }, 'messages/s', 3, 1, '>= 2x');
+  write('2.0.0', [filter('100 B'), filter('1 KB, plain'), filter('100 KB'), filter('1 KB', 'rabbit')]);
+  expect(write('3.0.0', [filter(IRREGULAR)]).flatMap((line) => /^"filter.*",\w+/.exec(line) ?? [])).toEqual([
+    '"filter, 100 KB",kafka',
+    '"filter, 1 KB",rabbit',
+    '"filter, irregular events",kafka',
+  ]);
+  expect(readFileSync(page, 'utf8').match(/^\| filter.*/gm)).toEqual([
+    '| filter, irregular events | kafka | messages/s | 3 | 1 | 3 | >= 2x | yes |',
+  ]);
 });

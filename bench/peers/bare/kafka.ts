@@ -51,7 +51,13 @@ export async function connectKafka(url: string): Promise<BareClient> {
       await consumer.run({
         autoCommit: false,
         eachBatch: async ({ batch }) => {
-          await handle(batch.messages.map(({ value }) => value!));
+          await handle(
+            batch.messages.map(({ value, key, headers }) => ({
+              bytes: () => value!,
+              key: key?.toString(),
+              headers: { traceparent: headers?.traceparent?.toString() },
+            })),
+          );
           done = String(Number(batch.lastOffset()) + 1);
         },
       });

@@ -18,7 +18,7 @@ export async function connectRabbit(url: string): Promise<BareClient> {
       await reader.assertQueue(queue, { durable: true });
       await reader.prefetch(PREFETCH);
       await reader.consume(queue, async (message) => {
-        await handle([message!.content]);
+        await handle([{ bytes: () => message!.content, headers: message!.properties.headers }]);
         reader.ack(message!);
       });
     },

@@ -1,7 +1,7 @@
 // One stage of a bare client loop: a source with only --output, a sink with only --input, or else a relay.
 import { parseArgs } from 'node:util';
 import { obey } from '../../probes/control.ts';
-import { senderCommands } from '../../probes/sender.ts';
+import { payloadOf, senderCommands } from '../../probes/sender.ts';
 import { createTally } from '../../probes/tally.ts';
 import { connectKafka } from './kafka.ts';
 import { connectRabbit } from './rabbit.ts';
@@ -12,6 +12,18 @@ const { url = '', control, input, output } = values;
 
 const client = await (url.startsWith('kafka:') ? connectKafka(url) : connectRabbit(url));
 const tally = createTally();
-const handle = output ? (payloads: Buffer[]) => client.send(output, payloads) : undefined;
-if (input) await client.consume(input, handle ?? tally.add);
-await obey(Number(control), handle ? senderCommands(handle) : tally.commands);
+if (input)
+  await client.consume(
+    input,
+    output
+      ? (messages) =>
+          client.send(
+            output,
+            messages.map((each) => each.bytes()),
+          )
+      : tally.add,
+  );
+await obey(
+  Number(control),
+  output ? senderCommands((messages) => client.send(output, messages.map(payloadOf))) : tally.commands,
+);

@@ -54,12 +54,23 @@ func (output *brokerOutput) Write(ctx context.Context, message *service.Message)
 	if err != nil {
 		return err
 	}
+	key, _ := message.MetaGet("Key")
+	trace, _ := message.MetaGet("Traceparent")
 	if output.kafka != nil {
 		headers := []kgo.RecordHeader{{Key: "contentType", Value: []byte(contentType)}}
-		return output.kafka.ProduceSync(ctx, &kgo.Record{Topic: output.destination, Value: body, Headers: headers}).FirstErr()
+		record := &kgo.Record{Topic: output.destination, Value: body, Headers: headers}
+		if key != "" {
+			record.Key = []byte(key)
+			record.Headers = append(headers, kgo.RecordHeader{Key: "traceparent", Value: []byte(trace)})
+		}
+		return output.kafka.ProduceSync(ctx, record).FirstErr()
+	}
+	var headers amqp.Table
+	if key != "" {
+		headers = amqp.Table{"key": key, "traceparent": trace}
 	}
 	confirmation, err := output.rabbit.PublishWithDeferredConfirmWithContext(ctx, "", output.destination, false, false,
-		amqp.Publishing{Body: body, ContentType: contentType, DeliveryMode: amqp.Persistent})
+		amqp.Publishing{Body: body, Headers: headers, ContentType: contentType, DeliveryMode: amqp.Persistent})
 	if err == nil && !confirmation.Wait() {
 		return errors.New("RabbitMQ refused a message")
 	}
