@@ -130,6 +130,8 @@ export interface AppManifest {
   sendsInOrder?: boolean;
   /** The app has an `onDestroy`. */
   cleansUp?: boolean;
+  /** The options that say where `onDestroy` works, as `name` or `map.key`. It also runs with their earlier values. */
+  cleanupOptions?: string[];
   /** A Spring Cloud Stream app, which reads and writes only plain records. */
   foreign?: boolean;
   /** Stands in for a manifest that is still in its artifact, which is fetched when a plan needs it. */

@@ -88,7 +88,14 @@ export interface StageSpec {
   app: Omit<ResolvedApp, 'manifest'> &
     Pick<
       AppManifest,
-      'listens' | 'stateful' | 'disposableState' | 'exactlyOnce' | 'cleansUp' | 'foreign' | 'eventTime'
+      | 'listens'
+      | 'stateful'
+      | 'disposableState'
+      | 'exactlyOnce'
+      | 'cleansUp'
+      | 'cleanupOptions'
+      | 'foreign'
+      | 'eventTime'
     > & {
       /** Names the server's snapshot of the app's code, which runs in place of what `uri` holds by now. */
       snapshot?: string;

@@ -60,5 +60,6 @@ export default defineSource({
     const toMessage = given.flatten ? flattened() : envelopes(context.stream);
     return captureSource(settingsOf(given), { ...given, needsWholeRows: given.flatten, toMessage }, context);
   },
+  cleanupOptions: ['url'],
   onDestroy: (given, context) => removeCapture(settingsOf(given), context),
 });

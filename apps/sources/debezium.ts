@@ -32,5 +32,6 @@ export default defineSource({
     const toMessage = debeziumMessages(format, copyHeaders);
     return captureSource(source, { copy, chunkSize, needsWholeRows: true, toMessage }, context);
   },
+  cleanupOptions: ['hostname', 'port', 'dbname'].map((name) => `properties.database.${name}`),
   onDestroy: ({ properties }, context) => removeCapture(readProperties(properties).source, context),
 });

@@ -181,6 +181,7 @@ function linkStages(stream: ParsedStream, drafts: Draft[], context: LinkContext)
       'disposableState',
       'exactlyOnce',
       'cleansUp',
+      'cleanupOptions',
       'foreign',
       'eventTime',
     ]);

@@ -44,6 +44,7 @@ export function manifestOf(app: Declared): AppManifest {
     singleReader,
     sendsInOrder,
     cleansUp: 'onDestroy' in app || undefined,
+    cleanupOptions: app.cleanupOptions,
     launchesTasks,
     usesBroker,
     callbacks,

@@ -96,6 +96,8 @@ export interface Intent {
   rewinding?: Rewinding;
   /** Stages that have ended, and whose `onDestroy` is still to run. That comes after `purge`. */
   cleanup?: Release;
+  /** Stages as they were before their `cleanupOptions` changed. Each joins `cleanup` when its stage ends. */
+  laterCleanup?: Release;
   /** The release that last ran, whose shape the backlog and the state have, from an undeployment until the next runs. */
   former?: Release;
   /** Runs before `current` starts, if what `former` has left does not fit that. See interim.ts. */

@@ -39,7 +39,7 @@ export async function resetState(name: string, label: string, caller: Caller, co
     const storesMarks = former && stageWithId(stage.id, former)?.spec.app.exactlyOnce;
     if (states.length === 0 && !storesMarks) throw noState(name, label);
     const record = amend(withReset(basis, [stage.id]), {
-      cleanup: cleanupOf(basis, [former], (id) => id === stage.id),
+      ...cleanupOf(basis, [former], (id) => id === stage.id),
       purge: mergeResources(purge, { ...NO_RESOURCES, states }),
       resources: {
         ...resources,

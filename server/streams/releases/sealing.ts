@@ -12,11 +12,12 @@ export function sealTransition(transition: Transition, sealer: Sealer, catalog: 
     stages: release.stages.map((stage) => ({ ...stage, spec: sealer.spec(stage.spec, catalog) })),
   });
   const { record, added } = transition;
-  const { stopping, cleanup, former, interim, previous, current, next } = record.intent;
+  const { stopping, cleanup, laterCleanup, former, interim, previous, current, next } = record.intent;
   const intent: StreamRecord['intent'] = {
     ...record.intent,
     stopping: stopping && { ...stopping, release: sealed(stopping.release) },
     cleanup: cleanup && sealed(cleanup),
+    laterCleanup: laterCleanup && sealed(laterCleanup),
     former: former && sealed(former),
     interim: interim && sealed(interim),
     previous: previous && sealed(previous),

@@ -8,7 +8,7 @@ import {
   type StreamRecord,
   type Transition,
 } from './intent.ts';
-import { cleanupOf, cleanupOfDropped } from './cleanup.ts';
+import { cleanupOf, cleanupOfReplaced } from './cleanup.ts';
 import { planInterim } from './interim.ts';
 import { withReset } from './resets.ts';
 import {
@@ -69,7 +69,7 @@ export function released(before: StreamRecord, release: Release, cause: string):
       ...common,
       stopping: stopping ?? (interim && { release: interim, taps: [] }),
       current: release,
-      cleanup: cleanupOfDropped(record, record.intent.former, release),
+      ...cleanupOfReplaced(record, record.intent.former, release),
       ...deployed(record, release),
     });
     return {
@@ -189,9 +189,9 @@ export function reverted(record: StreamRecord, reason: string): Transition {
 
 export function handedOver(record: StreamRecord): Transition {
   const { previous, current, reverting } = record.intent;
-  const cleanup = cleanupOfDropped(record, previous, current);
+  const cleanup = cleanupOfReplaced(record, previous, current);
   return {
-    record: amend(record, { previous: undefined, reverting: undefined, cleanup }),
+    record: amend(record, { previous: undefined, reverting: undefined, ...cleanup }),
     outcomes: previous && !reverting ? [{ version: previous.version, status: 'DELETED' }] : [],
   };
 }
@@ -218,7 +218,7 @@ export function undeployed(record: StreamRecord): Transition {
       taps: [...(stopping?.taps ?? []), ...taps.map(({ group }) => group)],
     },
     purge,
-    cleanup: record.intent.cleanup,
+    ...cleanupOfReplaced(record, previous, current),
     former,
     rewinding: record.intent.rewinding,
     ended: record.intent.ended,
@@ -249,7 +249,7 @@ export function destroyed(record: StreamRecord, removeData: boolean): Transition
   const intent = {
     stopping,
     purge: isEmpty(toPurge) ? undefined : toPurge,
-    cleanup: cleanupOf(record, [record.intent.current, record.intent.previous, former]),
+    ...cleanupOf(record, [record.intent.current, record.intent.previous, former]),
     resources: NO_RESOURCES,
     lastVersion: 0,
   };
