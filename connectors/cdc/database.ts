@@ -136,6 +136,9 @@ export interface CapturedDatabase {
   /** With `isBusy` it connects anew, and so may be called while another call is under way. */
   retainedBytes?(isBusy?: boolean): Promise<number>;
   readonly slot?: Slot;
+  /** Creates `slot` as a copy of another of the same database, unless it exists. */
+  copySlot?(from: string): Promise<void>;
+  dropSlot?(name: string): Promise<void>;
   /** Also fails a call that is under way. */
   close(): Promise<void>;
 }

@@ -34,6 +34,6 @@ test('the retained WAL is still measured while a commit waits, and a slot that i
   await stop();
 
   const start = () => Promise.reject(positionLost('The slot does not exist'));
-  const { ended } = blockedCapture({ start, slot: { name: 'new', database: 'db/shop' } }, context.state);
+  const { ended } = blockedCapture({ start, slot: { name: 'old', database: 'db2/shop' } }, context.state);
   expect(await ended.catch(describeError)).toMatch(/slot old of db.shop.*pg_drop_replication_slot\('old'\)/);
 });

@@ -6,7 +6,7 @@ import {
   type Message,
   type SourceRun,
 } from '../../../sdk/index.ts';
-import type { CapturedDatabase, Change, LogEntry } from '../../../connectors/cdc/index.ts';
+import type { CapturedDatabase, Change, LogEntry, Slot } from '../../../connectors/cdc/index.ts';
 import { Copier } from './copier.ts';
 import { Progress } from './progress.ts';
 
@@ -79,12 +79,22 @@ export class Capture {
     }
   }
 
-  /** A slot that the options no longer name is not dropped, since a rollback needs it, and two URLs may mean one database. */
+  /** After a change of `--slot`, the new slot takes over the position, and the old one is dropped. */
   async #start(): Promise<string> {
-    const [{ position, slot: former } = {}, { slot }] = [this.#progress.stored ?? undefined, this.#database];
-    if (!former || (former.name === slot?.name && former.database === slot.database))
-      return this.#database.start(position);
-    const note = `This stage used to read the slot ${former.name} of ${former.database}. Unless that is still in use, it keeps WAL until you run there: SELECT pg_drop_replication_slot('${former.name}');`;
+    const database = this.#database;
+    const [{ position, slot: former } = {}, { slot }] = [this.#progress.stored, database];
+    if (former && former.database !== slot?.database) return this.#startElsewhere(former, position);
+    if (!former || former.name === slot?.name) return database.start(position);
+    await database.copySlot!(former.name);
+    const started = await database.start(position);
+    // Before the new name is committed, so that a crash cannot leave the old slot behind.
+    await database.dropSlot!(former.name);
+    return started;
+  }
+
+  /** Two URLs may lead to one database, so the slot at the earlier one stays until the stage ends. */
+  #startElsewhere({ name, database }: Slot, position: string | undefined): Promise<string> {
+    const note = `This stage used to read the slot ${name} of ${database}. If that is another database, the slot keeps WAL until the stage's state is reset, the stream is destroyed, or you run there: SELECT pg_drop_replication_slot('${name}');`;
     this.#context.log.warn(note);
     return this.#database.start(position).catch((error: unknown) => {
       if (!(error instanceof DiagnosticError)) throw error;

@@ -3,6 +3,7 @@
 // A chunk is read, and then held until the log has reached the position that it had just after that. A row that changes
 // meanwhile is dropped from the chunk, since its event has the whole row. So no event is followed by an older state of
 // its row. A table without a key is read whole, and the changes that this read already includes are skipped.
+import { createHash } from 'node:crypto';
 import type {
   CapturedDatabase,
   CapturedRow,
@@ -40,6 +41,7 @@ const lacksColumnOf = ({ columns: own = [] }: CapturedTable, { columns = [] }: C
 export class Copier {
   readonly #parts: CopierParts;
   #tables: ListedTable[] = [];
+  #chunked = new Set<string>();
   #held: Held | undefined;
   /** The size of the last chunk's rows decides how many the next has. */
   #limit = { id: '', rows: 0 };
@@ -63,6 +65,7 @@ export class Copier {
     const copyInHand = () => this.#held && progress.tables.get(this.#held.table.id)?.copy;
     const before = copyInHand();
     progress.list((this.#tables = tables), copies);
+    this.#chunked = new Set(tables.flatMap(({ id, isChunked }) => (isChunked ? id : [])));
     if (copyInHand() !== before) this.#held = undefined;
   }
 
@@ -83,7 +86,8 @@ export class Copier {
     }
     const { copy, snapshot } = progress.tables.get(table.id) ?? {};
     if (snapshot && database.snapshotIncludes!(snapshot.includes, transaction!)) return false;
-    return !copy || table.key.length > 0;
+    // A read of the whole table is still to come, and will have this change.
+    return !copy || this.#chunked.has(table.id);
   }
 
   /** Reads the next rows, unless some are held. False if there is nothing to do just now. */
@@ -131,19 +135,40 @@ export class Copier {
     return true;
   }
 
-  /** The log waits meanwhile. After a crash, the table is truncated and read again. */
+  /**
+   * The log waits meanwhile. After a crash the table is read again, and the rows that were sent are skipped if they
+   * still come first, as in a table that only grows. If they have changed, it is truncated and sent from its start.
+   */
   async #copyWhole(listed: ListedTable): Promise<boolean> {
     const { database, progress, flush, signal } = this.#parts;
     const snapshot = await database.readSnapshot!(listed);
     if (!snapshot) return false;
     const { table, pages, includes, until } = snapshot;
-    progress.update(listed.id, { copy: { truncates: true } });
-    for await (const rows of pages) {
+    const hash = createHash('sha256');
+    const digestWith = (rows: CapturedRow[]) =>
+      hash
+        .update(rows.map(({ json }) => json).join(''))
+        .copy()
+        .digest('base64');
+    /** What was sent earlier, until it has been read again. */
+    let earlier = progress.tables.get(listed.id)!.copy!.sent;
+    let count = 0;
+    for await (const page of pages) {
       signal.throwIfAborted();
-      this.#send(table, rows);
+      const repeated = page.splice(0, Math.max(0, (earlier?.rows ?? 0) - count));
+      count += repeated.length;
+      if (repeated.length > 0 && digestWith(repeated) === earlier!.digest) earlier = undefined;
+      if (earlier || page.length === 0) continue;
+      this.#send(table, page);
+      progress.update(listed.id, {
+        copy: { sent: { rows: (count += page.length), digest: digestWith(page) } },
+      });
       await flush();
     }
-    progress.update(listed.id, { copy: undefined, snapshot: { includes, until } });
+    progress.update(
+      listed.id,
+      earlier ? { copy: { truncates: true } } : { copy: undefined, snapshot: { includes, until } },
+    );
     return true;
   }
 

@@ -24,6 +24,8 @@ export interface TableProgress {
   copy?: {
     /** Where the next chunk starts. */
     from?: unknown;
+    /** Of a table that is read whole: how many rows are sent, and their digest. */
+    sent?: { rows: number; digest: string };
     /** Rows that are no longer there may have been sent, so a truncation must come first. */
     truncates?: boolean;
     /** The log may still have changes with the earlier columns, which must come first. */

@@ -1,4 +1,5 @@
 // Change capture from MySQL 8 and MariaDB 10.5 and later, by the binary log.
+import mysql from 'mysql2';
 import { identifier } from '../../../dsl/sql.ts';
 import type { SqlValue } from '../../sql/connection.ts';
 import { connect } from '../../sql/mysql.ts';
@@ -22,6 +23,9 @@ import { NUMBER, selected } from './values.ts';
 const UNORDERED = /^(enum|set|bit|float|double)/;
 const [DATABASE_DENIED, LOCK_TIMEOUT] = [1044, 1205];
 const BYTES = 'base64';
+const ATTEMPTS_WITHOUT_LOCK = 50;
+/** If more than this is logged while a snapshot opens, another is tried. */
+const MAX_EVENTS_READ = 2000;
 
 const errnoOf = (error: unknown) => ((error as Error).cause as { errno?: number } | undefined)?.errno;
 const selectAll = ({ table, columns }: RowShape) =>
@@ -116,7 +120,7 @@ class MysqlCapture implements CapturedDatabase {
   async readSnapshot(table: ListedTable) {
     const shape = await this.#readable(table);
     const position =
-      shape && (await (this.#server.connector === 'mysql' ? this.#beginLocked(table) : this.#begin()));
+      shape && (await (this.#server.connector === 'mysql' ? this.#beginOnMysql(table) : this.#begin()));
     if (!shape || position === undefined) return undefined;
     const pages = this.#session.pages(selectAll(shape), shape);
     return { table: shape.table, pages, includes: position, until: position };
@@ -172,7 +176,39 @@ class MysqlCapture implements CapturedDatabase {
     return this.#session.text('select binlog_gtid_pos(?, ?)', file, offset);
   }
 
-  /** MySQL cannot say where a snapshot is in the log, so the table's writers are held back while it is opened. */
+  /** MySQL cannot say where a snapshot is in the log. That does not matter if no change to the table is near it. */
+  async #beginOnMysql(table: ListedTable): Promise<string | undefined> {
+    const session = this.#session;
+    for (let attempt = 0; attempt < ATTEMPTS_WITHOUT_LOCK; attempt++) {
+      const start = await this.#logStatus();
+      // Transactions that are logged before `start`, but not yet committed.
+      const committing = (await session.text('select @@global.gtid_owned')).replace(/#\d+/g, '');
+      if ((await session.text('select wait_for_executed_gtid_set(?, 1)', committing)) !== '0') break;
+      const position = await this.end();
+      await session.run('start transaction with consistent snapshot');
+      if (!(await this.#mayHaveChanged(table, start))) return position;
+      await session.run('rollback');
+    }
+    return this.#beginLocked(table);
+  }
+
+  /** Whether the log has a change to the table, or any statement, from this place on. */
+  async #mayHaveChanged({ id }: ListedTable, [file, offset]: string[]): Promise<boolean> {
+    const [lastFile, end] = await this.#logStatus();
+    if (lastFile !== file) return true;
+    if (end === offset) return false;
+    const events = await this.#session.rows(
+      `show binlog events in ${mysql.escape(file)} from ${Number(offset)} limit ${MAX_EVENTS_READ}`,
+    );
+    for (const [, at, type, , , info] of events.map((event) => event.map(String))) {
+      if (Number(at) >= Number(end)) return false;
+      if (type === 'Table_map' ? info!.endsWith(`(${id})`) : type === 'Query' && info !== 'BEGIN')
+        return true;
+    }
+    return events.length === MAX_EVENTS_READ;
+  }
+
+  /** For a table that is written without a pause: its writers are held back while the snapshot is opened. */
   async #beginLocked(table: ListedTable): Promise<string | undefined> {
     const locker = await Session.open(this.#session.server, connect);
     try {
@@ -183,7 +219,7 @@ class MysqlCapture implements CapturedDatabase {
       if (errnoOf(error) === LOCK_TIMEOUT) return undefined;
       if (errnoOf(error) !== DATABASE_DENIED) throw error;
       throw notSetUp(
-        `The table ${table.id} has no key to copy it by, so it must be locked for a moment.`,
+        `The table ${table.id} has no key to copy it by and is written without a pause, so it must be locked for a moment.`,
         `Run: GRANT LOCK TABLES ON ${identifier(table.source.db!, 'mysql')}.* TO ${this.#server.account};`,
       );
     } finally {

@@ -24,7 +24,15 @@ import {
   quotedName,
 } from './catalog.ts';
 import { lsnOf, type RowMessage, SESSION_SETTINGS, type Tuple, WalStream } from './pgoutput.ts';
-import { checkServer, dropPublication, dropSlot, notPublished, openSlot, publish } from './publication.ts';
+import {
+  checkServer,
+  copySlot,
+  dropPublication,
+  dropSlot,
+  notPublished,
+  openSlot,
+  publish,
+} from './publication.ts';
 import { snapshotIncludes, Visibility } from './visibility.ts';
 
 type PostgresSession = Session<Awaited<ReturnType<typeof connect>>>;
@@ -152,6 +160,8 @@ class PostgresCapture implements CapturedDatabase {
   hasReached = (position: string, other: string) => lsnOf(position) >= lsnOf(other);
   snapshotIncludes = snapshotIncludes;
   confirm = (position: string) => this.#stream.confirm(position);
+  copySlot = (from: string) => copySlot(this.#session, from, this.#slot);
+  dropSlot = (name: string) => dropSlot(this.#session, name);
 
   async readChunk(listed: ListedTable, from: unknown, limit: number) {
     const table = await this.#readable(listed);
@@ -172,6 +182,9 @@ class PostgresCapture implements CapturedDatabase {
     if (!table) return undefined;
     const shape = await this.#shapeOf(table);
     await this.#session.run('begin isolation level repeatable read read only');
+    // A copy that is resumed must get the rows in the same order.
+    await this.#session.run('set local synchronize_seqscans = off');
+    await this.#session.run('set local max_parallel_workers_per_gather = 0');
     // The lock of a plain query, taken before the snapshot: a later TRUNCATE or rewrite would show us an empty table.
     await this.#session.run(`lock table ${quotedName(table)} in access share mode`);
     const includes = await this.#visibility.snapshot();

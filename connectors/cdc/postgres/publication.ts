@@ -118,6 +118,21 @@ export async function publish(
   return new Map(entries.map(([oid, , , entry]) => [Number(oid), entry]));
 }
 
+function explainTooMany(error: unknown): never {
+  if (codeOf(error) !== TOO_MANY) throw error;
+  throw notSetUp(
+    'PostgreSQL has no free replication slot.',
+    'Drop an unused one, or raise the limit and restart it: ALTER SYSTEM SET max_replication_slots = 50;',
+  );
+}
+
+export async function copySlot(session: Session, from: string, to: string): Promise<void> {
+  const sql = `select pg_copy_logical_replication_slot(slot_name, $2::name) from pg_replication_slots
+    where slot_name = $1 and database = current_database() and wal_status <> 'lost'
+    and not exists (select from pg_replication_slots where slot_name = $2::name)`;
+  await session.rows(sql, from, to).catch(explainTooMany);
+}
+
 /** Resolves to the position to read from. The slot is created only if there is no position yet. */
 export async function openSlot(
   session: Session,
@@ -133,13 +148,7 @@ export async function openSlot(
     if (position !== undefined) throw positionLost(`The replication slot ${slot} no longer exists`);
     return session
       .text("select lsn from pg_create_logical_replication_slot($1, 'pgoutput')", slot)
-      .catch((error: unknown) => {
-        if (codeOf(error) !== TOO_MANY) throw error;
-        throw notSetUp(
-          'PostgreSQL has no free replication slot.',
-          'Drop an unused one, or raise the limit and restart it: ALTER SYSTEM SET max_replication_slots = 50;',
-        );
-      });
+      .catch(explainTooMany);
   }
   if (!isOurs) throw notSetUp(`The slot ${slot} is for another database or plugin.`, 'Give another --slot.');
   if (status === 'lost') throw positionLost(`PostgreSQL has removed WAL that the slot ${slot} still needed`);

@@ -96,5 +96,19 @@ describe('MariaDB', () => {
 });
 
 describe('MySQL', () => {
-  binlogContract(startMysql, MYSQL);
+  const sceneOf = binlogContract(startMysql, MYSQL);
+
+  test('a table without a key is copied by an account that may not lock it, while it and others change', async () => {
+    const { url, source, counters, increment } = await sceneOf();
+    await counters('busy', 1);
+    await source.run(`create table bare (n int); insert into bare values (0);
+      create user unlocked identified by 'p'; grant select, replication slave, replication client on *.* to unlocked`);
+    const app = await capturing(url, { tables: 'bare', username: 'unlocked', password: 'p' });
+    let count = 1;
+    for (let step = 0; step < 40 || app.outputs.length === 0; step++) {
+      await increment('busy', 1, 1);
+      if (step % 8 === 0) await source.client.run({ sql: `insert into bare values (${count++})` });
+    }
+    await expect.poll(() => app.outputs.map((each) => each.json().after.n)).toEqual([...Array(count).keys()]);
+  });
 });

@@ -207,6 +207,36 @@ test('the slot and the publication end with the stage, its state or the stream, 
   await other.running();
 });
 
+test('a new --slot takes over from the old, and the slot at an earlier --url ends with the stream', async () => {
+  const { url, source, counters, increment, replica, replicaUrl } = await sceneOf();
+  await counters('t', 1);
+  const server = await startTestServer();
+  const stream = streamScene(server);
+  const slots = async () =>
+    (
+      await source.rows('select slot_name from pg_replication_slots where database = current_database()')
+    ).flat();
+  const copy = () => replica.rows('select n from t').then(String, () => '');
+  await stream.deploy(`cdc --url=${url} --slot=first | jdbc --url=${replicaUrl} --initialize=true`);
+  await expect.poll(copy).toBe('0');
+  await server.client.streams.undeploy(stream.name);
+  await increment('t', 1, 1);
+  // The same database under another name.
+  const alias = `${url}?application_name=other`;
+  await server.client.streams.deploy(stream.name, { 'app.cdc.slot': 'second', 'app.cdc.url': alias });
+  await expect.poll(copy).toBe('1');
+  await expect.poll(slots).toEqual(['second']);
+
+  await server.client.streams.undeploy(stream.name);
+  await server.client.streams.deploy(stream.name, { 'app.cdc.url': await rig.createDatabase() });
+  await expect
+    .poll(async () => JSON.stringify(await stream.info()))
+    .toContain('used to read the slot second');
+  expect(await slots()).toEqual(['second']);
+  await server.client.streams.destroy(stream.name);
+  await expect.poll(slots).toEqual([]);
+});
+
 test("a definition of Spring's debezium source runs, and a property that would change its events is refused", async () => {
   const { url, source, counters } = await sceneOf();
   await counters('t', 1);

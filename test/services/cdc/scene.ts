@@ -144,5 +144,5 @@ export async function sqlScene(rig: DatabaseRig, dialect: Dialect) {
     increment: (name, from, to) =>
       source.client.run({ sql: `update ${name} set n = n + 1 where id between ${from} and ${to}` }),
   };
-  return { ...scene, source, replica, replicaUrl };
+  return { ...scene, source, replica, replicaUrl, dialect };
 }

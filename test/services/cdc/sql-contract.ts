@@ -1,4 +1,5 @@
 // What holds for capture from every SQL database, beyond the common contract.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import jdbc from '../../../apps/sinks/jdbc.ts';
 import { SqlClient } from '../../../connectors/sql/index.ts';
@@ -117,6 +118,34 @@ export function sqlCaptureContract(sceneOf: () => ReturnType<typeof sqlScene>) {
         .filter((each) => each.includes('t1'))
         .at(-1),
     ).toContain('11');
+  });
+
+  test.each([
+    ['goes on where it was if the table has only grown', 'insert into bare values (-1, null)', 0],
+    ['starts again if a row that was sent has changed', 'delete from bare where n = 0', 1],
+  ])('the copy of a table without a key %s', async (_, change, truncations) => {
+    const { url, source, dialect } = await sceneOf();
+    const rows = Array.from({ length: 600 }, (__, n) => `(${n}, repeat('x', 9000))`);
+    await source.run(
+      `create table bare (n int, body text); ${dialect.identifyRows ?? ''} insert into bare values ${rows.join()}`,
+    );
+    const app = await capturing(url);
+    while (app.outputs.length === 0) await sleep(0);
+    app.pause(true);
+    await expect.poll(() => app.status().phase).toBe('paused');
+    expect(app.outputs.length).toBeLessThan(rows.length);
+    await source.run(change);
+    await app.restart();
+    const wanted = (await source.rows('select n from bare')).flat().map(Number).toSorted();
+    const sent = () => eventsOf(app).map(({ after }) => after?.n);
+    await expect
+      .poll(() =>
+        sent()
+          .slice(sent().lastIndexOf(undefined) + 1)
+          .toSorted(),
+      )
+      .toEqual(wanted);
+    expect(eventsOf(app).filter(({ op }) => op === 't')).toHaveLength(truncations);
   });
 
   test("a new column's default reaches a row whose earlier change is still to be read", async () => {
