@@ -62,7 +62,7 @@ function checkScale(number: string, { scale }: ColumnType, refuse: Refuse): void
 }
 
 const fitDecimal: Fit = (text, type, refuse) => {
-  if (NOT_FINITE.test(text) && type.name === 'numeric' && !type.storesDoubles) return text;
+  if (NOT_FINITE.test(text) && /^(numeric|decimal_text)$/.test(type.name) && !type.storesDoubles) return text;
   const number = numberIn(text, refuse);
   checkScale(number, type, refuse);
   return type.storesDoubles ? asIntegerOrDouble(number, refuse) : number;

@@ -15,3 +15,4 @@ export {
 export { datasourceOptions, datasourceSpringOptions } from './options.ts';
 export { type NamedStatement, namedStatement, placeholder } from './parameters.ts';
 export type { SqlKind } from './url.ts';
+export { UTC } from './zone.ts';

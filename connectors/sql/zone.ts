@@ -38,6 +38,7 @@ const STEP = 14 * DAY;
 
 const clamped = (instant: number) => Math.min(Math.max(instant, 0), LAST_SECOND);
 
+/** The zone whose offset is always zero. */
 export const UTC = new SessionZone(0);
 
 /** Samples the offset every two weeks, and then finds the second of each change by bisection. */

@@ -10,10 +10,12 @@ import {
   type SqlKind,
   type SqlValue,
   type Statement,
+  UTC,
   valueFitter,
 } from '../../../connectors/sql/index.ts';
+import { plainValue, refuseOtherKind } from './documents.ts';
 import { insertStatements } from './insert.ts';
-import { columnNamed, plainValue, type ReplicaTable } from './replica-table.ts';
+import { columnNamed, type ReplicaTable } from './replica-table.ts';
 import { type Conventions, valueConverter } from './values.ts';
 import type { Step } from './writer.ts';
 
@@ -38,8 +40,18 @@ interface Values {
 }
 
 /** A SQL database's JSON arrives as its text, which tells the document `null` from no value. */
-function converterOf(column: Column, conventions: Conventions): Convert {
+function converterOf(
+  column: Column,
+  { isManaged }: ReplicaTable,
+  isKey: boolean,
+  usual: Conventions,
+): Convert {
   const { element, kind, bits, storesDoubles } = column.type;
+  // An instant gets a column without a zone in MySQL. That holds UTC, unless the URL names a zone.
+  const holdsUtc = isManaged && kind === 'timestamp' && !usual.zone.isChosen;
+  const conventions = holdsUtc ? { ...usual, zone: { zone: UTC, isChosen: true } } : usual;
+  const isArray = ({ columns }: ChangeEvent) =>
+    columns?.some(([name, type]) => name === column.name && type.endsWith('[]'));
   const sameFloat = bits === 32 ? /^(real|float)$/ : /^double( precision)?$/;
   const isSameFloat = ({ columns }: ChangeEvent) =>
     columns?.some(([name, type]) => name === column.name && sameFloat.test(type));
@@ -51,7 +63,10 @@ function converterOf(column: Column, conventions: Conventions): Convert {
   const fit = valueFitter(column, conventions.zone);
   return (given, event) => {
     if (given === null) return null;
-    if (kind === 'json' && event.connector !== 'mongodb' && typeof given === 'string') return fit(given);
+    const isDocument = event.connector === 'mongodb';
+    if (isDocument && isManaged) refuseOtherKind(column, isKey, given, event);
+    // An array that no list can express arrives as PostgreSQL's text for it, which is no JSON.
+    if (kind === 'json' && !isDocument && typeof given === 'string' && !isArray(event)) return fit(given);
     if (kind === 'other' && given === '') return given;
     // Databases differ in the digits that they write for a float, and each reads them all back exactly.
     if (kind === 'float' && !storesDoubles && typeof given !== 'string' && isSameFloat(event))
@@ -213,10 +228,17 @@ export class ChangeStatements {
     });
     const columns = names.map((name) => columnNamed(table, name)!);
     if (columns.length === 0) throw new PermanentError('The row of the change event is empty.');
+    const twin = columns.findIndex((column, at) => columns.indexOf(column) < at);
+    if (twin >= 0)
+      throw new PermanentError(
+        `Both "${names[columns.indexOf(columns[twin]!)]}" and "${names[twin]}" would go to the column "${columns[twin]!.name}". Rename one of them.`,
+      );
     const keys = this.#key.map((name) => columns.indexOf(columnNamed(table, name)!));
     const version = columns.indexOf(this.#version!);
     const target = { ...table, columns, keys, version: version < 0 ? undefined : version, isReplica: true };
-    const converters = columns.map((column) => converterOf(column, this.#conventions));
+    const converters = columns.map((column, at) =>
+      converterOf(column, table, keys.includes(at), this.#conventions),
+    );
     const shape = {
       names,
       columns,

@@ -1,7 +1,7 @@
 // The type that a replica's column gets for a source's column. A declared type comes from a message, so only the
 // names in this table, and numbers, ever reach the SQL.
-import { Decimal } from '../../../sdk/index.ts';
 import type { SqlKind } from '../../../connectors/sql/index.ts';
+import type { ValueKind } from './documents.ts';
 
 /** The type in PostgreSQL, MySQL and SQLite. `()` stands for the declared limits, if there are any. */
 type Types = [postgres: string, mysql: string, sqlite: string];
@@ -10,6 +10,8 @@ const TEXT: Types = ['text', 'longtext', 'text'];
 const DOCUMENT: Types = ['jsonb', 'json', 'text'];
 const DOUBLE: Types = ['double precision', 'double', 'real'];
 const BIGINT: Types = ['bigint', 'bigint', 'integer'];
+/** MySQL's own timestamp ends in 2038. */
+const INSTANT: Types = ['timestamptz()', 'datetime(6)', 'timestamptz'];
 const BOOLEAN: Types = ['boolean', 'boolean', 'boolean'];
 
 const FROM_POSTGRES: [string, Types][] = [
@@ -26,9 +28,10 @@ const FROM_POSTGRES: [string, Types][] = [
   ['time without time zone', ['time()', 'time(6)', 'text']],
   ['time with time zone', ['timetz()', 'longtext', 'text']],
   ['timestamp without time zone', ['timestamp()', 'datetime(6)', 'timestamp']],
-  // MySQL's own timestamp ends in 2038.
-  ['timestamp with time zone', ['timestamptz()', 'datetime(6)', 'timestamptz']],
-  ['jsonb?', ['$', 'json', 'text']],
+  ['timestamp with time zone', INSTANT],
+  // MySQL's json would drop a repeated key, and respell numbers.
+  ['json', ['json', 'longtext', 'text']],
+  ['jsonb', DOCUMENT],
   ['uuid', ['uuid', 'char(36)', 'text']],
   ['bit|bit varying', ['$()', 'longtext', 'text']],
   [
@@ -89,12 +92,18 @@ export function typeForDeclared(declared: string, connector: string, kind: SqlKi
   return type.replace('$', name).replace('()', limits === '(0)' && /char/.test(type) ? '(1)' : limits);
 }
 
-/** For an event that declares no types. A later value may be any other number. */
-export function typeForValue(value: unknown, kind: SqlKind): string {
-  const isNumber = typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal;
-  if (isNumber) return ['numeric', 'decimal(65,30)', 'decimal_text'][PLACES[kind]]!;
-  return (typeof value === 'boolean' ? BOOLEAN : typeof value === 'object' ? DOCUMENT : TEXT)[PLACES[kind]]!;
-}
+/** A later value may be any other number. */
+const FOR_VALUES: Record<ValueKind, Types> = {
+  number: ['numeric', 'decimal(65,30)', 'decimal_text'],
+  boolean: BOOLEAN,
+  date: INSTANT,
+  document: DOCUMENT,
+  text: TEXT,
+};
+
+/** For an event that declares no types. */
+export const typeForValue = (value: ValueKind, kind: SqlKind) =>
+  FOR_VALUES[value][PLACES[kind]]!.replace('()', '');
 
 /** MySQL can index 3,072 bytes, which the key's text and bytes have to share. */
 export function mysqlKeyType(type: string, keyColumns: number): string {

@@ -1,5 +1,5 @@
 // Finds the table that change events go to. With --initialize, it creates that table, and adds and widens columns.
-import { DiagnosticError, isJsonObject } from '../../../sdk/index.ts';
+import { DiagnosticError } from '../../../sdk/index.ts';
 import type { ChangeEvent } from '../../../connectors/cdc/index.ts';
 import {
   type Column,
@@ -9,6 +9,7 @@ import {
   type Table,
 } from '../../../connectors/sql/index.ts';
 import { mysqlKeyType, typeForDeclared, typeForValue } from './column-types.ts';
+import { kindOfValue } from './documents.ts';
 import { checkUniqueKey, spellingsOf } from './table.ts';
 import { widen } from './widen.ts';
 
@@ -16,6 +17,8 @@ export interface ReplicaTable extends Table {
   hasOtherUniqueKey: boolean;
   /** The columns that the database computes itself. */
   generated: string[];
+  /** Whether the sink chooses the types of its columns. */
+  isManaged: boolean;
 }
 
 /** The quoted names that the event's table may have here. The first is the one to create. */
@@ -39,15 +42,6 @@ export const columnNamed = ({ columns }: Table, name: string): Column | undefine
   columns.find((column) => column.name === name) ??
   columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
 
-/** An ObjectId or a date of MongoDB, such as `{"$oid": "…"}`, is stored as its text. */
-export function plainValue(value: unknown, { connector }: ChangeEvent): unknown {
-  if (connector !== 'mongodb' || !isJsonObject(value)) return value;
-  const [name = '', other] = Object.keys(value);
-  return other === undefined && /^\$(oid|date|number)/.test(name) && typeof value[name] === 'string'
-    ? value[name]
-    : value;
-}
-
 /** The columns that the events need, each with an event that has it. */
 export function columnsOf(events: ChangeEvent[]): Map<string, ChangeEvent> {
   const needed = new Map<string, ChangeEvent>();
@@ -66,7 +60,7 @@ export function columnsOf(events: ChangeEvent[]): Map<string, ChangeEvent> {
 function typeOf(name: string, event: ChangeEvent, { kind }: SqlClient): string {
   const declared = event.columns?.find(([each]) => each === name)?.[1];
   if (declared !== undefined) return typeForDeclared(declared, event.connector, kind);
-  return typeForValue(plainValue(event.row[name], event), kind);
+  return typeForValue(kindOfValue(event.row[name], event), kind);
 }
 
 /** Keys that differ only in letter case or in spaces at the end must stay apart. */
@@ -145,6 +139,7 @@ export async function prepareTable(
   return {
     ...table,
     hasOtherUniqueKey,
+    isManaged: mayAlter,
     generated: await generatedColumns(client, table.name),
   } satisfies ReplicaTable;
 }

@@ -1,4 +1,5 @@
 // Every type of column, with values at its edges.
+import { BSON } from 'mongodb';
 import type { Dialect } from './scene.ts';
 
 export const POSTGRES: Dialect = {
@@ -145,3 +146,31 @@ export const MARIADB = mysql([
   ['inet4', "'10.0.0.0'"],
   ['datetime', "'0000-00-00 00:00:00'"],
 ]);
+
+export const BSON_VALUES = [
+  new BSON.Int32(5),
+  new BSON.Double(5),
+  new BSON.Double(-0),
+  new BSON.Double(2 ** 60),
+  new BSON.Double(1e300),
+  new BSON.Double(3e9),
+  0.1,
+  NaN,
+  BSON.Long.fromInt(5),
+  BSON.Long.fromString('3000000000'),
+  BSON.Long.fromString('-9223372036854775807'),
+  BSON.Decimal128.fromString('19.90'),
+  '\uFEFF"q" 😀',
+  true,
+  null,
+  new Date(1_790_000_000_123),
+  new Date(-1e14),
+  new BSON.ObjectId('65a1b2c3d4e5f60718293a4b'),
+  new BSON.Binary(Buffer.from([0, 255])),
+  new BSON.UUID('123e4567-e89b-12d3-a456-426614174000'),
+  new BSON.BSONRegExp('^a.c', 'ix'),
+  new BSON.Timestamp({ t: 7, i: 1 }),
+  new BSON.MinKey(),
+  new BSON.Code('1 + 1'),
+  [1, [new BSON.Double(2)], { z: null, a: {} }],
+];

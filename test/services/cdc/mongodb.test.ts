@@ -6,6 +6,7 @@ import type { Random } from '../../faults/soak/random.ts';
 import { reasons } from '../catalog/storage-support.ts';
 import { startMongodb } from '../rigs/mongodb.ts';
 import { captureContract, capturing, failureOf, untilEvents } from './contract.ts';
+import { BSON_VALUES as VALUES } from './dialects.ts';
 import { ROW_CHANGES, rowChange } from './row-changes.ts';
 import type { Scene } from './scene.ts';
 import { summaries } from './sql-contract.ts';
@@ -16,34 +17,6 @@ beforeAll(async () => {
   client = await MongoClient.connect(rig.uri, { serverSelectionTimeoutMS: 60_000 });
 });
 afterAll(() => client?.close().then(() => rig.stop()));
-
-const VALUES = [
-  new BSON.Int32(5),
-  new BSON.Double(5),
-  new BSON.Double(-0),
-  new BSON.Double(2 ** 60),
-  new BSON.Double(1e300),
-  new BSON.Double(3e9),
-  0.1,
-  NaN,
-  BSON.Long.fromInt(5),
-  BSON.Long.fromString('3000000000'),
-  BSON.Long.fromString('-9223372036854775807'),
-  BSON.Decimal128.fromString('19.90'),
-  '\uFEFF"q" 😀',
-  true,
-  null,
-  new Date(1_790_000_000_123),
-  new Date(-1e14),
-  new BSON.ObjectId('65a1b2c3d4e5f60718293a4b'),
-  new BSON.Binary(Buffer.from([0, 255])),
-  new BSON.UUID('123e4567-e89b-12d3-a456-426614174000'),
-  new BSON.BSONRegExp('^a.c', 'ix'),
-  new BSON.Timestamp({ t: 7, i: 1 }),
-  new BSON.MinKey(),
-  new BSON.Code('1 + 1'),
-  [1, [new BSON.Double(2)], { z: null, a: {} }],
-];
 
 /** An index sorts ids by their type first. */
 const idOf = (at: number) =>
