@@ -2,10 +2,14 @@
 // It is here and not in connectors/sql because the workflow parser, which also runs in a browser, needs it too.
 import { DiagnosticError, type Span } from '../core/diagnostic.ts';
 
-export type Dialect = 'duckdb' | 'postgres' | 'mysql' | 'sqlite';
+export type EngineDialect = 'duckdb' | 'spark';
+export type Dialect = EngineDialect | 'postgres' | 'mysql' | 'sqlite';
 
-export const dialectOf = (type: string): Dialect =>
-  type === 'postgres' || type === 'mysql' || type === 'sqlite' ? type : 'duckdb';
+export const isDatabase = (type: string) => type === 'postgres' || type === 'mysql' || type === 'sqlite';
+
+/** A database runs its own SQL, and the engine runs that of every other source and target. */
+export const dialectOf = (type: string, engine: EngineDialect = 'duckdb'): Dialect =>
+  isDatabase(type) ? type : engine;
 
 export interface Piece extends Span {
   kind: 'code' | 'comment' | 'quoted' | 'dollar';
@@ -13,6 +17,8 @@ export interface Piece extends Span {
   quote?: string;
   /** Whether a backslash escapes the next character. */
   backslashes?: boolean;
+  /** Spark's r'…', in which nothing can be escaped. */
+  isRaw?: boolean;
 }
 
 const STANDARD = /--|\/\*|(?<![\w$])[eE]'|['"]|(?<![\w$])\$(?:[a-zA-Z_]\w*)?\$(?!\{)|(?<![\w$])\$\$/g;
@@ -21,10 +27,17 @@ const OPENERS: Record<Dialect, RegExp> = {
   postgres: STANDARD,
   mysql: /--(?=\s|$)|#|\/\*|['"`]/g,
   sqlite: /--|\/\*|['"`[]/g,
+  spark: /--|\/\*|(?<!\w)[rR]['"]|['"`]/g,
 };
 
-function commentEnd(sql: string, from: number, nests: boolean): number {
-  const marks = nests ? /\/\*|\*\//g : /\*\//g;
+/** In Spark, a hint opens no comment within a comment. */
+const NESTED_COMMENTS: Partial<Record<Dialect, RegExp>> = {
+  duckdb: /\/\*|\*\//g,
+  postgres: /\/\*|\*\//g,
+  spark: /\/\*(?!\+)|\*\//g,
+};
+
+function commentEnd(sql: string, from: number, marks: RegExp): number {
   marks.lastIndex = from;
   for (let depth = 1, mark; (mark = marks.exec(sql));) {
     depth += mark[0] === '*/' ? -1 : 1;
@@ -51,18 +64,21 @@ function quotedEnd(sql: string, from: number, quote: string, backslashes: boolea
 function pieceAt(sql: string, start: number, opener: string, dialect: Dialect): Piece {
   const from = start + opener.length;
   if (opener === '--' || opener === '#') {
-    const lineEnd = OPENERS[dialect] === STANDARD ? /[\r\n]|$/g : /\n|$/g;
+    let lineEnd = OPENERS[dialect] === STANDARD ? /[\r\n]|$/g : /\n|$/g;
+    if (dialect === 'spark') lineEnd = /\r|(?<!\\)\n|$/g;
     lineEnd.lastIndex = from;
     return { kind: 'comment', start, end: lineEnd.exec(sql)!.index };
   }
   if (opener === '/*')
-    return { kind: 'comment', start, end: commentEnd(sql, from, OPENERS[dialect] === STANDARD) };
+    return { kind: 'comment', start, end: commentEnd(sql, from, NESTED_COMMENTS[dialect] ?? /\*\//g) };
   if (opener.startsWith('$')) {
     const close = sql.indexOf(opener, from);
     return { kind: 'dollar', start, end: close < 0 ? -1 : close + opener.length };
   }
   const quote = opener === '[' ? ']' : opener.at(-1)!;
-  const backslashes = opener.length === 2 || (dialect === 'mysql' && quote !== '`');
+  if (dialect === 'spark' && opener.length === 2)
+    return { kind: 'quoted', start, end: sql.indexOf(quote, from) + 1 || -1, quote, isRaw: true };
+  const backslashes = opener.length === 2 || (/mysql|spark/.test(dialect) && quote !== '`');
   return { kind: 'quoted', start, end: quotedEnd(sql, from, quote, backslashes), quote, backslashes };
 }
 
@@ -101,12 +117,16 @@ export function escapeQuoted(text: string, quote: string, backslashes = false): 
   return (backslashes ? text.replaceAll('\\', '\\\\') : text).replaceAll(quote, quote + quote);
 }
 
+/** Spark 4.0 drops a doubled quote. Line breaks are escaped so that its errors name the line of the file. */
+export const escapeForSpark = (text: string) => text.replace(/['\\]/g, '\\$&').replaceAll('\n', '\\n');
+
 export function literal(text: string | null, dialect: Dialect = 'duckdb'): string {
+  if (text !== null && dialect === 'spark') return `'${escapeForSpark(text)}'`;
   return text === null ? 'null' : `'${escapeQuoted(text, "'", dialect === 'mysql')}'`;
 }
 
 export function identifier(name: string, dialect: Dialect = 'duckdb'): string {
-  const quote = dialect === 'mysql' || dialect === 'sqlite' ? '`' : '"';
+  const quote = dialect === 'duckdb' || dialect === 'postgres' ? '"' : '`';
   return quote + escapeQuoted(name, quote) + quote;
 }
 
@@ -116,3 +136,6 @@ export const qualified = (name: string, dialect: Dialect = 'duckdb') =>
     .split('.')
     .map((part) => identifier(part, dialect))
     .join('.');
+
+/** Wraps a query as a subquery. The line break ends any comment on its last line. */
+export const nested = (query: string) => `(${query}\n)`;

@@ -6,7 +6,7 @@ import type { Endpoint } from '../dsl/workflow/step.ts';
 import { bindText } from '../dsl/workflow/variables.ts';
 import { entriesOf, misread, readYaml, textOf } from '../dsl/yaml.ts';
 import { parseSqlUrl, type SqlAddress } from '../connectors/sql/url.ts';
-import { readSmallText } from './files/text.ts';
+import { readSmallText } from './text.ts';
 import { problem } from './problem.ts';
 
 export const CONNECTIONS_FILE = 'connections.yaml';

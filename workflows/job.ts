@@ -2,7 +2,6 @@
 import { describeError, DiagnosticError } from '../core/diagnostic.ts';
 import type { Step } from '../dsl/workflow/step.ts';
 import { parseBound } from '../dsl/workflow/time.ts';
-import { Engine } from './engine.ts';
 import type { Job, StepRecord } from './log/records.ts';
 import type { LogWriter } from './log/writer.ts';
 import { problem } from './problem.ts';
@@ -177,13 +176,13 @@ class JobRun {
       await this.#steps(true).catch((second: unknown) => project.options.log.error(describeError(second)));
       throw error;
     }
-    await this.#session.acknowledge();
+    await this.#session.engine.local?.acknowledge();
   }
 }
 
 /** If the job fails, this logs the failure and then rejects. */
 export async function runJob(project: Project, log: LogWriter, job: Job, isFirst: boolean): Promise<void> {
-  const { workflow, options, directory } = project;
+  const { workflow, options } = project;
   const stop = new AbortController();
   const onStop = () => stop.abort(new Error('The run was stopped.'));
   if (options.signal?.aborted) onStop();
@@ -193,13 +192,12 @@ export async function runJob(project: Project, log: LogWriter, job: Job, isFirst
     setTimeout(() => stop.abort(new Error('The job ran into its timeout.')), workflow.timeoutMs);
   let session: Session | undefined;
   try {
-    const setting = {
-      timeZone: workflow.timeZone,
-      home: directory,
-      owner: `${log.location} ${workflow.name}`,
-    };
-    const engine = await Engine.open(options, setting, stop.signal);
-    session = new Session(project, engine, variablesOf(workflow, job, options.variables), stop.signal);
+    session = new Session(
+      project,
+      variablesOf(workflow, job, options.variables, project.dialect),
+      stop.signal,
+    );
+    await session.openEngine(`${log.location} ${workflow.name}`);
     await new JobRun(job, session, log, isFirst).run();
     await log.changeJob(job.jobId, { status: 'SUCCESS', endTime: now(), rangeEnd: job.rangeEnd });
   } catch (error) {

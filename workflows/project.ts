@@ -3,15 +3,15 @@ import { dirname, resolve } from 'node:path';
 import type { BrokerSettings } from '../binders/binder.ts';
 import { DiagnosticError, suggest } from '../core/diagnostic.ts';
 import { parseRecipients, parseWorkflow, type Workflow } from '../dsl/workflow/parse.ts';
-import { dialectOf } from '../dsl/sql.ts';
+import { type EngineDialect, isDatabase } from '../dsl/sql.ts';
 import type { Logger } from '../core/logger.ts';
 import { addressOf, type Connections, readConnections } from './connections.ts';
-import type { EngineLimits } from './engine.ts';
-import { readSmallText } from './files/text.ts';
+import type { EngineLimits } from './engines/engine.ts';
+import { readSmallText } from './text.ts';
 import { problem } from './problem.ts';
 import type { RangeOptions } from './ranges.ts';
 import { readRules, ruleKey, RULES_FILE, type Rules } from './rules.ts';
-import { UserModules } from './user-code.ts';
+import { UserModules } from './user-modules.ts';
 
 /** The options of a run. Most are those of `millrace workflow run`. */
 export interface RunOptions extends RangeOptions, EngineLimits {
@@ -36,6 +36,7 @@ export interface RunOptions extends RangeOptions, EngineLimits {
 
 export interface Project {
   workflow: Workflow;
+  dialect: EngineDialect;
   file: string;
   text: string;
   /** Where relative paths start. */
@@ -63,9 +64,10 @@ export const readRecipients = (file: string) => parseRecipients(readSmallText(re
 export function loadProject(options: RunOptions): Project {
   const file = resolve(options.file);
   const [text, directory] = [readSmallText(file), dirname(file)];
-  const workflow = parseWorkflow(text, options.file);
+  const dialect = 'duckdb';
+  const workflow = parseWorkflow(text, options.file, dialect);
   const connections = readConnections(directory, options.connectionsFile, options.connections);
-  const rules = readRules(directory, options.rulesFile);
+  const rules = readRules(directory, options.rulesFile, dialect);
   const place = { source: text, subject: options.file };
 
   const names = workflow.steps.map(({ name }) => name);
@@ -97,7 +99,7 @@ export function loadProject(options: RunOptions): Project {
         ...place,
       });
     }
-    for (const endpoint of [step.source, step.target].filter(({ type }) => dialectOf(type) !== 'duckdb')) {
+    for (const endpoint of [step.source, step.target].filter(({ type }) => isDatabase(type))) {
       try {
         if (!`${endpoint.settings.connectionName}${endpoint.settings.dbName}`.includes('${'))
           addressOf(endpoint, connections);
@@ -107,5 +109,15 @@ export function loadProject(options: RunOptions): Project {
       }
     }
   }
-  return { workflow, file, text, directory, connections, rules, modules: new UserModules(), options };
+  return {
+    workflow,
+    dialect,
+    file,
+    text,
+    directory,
+    connections,
+    rules,
+    modules: new UserModules(),
+    options,
+  };
 }

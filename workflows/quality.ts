@@ -1,13 +1,12 @@
 // Applies a step's rules. Every row is either passed on, or stored with the reason why it was not.
-import { identifier, literal, piecesOf } from '../dsl/sql.ts';
+import { type Dialect, identifier, literal, nested, piecesOf } from '../dsl/sql.ts';
 import type { Quality } from '../dsl/workflow/step.ts';
 import type { QualityRule } from '../sdk/workflow.ts';
 import { type Column, findColumn, nameList } from './columns.ts';
-import { type Engine, nested, rowAsJson } from './engine.ts';
+import type { Engine } from './engines/engine.ts';
 import type { Finding } from './log/records.ts';
 import { type Rule, ruleKey, type Rules } from './rules.ts';
-import { readSpool, writeSpool } from './spool.ts';
-import { rowBatches, type UserModules } from './user-code.ts';
+import type { UserModules } from './user-modules.ts';
 
 export interface Checked {
   /** The rows that pass. */
@@ -17,6 +16,8 @@ export interface Checked {
   rejectedCount: number;
   /** Each row's id, reasons and JSON. */
   rejected: string;
+  /** How many of them the log gets from an engine that is not local. */
+  sampleSize: number;
 }
 
 interface Checker {
@@ -29,10 +30,10 @@ interface Checker {
 const ROW = 'millrace_row';
 const SUPERSEDED = { rule: 'superseded', level: 'warn', flag: 'millrace_superseded' } as const;
 
-function withColumn(rule: string, column: string): string {
-  const pieces = piecesOf(rule, 'duckdb').map(({ kind, start, end }) =>
+function withColumn(rule: string, column: string, dialect: Dialect): string {
+  const pieces = piecesOf(rule, dialect).map(({ kind, start, end }) =>
     kind === 'code'
-      ? rule.slice(start, end).replace(/\$column\b/g, () => identifier(column))
+      ? rule.slice(start, end).replace(/\$column\b/g, () => identifier(column, dialect))
       : rule.slice(start, end),
   );
   return pieces.join('');
@@ -46,27 +47,17 @@ async function byUserCode(
 ) {
   const [file = '', name] = rule.slice('UDR.'.length).split('#');
   const isBad = await modules.function<QualityRule>(directory, file, name);
-  async function* badRows() {
-    for await (const batch of rowBatches(engine, rows)) {
-      const bad: [string][] = [];
-      for (const { [ROW]: number, ...row } of batch) {
-        const verdict = isBad(row[column.name], row);
-        if (verdict instanceof Promise ? await verdict : verdict) bad.push([String(number)]);
-      }
-      yield bad;
-    }
-  }
-  const path = engine.scratchFile();
-  await writeSpool(path, badRows());
-  return `${ROW} in (${readSpool(path, [{ name: 'number', type: 'BIGINT' }])})`;
+  return `${ROW} in (${await engine.local!.findBadRows(rows, column.name, ROW, isBad)})`;
 }
 
 export async function checkQuality(query: string, quality: Quality, checker: Checker): Promise<Checked> {
   const { engine } = checker;
+  const { dialect } = engine;
+  const quoted = ({ name }: Column) => identifier(name, dialect);
   const columns = await engine.columnsOf(query);
   const find = (name: string) => findColumn(columns, name, 'the rows, which the options of the source name');
   const idColumns = quality.idColumns.map(find);
-  const rows = await engine.keep(`select row_number() over () as ${ROW}, * from ${nested(query)}`);
+  const rows = await engine.keep(`select ${engine.rowNumber} as ${ROW}, * from ${nested(query)}`);
 
   const checks: (Pick<Finding, 'column' | 'rule' | 'level'> & { flag: string })[] = [];
   const flags = ['*'];
@@ -75,7 +66,7 @@ export async function checkQuality(query: string, quality: Quality, checker: Che
     const isCode = rule.rule.startsWith('UDR.');
     const condition = isCode
       ? await byUserCode(rule, column, rows, checker)
-      : checker.bind(withColumn(rule.rule, column.name));
+      : checker.bind(withColumn(rule.rule, column.name, dialect));
     flags.push(`coalesce(${nested(condition)}, false) as millrace_bad${at}`);
     checks.push({ column: column.name, rule: rule.name, level: rule.level, flag: `millrace_bad${at}` });
   }
@@ -84,20 +75,20 @@ export async function checkQuality(query: string, quality: Quality, checker: Che
   let flagged = `select ${flags.join(', ')} from ${nested(rows)}`;
   if (quality.sortColumns.length > 0) {
     const order = quality.sortColumns.map(
-      (name) => `${identifier(find(name).name)} ${quality.desc ? 'desc' : 'asc'} nulls last`,
+      (name) => `${quoted(find(name))} ${quality.desc ? 'desc' : 'asc'} nulls last`,
     );
-    const rank = `row_number() over (partition by ${nameList(idColumns)}, ${anyOf(rejecting)} order by ${order.join(', ')}, ${ROW} desc)`;
-    const hasId = idColumns.map(({ name }) => `${identifier(name)} is not null`).join(' and ');
+    const rank = `row_number() over (partition by ${nameList(idColumns, dialect)}, ${anyOf(rejecting)} order by ${order.join(', ')}, ${ROW} desc)`;
+    const hasId = idColumns.map((column) => `${quoted(column)} is not null`).join(' and ');
     flagged = `select *, ${hasId} and not ${anyOf(rejecting)} and ${rank} > 1 as ${SUPERSEDED.flag} from ${nested(flagged)}`;
     const superseded = { ...SUPERSEDED, column: idColumns.map(({ name }) => name).join(', ') };
     checks.push(superseded);
     rejecting.push(superseded);
   }
-  flagged = await engine.keep(flagged);
+  flagged = `from ${nested(await engine.keep(flagged))}`;
 
-  const id = `nullif(concat_ws(',', ${nameList(idColumns)}), '')`;
+  const id = `nullif(concat_ws(',', ${idColumns.map((column) => `${quoted(column)}::string`).join(', ')}), '')`;
   const counts = ['true', anyOf(rejecting), ...checks.map(({ flag }) => flag)].map(
-    (flag) => `count(*) filter (${flag})`,
+    (flag) => `count(*) filter (where ${flag})`,
   );
   const [total = 0, rejectedCount = 0, ...found] = (
     await engine.rows(`select ${counts.join(', ')} ${flagged}`)
@@ -111,14 +102,15 @@ export async function checkQuality(query: string, quality: Quality, checker: Che
     findings.push({ ...check, count: found[at], ids: ids.flat() });
   }
   const reasons = rejecting.map(
-    ({ flag, column, rule }) => `case when ${flag} then ${literal(`${column}: ${rule}`)} end`,
+    ({ flag, column, rule }) => `case when ${flag} then ${literal(`${column}: ${rule}`, dialect)} end`,
   );
-  const json = rowAsJson(columns);
+  const json = engine.asJson(columns);
   return {
-    query: `select ${nameList(columns)} ${flagged} where not ${anyOf(rejecting)} order by ${ROW}`,
+    query: `select ${nameList(columns, dialect)} ${flagged} where not ${anyOf(rejecting)} order by ${ROW}`,
     total,
     findings,
     rejectedCount,
+    sampleSize: quality.topN,
     rejected: `select ${id} as row_id, concat_ws('; ', ${['null', ...reasons].join(', ')}) as reasons, ${json} as row_json, ${ROW} as row_no ${flagged} where ${anyOf(rejecting)}`,
   };
 }

@@ -2,8 +2,9 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { suggest } from '../core/diagnostic.ts';
+import type { EngineDialect } from '../dsl/sql.ts';
 import { entriesOf, misread, readYaml, textOf, type YamlNode } from '../dsl/yaml.ts';
-import { readSmallText } from './files/text.ts';
+import { readSmallText } from './text.ts';
 
 export const RULES_FILE = 'quality-check.yaml';
 
@@ -18,12 +19,17 @@ export interface Rule {
 
 export type Rules = Map<string, Rule>;
 
-const SHIPPED: [string, Rule['level'], string][] = [
+const IS_BLANK: Record<EngineDialect, string> = {
+  duckdb: String.raw`regexp_full_match($column::string, '[\s\pZ]*')`,
+  spark: String.raw`regexp_like($column::string, r'^[\s\pZ]*\z')`,
+};
+
+const shipped = (dialect: EngineDialect): [string, Rule['level'], string][] => [
   ['null check', 'error', '$column is null'],
-  ['power null check', 'error', "$column is null or lower(trim($column::varchar)) = 'null'"],
-  ['empty check', 'error', String.raw`regexp_full_match($column::varchar, '[\s\pZ]*')`],
+  ['power null check', 'error', "$column is null or lower(trim($column::string)) = 'null'"],
+  ['empty check', 'error', IS_BLANK[dialect]],
   ['duplicated check', 'warn', '$column is not null and count(*) over (partition by $column) > 1'],
-  ['mismatch dim check', 'warn', "$column::varchar = '-1'"],
+  ['mismatch dim check', 'warn', "$column::string = '-1'"],
 ];
 const FIELDS = ['dataCheckType', 'rule', 'errorType'];
 
@@ -48,7 +54,7 @@ function ruleOf(node: YamlNode, directory: string): Rule {
 }
 
 /** By `ruleKey`. A file's rule replaces a shipped one of its name. */
-export function readRules(directory: string, file?: string): Rules {
+export function readRules(directory: string, file?: string, dialect: EngineDialect = 'duckdb'): Rules {
   const own: Rules = new Map();
   const path = file ? resolve(file) : join(directory, RULES_FILE);
   for (const root of file || existsSync(path) ? readYaml(readSmallText(path), path) : []) {
@@ -66,7 +72,7 @@ export function readRules(directory: string, file?: string): Rules {
     }
   }
   return new Map([
-    ...SHIPPED.map(([name, level, rule]) => [name, { name, level, rule, directory }] as const),
+    ...shipped(dialect).map(([name, level, rule]) => [name, { name, level, rule, directory }] as const),
     ...own,
   ]);
 }

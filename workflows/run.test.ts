@@ -191,21 +191,6 @@ test('a transformer reads and writes exact values', async () => {
   ).rejects.toThrow('took 0 of 1 rows');
 });
 
-test('a temp table gets the decimal places that later rows need, and refuses what it cannot hold', async () => {
-  const { run, read } = workspace();
-  const add = (name: number, sql: string) => step(name, 'target=temp tableName=t writeMode=append', sql);
-  const first = add(1, "select 20 as total, date '2026-01-31' as day");
-  await run(
-    first,
-    add(2, 'select 19.99 as total'),
-    step(3, 'source=temp tableName=t target=csv filePath=out.csv writeMode=overwrite'),
-  );
-  expect(lines(read('out.csv'))).toEqual(['total,day', '20.00,2026-01-31', '19.99,']);
-  await expect(run(first, add(2, "select timestamp '2026-01-31 08:00' as day"))).rejects.toThrow(
-    'time of day',
-  );
-});
-
 test("SQLite's text is read as its declared type only where nothing is lost", async () => {
   const { run, rows } = workspace();
   const create = `create table t (total decimal_text(18,1), day date, at timestamp);

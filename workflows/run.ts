@@ -134,7 +134,8 @@ export async function previewWorkflow(options: RunOptions) {
   const { workflow } = project;
   const { ranges, rest } = await readLog(options.logUrl, (log) => planRanges(workflow, log, options));
   const variables =
-    ranges[0] && variablesOf(workflow, { ...jobFor(project, ranges[0]), jobId: 0 }, options.variables);
+    ranges[0] &&
+    variablesOf(workflow, { ...jobFor(project, ranges[0]), jobId: 0 }, options.variables, project.dialect);
   if (variables) variables.leavesUnknown = true;
   const steps = variables ? workflow.steps.map((step) => previewOf(step, project, variables)) : [];
   const span = describeRange({

@@ -1,31 +1,38 @@
-// What the steps of one job share: DuckDB, the variables, and the connections that they have opened.
+// What the steps of one job share: the engine, the variables, and the connections that they have opened.
 import type { Endpoint } from '../dsl/workflow/step.ts';
 import { describeError, DiagnosticError } from '../core/diagnostic.ts';
 import { describeSqlAddress } from '../connectors/sql/url.ts';
 import { addressOf } from './connections.ts';
 import type { WorkflowDatabase } from './databases/database.ts';
 import { openDatabase } from './databases/open.ts';
-import type { Engine } from './engine.ts';
+import { openDuckDb } from './engines/duckdb/engine.ts';
+import type { Engine } from './engines/engine.ts';
 import type { Project } from './project.ts';
-import { Streams } from './streams.ts';
-import type { TransformerCall } from './user-code.ts';
 import type { Variables } from './variables.ts';
 
 export class Session {
   readonly project: Project;
-  readonly engine: Engine;
   readonly variables: Variables;
   readonly signal: AbortSignal;
   readonly #databases = new Map<string, WorkflowDatabase>();
   readonly #disconnect = () => void this.disconnect();
-  #streams: Streams | undefined;
+  #engine: Engine | undefined;
 
-  constructor(project: Project, engine: Engine, variables: Variables, signal: AbortSignal) {
+  constructor(project: Project, variables: Variables, signal: AbortSignal) {
     this.project = project;
-    this.engine = engine;
     this.variables = variables;
     this.signal = signal;
     signal.addEventListener('abort', this.#disconnect);
+  }
+
+  /** `owner` identifies the workflow, which has one engine open at a time. */
+  async openEngine(owner: string): Promise<void> {
+    const { project, signal } = this;
+    this.#engine = await openDuckDb({ project, owner, signal, database: this.database.bind(this) });
+  }
+
+  get engine(): Engine {
+    return this.#engine!;
   }
 
   async database(endpoint: Endpoint, isSource = false): Promise<WorkflowDatabase> {
@@ -44,37 +51,19 @@ export class Session {
     return this.#databases.get(key)!;
   }
 
-  async streams(): Promise<Streams> {
-    const { options, workflow } = this.project;
-    return (this.#streams ??= await Streams.open(options.broker, workflow.name, options.log));
-  }
-
-  transformer(endpoint: Endpoint, variables: Variables): TransformerCall {
-    const { modules, directory, options } = this.project;
-    return {
-      engine: this.engine,
-      modules,
-      directory,
-      endpoint,
-      context: { variables: variables.all, log: options.log, signal: this.signal },
-    };
-  }
-
-  async acknowledge(): Promise<void> {
-    await this.#streams?.acknowledge();
-  }
-
   /** Closes the connections, which rolls back open transactions. A later step connects again. */
   async disconnect(): Promise<void> {
-    const opened = [...this.#databases.values(), this.#streams];
+    const opened = [...this.#databases.values()];
     this.#databases.clear();
-    this.#streams = undefined;
-    await Promise.allSettled(opened.map(async (connection) => connection?.close()));
+    await Promise.allSettled([
+      ...opened.map((database) => database.close()),
+      this.#engine?.local?.disconnect(),
+    ]);
   }
 
   async close(): Promise<void> {
     this.signal.removeEventListener('abort', this.#disconnect);
     await this.disconnect();
-    await this.engine.close();
+    await this.#engine?.close();
   }
 }

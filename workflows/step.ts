@@ -1,17 +1,16 @@
 // Runs one step, from its condition to its target.
+import { nested } from '../dsl/sql.ts';
 import { isKeyed } from '../dsl/workflow/keys.ts';
 import type { Step } from '../dsl/workflow/step.ts';
-import { nested } from './engine.ts';
-import { isUntidyCsv } from './files/csv.ts';
-import { isMisledBySample } from './files/typing.ts';
+import type { BeforeCommit, ReadState } from './engines/engine.ts';
 import type { Job, StepRecord } from './log/records.ts';
 import type { LogWriter } from './log/writer.ts';
 import { problem } from './problem.ts';
 import { checkQuality } from './quality.ts';
 import { needsReceipt } from './resume.ts';
 import type { Session } from './session.ts';
-import { type Progress, readSource } from './sources.ts';
-import { type BeforeCommit, execute, hasCommit, prepareReceipt, writeTarget } from './targets.ts';
+import { readSource } from './sources.ts';
+import { execute, hasCommit, prepareReceipt, writeTarget } from './targets.ts';
 
 export interface StepRun {
   step: Step;
@@ -28,13 +27,13 @@ export async function isConditionTrue(condition: string, { engine, variables }: 
 
 async function transfer(
   run: StepRun,
-  progress: Progress,
+  state: ReadState,
   beforeCommit: BeforeCommit,
 ): Promise<{ endsJob: boolean }> {
   const { step, session, record } = run;
   const { engine, project, variables } = session;
   const { tableName, filePath } = step.target.settings;
-  let query = await readSource(step, session, progress);
+  let query = await readSource(step, session, state);
   if (query && step.skipFollowStepWhenEmpty) query = await engine.keep(query);
   if (!query && !step.skipFollowStepWhenEmpty && step.writeMode === 'overwrite' && (tableName ?? filePath)) {
     const remedy = 'Set skipFollowStepWhenEmpty=true, or declare the columns of the source with schema.';
@@ -46,7 +45,7 @@ async function transfer(
   }
   if (!query || (step.skipFollowStepWhenEmpty && (await engine.count(query)) === 0)) {
     Object.assign(record, { sourceCount: 0, targetCount: 0 });
-    progress.notes.push(
+    state.notes.push(
       step.skipFollowStepWhenEmpty
         ? 'No rows, so the job ends here.'
         : 'No rows and no columns, so the target is left as it is.',
@@ -83,11 +82,11 @@ export async function runStep(run: StepRun): Promise<{ endsJob: boolean }> {
   if (needsReceipt(step, job)) await prepareReceipt(step, session);
   const proofs: Promise<boolean>[] = [];
   const isProven = async () => (await Promise.all(proofs)).every(Boolean);
-  const progress: Progress = { thorough: false, notes: [] };
+  const state: ReadState = { thorough: false, notes: [] };
   // A fast read of a file may rest on an assumption that is verified meanwhile. That is safe only for a target whose
   // rows stay invisible until the commit, which waits for the verification.
   if (hasCommit(step) && !step.quality && !step.skipFollowStepWhenEmpty)
-    progress.assume = (proof) => proofs.push(proof.catch(() => false));
+    state.assume = (proof) => proofs.push(proof.catch(() => false));
   const beforeCommit: BeforeCommit = async (targetCount, takeReceipt) => {
     if (!(await isProven())) throw new Error('The source is not what its first rows promised.');
     session.signal.throwIfAborted();
@@ -97,20 +96,18 @@ export async function runStep(run: StepRun): Promise<{ endsJob: boolean }> {
   };
   for (;;) {
     try {
-      if (step.writeMode !== 'execute') return await transfer(run, progress, beforeCommit);
+      if (step.writeMode !== 'execute') return await transfer(run, state, beforeCommit);
       record.targetCount = await execute(step, session, beforeCommit);
       return { endsJob: false };
     } catch (error) {
       const wasMisled = !(await isProven());
       session.signal.throwIfAborted();
-      if (wasMisled) progress.assume = undefined;
-      else if (!progress.untidy && step.source.type === 'csv' && isUntidyCsv(error)) progress.untidy = true;
-      else if (!progress.thorough && isMisledBySample(error)) progress.thorough = true;
-      else throw error;
+      if (wasMisled) state.assume = undefined;
+      else if (!session.engine.local?.canReadAgain(error, step.source, state)) throw error;
       proofs.length = 0;
       Object.assign(record, { sourceCount: null, rejectedCount: 0 });
     } finally {
-      record.note = progress.notes.splice(0).join(' ') || null;
+      record.note = state.notes.splice(0).join(' ') || null;
       await session.engine.sweep();
     }
   }

@@ -1,66 +1,48 @@
 // Writes a step's rows to its target, or runs its statements there.
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { dialectOf, identifier } from '../dsl/sql.ts';
+import { isDatabase } from '../dsl/sql.ts';
 import type { Endpoint, Step } from '../dsl/workflow/step.ts';
-import { inTransaction } from './databases/database.ts';
-import { tempTables } from './databases/temp.ts';
-import { writeTable } from './databases/write.ts';
-import { type Engine, nested } from './engine.ts';
-import { writeFile } from './files/write.ts';
+import { inTransaction, withReceipt } from './databases/database.ts';
+import type { BeforeCommit, Engine } from './engines/engine.ts';
 import type { Session } from './session.ts';
 import { iterationsOf, rowsAsVariables } from './sources.ts';
 import { killable } from './stopping.ts';
-import { callWriter } from './user-code.ts';
-
-/**
- * Called just before a write commits. It stores the receipt in the log, which fails if the run has lost its lock on
- * the workflow, and so stops the commit.
- */
-export type BeforeCommit = (count: number, takeReceipt?: () => Promise<string>) => Promise<void>;
 
 const CONSOLE_ROWS = 100;
 const INSIDE_JOB = new Set(['temp', 'variables', 'console', 'error', 'do_nothing']);
 
 export const writesOutside = ({ target }: Step) => !INSIDE_JOB.has(target.type);
 
-const isDatabase = ({ type }: Endpoint) => dialectOf(type) !== 'duckdb';
-
 /** Whether the step's write stays invisible until after `BeforeCommit`. */
-export const hasCommit = ({ target }: Step) => isDatabase(target) || target.settings.filePath !== undefined;
+export const hasCommit = ({ target }: Step) =>
+  isDatabase(target.type) || target.settings.filePath !== undefined;
 
 const targetOf = ({ target }: Step, { variables }: Session) => variables.endpoint(target);
 
 export async function prepareReceipt(step: Step, session: Session): Promise<void> {
-  if (isDatabase(step.target)) await (await session.database(targetOf(step, session))).prepareReceipt?.();
-}
-
-async function tableStore(step: Step, session: Session, beforeCommit: BeforeCommit) {
-  if (step.target.type === 'temp') return { store: tempTables(session.engine), beforeCommit: async () => {} };
-  const target = targetOf(step, session);
-  const store = await session.database(target);
-  // The receipt stores its connection's name, since the run that reads it has not yet set the variables that chose it.
-  const { connectionName, dbName } = target.settings;
-  const receipt = async () => JSON.stringify({ connectionName, dbName, token: await store.receipt() });
-  return { store, beforeCommit: (count: number) => beforeCommit(count, receipt) };
+  if (isDatabase(step.target.type))
+    await (await session.database(targetOf(step, session))).prepareReceipt?.();
 }
 
 export async function wasCommitted({ target }: Step, receipt: string, session: Session): Promise<boolean> {
-  if (!isDatabase(target)) return !existsSync(receipt);
+  if (!isDatabase(target.type)) return session.engine.wasCommitted(target, receipt);
   const { token, ...settings } = JSON.parse(receipt) as Endpoint['settings'];
   return (await session.database({ ...target, settings })).wasCommitted(token!);
 }
 
-export async function execute(step: Step, session: Session, logged: BeforeCommit): Promise<number> {
-  const iterations = await iterationsOf(step, session);
-  const { store, beforeCommit } = await tableStore(step, session, logged);
-  return inTransaction(store, async () => {
+export async function execute(step: Step, session: Session, beforeCommit: BeforeCommit): Promise<number> {
+  const scripts = (await iterationsOf(step, session)).map((variables) =>
+    variables.sql(step.sql, step.dialect),
+  );
+  const target = targetOf(step, session);
+  if (!isDatabase(target.type)) return session.engine.execute(step, scripts, beforeCommit);
+  const database = await session.database(target);
+  return inTransaction(database, async () => {
     let count = 0;
-    for (const variables of iterations) {
-      const run = () => store.execute(variables.sql(step.sql, step.dialect));
+    for (const script of scripts) {
+      const run = () => database.execute(script);
       count += await (step.dialect === 'sqlite' ? killable(run, session.signal) : run());
     }
-    await beforeCommit(count);
+    await withReceipt(beforeCommit, database, target)(count);
     return count;
   });
 }
@@ -101,37 +83,15 @@ async function writeInside(
   return count;
 }
 
-export async function writeTarget(
+export function writeTarget(
   step: Step,
   query: string,
   session: Session,
-  logged: BeforeCommit,
+  beforeCommit: BeforeCommit,
 ): Promise<number> {
-  const { engine } = session;
+  const { engine, variables } = session;
   const target = targetOf(step, session);
-  const { type, settings } = target;
-  const mode = step.writeMode;
-  if (type === 'temp' && mode === 'overwrite' && !settings.replaceWhere) {
-    return engine.run(
-      `create or replace table ${identifier(settings.tableName!)} as select * from ${nested(query)}`,
-    );
-  }
-  if (settings.tableName) {
-    const { store, beforeCommit } = await tableStore(step, session, logged);
-    const { hasTimeZone, timeZone } = session.project.workflow;
-    return writeTable(store, engine, {
-      mode,
-      settings,
-      query,
-      beforeCommit,
-      ...(hasTimeZone && { timeZone }),
-    });
-  }
-  if (settings.filePath) {
-    const path = resolve(session.project.directory, settings.filePath);
-    return writeFile({ target, path, append: mode === 'append', query, beforeCommit: logged }, engine);
-  }
-  if (type === 'stream') return (await session.streams()).write(settings, query, engine);
-  if (type === 'transformation') return callWriter(session.transformer(target, session.variables), query);
-  return writeInside(target, query, session);
+  return writesOutside(step) || target.type === 'temp'
+    ? engine.write({ target, mode: step.writeMode, query, variables, beforeCommit })
+    : writeInside(target, query, session);
 }

@@ -1,5 +1,5 @@
 import type { Workflow } from '../dsl/workflow/parse.ts';
-import { type Dialect, dialectOf } from '../dsl/sql.ts';
+import { type Dialect, dialectOf, type EngineDialect } from '../dsl/sql.ts';
 import type { Endpoint } from '../dsl/workflow/step.ts';
 import { bindSql, bindText, type LookUp, unknownVariable, unsafeValue } from '../dsl/workflow/variables.ts';
 import type { Job } from './log/records.ts';
@@ -11,6 +11,11 @@ export class Variables {
   readonly #values = new Map<string, { name: string; value: string | null; isData: boolean }>();
   /** Leaves an unknown variable in the text. This is for a dry run, in which steps set no variables. */
   leavesUnknown = false;
+  readonly #engine: EngineDialect;
+
+  constructor(engine: EngineDialect) {
+    this.#engine = engine;
+  }
 
   set(values: Values, isData = true): this {
     for (const [name, value] of values) this.#values.set(name.toLowerCase(), { name, value, isData });
@@ -22,7 +27,7 @@ export class Variables {
   }
 
   with(values: Values): Variables {
-    const copy = new Variables();
+    const copy = new Variables(this.#engine);
     for (const [key, entry] of this.#values) copy.#values.set(key, entry);
     return copy.set(values);
   }
@@ -37,7 +42,7 @@ export class Variables {
     return value;
   };
 
-  sql(text: string, dialect: Dialect = 'duckdb'): string {
+  sql(text: string, dialect: Dialect = this.#engine): string {
     return bindSql(text, dialect, this.#lookUp);
   }
 
@@ -51,7 +56,7 @@ export class Variables {
 
   endpoint({ type, settings, args }: Endpoint): Endpoint {
     const bound = Object.entries(settings).map(([key, text = '']) => {
-      if (key === 'replaceWhere') return [key, this.sql(text, dialectOf(type))];
+      if (key === 'replaceWhere') return [key, this.sql(text, dialectOf(type, this.#engine))];
       return [
         key,
         key === 'schema'
@@ -64,10 +69,15 @@ export class Variables {
   }
 }
 
-export function variablesOf(workflow: Workflow, job: Job, given: Record<string, string> = {}): Variables {
+export function variablesOf(
+  workflow: Workflow,
+  job: Job,
+  given: Record<string, string> | undefined,
+  engine: EngineDialect,
+): Variables {
   const { rangeStart, rangeEnd } = job;
   const values = new Map<string, string>([
-    ...Object.entries(given),
+    ...Object.entries(given ?? {}),
     ['JOB_ID', String(job.jobId)],
     ['JOB_NAME', job.name],
     ['WORKFLOW_NAME', workflow.name],
@@ -77,5 +87,5 @@ export function variablesOf(workflow: Workflow, job: Job, given: Record<string, 
   const parts = rangeStart?.includes(':') ? rangeStart.split(/\D/) : [];
   for (const [at, part] of parts.slice(0, 5).entries())
     values.set(['YEAR', 'MONTH', 'DAY', 'HOUR', 'MINUTE'][at]!, part);
-  return new Variables().set(values, false);
+  return new Variables(engine).set(values, false);
 }

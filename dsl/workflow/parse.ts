@@ -1,4 +1,5 @@
 import { DiagnosticError } from '../../core/diagnostic.ts';
+import type { EngineDialect } from '../sql.ts';
 import { type Block, blocksOf, mistake, type Setting } from './blocks.ts';
 import { byKey, choiceOf, listOf, valueOf, valuesOf } from './keys.ts';
 import { isNotify, type Recipients, recipientsOf } from './notify.ts';
@@ -105,13 +106,13 @@ function headerOf({ settings, sql, sqlStart }: Block): Omit<Workflow, 'steps'> {
   };
 }
 
-function workflowOf(text: string): Workflow {
+function workflowOf(text: string, engine: EngineDialect): Workflow {
   const [header, ...blocks] = blocksOf(text);
   const top = header?.settings[0].keySpan ?? { start: 0, end: 0 };
   if (header?.settings[0].key.toLowerCase() !== 'workflow') {
     throw mistake(top, 'The file does not start with a header.', 'Start it with "-- workflow=NAME".');
   }
-  const workflow = { ...headerOf(header), steps: blocks.map(stepOf) };
+  const workflow = { ...headerOf(header), steps: blocks.map((block) => stepOf(block, engine)) };
   const { steps, logDrivenType } = workflow;
   if (steps.every((step) => step.onError))
     throw mistake(top, 'The workflow has no steps.', 'Start one with "-- step=1".');
@@ -148,7 +149,8 @@ function inFile<Result>(text: string, subject: string | undefined, parse: () => 
 }
 
 /**
- * Parses a SQL workflow file, or throws a `DiagnosticError`. `subject` names the file in errors.
+ * Parses a SQL workflow file, or throws a `DiagnosticError`. `subject` names the file in errors, and `engine`
+ * says by whose rules the SQL quotes text.
  *
  * @example
  * ```ts
@@ -159,8 +161,8 @@ function inFile<Result>(text: string, subject: string | undefined, parse: () => 
  * console.log(steps.length);
  * ```
  */
-export const parseWorkflow = (text: string, subject?: string) =>
-  inFile(text, subject, () => workflowOf(text));
+export const parseWorkflow = (text: string, subject?: string, engine: EngineDialect = 'duckdb') =>
+  inFile(text, subject, () => workflowOf(text, engine));
 
 /** Reads only the `notify` blocks, so that their recipients hear of a mistake in a step too. */
 export function parseRecipients(text: string, subject?: string): Recipients {

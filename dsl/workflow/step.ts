@@ -13,7 +13,7 @@ import {
   WRITE_MODES,
   type WriteMode,
 } from './keys.ts';
-import { type Dialect, dialectOf, statementsOf } from '../sql.ts';
+import { type Dialect, dialectOf, type EngineDialect, statementsOf } from '../sql.ts';
 
 export interface Endpoint {
   type: EndpointType;
@@ -44,6 +44,8 @@ export interface Step {
   skipFollowStepWhenEmpty: boolean;
   /** Without its final semicolon. Empty when the step takes the whole source. */
   sql: string;
+  /** Where the SQL's first line starts in the file. */
+  sqlStart: number;
   /** The dialect of the database that runs the SQL. */
   dialect: Dialect;
 }
@@ -170,7 +172,7 @@ function checkExecute(step: Step, found: Map<string, Setting>): void {
   throw mistake(found.get('source')!.valueSpan, message, 'Remove the source.');
 }
 
-export function stepOf({ settings, sql, sqlStart }: Block): Step {
+export function stepOf({ settings, sql, sqlStart }: Block, engine: EngineDialect): Step {
   const name = valueOf(settings[0], 'step');
   const span = settings[0].valueSpan;
   const found = byKey(settings, KEYS, 'A step');
@@ -181,7 +183,7 @@ export function stepOf({ settings, sql, sqlStart }: Block): Step {
   const source = endpointOf(found.get('source'), 'source');
   const target = endpointOf(targetSetting, 'target');
   const writeMode = modeOf(found.get('writeMode'), targetSetting, target.endpoint);
-  const dialect = dialectOf((writeMode === 'execute' ? target : source).endpoint.type);
+  const dialect = dialectOf((writeMode === 'execute' ? target : source).endpoint.type, engine);
   const statements = statementsOf(sql, dialect, sqlStart);
   const options = source.found?.get('options');
   const step: Step = {
@@ -196,6 +198,7 @@ export function stepOf({ settings, sql, sqlStart }: Block): Step {
     onError: values.onError === 'true',
     skipFollowStepWhenEmpty: values.skipFollowStepWhenEmpty === 'true',
     sql: statements.length > 0 ? sql.slice(0, statements.at(-1)!.end - sqlStart).trim() : '',
+    sqlStart,
     dialect,
   };
   checkTarget(step, targetSetting, target.found);

@@ -1,7 +1,15 @@
 // Puts variables into SQL and settings. Wherever one stands, its value stays one value or one name.
 import { DiagnosticError, suggest } from '../../core/diagnostic.ts';
 import { type Role, rolesOf } from './roles.ts';
-import { type Dialect, escapeQuoted, identifier, literal, type Piece, piecesOf } from '../sql.ts';
+import {
+  type Dialect,
+  escapeForSpark,
+  escapeQuoted,
+  identifier,
+  literal,
+  type Piece,
+  piecesOf,
+} from '../sql.ts';
 
 /** Gives undefined to leave the reference as it is. */
 export type LookUp = (name: string) => string | null | undefined;
@@ -41,6 +49,9 @@ function asName(name: string, value: string | null, isTable: boolean, dialect: D
   // DuckDB takes such a name for a file.
   if (isTable && dialect === 'duckdb' && /[./\\]/.test(value))
     throw unsafeValue(name, 'as the name of a temp table', 'To read a file, use a source with filePath.');
+  // Spark takes a name such as csv.`/data` for a file.
+  if (isTable && dialect === 'spark' && /[/\\:]/.test(value))
+    throw unsafeValue(name, 'as the name of a table', 'To read a file, use a source with filePath.');
   // PostgreSQL folds a name that is typed without quotes.
   const folded = dialect === 'postgres' && /^[\w.]+$/.test(value) ? value.toLowerCase() : value;
   return (isTable ? folded.split('.') : [folded]).map((part) => identifier(part, dialect)).join('.');
@@ -80,12 +91,24 @@ function inDollars(name: string, value: string, text: string, at: number): strin
   throw unsafeValue(name, 'between dollar quotes', remedy);
 }
 
-function inQuotes(name: string, value: string, { quote, backslashes }: Piece, before: string): string {
+function inQuotes(
+  name: string,
+  value: string,
+  { quote, backslashes, isRaw }: Piece,
+  before: string,
+  dialect: Dialect,
+): string {
+  if (isRaw && value.includes(quote!))
+    throw unsafeValue(name, 'in raw text', 'Remove the r before the quotes.');
+  if (dialect === 'spark' && quote === '"' && /["\\]/.test(value))
+    throw unsafeValue(name, 'in double quotes', 'Use backticks.');
   if (quote === ']' && value.includes(']'))
     throw unsafeValue(name, 'in square brackets', 'Use double quotes.');
   if (backslashes && /(?<!\\)(\\\\)*\\$/.test(before))
     throw unsafeValue(name, 'after a backslash', 'Double the backslash.');
-  return escapeQuoted(value, quote!, backslashes);
+  return dialect === 'spark' && quote === "'" && !isRaw
+    ? escapeForSpark(value)
+    : escapeQuoted(value, quote!, backslashes);
 }
 
 export function bindSql(sql: string, dialect: Dialect, given: LookUp): string {
@@ -102,7 +125,7 @@ export function bindSql(sql: string, dialect: Dialect, given: LookUp): string {
         if (value === undefined) return reference;
         return piece.kind === 'dollar'
           ? inDollars(name, value ?? 'null', text, at)
-          : inQuotes(name, value ?? 'null', piece, text.slice(0, at));
+          : inQuotes(name, value ?? 'null', piece, text.slice(0, at), dialect);
       });
   const pieces = piecesOf(sql, dialect);
   const places = [

@@ -9,12 +9,20 @@ import {
 } from '../../connectors/sql/connection.ts';
 import { findTable } from '../../connectors/sql/names.ts';
 import { type Dialect, qualified } from '../../dsl/sql.ts';
+import type { Endpoint } from '../../dsl/workflow/step.ts';
 import { ANY_NUMBER, type Column, MAX_DECIMAL_DIGITS, type TextRow, TIMESTAMPTZ } from '../columns.ts';
-import type { Engine } from '../engine.ts';
+import type { DuckDb } from '../engines/duckdb/duckdb.ts';
+import type { BeforeCommit } from '../engines/engine.ts';
 
 /** A column of a table. `type` is DuckDB's nearest type, and `stored` the table's own. */
 export interface TableColumn extends Column {
   stored: ColumnType;
+}
+
+/** A column of the rows, and the column of the table that it goes to. */
+export interface Pair {
+  from: Column;
+  to: TableColumn;
 }
 
 export interface Table {
@@ -25,7 +33,7 @@ export interface Table {
 
 /** What the write modes need. Temp tables in DuckDB provide it too. */
 export interface TableStore {
-  dialect: Dialect;
+  dialect: Exclude<Dialect, 'spark'>;
   /** The time zone of the session, where the URL can choose one. */
   timeZone?: string;
   /** For small results. */
@@ -43,7 +51,7 @@ export interface TableStore {
     table: string,
     columns: LoadColumn[],
     query: string,
-    engine: Engine,
+    engine: DuckDb,
     batchSize?: number,
   ): Promise<number>;
 }
@@ -65,7 +73,7 @@ export interface Receipts {
 /** One session, which is never reopened, since its locks end with it. */
 export interface WorkflowDatabase extends TableStore, Receipts {
   /** Runs a read-only query, and resolves to a DuckDB query that gives its rows. */
-  extract(query: string, engine: Engine): Promise<string>;
+  extract(query: string, engine: DuckDb): Promise<string>;
   /** Takes a lock that lasts until the session ends, even by a crash. False when another session holds it. */
   tryLock(name: string): Promise<boolean>;
   /** Whether another session holds the lock. */
@@ -145,4 +153,17 @@ export async function inTransaction<Result>(
     await database.execute('rollback').catch(() => {});
     throw error;
   }
+}
+
+/** A query for every row of the table that a user has named. */
+export async function wholeTable(database: TableStore, typed: string): Promise<string> {
+  const table = database.dialect === 'postgres' ? await database.describe(typed) : undefined;
+  return `select * from ${table?.name ?? qualified(typed, database.dialect)}`;
+}
+
+/** The receipt stores its connection's name, since the run that reads it has not yet set the variables that chose it. */
+export function withReceipt(beforeCommit: BeforeCommit, database: Receipts, { settings }: Endpoint) {
+  const { connectionName, dbName } = settings;
+  const receipt = async () => JSON.stringify({ connectionName, dbName, token: await database.receipt() });
+  return (count: number) => beforeCommit(count, receipt);
 }

@@ -6,11 +6,11 @@ import { bitsOf } from '../../connectors/sql/mysql-types.ts';
 import { connect } from '../../connectors/sql/mysql.ts';
 import { engineWithoutTransactions } from '../../connectors/sql/names.ts';
 import type { SqlServer } from '../../connectors/sql/url.ts';
-import { identifier, literal } from '../../dsl/sql.ts';
+import { identifier, literal, nested } from '../../dsl/sql.ts';
 import { ANY_NUMBER, type Column, DigitCounter, isNested, nameList, TIMESTAMPTZ } from '../columns.ts';
-import { asText, type Engine, nested } from '../engine.ts';
+import { asText, type DuckDb } from '../engines/duckdb/duckdb.ts';
 import { problem } from '../problem.ts';
-import { readSpool, SpoolWriter } from '../spool.ts';
+import { readSpool, SpoolWriter } from '../engines/duckdb/spool.ts';
 import { basicsOf, duckDbType, mappedType, textOf, type WorkflowDatabase } from './database.ts';
 import { receiptTable } from './receipts.ts';
 
@@ -44,7 +44,7 @@ function converterOf(type: ColumnType): (value: SqlValue) => string | null {
   return type.kind === 'instant' ? (value) => `${String(value)}+00` : textOf;
 }
 
-async function extract(connection: Connection, sql: string, engine: Engine): Promise<string> {
+async function extract(connection: Connection, sql: string, engine: DuckDb): Promise<string> {
   const spool = new SpoolWriter(engine.scratchFile());
   let columns: (Column & { convert: ReturnType<typeof converterOf>; digits?: DigitCounter })[] = [];
   await connection.script('start transaction read only');

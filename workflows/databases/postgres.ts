@@ -8,10 +8,10 @@ import type { ColumnType } from '../../connectors/sql/column-type.ts';
 import { queryAll } from '../../connectors/sql/connection.ts';
 import { connect } from '../../connectors/sql/postgres.ts';
 import type { SqlServer } from '../../connectors/sql/url.ts';
-import { identifier, literal } from '../../dsl/sql.ts';
+import { identifier, literal, nested } from '../../dsl/sql.ts';
 import { ANY_NUMBER, type Column, DigitCounter, isNested, MAX_DECIMAL_DIGITS, nameList } from '../columns.ts';
-import { asText, type Engine, nested } from '../engine.ts';
-import { readSpool } from '../spool.ts';
+import { asText, type DuckDb } from '../engines/duckdb/duckdb.ts';
+import { readSpool } from '../engines/duckdb/spool.ts';
 import { basicsOf, duckDbType, mappedType, type WorkflowDatabase } from './database.ts';
 
 type Postgres = Awaited<ReturnType<typeof connect>>;
@@ -39,7 +39,7 @@ const typeOf = (type: ColumnType) =>
   /^(time|interval|uuid)$/.test(type.name) ? type.name.toUpperCase() : duckDbType(type);
 
 /** Finds a type for a `numeric` that has no declared precision, such as a sum, by measuring its values. */
-async function exactType(engine: Engine, texts: string, column: string): Promise<string> {
+async function exactType(engine: DuckDb, texts: string, column: string): Promise<string> {
   const [[whole, scale, isOdd] = []] = await engine.rows(
     `select max(length(split_part(ltrim(${column}, '-'), '.', 1))), max(length(split_part(${column}, '.', 2))),
      bool_or(${column} in ('NaN', 'Infinity', '-Infinity')) from ${nested(texts)}`,
@@ -50,7 +50,7 @@ async function exactType(engine: Engine, texts: string, column: string): Promise
     : `DECIMAL(${MAX_DECIMAL_DIGITS},${Number(scale)})`;
 }
 
-async function extract(connection: Postgres, query: string, engine: Engine): Promise<string> {
+async function extract(connection: Postgres, query: string, engine: DuckDb): Promise<string> {
   const { client } = connection;
   const path = engine.scratchFile();
   await client.query('begin read only');
@@ -102,7 +102,7 @@ async function* follow(path: string, write: () => Promise<unknown>): AsyncGenera
   }
 }
 
-async function load(client: Client, table: string, columns: Column[], query: string, engine: Engine) {
+async function load(client: Client, table: string, columns: Column[], query: string, engine: DuckDb) {
   const path = engine.scratchFile();
   const list = columns.map((column) => {
     if (column.type === 'BLOB') return String.raw`'\x' || ${asText(column)}`;

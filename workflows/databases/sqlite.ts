@@ -3,18 +3,19 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Sqlite from 'better-sqlite3';
+import { nested } from '../../dsl/sql.ts';
 import type { ColumnType } from '../../connectors/sql/column-type.ts';
 import type { SqlValue } from '../../connectors/sql/connection.ts';
 import { errorCode } from '../../connectors/sql/errors.ts';
 import { openDatabase } from '../../connectors/sql/sqlite-driver.ts';
 import { columnOf, connect, DECIMAL_TEXT } from '../../connectors/sql/sqlite.ts';
 import { DigitCounter, isInteger, nameList, TIMESTAMPTZ } from '../columns.ts';
-import { asText, type Engine, nested } from '../engine.ts';
+import { asText, type DuckDb } from '../engines/duckdb/duckdb.ts';
 import { problem } from '../problem.ts';
-import { readSpool, SpoolWriter } from '../spool.ts';
+import { readSpool, SpoolWriter } from '../engines/duckdb/spool.ts';
 import { killable } from '../stopping.ts';
 import { basicsOf, duckDbType, type LoadColumn, textOf, type WorkflowDatabase } from './database.ts';
-import { fitterOf } from './fit.ts';
+import { fitterOf } from '../engines/duckdb/fit.ts';
 import { receiptTable } from './receipts.ts';
 
 type Value = string | number | bigint | Buffer | null;
@@ -77,7 +78,7 @@ class TypeFinder {
   }
 }
 
-async function extract(database: Sqlite.Database, query: string, engine: Engine): Promise<string> {
+async function extract(database: Sqlite.Database, query: string, engine: DuckDb): Promise<string> {
   const statement = database.prepare<[], Value[]>(query);
   if (!statement.reader || !statement.readonly) {
     throw problem('not-a-query', 'The SQL is not a query.', 'Use writeMode=execute to change a database.');

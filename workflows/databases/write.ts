@@ -1,27 +1,42 @@
 // The write modes for tables. Each is one transaction.
 import { isKeyed, listOf, type WriteMode } from '../../dsl/workflow/keys.ts';
-import { type Dialect, identifier, qualified } from '../../dsl/sql.ts';
+import { type Dialect, identifier, nested, qualified } from '../../dsl/sql.ts';
 import type { Endpoint } from '../../dsl/workflow/step.ts';
 import { type Column, findColumn, MAX_DECIMAL_DIGITS, nameList } from '../columns.ts';
-import { type Engine, nested } from '../engine.ts';
-import { problem } from '../problem.ts';
-import { inTransaction, type Table, type TableStore } from './database.ts';
-import { fitRows, widenTempColumns } from './fit.ts';
+import { isNotOlder, nothingToDeleteFrom, nullKey, repeatedKey, sameKey } from '../keys.ts';
+import { inTransaction, type Pair, type Table, type TableStore } from './database.ts';
 import { exactInSqlite } from './sqlite.ts';
+
+/** An engine's rows, on their way to a table. */
+export interface TableRows {
+  /** Whether a source of the job inferred a decimal's scale from its values. */
+  hasInferredDecimals: boolean;
+  /** Whether they come through other connections, which see a new table only once it is committed. */
+  isRemote?: boolean;
+  columns(): Promise<Column[]>;
+  /** Reads all rows now. */
+  keep(): Promise<void>;
+  /** Checks that the table can hold the values. */
+  fit(table: Table, pairs: Pair[]): Promise<FittedRows>;
+}
+
+/** Rows under the names of the table's columns. */
+export interface FittedRows {
+  hasNull(keys: Column[]): Promise<boolean>;
+  /** Adds them to a table in the open transaction, and resolves to their number. */
+  load(into: string, batchSize: number): Promise<number>;
+}
 
 export interface TableWrite {
   mode: WriteMode;
   settings: Endpoint['settings'];
-  query: string;
-  /** The zone that the workflow's header names, if any. */
-  timeZone?: string;
   /** Runs last in the transaction, with the number of rows written. */
   beforeCommit(count: number): Promise<void>;
 }
 
 /** The temporary table that holds the rows of an upsert or a delete. */
 const STAGE = 'millrace_stage';
-const DROP_STAGE: Record<Dialect, string> = {
+const DROP_STAGE: Record<TableStore['dialect'], string> = {
   mysql: `drop temporary table if exists ${STAGE}`,
   postgres: `drop table if exists pg_temp.${STAGE}`,
   sqlite: `drop table if exists temp.${STAGE}`,
@@ -44,17 +59,12 @@ function withOpenScale({ type }: Column, dialect: Dialect): string | undefined {
   return `decimal(${MAX_DECIMAL_DIGITS},${scale === 0 || isTooLong ? scale : Math.max(scale, MYSQL_OPEN_SCALE)})`;
 }
 
-async function createTable(
-  store: TableStore,
-  engine: Engine,
-  name: string,
-  columns: Column[],
-  keys: string[],
-) {
+async function createTable(store: TableStore, rows: TableRows, name: string, keys: string[]) {
   const { dialect } = store;
+  const columns = await rows.columns();
   const keyColumns = keys.map((key) => findColumn(columns, key, 'the rows'));
   const typeOf = (column: Column) =>
-    (engine.hasInferredDecimals && withOpenScale(column, dialect)) ||
+    (rows.hasInferredDecimals && withOpenScale(column, dialect)) ||
     store.typeFor(column, keyColumns.includes(column));
   const lines = columns.map((column) => `${identifier(column.name, dialect)} ${typeOf(column)}`);
   if (keys.length > 0 && dialect !== 'duckdb') lines.push(`primary key (${nameList(keyColumns, dialect)})`);
@@ -64,27 +74,13 @@ async function createTable(
   return (await store.describe(name))!;
 }
 
-const keyText = (keys: Column[]) => `(${keys.map(({ name }) => name).join(', ')})`;
-
-async function refuseNullKeys(engine: Engine, query: string, keys: Column[]): Promise<void> {
-  const missing = keys.map(({ name }) => `${identifier(name)} is null`).join(' or ');
-  if ((await engine.count(`from ${nested(query)} where ${missing} limit 1`)) === 0) return;
-  const remedy = 'Add a null check for it, or filter such rows.';
-  throw problem('null-key', `A row has NULL in its key ${keyText(keys)}.`, remedy);
-}
-
 /** The database is asked, since its types and collations decide which keys are the same. */
 async function refuseRepeatedKeys(store: TableStore, keys: Column[]): Promise<void> {
   const list = nameList(keys, store.dialect);
   const [values] = await store.rows(
     `select ${list} from ${STAGE} group by ${list} having count(*) > 1 limit 1`,
   );
-  if (!values) return;
-  throw problem(
-    'duplicate-key',
-    `Several rows have the key ${keyText(keys)} = (${values.join(', ')}).`,
-    'Set idColumn and sortColumn in the options of the source to keep the latest.',
-  );
+  if (values) throw repeatedKey(keys, values);
 }
 
 /** Statements that apply the staged rows to the table. They need no unique index on it. */
@@ -97,7 +93,7 @@ function merge(
   dialect: Dialect,
 ): string[] {
   const quoted = (column: Column) => identifier(column.name, dialect);
-  const same = keys.map((key) => `t.${quoted(key)} = s.${quoted(key)}`).join(' and ');
+  const same = sameKey(keys, dialect);
   if (mode === 'delete') {
     if (dialect === 'mysql') return [`delete t from ${table} t join ${STAGE} s on ${same}`];
     return [
@@ -107,9 +103,7 @@ function merge(
   const changes = columns
     .filter((column) => !keys.includes(column))
     .map((column) => `${quoted(column)} = s.${quoted(column)}`);
-  const isNewer = version
-    ? ` and (t.${quoted(version)} is null or s.${quoted(version)} >= t.${quoted(version)})`
-    : '';
+  const isNewer = version ? ` and ${isNotOlder(version, dialect)}` : '';
   const update =
     dialect === 'mysql'
       ? `update ${table} t join ${STAGE} s on ${same}${isNewer} set ${changes.map((change) => `t.${change}`).join(', ')}`
@@ -120,19 +114,15 @@ function merge(
 }
 
 /** Matches the rows' columns with the table's by name, and checks that the table can hold the values. */
-async function prepareRows(store: TableStore, engine: Engine, write: TableWrite, table: Table) {
-  const { mode, settings } = write;
-  const { dialect } = store;
-  const zones = { workflow: write.timeZone, connection: store.timeZone };
-  const given = await engine.columnsOf(write.query);
+async function prepareRows(rows: TableRows, { mode, settings }: TableWrite, table: Table) {
+  const given = await rows.columns();
   const wanted =
     mode === 'delete' ? listOf(settings.primaryKeys).map((key) => findColumn(given, key, 'the rows')) : given;
   const pairs = wanted.map((from) => ({
     from,
     to: findColumn(table.columns, from.name, `the table ${settings.tableName}`),
   }));
-  if (dialect === 'duckdb') await widenTempColumns(engine, table.name, pairs);
-  return { table, ...(await fitRows(engine, write.query, pairs, { dialect, zones })) };
+  return { table, columns: pairs.map(({ to }) => to), fitted: await rows.fit(table, pairs) };
 }
 
 type PreparedRows = Awaited<ReturnType<typeof prepareRows>>;
@@ -140,13 +130,11 @@ type PreparedRows = Awaited<ReturnType<typeof prepareRows>>;
 /** Resolves to the number of rows changed. */
 async function apply(
   store: TableStore,
-  engine: Engine,
   { mode, settings }: TableWrite,
-  { table, query, columns }: PreparedRows,
+  { table, columns, fitted }: PreparedRows,
 ): Promise<number> {
   const { dialect } = store;
-  const load = (into: string) =>
-    store.load(into, columns, query, engine, Number(settings.batchSize ?? Infinity));
+  const load = (into: string) => fitted.load(into, Number(settings.batchSize ?? Infinity));
   if (mode === 'overwrite')
     await store.execute(`delete from ${table.name} where ${nested(settings.replaceWhere ?? 'true')}`);
   if (!isKeyed(mode)) return load(table.name);
@@ -155,7 +143,7 @@ async function apply(
   const version = settings.versionColumn
     ? findColumn(columns, settings.versionColumn, 'the rows')
     : undefined;
-  await refuseNullKeys(engine, query, keys);
+  if (await fitted.hasNull(keys)) throw nullKey(keys);
   await store.execute(
     `create temporary table ${STAGE} as select ${nameList(columns, dialect)} from ${table.name} limit 0`,
   );
@@ -169,27 +157,25 @@ async function apply(
 }
 
 /** Creates the table if it is missing. A failed write leaves no new table behind, since its types might be wrong. */
-export async function writeTable(store: TableStore, engine: Engine, write: TableWrite): Promise<number> {
+export async function writeTable(store: TableStore, rows: TableRows, write: TableWrite): Promise<number> {
   const { mode, settings } = write;
   const { dialect } = store;
   const tableName = settings.tableName!;
   const existing = await store.describe(tableName);
-  if (!existing && mode === 'delete')
-    throw problem('missing-table', `There is no table ${tableName} to delete from.`, 'Check tableName.');
+  if (!existing && mode === 'delete') throw nothingToDeleteFrom(tableName);
   // Creating a table ends a transaction in MySQL. So it is created beforehand, once all rows have been read.
-  const createsFirst = !existing && dialect === 'mysql';
+  const createsFirst = !existing && (dialect === 'mysql' || rows.isRemote);
   // A temp table may be read by the very query that replaces its rows.
-  const query = createsFirst || dialect === 'duckdb' ? await engine.keep(write.query) : write.query;
-  const create = async () =>
-    createTable(store, engine, tableName, await engine.columnsOf(query), listOf(settings.primaryKeys));
+  if (createsFirst || dialect === 'duckdb') await rows.keep();
+  const create = () => createTable(store, rows, tableName, listOf(settings.primaryKeys));
   const created = createsFirst ? await create() : undefined;
-  const prepare = (table: Table) => prepareRows(store, engine, { ...write, query }, table);
+  const prepare = (table: Table) => prepareRows(rows, write, table);
   try {
     // Outside the transaction where possible, since the check reads through a second connection to DuckDB.
     const table = existing ?? created;
     const prepared = table && (await prepare(table));
     return await inTransaction(store, async () => {
-      const count = await apply(store, engine, write, prepared ?? (await prepare(await create())));
+      const count = await apply(store, write, prepared ?? (await prepare(await create())));
       await write.beforeCommit(count);
       return count;
     });

@@ -3,11 +3,11 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { literal } from '../../dsl/sql.ts';
+import { literal, nested } from '../../dsl/sql.ts';
 import { describeSqlAddress, parseSqlUrl, type SqlAddress } from '../../connectors/sql/url.ts';
 import { type WorkflowDatabase, inTransaction } from '../databases/database.ts';
 import { openDatabase } from '../databases/open.ts';
-import { type Engine, nested } from '../engine.ts';
+import type { Engine } from '../engines/engine.ts';
 import { problem } from '../problem.ts';
 import type { Checked } from '../quality.ts';
 import { CRASHED, LogReader, workflowLock } from './reader.ts';
@@ -106,11 +106,15 @@ export class LogWriter extends LogReader {
   async setQuality(
     jobId: number,
     step: string,
-    { findings, rejected, rejectedCount }: Checked,
+    { findings, rejected, rejectedCount, sampleSize }: Checked,
     engine: Engine,
   ): Promise<void> {
     const { database } = this;
     const rows = `select ${jobId} as job_id, ${literal(step)} as step_id, * from ${nested(rejected)}`;
+    const sample =
+      rejectedCount > 0 && !engine.local
+        ? await engine.rows(`select * from ${nested(rejected)} order by row_no limit ${sampleSize}`)
+        : [];
     await inTransaction(database, async () => {
       for (const table of [FINDINGS, REJECTED])
         await database.execute(
@@ -118,7 +122,9 @@ export class LogWriter extends LogReader {
         );
       for (const [position, finding] of findings.entries())
         await FINDINGS.insert(database, { ...finding, jobId, step, position });
-      if (rejectedCount > 0) await database.load(REJECTED.name, await engine.columnsOf(rows), rows, engine);
+      if (rejectedCount > 0) await engine.local?.load(database, REJECTED.name, rows);
+      for (const [position, [id, reasons, row]] of sample.entries())
+        await REJECTED.insert(database, { jobId, step, position, id, reasons: reasons!, row: row! });
     });
   }
 

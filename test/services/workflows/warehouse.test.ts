@@ -3,7 +3,7 @@ import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { readSmallText } from '../../../workflows/files/text.ts';
+import { readSmallText } from '../../../workflows/text.ts';
 import { CLI, scratch, startProgram } from '../../support/cli.ts';
 import { startTestServer } from '../../support/server.ts';
 import { startPostgres } from '../rigs/postgres.ts';

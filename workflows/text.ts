@@ -3,9 +3,9 @@ import { createReadStream, createWriteStream, readFileSync, statSync } from 'nod
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import { describeError } from '../../core/diagnostic.ts';
-import { decodeText, strictDecoder } from '../../core/text.ts';
-import { problem } from '../problem.ts';
+import { describeError } from '../core/diagnostic.ts';
+import { decodeText, strictDecoder } from '../core/text.ts';
+import { problem } from './problem.ts';
 
 const MAX_TEXT_BYTES = 8 * 1024 ** 2;
 

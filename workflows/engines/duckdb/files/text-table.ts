@@ -1,12 +1,12 @@
 // A file's rows as a DuckDB query, before their columns have types.
-import { identifier, literal } from '../../dsl/sql.ts';
-import type { Endpoint } from '../../dsl/workflow/step.ts';
-import { type Cells, isFilled } from '../../formats/table/cells.ts';
-import { columnNames, looksLikeData } from '../../formats/table/header.ts';
-import { isUnitRow, TOTAL_AMOUNT, TOTAL_LABEL } from '../../formats/table/summary-rows.ts';
-import type { Column } from '../columns.ts';
-import { type Engine, nested } from '../engine.ts';
-import { problem } from '../problem.ts';
+import { identifier, literal, nested } from '../../../../dsl/sql.ts';
+import type { Endpoint } from '../../../../dsl/workflow/step.ts';
+import { type Cells, isFilled } from '../../../../formats/table/cells.ts';
+import { columnNames, looksLikeData } from '../../../../formats/table/header.ts';
+import { isUnitRow, TOTAL_AMOUNT, TOTAL_LABEL } from '../../../../formats/table/summary-rows.ts';
+import type { Column } from '../../../columns.ts';
+import type { DuckDb } from '../duckdb.ts';
+import { problem } from '../../../problem.ts';
 
 type Settings = Endpoint['settings'];
 
@@ -28,7 +28,7 @@ export interface TextTable {
 
 /** A step first reads a file the quickest way. When that fails, it starts again with one of these changed. */
 export interface ReadContext {
-  engine: Engine;
+  engine: DuckDb;
   settings: Endpoint['settings'];
   /** Infer the types from every row, and not from the first ones. */
   thorough: boolean;

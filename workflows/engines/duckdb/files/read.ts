@@ -1,9 +1,9 @@
 // Turns the files that a source names into one DuckDB query.
 import { existsSync, statSync } from 'node:fs';
-import type { EndpointType } from '../../dsl/workflow/keys.ts';
-import { identifier, literal } from '../../dsl/sql.ts';
-import { unionOf } from '../engine.ts';
-import { problem } from '../problem.ts';
+import type { EndpointType } from '../../../../dsl/workflow/keys.ts';
+import { identifier, literal } from '../../../../dsl/sql.ts';
+import { unionOf } from '../duckdb.ts';
+import { problem } from '../../../problem.ts';
 import { csvTable } from './csv.ts';
 import { jsonTable } from './json.ts';
 import { readParquet } from './parquet.ts';

@@ -1,15 +1,15 @@
 // SQL that converts a column of text to its type. DuckDB's own casts round and guess, so each value is first
 // matched against the pattern of its type.
-import { literal } from '../../dsl/sql.ts';
-import { type DateFormat, ISO_DATE, TIME_PATTERNS } from '../../formats/locale/dates.ts';
+import { literal } from '../../../../dsl/sql.ts';
+import { type DateFormat, ISO_DATE, TIME_PATTERNS } from '../../../../formats/locale/dates.ts';
 import {
   currencyPattern,
   groupMarks,
   NEGATIVE_PATTERNS,
   numberPattern,
   scientificPattern,
-} from '../../formats/locale/numbers.ts';
-import { isInteger, TIMESTAMPTZ } from '../columns.ts';
+} from '../../../../formats/locale/numbers.ts';
+import { isInteger, TIMESTAMPTZ } from '../../../columns.ts';
 import { type ColumnHints, isDateType, type Reading } from './inference.ts';
 
 interface Conversion {

@@ -1,30 +1,20 @@
 // Calls users' transformers and quality rules, and converts rows to and from JavaScript values for them.
-import { resolve } from 'node:path';
-import { suggest } from '../core/diagnostic.ts';
-import { parseJson, stringifyJson } from '../core/json/index.ts';
-import type { Endpoint } from '../dsl/workflow/step.ts';
-import { importUserModule } from '../runtime/modules/load.ts';
-import type { Row, TransformerContext, WorkflowReader, WorkflowWriter } from '../sdk/workflow.ts';
-import { type Column, isInteger, isNested } from './columns.ts';
-import { asText, type Engine, nested } from './engine.ts';
-import { writeText } from './files/text.ts';
-import { problem } from './problem.ts';
-
-export class UserModules {
-  readonly #loaded = new Map<string, Promise<Record<string, unknown>>>();
-
-  async function<Found>(directory: string, file: string, name = 'default'): Promise<Found> {
-    const path = resolve(directory, file);
-    if (!this.#loaded.has(path)) this.#loaded.set(path, importUserModule(path));
-    const exported = await this.#loaded.get(path)!;
-    if (typeof exported[name] === 'function') return exported[name] as Found;
-    throw problem(
-      'unknown-function',
-      `${path} exports no function "${name}".`,
-      suggest(name, Object.keys(exported)),
-    );
-  }
-}
+import { nested } from '../../../dsl/sql.ts';
+import { parseJson, stringifyJson } from '../../../core/json/index.ts';
+import type { Endpoint } from '../../../dsl/workflow/step.ts';
+import type {
+  QualityRule,
+  Row,
+  TransformerContext,
+  WorkflowReader,
+  WorkflowWriter,
+} from '../../../sdk/workflow.ts';
+import { type Column, isInteger, isNested } from '../../columns.ts';
+import { asText, type DuckDb } from './duckdb.ts';
+import { writeText } from '../../text.ts';
+import { problem } from '../../problem.ts';
+import type { UserModules } from '../../user-modules.ts';
+import { readSpool, writeSpool } from './spool.ts';
 
 function parserOf({ type }: Column): (text: string) => unknown {
   if (type === 'BOOLEAN') return (text) => text === 'true';
@@ -36,7 +26,7 @@ function parserOf({ type }: Column): (text: string) => unknown {
     : String;
 }
 
-export async function* rowBatches(engine: Engine, query: string): AsyncGenerator<Row[]> {
+async function* rowBatches(engine: DuckDb, query: string): AsyncGenerator<Row[]> {
   const columns = await engine.columnsOf(query);
   const parsers = columns.map(parserOf);
   for await (const rows of engine.batches(`select ${columns.map(asText).join(', ')} from ${nested(query)}`)) {
@@ -60,7 +50,7 @@ function jsonLine(row: Row): string {
 }
 
 export interface TransformerCall {
-  engine: Engine;
+  engine: DuckDb;
   modules: UserModules;
   directory: string;
   endpoint: Endpoint;
@@ -106,4 +96,26 @@ export async function callWriter(given: TransformerCall, query: string): Promise
     `The transformer took ${taken} of ${count} rows.`,
     'Await a loop over every batch.',
   );
+}
+
+export async function findBadRows(
+  engine: DuckDb,
+  query: string,
+  column: string,
+  rowNumber: string,
+  isBad: QualityRule,
+): Promise<string> {
+  async function* badRows() {
+    for await (const batch of rowBatches(engine, query)) {
+      const bad: [string][] = [];
+      for (const { [rowNumber]: number, ...row } of batch) {
+        const verdict = isBad(row[column], row);
+        if (verdict instanceof Promise ? await verdict : verdict) bad.push([String(number)]);
+      }
+      yield bad;
+    }
+  }
+  const path = engine.scratchFile();
+  await writeSpool(path, badRows());
+  return readSpool(path, [{ name: 'number', type: 'BIGINT' }]);
 }

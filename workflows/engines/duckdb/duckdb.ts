@@ -4,19 +4,12 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
-import { identifier, literal } from '../dsl/sql.ts';
-import { type Column, isNested, type TextRow } from './columns.ts';
-
-export interface EngineLimits {
-  memoryBytes?: number;
-  threads?: number;
-}
+import { identifier, literal, nested } from '../../../dsl/sql.ts';
+import type { EngineLimits } from '../engine.ts';
+import { type Column, isNested, type TextRow } from '../../columns.ts';
 
 const DEFAULT_MEMORY_BYTES = 1024 ** 3;
 const INTERRUPT_MS = 50;
-
-/** Wraps a query as a subquery. The line break ends any comment on its last line. */
-export const nested = (query: string) => `(${query}\n)`;
 
 /** Unites queries, matching columns by name. It builds a balanced tree, since DuckDB limits the depth of a query. */
 export function unionOf(queries: string[]): string {
@@ -57,7 +50,7 @@ export function removeLeftovers(directory: string, prefix: string): void {
     if (name.startsWith(prefix)) rmSync(join(directory, name), { recursive: true, force: true });
 }
 
-export class Engine {
+export class DuckDb {
   /**
    * The prefix of its temporary files. All jobs of a workflow share it, so that each can remove a crashed job's files.
    */
@@ -95,7 +88,7 @@ export class Engine {
     limits: EngineLimits,
     { timeZone, home, owner }: { timeZone: string; home: string; owner: string },
     signal: AbortSignal,
-  ): Promise<Engine> {
+  ): Promise<DuckDb> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     const parent = process.env.MILLRACE_WORK_DIR ?? tmpdir();
     const prefix = `millrace-workflow-${createHash('sha256').update(`${process.getuid?.()} ${owner}`).digest('hex').slice(0, 16)}-`;
@@ -117,7 +110,7 @@ export class Engine {
     await connection.run(
       `set TimeZone = ${literal(timeZone)}; set file_search_path = ${literal(home)}; set lock_configuration = true`,
     );
-    return new Engine(instance, connection, { directory, prefix }, signal);
+    return new DuckDb(instance, connection, { directory, prefix }, signal);
   }
 
   #query(sql: string) {

@@ -1,11 +1,11 @@
 // Temp tables, behind the same interface as a database's, so that the write modes are written once.
-import { identifier, literal } from '../../dsl/sql.ts';
-import { nameList } from '../columns.ts';
-import { type Engine, nested } from '../engine.ts';
-import type { TableStore } from './database.ts';
+import { identifier, literal, nested } from '../../../dsl/sql.ts';
+import { nameList } from '../../columns.ts';
+import type { DuckDb } from './duckdb.ts';
+import type { TableStore } from '../../databases/database.ts';
 import { storedInDuckDb } from './fit.ts';
 
-export function tempTables(engine: Engine): TableStore {
+export function tempTables(engine: DuckDb): TableStore {
   return {
     dialect: 'duckdb',
     rows: (query) => engine.rows(query),

@@ -1,11 +1,11 @@
 // Reads JSON Lines. DuckDB drops keys that it does not expect and reads a fraction as a double, so it is trusted
 // only with lines of a checked shape. A file with numbers that a double would round goes through the exact parser.
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import { type JsonObject, parseJson, stringifyJson, VERBATIM } from '../../core/json/index.ts';
-import { literal } from '../../dsl/sql.ts';
-import type { Column } from '../columns.ts';
-import type { Engine } from '../engine.ts';
-import { problem } from '../problem.ts';
+import { type JsonObject, parseJson, stringifyJson, VERBATIM } from '../../../../core/json/index.ts';
+import { literal } from '../../../../dsl/sql.ts';
+import type { Column } from '../../../columns.ts';
+import type { DuckDb } from '../duckdb.ts';
+import { problem } from '../../../problem.ts';
 import { columnsOption, readSpool, writeSpool } from '../spool.ts';
 import {
   allLines,
@@ -16,7 +16,7 @@ import {
   plainPattern,
   MAX_CHECKED_FIELDS,
 } from './line-check.ts';
-import { readHead, wholeLines, writeText } from './text.ts';
+import { readHead, wholeLines, writeText } from '../../../text.ts';
 import type { ReadContext, TextTable } from './text-table.ts';
 
 const SAMPLE_ROWS = 1024;
@@ -68,13 +68,13 @@ function shapeTest(fields: Field[]): LineTest {
   return lineTest(String.raw`\{${pairs.join(', ?')}\}`, String.raw`\{${some.join('')}\}`);
 }
 
-const detect = (path: string, rows: number, engine: Engine) =>
+const detect = (path: string, rows: number, engine: DuckDb) =>
   engine.columnsOf(
     `from read_json(${literal(path)}, ${COMMON}, sample_size = ${rows}, map_inference_threshold = -1, field_appearance_threshold = 0)`,
   );
 
 /** A query for the file's rows in which every number keeps its digits, also inside objects and arrays. */
-async function exactRows(path: string, columns: Column[], engine: Engine): Promise<string> {
+async function exactRows(path: string, columns: Column[], engine: DuckDb): Promise<string> {
   const cellOf = (row: JsonObject, { name, type }: Column) => {
     const value = Object.hasOwn(row, name) ? row[name] : null;
     if (value === null) return null;
@@ -127,7 +127,7 @@ async function uniformFields(path: string, { engine, settings, assume }: ReadCon
 }
 
 /** DuckDB renames an empty key, and one that differs from another only in case, and then finds no value for it. */
-async function checkKeys(path: string, columns: Column[], engine: Engine, file: string): Promise<void> {
+async function checkKeys(path: string, columns: Column[], engine: DuckDb, file: string): Promise<void> {
   if (!columns.some(({ name }) => /_\d+$|^C\d+$/.test(name))) return;
   const keys = await engine.rows(
     `select distinct unnest(json_keys(json)) from read_json_objects(${literal(path)}, hive_partitioning = false)`,

@@ -5,15 +5,15 @@ import { chmod, copyFile, mkdir, open, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { identifier, literal } from '../../dsl/sql.ts';
-import type { Endpoint } from '../../dsl/workflow/step.ts';
-import { escapeFormula, FORMULA_START, HARMLESS } from '../../formats/csv/write.ts';
-import { type Column, findColumn, nameList } from '../columns.ts';
-import { type Engine, nested, removeLeftovers, rowAsJson } from '../engine.ts';
+import { identifier, literal, nested } from '../../../../dsl/sql.ts';
+import type { Endpoint } from '../../../../dsl/workflow/step.ts';
+import { escapeFormula, FORMULA_START, HARMLESS } from '../../../../formats/csv/write.ts';
+import { type Column, findColumn, nameList } from '../../../columns.ts';
+import { type DuckDb, removeLeftovers, rowAsJson } from '../duckdb.ts';
 import { exactUnionOf } from '../exact-union.ts';
-import { problem } from '../problem.ts';
+import { problem } from '../../../problem.ts';
 import { delimiterOf, shapeOf } from './csv.ts';
-import { readHead } from './text.ts';
+import { readHead } from '../../../text.ts';
 
 export const DRAFT_SUFFIX = '.millrace-draft';
 const FLUSH_MS = 50;
@@ -40,7 +40,7 @@ function selected({ name, type }: Column, { type: format }: Endpoint): string {
 }
 
 /** Puts `'` before values that a spreadsheet would run. Names get it too, since a pivot makes them of values. */
-async function withoutFormulas(query: string, engine: Engine): Promise<string> {
+async function withoutFormulas(query: string, engine: DuckDb): Promise<string> {
   const list = (await engine.columnsOf(query)).map(({ name, type }) => {
     const [quoted, heading] = [identifier(name), identifier(escapeFormula(name))];
     if (!/^(VARCHAR|BLOB|(ENUM|UNION)\(.*\))$/s.test(type)) return `${quoted} as ${heading}`;
@@ -96,10 +96,10 @@ function inOrderOf(names: string[], columns: Column[], path: string): Column[] {
   return names.map((name) => findColumn(columns, name, `the rows that are added to ${path}`));
 }
 
-const copy = (engine: Engine, query: string, path: string, options: string[]) =>
+const copy = (engine: DuckDb, query: string, path: string, options: string[]) =>
   engine.run(`copy ${nested(query)} to ${literal(path)} (${[...options, 'use_tmp_file false'].join(', ')})`);
 
-async function appendParquet(path: string, draft: string, rows: string, engine: Engine): Promise<number> {
+async function appendParquet(path: string, draft: string, rows: string, engine: DuckDb): Promise<number> {
   const old = `from read_parquet(${literal(path)}, hive_partitioning = false)`;
   const oldColumns = await engine.columnsOf(old);
   const names = oldColumns.map(({ name }) => name);
@@ -132,7 +132,7 @@ async function csvLayout({ target: { settings }, path }: FileWrite, append: bool
   return { options, columns: names ? inOrderOf(names, columns, path) : columns };
 }
 
-async function writeDraft(draft: string, write: FileWrite, engine: Engine): Promise<number> {
+async function writeDraft(draft: string, write: FileWrite, engine: DuckDb): Promise<number> {
   const { target, path } = write;
   const { type } = target;
   const escapes = type === 'csv' && target.settings.escapeFormulas !== 'false';
@@ -156,7 +156,7 @@ async function writeDraft(draft: string, write: FileWrite, engine: Engine): Prom
   return count;
 }
 
-export async function writeFile(write: FileWrite, engine: Engine): Promise<number> {
+export async function writeFile(write: FileWrite, engine: DuckDb): Promise<number> {
   const { path } = write;
   await mkdir(dirname(path), { recursive: true });
   removeLeftovers(dirname(path), `.${engine.prefix}`);

@@ -2,15 +2,15 @@
 import { createReadStream } from 'node:fs';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { parse } from 'csv-parse';
-import { strictDecoder } from '../../core/text.ts';
-import { literal } from '../../dsl/sql.ts';
-import { firstRecords, LENIENT } from '../../formats/csv/records.ts';
-import { type CsvShape, declaredDelimiter, detectShape } from '../../formats/csv/shape.ts';
-import { isFilled } from '../../formats/table/cells.ts';
-import { TOTAL_LABEL } from '../../formats/table/summary-rows.ts';
-import type { Column, TextRow } from '../columns.ts';
-import type { Engine } from '../engine.ts';
-import { problem } from '../problem.ts';
+import { strictDecoder } from '../../../../core/text.ts';
+import { literal } from '../../../../dsl/sql.ts';
+import { firstRecords, LENIENT } from '../../../../formats/csv/records.ts';
+import { type CsvShape, declaredDelimiter, detectShape } from '../../../../formats/csv/shape.ts';
+import { isFilled } from '../../../../formats/table/cells.ts';
+import { TOTAL_LABEL } from '../../../../formats/table/summary-rows.ts';
+import type { Column, TextRow } from '../../../columns.ts';
+import type { DuckDb } from '../duckdb.ts';
+import { problem } from '../../../problem.ts';
 import { readCsv, readSpool, writeSpool } from '../spool.ts';
 import {
   allLines,
@@ -22,7 +22,7 @@ import {
   plainPattern,
 } from './line-check.ts';
 import { type ReadContext, readHeader, type TextTable, textTable } from './text-table.ts';
-import { decoding, readHead, wholeLines, writeText } from './text.ts';
+import { decoding, readHead, wholeLines, writeText } from '../../../text.ts';
 
 /** The header is looked for among this many records, within this many bytes. */
 const HEAD_RECORDS = 100;
@@ -58,7 +58,7 @@ export const isUntidyCsv = (error: unknown) =>
   );
 
 /** Copies the rows to a file that DuckDB can read. This is many times slower than DuckDB's own reader. */
-async function readUntidy(path: string, delimiter: string, skip: number, columns: Column[], engine: Engine) {
+async function readUntidy(path: string, delimiter: string, skip: number, columns: Column[], engine: DuckDb) {
   const parser = parse({
     ...LENIENT,
     delimiter,

@@ -1,17 +1,17 @@
 // Named destinations as sources and targets. A row is a message whose payload is a JSON object.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Binder, BrokerSettings, Delivery, Subscription } from '../binders/binder.ts';
-import { DEFAULT_HEADERS, Message } from '../core/message.ts';
-import { openBinder } from '../binders/open.ts';
-import { toMessages } from '../binders/wire.ts';
-import { type Group, namedLink } from '../core/link.ts';
-import { identifier } from '../dsl/sql.ts';
-import type { Endpoint } from '../dsl/workflow/step.ts';
-import type { Logger } from '../core/logger.ts';
-import { findColumn } from './columns.ts';
-import { type Engine, nested, rowAsJson } from './engine.ts';
-import { writeText } from './files/text.ts';
-import { problem } from './problem.ts';
+import type { Binder, BrokerSettings, Delivery, Subscription } from '../../../binders/binder.ts';
+import { DEFAULT_HEADERS, Message } from '../../../core/message.ts';
+import { openBinder } from '../../../binders/open.ts';
+import { toMessages } from '../../../binders/wire.ts';
+import { type Group, namedLink } from '../../../core/link.ts';
+import { identifier, nested } from '../../../dsl/sql.ts';
+import type { Endpoint } from '../../../dsl/workflow/step.ts';
+import type { Logger } from '../../../core/logger.ts';
+import { findColumn } from '../../columns.ts';
+import { type DuckDb, rowAsJson } from './duckdb.ts';
+import { writeText } from '../../text.ts';
+import { problem } from '../../problem.ts';
 
 /** Joining a group takes a while. After that, silence means that the broker's limit of unacknowledged messages is reached. */
 const FIRST_WAIT_MS = 60_000;
@@ -52,7 +52,7 @@ export class Streams {
   /** Resolves to a file of JSON Lines with what was waiting. Other messages become dead letters of the group. */
   async read(
     { destination = '', group: name = this.#workflow }: Endpoint['settings'],
-    engine: Engine,
+    engine: DuckDb,
     log: Logger,
   ) {
     const group: Group = { destination, name, start: 'earliest', rabbit: { prefetch: MAX_PREFETCH } };
@@ -98,7 +98,7 @@ export class Streams {
   async write(
     { destination = '', keyColumn }: Endpoint['settings'],
     query: string,
-    engine: Engine,
+    engine: DuckDb,
   ): Promise<number> {
     const columns = await engine.columnsOf(query);
     const key = keyColumn ? identifier(findColumn(columns, keyColumn, 'the rows').name) : 'null';

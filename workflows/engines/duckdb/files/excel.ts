@@ -1,17 +1,18 @@
 // Reads and writes workbooks with formats/excel. Rows pass to and from DuckDB as text.
 import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
-import { EXCEL_DIGITS } from '../../formats/excel/cells.ts';
+import { nested } from '../../../../dsl/sql.ts';
+import { EXCEL_DIGITS } from '../../../../formats/excel/cells.ts';
 import {
   type CellValue,
   findTable,
   type SheetColumn,
   Workbook,
   workbookStream,
-} from '../../formats/excel/index.ts';
-import { type Column, isInteger } from '../columns.ts';
-import { asText, type Engine, nested } from '../engine.ts';
-import { problem } from '../problem.ts';
+} from '../../../../formats/excel/index.ts';
+import { type Column, isInteger } from '../../../columns.ts';
+import { asText, type DuckDb } from '../duckdb.ts';
+import { problem } from '../../../problem.ts';
 import { readSpool, writeSpool } from '../spool.ts';
 import { isDateType } from './inference.ts';
 import { type ReadContext, readHeader, type TextTable, textTable } from './text-table.ts';
@@ -89,7 +90,7 @@ function cellWriter({ name, type }: Column): (text: string) => CellValue {
 export async function writeExcel(
   path: string,
   query: string,
-  engine: Engine,
+  engine: DuckDb,
   sheetName = 'Sheet1',
 ): Promise<number> {
   const columns = await engine.columnsOf(query);

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import excel from 'exceljs';
 import { expect, test } from 'vitest';
-import { step, workspace } from '../../test/support/workflows.ts';
+import { step, workspace } from '../../../../test/support/workflows.ts';
 
 const TYPED = 'select zip, total + 1, day + 1 from source';
 const EXPECTED = ['01234,1235.50,2025-03-14', '99999,3.25,2025-03-02'];

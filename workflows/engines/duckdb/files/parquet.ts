@@ -1,9 +1,9 @@
-import { literal } from '../../dsl/sql.ts';
-import type { Engine } from '../engine.ts';
+import { literal } from '../../../../dsl/sql.ts';
+import type { DuckDb } from '../duckdb.ts';
 import { exactUnionOf } from '../exact-union.ts';
 
 /** A query for the rows of these files. Those with the same types are read together. */
-export async function readParquet(paths: string[], engine: Engine): Promise<string> {
+export async function readParquet(paths: string[], engine: DuckDb): Promise<string> {
   const listOf = (some: string[]) => `[${some.map((path) => literal(path)).join(', ')}]`;
   const read = (some: string[]) => `from read_parquet(${listOf(some)}, union_by_name = true)`;
   if (paths.length === 1) return read(paths);

@@ -1,12 +1,12 @@
 // Makes a step fail where its target would round or cut a value. The connector's `valueFitter` decides. DuckDB first
 // narrows the rows down to those in doubt, so a load whose types fit pays nothing.
-import type { ColumnType } from '../../connectors/sql/column-type.ts';
-import { valueFitter } from '../../connectors/sql/fit.ts';
-import { UTC } from '../../connectors/sql/zone.ts';
-import { type Dialect, identifier, literal } from '../../dsl/sql.ts';
-import { type Column, isInteger, MAX_DECIMAL_DIGITS, TIMESTAMPTZ } from '../columns.ts';
-import { type Engine, nested, textOfValue } from '../engine.ts';
-import type { LoadColumn, TableColumn } from './database.ts';
+import type { ColumnType } from '../../../connectors/sql/column-type.ts';
+import { valueFitter } from '../../../connectors/sql/fit.ts';
+import { UTC } from '../../../connectors/sql/zone.ts';
+import { type Dialect, identifier, literal, nested } from '../../../dsl/sql.ts';
+import { type Column, isInteger, MAX_DECIMAL_DIGITS, TIMESTAMPTZ } from '../../columns.ts';
+import { type DuckDb, textOfValue } from './duckdb.ts';
+import type { LoadColumn, Pair } from '../../databases/database.ts';
 
 const PLAIN_TYPES: Record<string, Omit<ColumnType, 'name'>> = {
   FLOAT: { kind: 'float', bits: 32 },
@@ -31,7 +31,7 @@ export function storedInDuckDb(type: string): ColumnType {
 }
 
 /** A temp table belongs to its job, so a column gets more decimal places when later rows need them. */
-export async function widenTempColumns(engine: Engine, table: string, pairs: Pair[]): Promise<void> {
+export async function widenTempColumns(engine: DuckDb, table: string, pairs: Pair[]): Promise<void> {
   for (const { from, to } of pairs) {
     const { kind, scale = 0 } = storedInDuckDb(from.type);
     if (kind !== 'decimal' || to.stored.kind !== 'decimal' || scale <= to.stored.scale!) continue;
@@ -39,12 +39,6 @@ export async function widenTempColumns(engine: Engine, table: string, pairs: Pai
     to.stored = storedInDuckDb(to.type);
     await engine.run(`alter table ${table} alter ${identifier(to.name)} type ${to.type}`);
   }
-}
-
-/** A column of the rows, and the column of the table that it goes to. */
-export interface Pair {
-  from: Column;
-  to: TableColumn;
 }
 
 const isMoment = ({ kind }: ColumnType) => kind === 'date' || kind === 'timestamp' || kind === 'instant';
@@ -166,7 +160,7 @@ export const fitterOf = ({ name, stored }: { name: string; stored: ColumnType })
 
 /** Checks the rows, and resolves to a query that gives them under the names of the table's columns. */
 export async function fitRows(
-  engine: Engine,
+  engine: DuckDb,
   given: string,
   pairs: Pair[],
   { dialect, zones }: { dialect: Dialect; zones: NamedZones },

@@ -1,7 +1,7 @@
 // Rows reach DuckDB through a CSV file in PostgreSQL's form: NULL is empty, and empty text is quoted.
 import { closeSync, openSync, writeFileSync } from 'node:fs';
-import { identifier, literal } from '../dsl/sql.ts';
-import type { Column, TextRow } from './columns.ts';
+import { identifier, literal } from '../../../dsl/sql.ts';
+import type { Column, TextRow } from '../../columns.ts';
 
 const MAX_ROW_BYTES = 16 * 1024 ** 2;
 const WRITE_CHARACTERS = 256 * 1024;

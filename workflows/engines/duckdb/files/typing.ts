@@ -1,12 +1,12 @@
 // Gives text columns their types. Every value is checked as it is converted, so none is rounded or misread.
-import { identifier, literal } from '../../dsl/sql.ts';
-import type { Endpoint } from '../../dsl/workflow/step.ts';
-import { ISO_DATE } from '../../formats/locale/dates.ts';
-import { type Conventions, conventionsOf, localeOptions } from '../../formats/locale/options.ts';
-import { isTotalRow } from '../../formats/table/summary-rows.ts';
-import { type Column, findColumn, nameList, type TextRow } from '../columns.ts';
-import { type Engine, nested } from '../engine.ts';
-import { problem } from '../problem.ts';
+import { identifier, literal, nested } from '../../../../dsl/sql.ts';
+import type { Endpoint } from '../../../../dsl/workflow/step.ts';
+import { ISO_DATE } from '../../../../formats/locale/dates.ts';
+import { type Conventions, conventionsOf, localeOptions } from '../../../../formats/locale/options.ts';
+import { isTotalRow } from '../../../../formats/table/summary-rows.ts';
+import { type Column, findColumn, nameList, type TextRow } from '../../../columns.ts';
+import type { DuckDb } from '../duckdb.ts';
+import { problem } from '../../../problem.ts';
 import { checkedCast, isExactCast } from './conversion.ts';
 import { type ColumnHints, type Reading, TypeInference } from './inference.ts';
 import type { ReadContext, TextTable } from './text-table.ts';
@@ -21,7 +21,7 @@ export const isMisledBySample = (error: unknown) =>
   error instanceof Error && error.message.includes(SAMPLE_MISLED);
 
 /** The columns of a `schema` setting, with their types as DuckDB spells them. */
-export async function declaredColumns(engine: Engine, schema = ''): Promise<Column[]> {
+export async function declaredColumns(engine: DuckDb, schema = ''): Promise<Column[]> {
   const entries = schema.match(/(?:"[^"]*"|\([^)]*\)|[^,])+/g) ?? [];
   const list = entries.map((entry) => {
     const [, quoted, plain, type] = /^\s*(?:"([^"]+)"|(\S+))\s+(\w[\w\s,()[\]]*)$/.exec(entry) ?? [];
@@ -46,7 +46,7 @@ export function conventionsIn(settings: Endpoint['settings']): Conventions {
 }
 
 /** The values of these columns in the first rows. */
-async function sampleOf(table: TextTable, columns: ColumnHints[], engine: Engine): Promise<TextRow[]> {
+async function sampleOf(table: TextTable, columns: ColumnHints[], engine: DuckDb): Promise<TextRow[]> {
   const firstRows = (list: { name: string }[], query: string) =>
     engine.rows(`select ${nameList(list)} from ${nested(query)} limit ${SAMPLE_ROWS}`);
   const quick = table.sampleQuery && (await firstRows(table.columns, table.sampleQuery).catch(() => {}));

@@ -1,7 +1,7 @@
 // Checks that every line of a file has a known shape, so that DuckDB's lenient readers can be trusted with it.
 // A regular expression does that many times quicker than parsing, or than checking each value in SQL.
 import { open } from 'node:fs/promises';
-import { atLineEnds, readHead } from './text.ts';
+import { atLineEnds, readHead } from '../../../text.ts';
 
 /** The pattern for a wider line is slow to compile, and in the end overflows the stack. */
 export const MAX_CHECKED_FIELDS = 500;

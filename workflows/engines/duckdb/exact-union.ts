@@ -1,7 +1,7 @@
 // By default, DuckDB rounds in a union of decimal(38,1) with decimal(38,2), or of a decimal with a double.
-import { identifier, literal } from '../dsl/sql.ts';
-import { type Column, isInteger, MAX_DECIMAL_DIGITS } from './columns.ts';
-import { type Engine, nested, unionOf } from './engine.ts';
+import { identifier, literal, nested } from '../../../dsl/sql.ts';
+import { type Column, isInteger, MAX_DECIMAL_DIGITS } from '../../columns.ts';
+import { type DuckDb, unionOf } from './duckdb.ts';
 
 const isFloat = (type: string) => type === 'DOUBLE' || type === 'FLOAT';
 const isExactNumber = (type: string) => isInteger(type) || /^DECIMAL\(\d+,\d+\)$/.test(type);
@@ -21,7 +21,7 @@ function unrounded({ name, type }: Column, merged: string, scale: number): strin
 }
 
 /** The rows of all the queries, with columns matched by name. A number that would be rounded is an error. */
-export async function exactUnionOf(queries: string[], engine: Engine): Promise<string> {
+export async function exactUnionOf(queries: string[], engine: DuckDb): Promise<string> {
   const parts: Column[][] = [];
   for (const query of queries) parts.push(await engine.columnsOf(query));
   if (new Set(parts.map((columns) => JSON.stringify(columns))).size === 1) return unionOf(queries);
