@@ -118,7 +118,7 @@ export function workflowEngineContract(name: string, fixture: () => Promise<Engi
         step(1, `target=${db} tableName=t primaryKeys=id writeMode=${mode}`, sql);
       await run(into('append', "select 1 as id, date '2026-01-31' as v"));
       const failures = [
-        ['overwrite', values("(2, '2026-02-01'), (3, '2026-02-01 08:00')", 'id, v'), '2026-02-01 08:00'],
+        ['overwrite', 'select 2 as id union all select 2.5', '2.5'],
         ['upsert', values('(1), (1)', 'id'), 'Several rows have the key (id) = (1)'],
         ['upsert', values('(1), (null)', 'id'), 'NULL in its key'],
       ] as const;
