@@ -1,9 +1,11 @@
 import type { JsonOutput } from './json/fields.ts';
+import { wordsOf } from './json/scan.ts';
 
 const CHUNK_BYTES = 128 * 1024;
 const MAX_PAYLOAD_BYTES = 64 * 1024 * 1024;
-/** Up to this length, a loop is quicker than a call into Node. */
-const SHORT = 48;
+/** Up to these lengths, a loop is quicker than a call into Node. */
+const FEW_BYTES = 256;
+const FEW_CHARACTERS = 48;
 
 /**
  * Writes payloads one after another into shared chunks, so that a message costs no buffer of its own. After a
@@ -13,42 +15,57 @@ export class PayloadWriter implements JsonOutput {
   chunk = Buffer.alloc(0);
   start = 0;
   end = 0;
+  #words = wordsOf(this.chunk);
+  #capacity = 0;
 
   begin(): void {
     this.start = this.end;
   }
 
-  bytes(source: Uint8Array, start: number, end: number): void {
-    const chunk = this.#withRoom(end - start);
-    let to = this.end;
-    this.end += end - start;
-    if (end - start > SHORT)
-      chunk.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), to);
-    else for (let at = start; at < end; at++) chunk[to++] = source[at]!;
+  bytes(source: DataView, start: number, end: number): void {
+    const length = end - start;
+    if (this.end + length > this.#capacity) this.#makeRoom(length);
+    const words = this.#words;
+    const shift = this.end - start;
+    this.end += length;
+    if (length < 4) for (let at = start; at < end; at++) words.setUint8(at + shift, source.getUint8(at));
+    else if (length > FEW_BYTES)
+      this.chunk.set(new Uint8Array(source.buffer, source.byteOffset + start, length), start + shift);
+    else {
+      // The last word overlaps the one before it.
+      const last = end - 4;
+      for (let at = start; at < last; at += 4) words.setInt32(at + shift, source.getInt32(at, true), true);
+      words.setInt32(last + shift, source.getInt32(last, true), true);
+    }
+  }
+
+  /** Writes a part of this payload once more. The places count from its start. */
+  repeat(from: number, to: number): void {
+    this.bytes(this.#words, this.start + from, this.start + to);
   }
 
   text(text: string): void {
-    const isShort = text.length <= SHORT;
+    const isShort = text.length <= FEW_CHARACTERS;
     // A character takes at most three bytes. Counting them is worth it only where that would waste much of a chunk.
-    const chunk = this.#withRoom(
-      3 * text.length <= CHUNK_BYTES / 4 ? 3 * text.length : Buffer.byteLength(text),
-    );
+    const most = 3 * text.length <= CHUNK_BYTES / 4 ? 3 * text.length : Buffer.byteLength(text);
+    if (this.end + most > this.#capacity) this.#makeRoom(most);
+    const { chunk, end } = this;
     let at = 0;
     for (; isShort && at < text.length && text.charCodeAt(at) < 0x80; at++)
-      chunk[this.end + at] = text.charCodeAt(at);
-    this.end += at === text.length ? at : chunk.write(text, this.end);
+      chunk[end + at] = text.charCodeAt(at);
+    this.end += at === text.length ? at : chunk.write(text, end);
   }
 
-  /** Moves the payload so far to a new chunk if this one cannot take `length` more bytes. */
-  #withRoom(length: number): Buffer {
+  /** Moves the payload so far to a new chunk that can take `length` more bytes. */
+  #makeRoom(length: number): void {
     const { chunk, start, end } = this;
-    if (end + length <= chunk.length) return chunk;
     const needed = end - start + length;
     if (needed > MAX_PAYLOAD_BYTES)
       throw new RangeError(`The payload would exceed ${MAX_PAYLOAD_BYTES} bytes`);
     this.chunk = Buffer.allocUnsafeSlow(Math.max(CHUNK_BYTES, Math.min(2 * needed, MAX_PAYLOAD_BYTES)));
     this.start = 0;
     this.end = chunk.copy(this.chunk, 0, start, end);
-    return this.chunk;
+    this.#words = wordsOf(this.chunk);
+    this.#capacity = this.chunk.length;
   }
 }

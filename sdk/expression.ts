@@ -1,6 +1,7 @@
 // SpEL as a function of a message. The payload is decoded only if the expression needs it whole.
 import { formatOf } from '../core/content-type.ts';
 import { PermanentError } from '../core/errors.ts';
+import { JsonDocument } from '../core/json/document.ts';
 import type { JsonOptions } from '../core/json/index.ts';
 import { type Headers, JSON_CONTENT_TYPE, Message } from '../core/message.ts';
 import {
@@ -11,7 +12,6 @@ import {
   toJson,
   toKey,
   toText,
-  Utf8Text,
   WRITTEN,
 } from '../dsl/expression/index.ts';
 import { PayloadWriter } from '../core/payload-writer.ts';
@@ -42,25 +42,31 @@ export function headersWithIdentity(message: Message): Headers {
   return headers;
 }
 
-/** Expressions that read one message in turn get the same object, and so share one scan of it. */
-const last: { message?: Message; text?: Utf8Text } = {};
+/** Expressions and edits that read one message in turn share one scan of it. */
+const document = new JsonDocument();
+let lastRead: Message | undefined;
 
-function payloadOf(message: Message): unknown {
-  if (message === last.message) return last.text;
-  const { body, start, end } = message;
+/** Undefined unless the payload is UTF-8 text in a buffer. It stands for this message until another is read. */
+export function documentOf(message: Message): JsonDocument | undefined {
+  if (message === lastRead) return document;
   const { isText, charset } = formatOf(message.contentType);
-  if (!isText || charset || typeof body === 'string') return message.payload;
-  last.message = message;
-  return (last.text = new Utf8Text(body, start, end));
+  if (!isText || charset) return undefined;
+  const { body, start, end } = message;
+  if (typeof body === 'string') return undefined;
+  lastRead = message;
+  return document.set(body, start, end);
 }
 
-/** Gives a function that turns a message into what the expression reads of it. */
+/** Gives a function that turns a message into what the expression reads of it. Each call overwrites the last result. */
 export function inputFor({ reads: { payload, headers } }: Expression): (message: Message) => ExpressionInput {
   const needsIdentity = headers === 'all' || headers.includes('id') || headers.includes('timestamp');
-  return (message) => ({
-    payload: payload ? payloadOf(message) : '',
-    headers: needsIdentity ? headersWithIdentity(message) : message.headers,
-  });
+  const readsHeaders = needsIdentity || headers.length > 0;
+  const input: ExpressionInput = { payload: '', headers: {} };
+  return (message) => {
+    if (payload) input.payload = documentOf(message) ?? message.payload;
+    if (readsHeaders) input.headers = needsIdentity ? headersWithIdentity(message) : message.headers;
+    return input;
+  };
 }
 
 function onMessage<Result>(

@@ -7,38 +7,71 @@ import {
   CLOSE_OBJECT,
   COLON,
   COMMA,
+  ENTRY_SIZE,
   INVALID,
+  KEY_AT,
+  KEY_END,
+  NEXT_ENTRY,
   OPEN_LIST,
   OPEN_OBJECT,
   QUOTE,
+  VALUE_AT,
+  VALUE_END,
 } from './punctuation.ts';
 
 /** A deeper document counts as invalid here, and is left to `parseJson`. */
 export const MAX_DEPTH = 1000;
+/** `true`, `null` and `alse` as little-endian words. */
+const [TRUE, NULL, ALSE] = [0x65757274, 0x6c6c756e, 0x65736c61];
 const MAX_SAFE_DIGITS = 15;
+const POWERS_OF_TEN = Array.from({ length: MAX_SAFE_DIGITS }, (_, power) => Number(`1e${power}`));
 
 const isDigit = (byte: number) => byte >= 0x30 && byte <= 0x39;
 const isHexDigit = (byte: number) => isDigit(byte) || ((byte | 0x20) >= 0x61 && (byte | 0x20) <= 0x66);
 const ESCAPES = new Set(Array.from('"\\/bfnrt', (letter) => letter.charCodeAt(0)));
-/** `true`, `null` and `alse` as little-endian words. */
-const [TRUE, NULL, ALSE] = [0x65757274, 0x6c6c756e, 0x65736c61];
+
+/** For each open object or list: twice the outline's entry around it, plus 1 if that is in an object. */
+const enclosing = new Int32Array(MAX_DEPTH + 1);
+const NO_OUTLINE = new Int32Array(0);
+
+/** Which of a word's four bytes is the first whose top bit is set. */
+const firstFlagged = (flags: number) => (31 - Math.clz32(flags & -flags)) >> 3;
+
+/** Passes four bytes at a time, up to a quote, a backslash, a control code, a byte that is not ASCII, or `lastWord`. */
+function skipPlainText(words: DataView, at: number, lastWord: number): number {
+  for (; at <= lastWord; at += 4) {
+    const word = words.getInt32(at, true);
+    // Flipping one bit makes the quote 0x20, just above the control codes, so one subtraction finds both.
+    const flags = (((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101)) & 0x80808080;
+    if (flags !== 0) return at + firstFlagged(flags);
+  }
+  return at;
+}
+
+export const wordsOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 export class JsonScanner {
   bytes: Uint8Array = new Uint8Array(0);
+  /** The same bytes, to read four at a time. */
+  words = wordsOf(this.bytes);
   end = 0;
   /** Whether white space was passed since `open`. */
   sawSpace = false;
   /** Set by `skipString` when it passes an escape. */
   sawEscape = false;
-  #words = new DataView(this.bytes.buffer);
+  /** How much of an outline the last `skipValue` filled, or would have. */
+  outlined = 0;
+  /** The last place at which a word is read. That word may reach into the next document. */
+  #lastWord = 0;
 
   /** Turns to a document. Returns where its value starts, after any byte order mark and white space. */
   open(bytes: Uint8Array, start: number, end: number): number {
     if (bytes !== this.bytes) {
       this.bytes = bytes;
-      this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+      this.words = wordsOf(bytes);
     }
     this.end = end;
+    this.#lastWord = Math.min(end - 1, bytes.length - 4);
     this.sawSpace = false;
     const hasMark = bytes[start] === 0xef && bytes[start + 1] === 0xbb && bytes[start + 2] === 0xbf;
     return this.skipSpace(hasMark ? start + 3 : start);
@@ -66,30 +99,17 @@ export class JsonScanner {
 
   /** `at` is the opening quote. */
   skipString(at: number): number {
-    const { bytes, end } = this;
-    const words = this.#words;
-    for (at++; at < end;) {
-      if (at + 4 <= end) {
-        // Four bytes at a time: the top bit is set in each that is a control code, a quote, a backslash or not ASCII.
-        const word = words.getInt32(at, true);
-        const special =
-          (word |
-            (word - 0x20202020) |
-            ((word ^ 0x22222222) - 0x01010101) |
-            ((word ^ 0x5c5c5c5c) - 0x01010101)) &
-          0x80808080;
-        if (special === 0) {
-          at += 4;
-          continue;
-        }
-        at += (31 - Math.clz32(special & -special)) >> 3;
-      }
+    return this.#skipRestOfString(at + 1);
+  }
+
+  #skipRestOfString(at: number): number {
+    const { bytes, words, end } = this;
+    while (at !== INVALID && (at = skipPlainText(words, at, this.#lastWord)) < end) {
       const byte = bytes[at]!;
       if (byte === QUOTE) return at + 1;
       if (byte === BACKSLASH) at = this.#skipEscape(at);
       else if (byte >= 0x80) at = this.#skipCharacter(at);
       else at = byte < 0x20 ? INVALID : at + 1;
-      if (at === INVALID) break;
     }
     return INVALID;
   }
@@ -133,6 +153,13 @@ export class JsonScanner {
     return this.#skipDigits(bytes[at + 1] === 0x2b || bytes[at + 1] === 0x2d ? at + 2 : at + 1);
   }
 
+  #skipLiteral(at: number): number {
+    const wordAt = this.bytes[at] === 0x66 ? at + 1 : at;
+    if (wordAt + 4 > this.end) return INVALID;
+    const word = this.words.getInt32(wordAt, true);
+    return (wordAt > at ? word === ALSE : word === TRUE || word === NULL) ? wordAt + 4 : INVALID;
+  }
+
   /** From the end of a key to the start of its value. */
   skipColon(at: number): number {
     if (at === INVALID) return INVALID;
@@ -140,48 +167,103 @@ export class JsonScanner {
     return this.bytes[at] === COLON ? this.skipSpace(at + 1) : INVALID;
   }
 
-  skipValue(at: number, depth: number): number {
-    const { bytes, end } = this;
-    if (at === INVALID || at >= end) return INVALID;
-    const first = bytes[at]!;
-    if (first === QUOTE) return this.skipString(at);
-    if (first <= 0x39) return this.#skipNumber(at);
-    if (first === OPEN_OBJECT || first === OPEN_LIST) return this.#skipContainer(at, depth + 1);
-    const wordAt = first === 0x66 ? at + 1 : at;
-    if (wordAt + 4 > end) return INVALID;
-    const word = this.#words.getInt32(wordAt, true);
-    return (wordAt > at ? word === ALSE : word === TRUE || word === NULL) ? wordAt + 4 : INVALID;
-  }
-
-  #skipContainer(at: number, depth: number): number {
-    const { bytes } = this;
-    const close = bytes[at] === OPEN_OBJECT ? CLOSE_OBJECT : CLOSE_LIST;
-    if (depth > MAX_DEPTH) return INVALID;
-    at = this.skipSpace(at + 1);
-    if (bytes[at] === close) return at + 1;
+  /**
+   * With `outline`, it notes there each field that is not inside a list: see punctuation.ts. This is one loop with a
+   * stack of its own, since a call for each value would cost as much as reading it.
+   */
+  skipValue(at: number, outerDepth: number, outline: Int32Array = NO_OUTLINE): number {
+    if (at === INVALID) return INVALID;
+    const { bytes, words, end } = this;
+    const lastWord = this.#lastWord;
+    let depth = outerDepth;
+    let inObject = false;
+    /** Fields are noted while this is 0. */
+    let openLists = outline === NO_OUTLINE ? 1 : 0;
+    let entry = 0;
+    let outlined = 0;
     for (;;) {
-      if (close === CLOSE_OBJECT) at = bytes[at] === QUOTE ? this.skipColon(this.skipString(at)) : INVALID;
-      at = this.skipValue(at, depth);
+      if (at >= end) return INVALID;
+      let byte = bytes[at]!;
+      if (byte <= 0x20) byte = bytes[(at = this.#skipSomeSpace(at))]!;
+
+      if (inObject) {
+        if (byte !== QUOTE) return INVALID;
+        const keyAt = at;
+        let keyEnd = (at = skipPlainText(words, at + 1, lastWord) + 1);
+        if (bytes[at - 1] !== QUOTE) {
+          this.sawEscape = false;
+          if ((at = this.#skipRestOfString(at - 1)) === INVALID) return INVALID;
+          keyEnd = this.sawEscape ? -at : at;
+        }
+        if (bytes[at] === COLON && (byte = bytes[at + 1]!) > 0x20) at++;
+        else if ((at = this.skipColon(at)) === INVALID) return INVALID;
+        else byte = bytes[at]!;
+        if (openLists === 0) {
+          entry = outlined;
+          outlined += ENTRY_SIZE;
+          outline[entry + KEY_AT] = keyAt;
+          outline[entry + KEY_END] = keyEnd;
+          outline[entry + VALUE_AT] = at;
+        }
+      }
+
+      if (byte === QUOTE) {
+        at = skipPlainText(words, at + 1, lastWord);
+        at = bytes[at] === QUOTE ? at + 1 : this.#skipRestOfString(at);
+      } else if (byte <= 0x39) at = this.#skipNumber(at);
+      else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
+        if (depth >= MAX_DEPTH) return INVALID;
+        at = this.skipSpace(at + 1);
+        if (bytes[at] !== (byte === OPEN_OBJECT ? CLOSE_OBJECT : CLOSE_LIST)) {
+          enclosing[depth++] = 2 * entry + (inObject ? 1 : 0);
+          inObject = byte === OPEN_OBJECT;
+          if (!inObject) openLists++;
+          continue;
+        }
+        at++;
+      } else at = this.#skipLiteral(at);
       if (at === INVALID) return INVALID;
-      at = this.skipSpace(at);
-      if (bytes[at] !== COMMA) return bytes[at] === close ? at + 1 : INVALID;
-      at = this.skipSpace(at + 1);
+
+      // A value has ended, and perhaps with it the objects and lists around it.
+      for (;;) {
+        if (depth === outerDepth) {
+          this.outlined = outlined;
+          return at <= end ? at : INVALID;
+        }
+        if (openLists === 0) {
+          outline[entry + VALUE_END] = at;
+          outline[entry + NEXT_ENTRY] = outlined;
+        }
+        byte = bytes[at]!;
+        if (byte <= 0x20) byte = bytes[(at = this.#skipSomeSpace(at))]!;
+        at++;
+        if (byte === COMMA) break;
+        if (byte !== (inObject ? CLOSE_OBJECT : CLOSE_LIST)) return INVALID;
+        if (!inObject) openLists--;
+        const outer = enclosing[--depth]!;
+        inObject = (outer & 1) === 1;
+        entry = outer >> 1;
+      }
     }
   }
 
-  /** The value of a valid number if it is whole and surely fits a double, which spares making text of it. */
-  integerAt(start: number, end: number): number | undefined {
+  /** The value of a valid number if JavaScript surely prints it as it is written, which spares making text of it. */
+  plainNumberAt(start: number, end: number): number | undefined {
     const { bytes } = this;
-    const isNegative = bytes[start] === 0x2d;
+    const first = bytes[start] === 0x2d ? start + 1 : start;
     if (end - start > MAX_SAFE_DIGITS) return undefined;
+    if (bytes[first] === 0x30) return end - start === 1 ? 0 : undefined;
     let value = 0;
-    for (let at = isNegative ? start + 1 : start; at < end; at++) {
+    let decimals = 0;
+    for (let at = first; at < end; at++) {
       const digit = bytes[at]! ^ 0x30;
-      if (digit > 9) return undefined;
-      value = 10 * value + digit;
+      if (digit <= 9) value = 10 * value + digit;
+      else if (bytes[at] === 0x2e && bytes[end - 1] !== 0x30) decimals = end - at - 1;
+      else return undefined;
     }
-    if (!isNegative) return value;
-    return value === 0 ? undefined : -value;
+    // Both operands are exact, so the quotient is the nearest double.
+    if (decimals > 0) value /= POWERS_OF_TEN[decimals]!;
+    return first > start ? -value : value;
   }
 
   /** The value of a valid string. The range includes its quotes. */
@@ -202,29 +284,47 @@ export class JsonScanner {
     return text;
   }
 
-  /** Which of the keys the string just passed is, if any. Clear `sawEscape` before passing it. */
+  /** Which of the keys the string is, if any. `end` is negated if it has an escape. Three bytes must follow it. */
   keyAmong<Found extends Key>(keys: readonly Found[], start: number, end: number): Found | undefined {
-    if (this.sawEscape) {
-      const name = this.stringAt(start, end);
-      return keys.find((key) => key.name === name);
-    }
-    const { bytes } = this;
-    const length = end - start - 2;
+    if (end < 0) return keyNamed(keys, this.stringAt(start, -end));
+    const { words } = this;
+    const size = end - start;
+    const head = headOf(words, start, size);
     for (let index = 0; index < keys.length; index++) {
-      const { utf8 } = keys[index]!;
-      if (utf8.length !== length) continue;
-      let at = 0;
-      while (at < length && utf8[at] === bytes[start + 1 + at]) at++;
-      if (at === length) return keys[index];
+      const key = keys[index]!;
+      if (key.head !== head || key.size !== size) continue;
+      const { rest } = key;
+      let word = 0;
+      while (word < rest.length && words.getInt32(end - 5 - 4 * word, true) === rest[word]) word++;
+      if (word === rest.length) return key;
     }
     return undefined;
   }
 }
 
+/** The first four bytes inside a string of `size` bytes. A shorter one ends with its quote. */
+const headOf = (words: DataView, start: number, size: number) =>
+  words.getInt32(start + 1, true) << (size < 5 ? 8 * (5 - size) : 0);
+
 /** The name of a field, ready to be compared with a document's bytes. */
-export interface Key {
-  name: string;
-  utf8: Uint8Array;
+export class Key {
+  readonly name: string;
+  /** Of the name as a JSON string, in bytes. */
+  readonly size: number;
+  readonly head: number;
+  /** The words that cover what follows the head, from the end backwards. */
+  readonly rest: number[] = [];
+
+  constructor(name: string) {
+    const words = utf8Of(`${JSON.stringify(name)}:0}`);
+    this.name = name;
+    this.size = words.byteLength - 3;
+    this.head = headOf(words, 0, this.size);
+    for (let at = this.size - 5; at > 1; at -= 4) this.rest.push(words.getInt32(at, true));
+  }
 }
 
-export const keyOf = (name: string): Key => ({ name, utf8: new TextEncoder().encode(name) });
+export const utf8Of = (text: string) => wordsOf(new TextEncoder().encode(text));
+
+const keyNamed = <Found extends Key>(keys: readonly Found[], name: string) =>
+  keys.find((key) => key.name === name);

@@ -2,6 +2,7 @@
 // looked up here, once. Each function has its own call sites, so V8 can inline the helpers that it calls.
 import { type Field, FieldFinder, type JsonOutput } from '../../core/json/fields.ts';
 import { mayBeIndex, orderedObject } from '../../core/json/objects.ts';
+import { utf8Of } from '../../core/json/scan.ts';
 import { each, methodFinder, propertyReader, readIndex } from './access.ts';
 import { type Code, FunctionBuilder, js } from './code.ts';
 import { asBoolean, asDecimal, asText } from './convert.ts';
@@ -312,8 +313,10 @@ class Compiler {
   }
 
   #writeFixed(json: string): void {
-    const bytes = new TextEncoder().encode(json);
-    this.code.add(js`output.bytes(${this.code.constant(bytes)}, 0, ${this.code.constant(bytes.length)});`);
+    const bytes = utf8Of(json);
+    this.code.add(
+      js`output.bytes(${this.code.constant(bytes)}, 0, ${this.code.constant(bytes.byteLength)});`,
+    );
   }
 
   /**

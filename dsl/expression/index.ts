@@ -9,13 +9,12 @@ import { javaHash } from './hash.ts';
 import { printMoment } from './library/date-pattern.ts';
 import { Moment } from './library/moment.ts';
 import { parse } from './parser.ts';
-import { Utf8Text } from './payload.ts';
 import { findReads, varies, type Reads } from './reads.ts';
 import type { Node } from './syntax.ts';
 import * as printers from './text.ts';
 import { withEncodedValues } from './url.ts';
 
-export { javaHash, type Reads, Utf8Text, WRITTEN };
+export { javaHash, type Reads, WRITTEN };
 
 /** The message on which an expression is evaluated. */
 export interface ExpressionInput {

@@ -1,25 +1,30 @@
 // Sets and removes fields of a JSON document, and copies all the rest byte for byte.
 import { PermanentError } from '../../core/errors.ts';
+import type { JsonDocument } from '../../core/json/document.ts';
 import {
   CLOSE_LIST,
   CLOSE_OBJECT,
   COMMA,
   INVALID,
+  KEY_AT,
+  KEY_END,
+  NEXT_ENTRY,
   OPEN_LIST,
   OPEN_OBJECT,
   QUOTE,
+  VALUE_AT,
+  VALUE_END,
 } from '../../core/json/punctuation.ts';
-import { JsonScanner, type Key, keyOf } from '../../core/json/scan.ts';
-import { quoted } from '../../core/json/stringify.ts';
+import { JsonScanner, Key, utf8Of } from '../../core/json/scan.ts';
 import type { PayloadWriter } from '../../core/payload-writer.ts';
 import { DistinctPaths, EVERY_ELEMENT, type Step } from '../../dsl/field-path.ts';
 
 const LETTER_N = 0x6e;
 
 /** What happens at one place of the document, or below it. */
-class Edit<Input> implements Key {
-  readonly name: string;
-  readonly utf8: Uint8Array;
+class Edit<Input> extends Key {
+  /** `,"name":` */
+  readonly label: DataView;
   readonly step: Step;
   /** The first path that led here, for errors. */
   readonly path: string;
@@ -31,7 +36,8 @@ class Edit<Input> implements Key {
   isFound = false;
 
   constructor(step: Step, path: string) {
-    ({ name: this.name, utf8: this.utf8 } = keyOf(String(step)));
+    super(String(step));
+    this.label = utf8Of(`,${JSON.stringify(this.name)}:`);
     this.step = step;
     this.path = path;
   }
@@ -41,11 +47,14 @@ class Edit<Input> implements Key {
   }
 }
 
+const editOfElement = <Input>(edits: Edit<Input>[], index: number) =>
+  edits.find(({ step }) => step === index || step === EVERY_ELEMENT);
+
 /** `Input` is what the functions that write new values are given. */
 export class JsonEditor<Input> {
   readonly #root = new Edit<Input>('', '');
   readonly #paths = new DistinctPaths();
-  readonly #scanner = new JsonScanner();
+  #scanner = new JsonScanner();
   readonly #writer: PayloadWriter;
 
   constructor(writer: PayloadWriter) {
@@ -66,8 +75,11 @@ export class JsonEditor<Input> {
   }
 
   /** Writes the edited document. Returns false if the bytes are not JSON in UTF-8, or are nested too deeply. */
-  write(bytes: Uint8Array, start: number, end: number, input: Input): boolean {
-    const scanner = this.#scanner;
+  write(document: JsonDocument, input: Input): boolean {
+    const { scanner, bytes, start, end } = document;
+    this.#scanner = scanner;
+    if (!this.#root.isForList && document.isObject())
+      return this.#editContainer(this.#root, document.objectAt, 0, input, document.outline) !== INVALID;
     const at = scanner.open(bytes, start, end);
     // Unlike a part of it, the whole payload must have the right shape: else a field would not be removed, unnoticed.
     if (bytes[at] === (this.#root.isForList ? OPEN_LIST : OPEN_OBJECT))
@@ -90,7 +102,7 @@ export class JsonEditor<Input> {
     if (end === INVALID) return INVALID;
     const isContainer = bytes[at] === OPEN_LIST || bytes[at] === OPEN_OBJECT;
     if (edit.action || (edit.creates && bytes[at] === LETTER_N)) this.#create(edit, input);
-    else if (!edit.creates && !isContainer) this.#writer.bytes(bytes, at, end);
+    else if (!edit.creates && !isContainer) this.#writer.bytes(scanner.words, at, end);
     else {
       const remedy = bytes[at] === OPEN_LIST ? ' For each element of a list, write [*] after its name.' : '';
       throw new PermanentError(
@@ -100,9 +112,17 @@ export class JsonEditor<Input> {
     return end;
   }
 
-  #editContainer(edit: Edit<Input>, start: number, depth: number, input: Input): number {
-    const [scanner, writer] = [this.#scanner, this.#writer];
-    const { bytes } = scanner;
+  /** With the object's `outline`, the fields that stay as they are need not be scanned again. */
+  #editContainer(
+    edit: Edit<Input>,
+    start: number,
+    depth: number,
+    input: Input,
+    outline?: Int32Array,
+  ): number {
+    const scanner = this.#scanner;
+    const writer = this.#writer;
+    const { bytes, words } = scanner;
     const { children, isForList } = edit;
     const close = isForList ? CLOSE_LIST : CLOSE_OBJECT;
     for (const child of children) child.isFound = false;
@@ -112,28 +132,36 @@ export class JsonEditor<Input> {
     let itemEnd = start + 1;
     let isEmpty = true;
     let at = scanner.skipSpace(itemEnd);
-    for (let index = 0; index > 0 || bytes[at] !== close; index++) {
+    for (let index = 0, entry = 0; index > 0 || bytes[at] !== close; index++) {
       const itemStart = at;
       let child: Edit<Input> | undefined;
-      if (isForList) child = children.find(({ step }) => step === index || step === EVERY_ELEMENT);
-      else {
+      let knownEnd: number | undefined;
+      if (isForList) child = editOfElement(children, index);
+      else if (outline) {
+        child = scanner.keyAmong(children, outline[entry + KEY_AT]!, outline[entry + KEY_END]!);
+        at = outline[entry + VALUE_AT]!;
+        knownEnd = outline[entry + VALUE_END];
+        entry = outline[entry + NEXT_ENTRY]!;
+      } else {
         scanner.sawEscape = false;
         const keyEnd = bytes[at] === QUOTE ? scanner.skipString(at) : INVALID;
-        if ((at = scanner.skipColon(keyEnd)) === INVALID) return INVALID;
-        child = scanner.keyAmong(children, itemStart, keyEnd);
+        at = scanner.skipColon(keyEnd);
+        // At least a value and a brace must follow.
+        if (at === INVALID || at + 2 > scanner.end) return INVALID;
+        child = scanner.keyAmong(children, itemStart, scanner.sawEscape ? -keyEnd : keyEnd);
       }
       if (child) child.isFound = true;
       if (child?.action === 'remove') {
-        writer.bytes(bytes, copied, itemEnd);
-        copied = itemEnd = scanner.skipValue(at, depth + 1);
+        writer.bytes(words, copied, itemEnd);
+        copied = itemEnd = knownEnd ?? scanner.skipValue(at, depth + 1);
       } else {
         // The items before were all removed, so this one needs no comma.
         if (isEmpty && index > 0) copied = itemStart;
         isEmpty = false;
-        if (child) writer.bytes(bytes, copied, at);
+        if (child) writer.bytes(words, copied, at);
         itemEnd = child
           ? (copied = this.#editValue(child, at, depth + 1, input))
-          : scanner.skipValue(at, depth + 1);
+          : (knownEnd ?? scanner.skipValue(at, depth + 1));
       }
       if (itemEnd === INVALID) return INVALID;
       at = scanner.skipSpace(itemEnd);
@@ -141,9 +169,9 @@ export class JsonEditor<Input> {
       at = scanner.skipSpace(at + 1);
     }
     if (bytes[at] !== close || at >= scanner.end) return INVALID;
-    writer.bytes(bytes, copied, itemEnd);
+    writer.bytes(words, copied, itemEnd);
     this.#addMissing(children, isEmpty, input);
-    writer.bytes(bytes, itemEnd, at + 1);
+    writer.bytes(words, itemEnd, at + 1);
     return at + 1;
   }
 
@@ -152,7 +180,7 @@ export class JsonEditor<Input> {
       if (edit.isFound || !edit.creates) continue;
       if (typeof edit.step === 'number')
         throw new PermanentError(`Cannot set ${edit.path}: the payload has no element [${edit.step}] there.`);
-      this.#writer.text(`${isEmpty ? '' : ','}${quoted(edit.name)}:`);
+      this.#writer.bytes(edit.label, isEmpty ? 1 : 0, edit.size + 2);
       this.#create(edit, input);
       isEmpty = false;
     }

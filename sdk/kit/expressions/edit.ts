@@ -1,11 +1,12 @@
 import { formatOf } from '../../../core/content-type.ts';
 import { PermanentError } from '../../../core/errors.ts';
+import { JsonDocument } from '../../../core/json/document.ts';
 import { MAX_DEPTH } from '../../../core/json/scan.ts';
 import { JSON_CONTENT_TYPE, type Message } from '../../../core/message.ts';
 import { compileExpression, toJson, WRITTEN } from '../../../dsl/expression/index.ts';
 import { JsonEditor } from '../../../formats/json/edit.ts';
 import { PayloadWriter } from '../../../core/payload-writer.ts';
-import { inputFor, withWritten } from '../../expression.ts';
+import { documentOf, inputFor, withWritten } from '../../expression.ts';
 
 /**
  * Compiles changes to a JSON payload, the rest of which stays byte for byte as it was. `set` maps paths to
@@ -31,22 +32,23 @@ export function messageEditor(changes: {
   for (const [path, text] of Object.entries(changes.set)) {
     const expression = compileExpression(text);
     const inputOf = inputFor(expression);
-    let first: { document: number; from: number; to: number } | undefined;
+    let [writtenIn, from, to] = [0, 0, 0];
     editor.add(path, (message) => {
-      const { chunk, start, end } = writer;
       // A path with [*] fits many places. Evaluating once for each would read the payload as many times.
-      if (first?.document === documents) return writer.bytes(chunk, start + first.from, start + first.to);
+      if (writtenIn === documents) return writer.repeat(from, to);
+      from = writer.end - writer.start;
       const value = expression.write(inputOf(message), writer);
       if (value !== WRITTEN) writer.text(toJson(value));
-      first = { document: documents, from: end - start, to: writer.end - writer.start };
+      to = writer.end - writer.start;
+      writtenIn = documents;
     });
   }
 
-  return (message) =>
-    edited(message, writer, (text, bytes, start, end) => {
-      documents++;
-      return editor.write(bytes, start, end, text);
-    });
+  const write: Write = (document, text) => {
+    documents++;
+    return editor.write(document, text);
+  };
+  return (message) => edited(message, writer, write);
 }
 
 /**
@@ -66,28 +68,25 @@ export function fieldSetter(path: string): (message: Message, json: string) => M
   const writer = new PayloadWriter();
   const editor = new JsonEditor<string>(writer);
   editor.add(path, (json) => writer.text(json));
-  return (message, json) =>
-    edited(message, writer, (_text, bytes, start, end) => editor.write(bytes, start, end, json));
+  return (message, json) => edited(message, writer, (document) => editor.write(document, json));
 }
 
-/** `write` is given the message as UTF-8 text, and its bytes. It returns false if they are not JSON. */
-function edited(
-  message: Message,
-  writer: PayloadWriter,
-  write: (text: Message, bytes: Buffer, start: number, end: number) => boolean,
-): Message {
-  const { body, start, end } = message;
-  const { isText, charset } = formatOf(message.contentType);
+/** Is given the payload in UTF-8, and the message as text. Returns false if it is not JSON. */
+type Write = (document: JsonDocument, text: Message) => boolean;
+
+const converted = new JsonDocument();
+
+function edited(message: Message, writer: PayloadWriter, write: Write): Message {
+  const document = documentOf(message);
   writer.begin();
-  if (typeof body !== 'string' && isText && !charset && write(message, body, start, end))
-    return withWritten(message, writer);
+  if (document && write(document, message)) return withWritten(message, writer);
   // Text in any other form is turned into UTF-8. So are bytes, whose fields an expression could not read.
   const utf8 = Buffer.from(message.text());
-  const asText = isText
+  const asText = formatOf(message.contentType).isText
     ? message
     : message.with({ payload: utf8, headers: { contentType: JSON_CONTENT_TYPE } });
   writer.begin();
-  if (write(asText, utf8, 0, utf8.length)) return withWritten(asText, writer);
+  if (write(converted.set(utf8, 0, utf8.length), asText)) return withWritten(asText, writer);
   // This throws the usual error unless the payload is valid, which leaves only its depth.
   message.json();
   throw new PermanentError(`The payload is nested more than ${MAX_DEPTH} levels deep.`);
