@@ -107,7 +107,7 @@ async function run(app, given, seed: number, inputs: Event[][]): Promise<object[
   }
   const last = Math.max(...inputs.flat().map(({ at }) => at));
   for (const queue of queues.flat())
-    queue.push(...[1000, 1001].map((id) => ({ id, key: 'end', at: last + 30 * DAY })));
+    queue.push(...[1000, 1001].map((id) => ({ id, key: 'end', at: last + 60 * DAY })));
   // Only the key that moved the clock still has a timer.
   const timers = () => statuses().reduce((sum, { eventTime }) => sum + (eventTime?.timers ?? NaN), 0);
   const hasPassed = () =>

@@ -21,6 +21,8 @@ const UNITS = new Map([
 ]);
 const EARLIEST = Date.parse('0000-01-01T00:00:00Z');
 const LATEST = Date.parse('9999-12-31T23:59:59.999Z');
+/** The years 1990 to 2100 in seconds. As milliseconds these are some weeks of 1970, in which nobody's events lie. */
+const LIKELY_SECONDS = { from: Date.UTC(1990, 0) / 1000, to: Date.UTC(2100, 0) / 1000 };
 const SHORT_INTEGER = /^-?\d{1,15}$/;
 
 type Numeric = number | bigint | Decimal;
@@ -57,7 +59,8 @@ function refuse(value: unknown, problem: string, remedy: string): never {
 /**
  * Makes a function that reads the plain value of a `--time` expression as whole milliseconds since 1970. It reads
  * ISO 8601 and numbers, also as text, and throws a `PermanentError` for anything else. A unit in `timeFormat` applies
- * to numbers, and a pattern replaces both spellings. An unknown zone or format is refused as an invalid option.
+ * to numbers, and a pattern replaces both spellings. Without a unit, a number that looks like seconds is refused. An
+ * unknown zone or format is refused as an invalid option.
  *
  * @example
  * ```ts
@@ -76,6 +79,13 @@ export function timeReader({ timeFormat, zone }: TimeReaderOptions): (value: unk
     // A pattern such as yyyyMMdd can describe a number too.
     if (!perMillisecond) return fromText(String(number));
     const time = toMilliseconds(number, perMillisecond);
+    if (time < LIKELY_SECONDS.to && time >= LIKELY_SECONDS.from && timeFormat === undefined) {
+      refuse(
+        value,
+        'looks like seconds since 1970, since as milliseconds it would be early in 1970',
+        'Give --time-format=seconds, or --time-format=milliseconds if that is meant.',
+      );
+    }
     if (time >= EARLIEST && time <= LATEST) return time + 0; // Adding zero turns -0 into 0.
     return refuse(
       value,
