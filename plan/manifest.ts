@@ -2,7 +2,7 @@ export type AppType = 'source' | 'processor' | 'sink' | 'task' | 'app';
 
 /** What must hold of other options while an option has a value. */
 export interface OptionRule {
-  /** The values of the option that the rule is for. By default it is for all. */
+  /** The values of the option that the rule is for. Without them, it is for all but its default. */
   when?: string[];
   /** One of these sets of options must be given. `*` is any value, and null an option that is not given. */
   needs?: Record<string, string | null>[];

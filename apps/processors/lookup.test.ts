@@ -75,7 +75,7 @@ test('table files', async () => {
     ['empty.csv', 'is empty'],
     ['absent.csv', 'no such file'],
     ['clean.csv', 'no "code", but: id, name', { keyColumn: 'code' }],
-    ['clean.csv', 'either --url', { query: 'select 1' }],
+    ['clean.csv', 'cannot be combined with --url or --query', { query: 'select 1' }],
   ] as const)
     await expect(run(file, [], more)).rejects.toThrow(problem);
 });

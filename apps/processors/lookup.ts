@@ -16,62 +16,64 @@ import { type Key, keyOf } from './lookup/key.ts';
 
 const { url, username, password, statementTimeout } = datasourceOptions;
 
-const options = z
-  .object({
-    key: option
-      .expression()
-      .describe('Gives the key to look up. The number 7 and the text "7" are the same key.'),
-    into: option
-      .fieldPath()
-      .default('lookup')
-      .describe('The path at which the row is put, such as `customer` or `order.customer`.'),
-    missing: z
-      .enum(['null', 'drop', 'fail'])
-      .default('null')
-      .describe('For a key that is null or has no row: put null there, drop the message, or dead-letter it.'),
-    url: url.optional().describe(url.description!),
-    query: z
-      .string()
-      .min(1)
-      .optional()
-      .describe(
-        'Gives the row of one key, as in `select * from customers where id = :key`. `in (:keys)` works too.',
-      ),
-    cache: option
-      .duration()
-      .default(0)
-      .describe('How long a row from the database is used again. 0 is no cache.'),
-    cacheSize: option
-      .size()
-      .default(64 * 1024 ** 2)
-      .describe('The most that the cache holds.'),
-    username,
-    password,
-    statementTimeout,
-    table: z
-      .string()
-      .min(1)
-      .optional()
-      .describe(
-        'A CSV, JSON or JSON Lines file, in place of --url and --query. It is read again when it changes.',
-      ),
-    keyColumn: z
-      .string()
-      .min(1)
-      .optional()
-      .describe(
-        "The file's column of keys. By default the one named like the field in --key, or else `id`, or else the first.",
-      ),
-    ...tableFileOptions,
-  })
-  .refine(
-    ({ url: database, query, table }) => (table ? !database && !query : database && query),
-    'Give either --url and --query, or --table with a file',
-  )
-  .refine(
-    ({ table, keyColumn }) => table || !keyColumn,
-    '--key-column is for --table. In --query, compare the column with :key',
-  );
+/** For an option that is of use only with one of these sets of others. */
+const needing = (...needs: Record<string, string | null>[]) => ({
+  rules: [{ needs, remedy: 'Give either --url and --query, or --table with a file.' }],
+});
+
+const options = z.object({
+  key: option
+    .expression()
+    .describe('Gives the key to look up. The number 7 and the text "7" are the same key.')
+    .meta(needing({ url: '*' }, { table: '*' })),
+  into: option
+    .fieldPath()
+    .default('lookup')
+    .describe('The path at which the row is put, such as `customer` or `order.customer`.'),
+  missing: z
+    .enum(['null', 'drop', 'fail'])
+    .default('null')
+    .describe('For a key that is null or has no row: put null there, drop the message, or dead-letter it.'),
+  url: url
+    .optional()
+    .describe(url.description!)
+    .meta(needing({ query: '*' }, { table: '*' })),
+  query: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      'Gives the row of one key, as in `select * from customers where id = :key`. `in (:keys)` works too.',
+    ),
+  cache: option
+    .duration()
+    .default(0)
+    .describe('How long a row from the database is used again. 0 is no cache.'),
+  cacheSize: option
+    .size()
+    .default(64 * 1024 ** 2)
+    .describe('The most that the cache holds.'),
+  username,
+  password,
+  statementTimeout,
+  table: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      'A CSV, JSON or JSON Lines file, in place of --url and --query. It is read again when it changes.',
+    )
+    .meta(needing({ url: null, query: null })),
+  keyColumn: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      "The file's column of keys. By default the one named like the field in --key, or else `id`, or else the first.",
+    )
+    .meta({ rules: [{ needs: [{ table: '*' }], remedy: 'In --query, compare the column with :key.' }] }),
+  ...tableFileOptions,
+});
 
 export default defineProcessor({
   name: 'lookup',

@@ -101,7 +101,7 @@ test('a payload in another character set, or labelled as bytes, becomes JSON in 
   expect(outputs.map((output) => [output.contentType, output.text()])).toEqual(
     inputs.map(() => ['application/json', '{"a":"é","b":"é"}']),
   );
-  await expect(runApp(transform, { expression: '1', remove: 'a' }, [])).rejects.toThrow('two stages');
+  await expect(runApp(transform, { expression: '1', remove: 'a' }, [])).rejects.toThrow('cannot be combined');
 });
 
 test('editing the bytes agrees with editing the parsed document, and refuses what is not JSON', () => {

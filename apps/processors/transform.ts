@@ -12,26 +12,32 @@ export default defineProcessor({
   prefixes: ['spel.function', 'transformer'],
   deterministic: true,
   example: 'http | transform --expression=payload.toUpperCase() | log',
-  options: z
-    .object({
-      expression: option.expression().default('payload').describe('Gives the new payload.'),
-      set: option
-        .pairs(option.expression())
-        .default({})
-        .meta({ fieldPath: true })
-        .describe(
-          'Fields to add or replace, as `--set.<path>=<expression>`. A path is like `total`, `customer.city` or `lines[0].sku`.',
-        ),
-      remove: z
-        .array(z.string())
-        .default([])
-        .meta({ fieldPath: true })
-        .describe('Paths of fields to remove. `lines[*].cost` means that field of every element.'),
-    })
-    .refine(
-      (given) => given.expression === 'payload' || !changesFields(given),
-      'Give --expression, or else --set and --remove. For both, use two stages',
-    ),
+  options: z.object({
+    expression: option
+      .expression()
+      .default('payload')
+      .describe('Gives the new payload.')
+      .meta({
+        rules: [
+          {
+            needs: [{ set: null, remove: null }],
+            remedy: 'Give --expression, or else --set and --remove. For both, use two stages.',
+          },
+        ],
+      }),
+    set: option
+      .pairs(option.expression())
+      .default({})
+      .meta({ fieldPath: true })
+      .describe(
+        'Fields to add or replace, as `--set.<path>=<expression>`. A path is like `total`, `customer.city` or `lines[0].sku`.',
+      ),
+    remove: z
+      .array(z.string())
+      .default([])
+      .meta({ fieldPath: true })
+      .describe('Paths of fields to remove. `lines[*].cost` means that field of every element.'),
+  }),
   create(given) {
     if (changesFields(given)) return messageEditor(given);
     return given.expression === 'payload' ? (message) => message : messageTransform(given.expression);
