@@ -21,7 +21,7 @@ export const eventTimeOptions = {
     .string()
     .meta({ syntax: 'zone' })
     .default('UTC')
-    .describe('The time zone of text without an offset, and of windows of a day or more.'),
+    .describe('The time zone of text without an offset, and the one that windows are aligned in.'),
   lateness: option.duration().default(10_000).describe('How far out of order events may arrive.'),
   idle: option
     .duration()

@@ -8,6 +8,8 @@ import { runApp, startApp } from '../../runtime/testing.ts';
 import log from '../sinks/log.ts';
 import time from '../sources/time.ts';
 import join from './join.ts';
+import lookup from './lookup.ts';
+import transform from './transform.ts';
 import window from './window.ts';
 
 const BASE = { key: 'payload.key', time: 'payload.at', lateness: 0, idle: '1d' };
@@ -147,6 +149,22 @@ test('days that slide by half an hour hold each message of a repeated or skipped
   }
 });
 
+test.each([
+  ['1h', 'Asia/Kolkata', '2021-06-01', ['23:30-00:30 1', '00:30-01:30 2', '01:30-02:30 1']],
+  ['1h', 'Asia/Kathmandu', '2021-06-01', ['23:15-00:15 1', '00:15-01:15 2', '01:15-02:15 1']],
+  ['1h', 'Europe/Berlin', '2021-10-31', ['00:00-01:00 2', '01:00-02:00 2']],
+  ['6h', 'Europe/Berlin', '2021-06-01', ['22:00-04:00 4']],
+  ['6h', 'Europe/Berlin', '2021-03-28', ['23:00-04:00 4']],
+  ['6h', 'Europe/Berlin', '2021-10-31', ['22:00-05:00 4']],
+])('windows of %s follow the clocks of %s on %s', async (size, zone, day, expected) => {
+  const inputs = [0, 1800, 3600, 5400].map((second) => event(seconds(day) + second));
+  const { outputs } = await runApp(window, { ...BASE, size, zone, 'compute.n': 'count()' }, inputs);
+  const windows = outputs.map((message) => message.json());
+  expect(windows.map(({ start, end, n }) => `${start.slice(11, 16)}-${end.slice(11, 16)} ${n}`)).toEqual(
+    expected,
+  );
+});
+
 describe('lateness', () => {
   const count = { 'compute.n': 'count()' };
   const late = (second: number) =>
@@ -281,7 +299,7 @@ test('a join keeps the spelling of JSON, and quotes other text', async () => {
 });
 
 describe('at create', () => {
-  const manifests = [time, window, join, log].map(manifestOf);
+  const manifests = [time, window, join, lookup, transform, log].map(manifestOf);
   const catalog = {
     find(type, name) {
       const manifest = manifests.find((each) => each.type === type && each.name === name);
@@ -322,6 +340,12 @@ describe('at create', () => {
     ['window --late=update', 'late', 'needs --size or --gap'],
     ['window --size=1s --keep=1m', 'keep', 'needs --late=update'],
     ['join --with=b --key=payload.a', 'join', '--type=inner needs --within'],
+    ['lookup --key=payload.a', 'key', 'needs --url or --table'],
+    ['lookup --key=payload.a --url=sqlite:a.db', 'url', 'needs --query'],
+    ['lookup --key=payload.a --table=a.csv --query=x', 'table', 'cannot be combined with --url or --query'],
+    ['lookup --key=payload.a --url=sqlite:a.db --query=x --key-column=a', 'key-column', 'needs --table'],
+    ['transform --expression=1 --set.a=2', 'expression', 'cannot be combined with --set or --remove'],
+    ['transform --remove=a --expression=1', 'expression', 'use two stages'],
   ])('%s is refused', (stage, marked, text) => {
     expect(refusal(stage)).toEqual([
       expect.stringMatching(`^(--)?${marked.replace(/\W/g, '\\$&')}$`),

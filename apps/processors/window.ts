@@ -31,7 +31,7 @@ const options = z.object({
     .optional()
     .describe('Gives what to group by. Nulls form one group. By default all messages do.'),
   size: length().describe(
-    'How long a window is. Windows are aligned to 1970. With neither this nor `gap`, a running total is sent with each message.',
+    'How long a window is. Windows are aligned to 1970 in `zone`. With neither this nor `gap`, a running total is sent with each message.',
   ),
   slide: length()
     .describe('How far apart windows start, if they overlap.')

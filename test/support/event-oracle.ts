@@ -191,6 +191,8 @@ export const WINDOW_CASES: [name: string, shape: Shape, spread: Omit<Spread, 'di
   ['sliding with a large overlap', { size: 3 * MINUTE, slide: 7 * SECOND }, minutes],
   ['sessions', { gap: 10 * SECOND }, minutes],
   ['long sessions', { gap: 25 * SECOND }, minutes],
+  ['hours, half an hour off UTC', { size: HOUR, zone: 'Asia/Kolkata' }, days('2021-03-28')],
+  ['quarters of a day, with one of 5 hours', { size: 6 * HOUR, zone: 'Europe/Berlin' }, days('2021-03-28')],
   ['days, with one of 23 hours', { size: DAY, zone: 'Europe/Paris' }, days('2021-03-28')],
   ['days, with one of 25 hours', { size: DAY, zone: 'America/New_York' }, days('2021-11-07')],
   ['days, with no midnight', { size: DAY, zone: 'America/Sao_Paulo' }, days('2018-11-04')],

@@ -1,9 +1,13 @@
-// The boundaries of tumbling and sliding windows. They are computed on "positions". For windows shorter than a day, a
-// position is an instant. For longer ones it is a local time, so that every day has 24 hours despite daylight saving.
+// The boundaries of tumbling and sliding windows. They are computed on "positions": local times, in which every day has
+// 24 hours despite daylight saving. Windows under a day that start at least hourly only take their alignment from the
+// zone, so that an hour which the clocks repeat is two windows.
 import { invalidOption } from '../../../sdk/index.ts';
 import { timeZone, type TimeZone } from '../../../sdk/kit/time/index.ts';
 
-export const DAY = 86_400_000;
+const HOUR = 3_600_000;
+export const DAY = 24 * HOUR;
+/** Every zone's offset is a multiple of this. */
+const OFFSET_STEP = HOUR / 4;
 /** The most windows that one message may belong to, since each of them must be sent. */
 const MAX_OVERLAP = 100_000;
 
@@ -16,6 +20,9 @@ function firstWhere(low: number, high: number, holds: (time: number) => boolean)
   }
   return high;
 }
+
+/** False if the windows are the same in every zone. */
+export const dependsOnZone = (size: number, slide: number) => size >= DAY || OFFSET_STEP % slide !== 0;
 
 export class Grid {
   readonly size: number;
@@ -30,7 +37,7 @@ export class Grid {
       );
     this.size = size;
     this.slide = slide;
-    this.#zone = timeZone(zone);
+    this.#zone = timeZone(zone, size < DAY && slide <= HOUR ? slide : undefined);
   }
 
   /** The position stands still during the hour that daylight saving repeats, so that no window is entered twice. */

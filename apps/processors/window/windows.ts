@@ -9,7 +9,7 @@ import {
 } from '../../../sdk/index.ts';
 import { Aggregates } from './aggregates.ts';
 import { FixedWindows } from './fixed.ts';
-import { DAY, Grid } from './grid.ts';
+import { DAY, dependsOnZone, Grid } from './grid.ts';
 import { type Head, KeyState, type Stores } from './key-state.ts';
 import { LastUpdate } from './last-update.ts';
 import { isExact } from './numbers.ts';
@@ -35,7 +35,7 @@ const CUT_SHORT =
 function shapeOf({ size, slide = size, gap, zone }: WindowSettings): string {
   if (gap !== undefined) return `gap ${gap}`;
   if (size === undefined) return TOTAL;
-  return size >= DAY ? `${size} ${slide} ${zone}` : `${size} ${slide}`;
+  return zone !== 'UTC' && dependsOnZone(size, slide!) ? `${size} ${slide} ${zone}` : `${size} ${slide}`;
 }
 
 function operatorFor(shape: string, parts: OperatorParts): Operator {
@@ -82,7 +82,7 @@ export class Windows {
     this.#keyOf = messageExpression(key ?? 'null');
     this.#layout = `${this.#shape};${aggregates.ids}`;
     this.#operator = this.#operatorOf(this.#shape);
-    this.#reach = (size >= DAY ? size + DAY : size) + gap + keep;
+    this.#reach = size + (settings.zone === 'UTC' ? 0 : Math.min(size, DAY)) + gap + keep;
   }
 
   /** Gives the JSON of the windows to send. */

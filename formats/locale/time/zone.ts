@@ -36,7 +36,7 @@ function offsetsOf(zone: string, day: number): DayOffsets {
 const UTC: TimeZone = { localTime: (instant) => instant, instant: (localTime) => localTime };
 
 /** Undefined if there is no zone of that name. */
-export function findZone(name: string): TimeZone | undefined {
+export function findZone(name: string, stepMs?: number): TimeZone | undefined {
   if (name === 'UTC') return UTC;
   try {
     offsetAt(name, 0);
@@ -53,7 +53,8 @@ export function findZone(name: string): TimeZone | undefined {
       if (days.size >= MAX_CACHED_DAYS) days.clear();
       days.set(day, (offsets = offsetsOf(name, day)));
     }
-    return instant < offsets.changesAt ? offsets.before : offsets.after;
+    const whole = instant < offsets.changesAt ? offsets.before : offsets.after;
+    return stepMs ? whole - Math.floor(whole / stepMs) * stepMs : whole;
   };
   return {
     localTime: (instant) => instant + offset(instant),
@@ -68,6 +69,7 @@ export function findZone(name: string): TimeZone | undefined {
 
 /**
  * The zone of a `--zone` option: a name or a fixed offset. Any other text is refused as an invalid option.
+ * With `stepMs`, whole steps are left out of its offset, so a change of the clocks by whole steps has no effect.
  *
  * @example
  * ```ts
@@ -77,9 +79,9 @@ export function findZone(name: string): TimeZone | undefined {
  * new Date(midnight).toISOString(); // 2026-12-31T23:00:00.000Z
  * ```
  */
-export function timeZone(name: string): TimeZone {
+export function timeZone(name: string, stepMs?: number): TimeZone {
   return (
-    findZone(name) ??
+    findZone(name, stepMs) ??
     invalidOption(`There is no time zone "${name}".`, 'Give --zone one like Europe/Paris, UTC or +02:00.')
   );
 }
