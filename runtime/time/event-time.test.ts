@@ -48,13 +48,27 @@ test('quiet input closes the last window at the pace of the wall clock', async (
   expect(await closedAfter([], 6000)).toEqual(['a 10:00 1']);
 });
 
-test.each(['2020-05-01T11:00:00Z', '2021-05-01T10:00:00Z', '2099-01-01T00:00:00Z'])(
+test.each(['2020-05-01T10:05:00Z', '2020-05-01T11:00:00Z', '2021-05-01T10:00:00Z', '2099-01-01T00:00:00Z'])(
   'a stray time of %s closes nothing, first or later',
   async (stray) => {
     const { closedAfter, deadLetters } = await start();
     for (const time of [stray, '10:00:05', '10:00:06', stray, '10:00:07'])
       expect(await closedAfter([time])).toEqual([]);
     expect(await closedAfter(['10:01:30'])).toEqual(['a 10:00 3']);
+    expect(await deadLetters()).toEqual([]);
+  },
+);
+
+test.each(['10:01:15', '10:03:00', '10:29:00'])(
+  'in a backlog, a stray time of %s closes nothing, wherever the batch ends',
+  async (stray) => {
+    const times = Array.from({ length: 50 }, (_, second) => `10:00:${10 + second}`);
+    const { closedAfter, deadLetters, restart } = await start();
+    expect(await closedAfter([...times.slice(0, 20), stray, ...times.slice(20, 30)])).toEqual([]);
+    await restart();
+    expect(await closedAfter([stray])).toEqual([]);
+    expect(await closedAfter(times.slice(30))).toEqual([]);
+    expect(await closedAfter(['10:01:10', '10:01:11'])).toEqual(['a 10:00 50']);
     expect(await deadLetters()).toEqual([]);
   },
 );
@@ -103,7 +117,7 @@ test('a finite input has no late messages, and one with no time is dead-lettered
 
 test('the slower of two inputs holds the clock until it is idle', async () => {
   const { closedAfter, sendSecond, status } = await start(minuteCountsOfTwo, { with: 'second' });
-  expect(await closedAfter(['10:00:05', '10:00:06', '10:05:00'])).toEqual([]);
+  expect(await closedAfter(['10:00:05', '10:00:06', '10:05:00', '10:05:01'])).toEqual([]);
   expect(status().eventTime.heldBy).toBe('second');
   await sendSecond(['10:00:10', '10:00:11', '10:01:10'].map((time) => event(time)));
   expect(await closedAfter([])).toEqual(['a 10:00 4']);
@@ -116,6 +130,6 @@ test('an input that is far ahead is not read until the other has caught up', asy
   for (let batch = 0; batch < 6; batch++) await send(Array(10_000).fill(event('10:20:00')));
   await expect.poll(() => status().eventTime.pausedInput).toBe('in');
   expect(status().counters.received).toBeLessThan(60_000);
-  await sendSecond(event('10:20:00'));
-  await expect.poll(() => status().counters.received).toBe(60_003);
+  await sendSecond(['10:20:00', '10:20:01'].map((time) => event(time)));
+  await expect.poll(() => status().counters.received).toBe(60_004);
 });

@@ -23,7 +23,7 @@ function latestAfter(minutes: number[]) {
 }
 
 test('the rows of a file that came as one message move the clock', () => {
-  expect(latestAfter([-600, -590, -400, -399, -390])).toBe(-390);
+  expect(latestAfter([-600, -590, -400, -399, -398])).toBe(-398);
 });
 
 test('stray times among them do not', () => {
@@ -31,8 +31,8 @@ test('stray times among them do not', () => {
 });
 
 test('parts do not confirm a time that they share, or times in the future', () => {
-  expect(latestAfter([-600, -590, -100, -100])).toBe(-590);
-  expect(latestAfter([-600, -590, 100, 101])).toBe(-590);
+  expect(latestAfter([-600, -599, -100, -100])).toBe(-599);
+  expect(latestAfter([-600, -599, 100, 101])).toBe(-599);
 });
 
 test('a part that later ones have overtaken is not late, after a restart too', () => {

@@ -3,8 +3,11 @@ import { comparePositions, type Position } from '../../core/marks/position.ts';
 import type { Message } from '../../core/message.ts';
 import { finiteOrNull, type LatestTimes } from './progress.ts';
 
-/** A timestamp this far ahead of its origin's latest may be wrong, so it counts only once another message confirms it. */
-const FAR_MS = 30 * 60_000;
+/**
+ * A timestamp that is more than the lateness ahead of its origin's latest may be wrong, so it counts only once another
+ * message confirms it. An origin's first few messages may step further, so that one typed by hand closes a window.
+ */
+const AT_FIRST = { messages: 16, stepMs: 2 * 60_000 };
 /** A timestamp this far in the future, as from a device with a wrong clock, needs this many messages in a row. */
 const FAR_FUTURE = { ms: 24 * 3_600_000, messages: 100 };
 const MAX_ORIGINS = 1000;
@@ -14,6 +17,8 @@ interface Origin {
   /** While `votes` messages in a row have been suspiciously far ahead, this is the earliest of their times. */
   unconfirmed: number;
   votes: number;
+  /** How many messages it has had. */
+  count: number;
   /** The highest position in the origin so far. The outputs of a splitter all have their input's. */
   position: number;
   /** For such an output, the full position, which orders it among the others. */
@@ -23,7 +28,7 @@ interface Origin {
 
 export type SavedTimes = Record<
   string,
-  [...LatestTimes, votes: number, position: number, part?: Position | null]
+  [...LatestTimes, votes: number, count: number, position: number, part?: Position | null]
 >;
 
 export class OriginTimes {
@@ -59,9 +64,13 @@ export class OriginTimes {
       origin.part = part;
     }
     origin.hasChanged = true;
-    if (this.#isPlausible(time, origin.latest, entry.time)) {
-      origin.latest = Math.max(origin.latest, time);
-      if (isAnother) origin.votes = 0;
+    origin.count++;
+    if (this.#isPlausible(time, origin, entry.time)) {
+      if (time > origin.latest) origin.latest = time;
+      if (origin.votes === 0 || !isAnother) return clock;
+      if (origin.unconfirmed <= time + this.#latenessMs)
+        origin.latest = Math.max(origin.latest, origin.unconfirmed);
+      origin.votes = 0;
     } else this.#leap(origin, time, entry.time, isAnother);
     return clock;
   }
@@ -82,15 +91,15 @@ export class OriginTimes {
     return Object.fromEntries(
       Array.from(this.#origins, ([id, origin]) => [
         id,
-        [...timesOf(origin), origin.votes, origin.position, origin.part],
+        [...timesOf(origin), origin.votes, origin.count, origin.position, origin.part],
       ]),
     );
   }
 
   restore(saved: SavedTimes): void {
-    for (const [id, [latest, unconfirmed, votes, position, part]] of Object.entries(saved)) {
+    for (const [id, [latest, unconfirmed, votes, count, position, part]] of Object.entries(saved)) {
       const times = { latest: latest ?? -Infinity, unconfirmed: unconfirmed ?? 0 };
-      this.#origins.set(id, { ...times, votes, position, part, hasChanged: false });
+      this.#origins.set(id, { ...times, votes, count, position, part, hasChanged: false });
     }
   }
 
@@ -100,9 +109,10 @@ export class OriginTimes {
   }
 
   /** A step within the lateness is always harmless, since the clock then stays behind the earlier messages. */
-  #isPlausible(time: number, latest: number, arrivedAt: number): boolean {
+  #isPlausible(time: number, { latest, count }: Origin, arrivedAt: number): boolean {
     const step = time - latest - this.#latenessMs;
-    return step <= 0 || (step <= FAR_MS && time <= arrivedAt + this.#latenessMs);
+    if (step <= 0) return true;
+    return count <= AT_FIRST.messages && step <= AT_FIRST.stepMs && time <= arrivedAt + this.#latenessMs;
   }
 
   /** Counts a suspicious time, and accepts it once enough messages in a row have had one. */
@@ -115,7 +125,7 @@ export class OriginTimes {
     if (origin.votes < (leavesThePresent ? FAR_FUTURE.messages : 2)) return;
     origin.latest = origin.unconfirmed;
     origin.votes = 0;
-    if (this.#isPlausible(time, origin.latest, arrivedAt)) origin.latest = time;
+    if (this.#isPlausible(time, origin, arrivedAt)) origin.latest = time;
     else this.#leap(origin, time, arrivedAt, true);
   }
 
@@ -125,7 +135,14 @@ export class OriginTimes {
     let origin = this.#origins.get(id);
     if (origin) return origin;
     if (this.#origins.size >= MAX_ORIGINS) this.#origins.delete(this.#origins.keys().next().value!);
-    origin = { latest: -Infinity, unconfirmed: 0, votes: 0, position: -Infinity, hasChanged: false };
+    origin = {
+      latest: -Infinity,
+      unconfirmed: 0,
+      votes: 0,
+      count: 0,
+      position: -Infinity,
+      hasChanged: false,
+    };
     this.#origins.set(id, origin);
     return origin;
   }
