@@ -67,6 +67,11 @@ export interface StageOrder {
    * stage that writes to it and is down. Event time then does not move on with the wall clock.
    */
   upstreamBusy?: Record<string, string>;
+  /**
+   * By destination, for an input that a join feeds without progress records: the earliest event time that may still
+   * come from that join, or null if that may be any.
+   */
+  ceilings?: Record<string, number | null>;
   /** The stream's links are being emptied, so an input that is far ahead of the other is read all the same. */
   draining?: boolean;
 }
@@ -155,6 +160,8 @@ export interface EventTimeStatus {
   late: number;
   /** The destination that is not being read, because it is far ahead of the other input. */
   pausedInput?: string;
+  /** Of a join: it has durably sent every result with an earlier event time. */
+  ceiling?: number | null;
 }
 
 /** `POST /state`, which answers with a `StatePage`, or with 409 while the state is not open. */

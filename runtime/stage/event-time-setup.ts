@@ -2,6 +2,7 @@
 import { inputsOf } from '../../plan/spec.ts';
 import type { BatchProcessor, ProcessorHandler } from '../../sdk/define.ts';
 import type { EventTime } from '../../sdk/event-time.ts';
+import type { StageOrder } from '../process/control.ts';
 import type { AppState } from '../state/app-state.ts';
 import type { EventClock } from '../time/event-clock.ts';
 import type { TimeOptions } from '../time/time-of.ts';
@@ -24,7 +25,7 @@ export const NO_EVENT_TIME = new Proxy({} as EventTime, {
 export async function createClock(
   setup: StateSetup & ClockSetup,
   state: AppState,
-  isDraining: () => boolean,
+  order: () => StageOrder,
 ): Promise<EventClock> {
   const { spec, index, options, now = Date.now, hasFiniteInput = () => false } = setup;
   const { EventClock } = await import('../time/event-clock.ts');
@@ -35,7 +36,7 @@ export async function createClock(
     state,
     now,
     isFinite: hasFiniteInput,
-    isDraining,
+    order,
   });
 }
 

@@ -261,8 +261,7 @@ export class Stage {
     if (app.type === 'source') return this.#createSource(app);
     const handling = this.#handling();
     if (app.type === 'processor') {
-      if (app.eventTime)
-        this.#clock = await createClock(this.#setup, this.#state.app, () => this.#order.draining === true);
+      if (app.eventTime) this.#clock = await createClock(this.#setup, this.#state.app, () => this.#order);
       const first = await this.#createApp((context) => app.create(options, context));
       const handler = app.secondInput
         ? eitherHandler(first, this.#hooks.secondInput, this.#state.app)

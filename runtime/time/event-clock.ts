@@ -2,7 +2,7 @@
 import { PermanentError } from '../../core/errors.ts';
 import type { Message } from '../../core/message.ts';
 import type { EventTime } from '../../sdk/event-time.ts';
-import type { EventTimeStatus } from '../process/control.ts';
+import type { EventTimeStatus, StageOrder } from '../process/control.ts';
 import type { AppState } from '../state/app-state.ts';
 import { InputClock } from './input-clock.ts';
 import { OriginTimes } from './origin-times.ts';
@@ -25,8 +25,7 @@ export interface EventClockParts {
   now: () => number;
   /** Whether the input still counts as finite, like a file. While it does, all windows stay open. */
   isFinite: (idleMs: number) => boolean;
-  /** True while the server waits for both inputs to empty, during which neither may be paused. */
-  isDraining: () => boolean;
+  order: () => Pick<StageOrder, 'draining' | 'ceilings'>;
 }
 
 interface Input {
@@ -38,6 +37,8 @@ interface Input {
   isReported: boolean;
   /** A join has already refused what was late, and says how far its results are complete. */
   followsJoin: boolean;
+  /** False if it goes by the messages' own times, which a join does not hold back. */
+  readsTime: boolean;
   messagesAhead: number;
 }
 
@@ -46,6 +47,8 @@ const iso = (time: number) => new Date(Math.max(-8.64e15, Math.min(8.64e15, time
 export class EventClock {
   /** Timers up to this are due. */
   value = -Infinity;
+  /** The last `ceiling` whose results the broker holds. */
+  sentCeiling: Progress['ceiling'];
   readonly #parts: EventClockParts;
   readonly #inputs: Input[];
   readonly #saved: SavedClocks;
@@ -70,8 +73,8 @@ export class EventClock {
       times: new OriginTimes(options.lateness, progress ? originOf : originAtHead),
       clock: new InputClock(options.idle),
       isReported: progress !== undefined && group.partitions !== undefined,
-      followsJoin:
-        followsJoin && (at === 0 ? options.time : (options.withTime ?? options.time)) !== undefined,
+      followsJoin,
+      readsTime: (at === 0 ? options.time : (options.withTime ?? options.time)) !== undefined,
       messagesAhead: 0,
     }));
   }
@@ -94,8 +97,11 @@ export class EventClock {
     this.value = own?.clock ?? -Infinity;
   }
 
-  /** Removes `CLOCK_HEADER` from the messages, and remembers its value for `begin`. */
+  /** Starts a batch. Removes `CLOCK_HEADER` from the messages, and remembers its value for `begin`. */
   takeStamps(messages: Message[]): void {
+    // It stays set once the join is undeployed, since its last results may still be in the backlog.
+    const { ceilings } = this.#parts.order();
+    for (const input of this.#inputs) input.followsJoin ||= ceilings?.[input.destination] !== undefined;
     for (let at = 0; at < messages.length; at++) {
       const stamp = messages[at]!.headers[CLOCK_HEADER];
       if (stamp === undefined) continue;
@@ -111,7 +117,7 @@ export class EventClock {
     const own = input.times.observe(message, this.#time);
     this.#ownClock = -Infinity;
     if (this.#isFinite) return;
-    if (!input.followsJoin)
+    if (!input.followsJoin || !input.readsTime)
       this.#ownClock = input.isReported ? (this.#stamps.get(message) ?? -Infinity) : own;
     input.messagesAhead++;
   }
@@ -159,9 +165,9 @@ export class EventClock {
       .sort((one, other) => one.origin!.latest - other.origin!.latest || 0);
     this.#heldBy = slowest && { input: slowest.input, name: slowest.origin!.name };
     const time = slowest?.origin!.latest ?? this.#timeWhileQuiet(now());
-    const ceilings = inputs.map(({ followsJoin, clock }) => {
-      const ceiling = followsJoin ? clock.progress?.ceiling : undefined;
-      return ceiling === undefined ? Infinity : (ceiling ?? -Infinity);
+    const ceilings = inputs.map(({ readsTime, clock, destination }) => {
+      const told = readsTime ? [clock.progress?.ceiling, this.#parts.order().ceilings?.[destination]] : [];
+      return Math.min(...told.map((ceiling) => (ceiling === undefined ? Infinity : (ceiling ?? -Infinity))));
     });
     const ceiling = Math.min(...ceilings);
     if (ceiling < time - options.lateness)
@@ -184,7 +190,7 @@ export class EventClock {
 
   /** The index of the input to pause, if any. It is so far ahead that its messages would only pile up in the state. */
   get pausedInput(): number | undefined {
-    if (this.#parts.isDraining()) return undefined;
+    if (this.#parts.order().draining) return undefined;
     const at = this.#inputs.findIndex(
       (input, index) =>
         this.#isAhead(input, this.#inputs[1 - index]) && input.messagesAhead > FAR_AHEAD.messages,
@@ -217,6 +223,7 @@ export class EventClock {
       heldBy: this.#isFinite ? 'the input, which has not ended' : (silent ?? this.#describeSlowest()),
       timers: this.#parts.state.eventTimers.count,
       late: this.#late,
+      ceiling: this.sentCeiling,
       pausedInput: this.#inputs[paused ?? -1]?.destination,
     };
   }

@@ -16,6 +16,8 @@ export interface StreamContext {
   series: Map<string, StageSeries>;
   /** By destination, why its writers have more to send, or undefined if they have not. Only the leader knows. */
   busyWriters: Map<string, string | undefined>;
+  /** For each input that a join feeds without progress records. See reconcile/ceilings.ts. */
+  ceilings: Map<string, { stream: string; ceiling: number | null }>;
   /** By destination, why the broker cannot free its space. Only the leading server knows. */
   spaceWarnings?: ReadonlyMap<string, string>;
 }

@@ -26,6 +26,7 @@ export async function startStreams(server: ServerContext): Promise<StreamContext
     store,
     series: new Map(),
     busyWriters: new Map(),
+    ceilings: new Map(),
     platforms: new Map(
       [...server.platforms].map(([name, deployer]) => [
         name,

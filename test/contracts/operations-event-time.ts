@@ -118,9 +118,32 @@ export function eventTimeTests(server: TestServer) {
     await expect.poll(() => deadLetters.list(scene.name), PATIENT).toMatchObject(listed);
   }
 
+  async function windowAfterJoinOfAnotherStream() {
+    const [payments, writer, scene] = [streamScene(server), streamScene(server), streamScene(server)];
+    const sides = `--with=${scene.name}-paid --key=payload.id --within=3m --type=left`;
+    const totals = `window --time=payload.left.at --lateness=1s --idle=1s --size=1m --compute.n='count()'`;
+    await Promise.all([
+      scene.deploy(`:${scene.name}-pairs > ${totals} | ${scene.recorder}`),
+      writer.deploy(`http | join ${sides} --time=payload.at --lateness=1s --idle=1h > :${scene.name}-pairs`),
+      payments.deploy(`http > :${scene.name}-paid`),
+    ]);
+    const rows = (minute: number, ...ids: string[]) =>
+      ids.map((id) => JSON.stringify({ id: id + minute, at: at(1, minute) }));
+    await writer.post(...MINUTES.flatMap((minute) => rows(minute, 'a', 'b', 'unpaid')));
+    await payments.post(...MINUTES.flatMap((minute) => rows(minute, 'a', 'b')));
+    await expect.poll(async () => (await scene.stage('window')).counters.received, PATIENT).toBe(6);
+    await Promise.all([writer, payments].map((each) => each.post(...rows(30, 'a', 'b'))));
+    await expect.poll(() => results(scene).map(({ n }) => n), PATIENT).toEqual([3, 3, 3]);
+  }
+
   // They run side by side, since each spends most of its time waiting for a clock.
   test('windows and joins do not depend on speed or scale, and only quiet input closes the last', async () => {
-    const outcomes = await Promise.allSettled([windowAfterAnotherStream(), windowAtScale(), leftJoin()]);
+    const outcomes = await Promise.allSettled([
+      windowAfterAnotherStream(),
+      windowAtScale(),
+      leftJoin(),
+      windowAfterJoinOfAnotherStream(),
+    ]);
     expect(outcomes.filter(({ status }) => status === 'rejected')).toEqual([]);
   });
 }

@@ -40,6 +40,7 @@ function observed(intent, emptied: string[], phases = {}) {
     waitedMs: 0,
     drainTimeoutMs: 1000,
     readersOf: () => [],
+    ceilingsOf: () => undefined,
     busyWriterOf: (destination) => (destination === 'payments' ? 'It is paused.' : undefined),
   };
 }
@@ -76,6 +77,22 @@ test.each(['--with=refunds', '--with=payments --with-key=payload.order'])('%s en
     'end pairs',
   );
   expect(describeChange(one, two).warnings).toEqual([]);
+});
+
+test("the plan warns of a join's longer --within alone", () => {
+  const within = (text: string) => {
+    const planned = release(JOIN);
+    const { spec } = planned.stages[1];
+    spec.options.within = text;
+    spec.app.uri = 'builtin:join';
+    return planned;
+  };
+  const warnings = (from, to) => describeChange(within(from), within(to)).warnings;
+  expect(warnings('30m', '1h')).toEqual([
+    expect.stringMatching(/"pairs" has already freed.*30m.*--within=1h/),
+  ]);
+  expect(warnings('30m', '${WITHIN}')).toHaveLength(1);
+  expect([warnings('1h', '30m'), warnings('1h', '60m')]).toEqual([[], []]);
 });
 
 test('a stage that sends progress is paused once it has drained, so that the next link stays empty', () => {

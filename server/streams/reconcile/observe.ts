@@ -5,6 +5,7 @@ import type { StreamRecord } from '../releases/intent.ts';
 import type { Platform } from './platform.ts';
 import { withRedactedReasons } from '../inspect/redaction.ts';
 import { drainingRelease, inputKey, type Instance, type Observation } from './step.ts';
+import { ceilingsOf } from './ceilings.ts';
 import { busyWriterOf } from './upstream.ts';
 import { isInstanceOf, platformOf, stageOf } from '../releases/topology.ts';
 
@@ -77,6 +78,7 @@ export async function observe(
     unreadableWriterOf: (destination, foreign) =>
       store.neighbours.unreadableProducer(destination, record.name, foreign),
     mustDrain: (destination) => store.neighbours.isBeingRepartitioned(destination, record.name),
+    ceilingsOf: (spec) => ceilingsOf(spec, context),
     busyWriterOf: (destination) => busyWriterOf(destination, context),
     hasRunningProducer: (destination) =>
       store.neighbours.producers(destination).some((name) => alive?.has(name)),

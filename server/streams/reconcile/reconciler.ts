@@ -10,6 +10,7 @@ import type { StreamRecord } from '../releases/intent.ts';
 import { DRAIN_TIMEOUT_MS } from './observe.ts';
 import type { Platform } from './platform.ts';
 import { instanceKey, platformOf } from '../releases/topology.ts';
+import { watchJoins } from './ceilings.ts';
 import { watchWriters } from './upstream.ts';
 import { Worker } from './worker.ts';
 
@@ -53,6 +54,7 @@ export class Reconciler {
     for (const [name, { deployer }] of context.platforms)
       deployer.onChange(() => this.#hints.get(name)?.abort());
     watchWriters(context, (name) => this.#wake(name));
+    watchJoins(context, (name) => this.#wake(name));
   }
 
   /** Starts reconciling. `alongside` runs for as long as this server is the leader. */

@@ -48,6 +48,7 @@ export interface Observation {
   hasRunningProducer(destination: string): boolean;
   /** Why more may be to come on this destination, although it is empty. */
   busyWriterOf(destination: string): string | undefined;
+  ceilingsOf(spec: Stage['spec']): StageOrder['ceilings'];
 }
 
 export type Action =
@@ -138,6 +139,8 @@ export function orderFor(stage: Stage, active: boolean, paused: boolean, seen: O
     return reason ? [[destination, reason] as const] : [];
   });
   if (busy.length > 0) order.upstreamBusy = Object.fromEntries(busy);
+  const ceilings = spec.app.eventTime && seen.ceilingsOf(spec);
+  if (ceilings) order.ceilings = ceilings;
   if (spec.secondInput && drainingRelease(seen.record, seen.suspending)) order.draining = true;
   return order;
 }

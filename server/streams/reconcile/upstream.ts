@@ -34,7 +34,7 @@ export function hasLastingBacklog(now: Reading, before: Reading | undefined): bo
   return growthOf(({ counters }) => counters?.received, before.instances, now.instances) < before.backlog;
 }
 
-function remembering<Value>(compute: (key: string) => Value): (key: string) => Value {
+export function remembering<Value>(compute: (key: string) => Value): (key: string) => Value {
   const known = new Map<string, Value>();
   return (key) => known.get(key) ?? known.set(key, compute(key)).get(key)!;
 }
