@@ -3,7 +3,7 @@ import { DiagnosticError } from '../core/diagnostic.ts';
 import type { Group, Link } from '../core/link.ts';
 import { type Backlog, type Reader, RecordRefusedError, type Retention } from './binder.ts';
 import type { Message } from '../core/message.ts';
-import { messageCount } from './packed.ts';
+import { compressedAway, messageCount } from './packed.ts';
 import { recordSize } from './wire.ts';
 
 export const MAX_RECORD_BYTES = 64 * 1024 * 1024;
@@ -42,7 +42,7 @@ export function toBatches(records: readonly Message[], partition = 0): Batch[] {
   const batches: Batch[] = [];
   let batch: Batch | undefined;
   for (const record of records) {
-    const bytes = recordSize(record);
+    const bytes = recordSize(record) + compressedAway(record);
     refuseOversize(bytes);
     if (!batch || batch.amount.bytes + bytes > BATCH_TARGET_BYTES) {
       batches.push((batch = { partition, records: [], amount: sumOf([]) }));

@@ -113,6 +113,8 @@ export interface Publisher {
   readonly partitions: number;
   /** False for a topic or exchange that others may read, because Millrace did not create it. */
   readonly mayPack: boolean;
+  /** Set where compressing packed records costs less than the broker and its clients save by it. */
+  readonly compresses?: boolean;
   /** The largest record, by `recordSize`, that the broker is known to take. */
   readonly maxRecordBytes: number;
   /**

@@ -38,8 +38,8 @@ test('a record of version 1 is read', () => {
 });
 
 test('a newer record stops the reader instead of counting as corrupt', () => {
-  const newer = asRecord(Buffer.from(VERSION_1).fill(2, 3, 4));
-  expect(() => unpack(newer)).toThrow(/format version 2.*Upgrade/);
+  const newer = asRecord(Buffer.from(VERSION_1).fill(3, 3, 4));
+  expect(() => unpack(newer)).toThrow(/format version 3.*Upgrade/);
   expect(() => unpack(newer)).not.toThrow(CorruptRecordError);
   expect(() => unpack(asRecord(Buffer.from(VERSION_1).fill(0, 3, 4)))).toThrow(CorruptRecordError);
 });

@@ -1,4 +1,5 @@
 // Converts between messages and broker records, in either wire form.
+import { MAX_DELIVERY_BYTES } from '../core/delivery.ts';
 import type { WireForm } from '../core/link.ts';
 import { stringifyWithBytes } from '../core/header-json.ts';
 import { divideRanges } from '../core/marks/divide.ts';
@@ -8,7 +9,15 @@ import { withMark } from '../core/marks/marked-record.ts';
 import { MARK_HEADER } from '../core/marks/record-mark.ts';
 import type { Headers, Message } from '../core/message.ts';
 import { hasMark, type Marking, marksOf, readMarkHeader, type Replay } from './mark-header.ts';
-import { CorruptRecordError, isPacked, pack, unpack } from './packed.ts';
+import {
+  compressedAway,
+  CorruptRecordError,
+  endOfBlock,
+  isPacked,
+  pack,
+  type PackedVersion,
+  unpack,
+} from './packed.ts';
 
 /** Large enough to spread a broker's cost per record, and well under Kafka's default limit of 1 MB. */
 const PACKED_TARGET_BYTES = 256 * 1024;
@@ -59,24 +68,44 @@ export function estimatedSize(messages: readonly Message[]): number {
   return total;
 }
 
+/** The same for records, as they are once decompressed. Bounds on memory and caps on backlog count this. */
+export function decompressedSize(records: readonly Message[]): number {
+  let total = estimatedSize(records);
+  for (const record of records) total += compressedAway(record);
+  return total;
+}
+
+/** Where a run of records from `first` on must end, so that decompressing it adds no more than a delivery's size. */
+export function endOfPart(records: readonly Message[], first: number): number {
+  let end = first;
+  for (let added = 0; end < records.length && added < MAX_DELIVERY_BYTES; end++)
+    added += compressedAway(records[end]!);
+  return end;
+}
+
 /** Gives a message's plain record. One with the packed content type is wrapped, or its reader would unpack it. */
 export function plain(message: Message): Message {
   return isPacked(message) ? pack([message]) : message;
 }
 
-/** Groups of neighbours, each about as large as a packed record should be. */
-function groupsToPack(messages: readonly Message[]): (readonly Message[])[] {
+/** Groups of neighbours, each about as large as a packed record should be, or else all of a compressed block. */
+function groupsToPack(messages: readonly Message[], keepsBlocks: boolean): (readonly Message[])[] {
   const groups: (readonly Message[])[] = [];
   let first = 0;
   let bytes = 0;
-  for (let at = 0; at < messages.length; at++) {
+  const cut = (at: number) => {
+    if (at > first) groups.push(messages.slice(first, at));
+    [first, bytes] = [at, 0];
+  };
+  for (let at = 0; at < messages.length;) {
     const { start, end } = messages[at]!;
+    const blockEnd = keepsBlocks && start === 0 && end > 0 ? endOfBlock(messages, at) : undefined;
+    if (blockEnd) cut(at);
+    at = blockEnd ?? at + 1;
     bytes += end - start + MESSAGE_OVERHEAD_BYTES;
-    if (bytes < PACKED_TARGET_BYTES && at + 1 < messages.length) continue;
-    groups.push(messages.slice(first, at + 1));
-    first = at + 1;
-    bytes = 0;
+    if (blockEnd || bytes >= PACKED_TARGET_BYTES) cut(at);
   }
+  cut(messages.length);
   return groups;
 }
 
@@ -91,6 +120,7 @@ export function toRecords(
   maxRecordBytes: number,
   onOversize?: (message: Message) => void,
   marking?: Marking,
+  maxVersion: PackedVersion = 1,
 ): Message[] {
   const records: Message[] = [];
   const addPlain = (some: readonly Message[], ranges: readonly MarkRange[]) => {
@@ -106,13 +136,14 @@ export function toRecords(
   const addEach = (groups: (readonly Message[])[], ranges: readonly MarkRange[], add: typeof addPlain) =>
     divideRanges(ranges, groups).forEach((share, at) => add(groups[at]!, share));
   const addPacked = (some: readonly Message[], ranges: readonly MarkRange[]): void => {
-    const record = pack(some, marking && { ranges, reroute: marking.reroute });
-    if (fits(record, maxRecordBytes)) records.push(record);
+    const record = pack(some, marking && { ranges, reroute: marking.reroute }, maxVersion);
+    // A message that fitted only compressed could not become a dead letter.
+    if (fits(record, maxRecordBytes - compressedAway(record))) records.push(record);
     else if (some.length === 1) addPlain(some, ranges);
     else addEach(halves(some), ranges, addPacked);
   };
 
-  if (wire === 'packed') addEach(groupsToPack(messages), marking?.ranges ?? [], addPacked);
+  if (wire === 'packed') addEach(groupsToPack(messages, maxVersion === 2), marking?.ranges ?? [], addPacked);
   else addPlain(messages, marking?.ranges ?? []);
   return records;
 }
@@ -131,9 +162,10 @@ export function readRecord(
   into: Message[],
   ranges: MarkRange[],
   audiences?: readonly string[],
+  isLazy = false,
 ): Replay | undefined {
   const first = into.length;
-  if (isPacked(record)) unpack(record, into, ranges);
+  if (isPacked(record)) unpack(record, into, ranges, isLazy);
   else into.push(record);
   if (into.length !== first + 1 || !hasMark(into[first]!)) return undefined;
   // Packed with its position, it has the header only as data, from a source that read it from a broker.

@@ -26,6 +26,7 @@ export function createPublisher(topics: Topics, trimmer: Trimmer, topic: Topic, 
   return {
     partitions: producer.partitions,
     mayPack: topic.ownership !== undefined,
+    compresses: link.kafka?.compression === undefined,
     maxRecordBytes: producer.maxRecordBytes,
     async send(messages, partition) {
       await trimming.waitForRoom();

@@ -62,6 +62,8 @@ export interface StageOrder {
   readers: Group[];
   /** The same for the named destinations that its app may choose at run time. */
   namedReaders?: Group[];
+  /** Set while every stage that may read its output knows this version of the packed record. Otherwise it writes 1. */
+  packedVersion?: 2;
   /**
    * By destination, for an input without progress records: why it is not quiet even when it has no backlog, such as a
    * stage that writes to it and is down. Event time then does not move on with the wall clock.

@@ -1,7 +1,7 @@
 import { type Delivery, MAX_DELIVERY_BYTES, type Subscription } from '../../binders/binder.ts';
 import { hasMark, readRun, rerouted, type Replay } from '../../binders/mark-header.ts';
 import { CorruptRecordError, isPacked } from '../../binders/packed.ts';
-import { estimatedSize, readRecord } from '../../binders/wire.ts';
+import { decompressedSize, endOfPart, readRecord } from '../../binders/wire.ts';
 import type { MarkRange, Marks } from '../../core/marks/marks.ts';
 import { comparePositions, NO_LINEAGE } from '../../core/marks/position.ts';
 import { Sequence } from '../../core/marks/sequence.ts';
@@ -13,6 +13,11 @@ import { secondInputRoute, withRoutes } from './routes.ts';
 import type { Failure } from './dead-letters.ts';
 
 const MAX_GATHERED_BYTES = 8 * MAX_DELIVERY_BYTES;
+/**
+ * A block with the right checksum that does not decompress is found only when it is read, and may then end the stage.
+ * So a reader begins by decompressing everything, and dead-letters that record when it comes again.
+ */
+const EAGER_BYTES = 16 * MAX_DELIVERY_BYTES;
 
 /** Deliveries that are handled and acknowledged together. */
 export interface Batch {
@@ -53,6 +58,7 @@ export class BatchReader {
   /** One for each partition, since only a partition is in order. */
   readonly #sequences = new Map<number | undefined, Sequence>();
   #pending: Promise<Delivery | undefined> | undefined;
+  #takenBytes = 0;
 
   constructor(subscription: Subscription, reading: Reading) {
     this.#subscription = subscription;
@@ -102,18 +108,21 @@ export class BatchReader {
     return (this.#pending ??= this.#subscription.next());
   }
 
-  #take(delivery: Delivery, batch: Batch): void {
-    this.#pending = undefined;
+  #take(given: Delivery, batch: Batch): void {
+    const [delivery, rest] = split(given);
+    this.#pending = rest && Promise.resolve(rest);
     const { messages } = batch;
     const { records } = delivery;
     const start = messages.length;
     batch.deliveries.push(delivery);
-    batch.bytes += estimatedSize(records);
+    const bytes = decompressedSize(records);
+    batch.bytes += bytes;
     if (delivery.ranges && !(records[0] && isProgressRecord(records[0]))) {
       for (const message of records) messages.push(message);
       this.#skipRepeats(batch, start, delivery.ranges);
     } else for (let at = 0; at < records.length;) at = this.#takeFrom(at, delivery, batch);
     this.#labelUntyped(batch, start);
+    this.#takenBytes += bytes;
   }
 
   /** Takes one packed record, or a run of plain ones. Returns the index of the next. */
@@ -156,7 +165,8 @@ export class BatchReader {
 
   #unpack(record: Message, { partition }: Delivery, batch: Batch, ranges: MarkRange[]): void {
     try {
-      const replay = readRecord(record, batch.messages, ranges, this.#reading.audiences);
+      const isLazy = this.#takenBytes > EAGER_BYTES;
+      const replay = readRecord(record, batch.messages, ranges, this.#reading.audiences, isLazy);
       if (replay) (batch.replays ??= new Map()).set(batch.messages.at(-1)!, replay);
     } catch (error) {
       if (!(error instanceof CorruptRecordError)) throw error;
@@ -193,6 +203,21 @@ export class BatchReader {
         messages[at] = message.with({ headers });
     }
   }
+}
+
+/** Brokers bound a delivery by its compressed size. Batches are acknowledged in order, so the last part answers for all. */
+function split(delivery: Delivery): [first: Delivery, rest?: Delivery] {
+  const { records, provenance } = delivery;
+  const end = delivery.ranges ? records.length : endOfPart(records, 0);
+  if (end === records.length) return [delivery];
+  return [
+    { ...delivery, records: records.slice(0, end), ack: () => {} },
+    {
+      ...delivery,
+      records: records.slice(end),
+      provenance: provenance && provenanceOf(provenance, end, records.length),
+    },
+  ];
 }
 
 /** Written by a program other than Millrace, or by a stage that writes no marks. */

@@ -44,8 +44,8 @@ interface NamedWriter {
 
 /** Sends a stage's outputs: to its own link, and to the destinations that it names at run time. */
 export class Dispatcher {
-  /** Whose backlog holds the stage back. */
-  readers: Pick<StageOrder, 'readers' | 'namedReaders'> = { readers: [] };
+  /** Whose backlog holds the stage back, and what they can read. */
+  readers: Pick<StageOrder, 'readers' | 'namedReaders' | 'packedVersion'> = { readers: [] };
   /** Numbers the messages that no input caused. */
   readonly sequence: Sequence;
   /** Set for a source that sends progress records. */
@@ -72,6 +72,7 @@ export class Dispatcher {
     if (!output) return;
     const open = () => this.#openWriter(output, () => this.readers.readers);
     this.#main = await this.#telemetry.retry('its output', this.#stopping, open);
+    this.#main.packedVersion = () => this.readers.packedVersion ?? 1;
   }
 
   /** `ranges` is the input that these are all the outputs of. Resolves once all is durable or refused. */

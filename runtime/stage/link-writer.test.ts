@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { RecordRefusedError } from '../../binders/binder.ts';
+import { compressedAway } from '../../binders/packed.ts';
 import { Message } from '../../core/message.ts';
 import { recordSize, toMessages } from '../../binders/wire.ts';
 import { namedLink } from '../../core/link.ts';
@@ -7,11 +8,12 @@ import { createLogger } from '../logging.ts';
 import { LinkWriter } from './link-writer.ts';
 import { yieldToEventLoop, Telemetry } from './telemetry.ts';
 
-function writerOver(send, wire = 'plain') {
+function writerOver(send, wire = 'plain', more = {}) {
   const publisher = {
     partitions: 1,
     mayPack: wire === 'packed',
     maxRecordBytes: 1000,
+    ...more,
     send,
     close: async () => {},
   };
@@ -58,5 +60,31 @@ test.each(['packed', 'plain'])(
       [{ at: 0 }, { at: 2 }],
     ]);
     expect(stored).toEqual(['a', 'b', 'c', 'd']);
+  },
+);
+
+test.each([Infinity, 300])(
+  'writes keep their order while some are compressed, up to %d bytes',
+  async (limit) => {
+    const stored: Message[] = [];
+    const send = async (records) => {
+      const isRefused = records.some((record) => recordSize(record) > limit);
+      if (!isRefused) stored.push(...records);
+      await yieldToEventLoop();
+      if (isRefused) throw new RecordRefusedError('too large');
+    };
+    const writer = writerOver(send, 'packed', { compresses: true, maxRecordBytes: Infinity });
+    writer.packedVersion = () => 2;
+    const batches = [1, 400, 1, 300, 2, 1].map((count, batch) =>
+      Array.from({ length: count }, (_, at) => `${batch} ${at} `.padEnd(60)),
+    );
+    const sends: Promise<unknown>[] = [];
+    for (const texts of batches) {
+      sends.push(writer.send(texts.map((text) => new Message(text))));
+      await yieldToEventLoop();
+    }
+    expect((await Promise.all(sends)).flat()).toEqual([]);
+    expect(toMessages(stored, () => {}).map((message) => message.text())).toEqual(batches.flat());
+    expect(stored.some((record) => compressedAway(record) > 0)).toBe(limit === Infinity);
   },
 );

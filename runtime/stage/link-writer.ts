@@ -1,7 +1,10 @@
 import { type Publisher, RecordRefusedError } from '../../binders/binder.ts';
+import { Compressor } from '../../binders/compressor.ts';
 import type { Reroute } from '../../binders/lineage-index.ts';
 import { audienceOf, rerouted } from '../../binders/mark-header.ts';
+import type { PackedVersion } from '../../binders/packed.ts';
 import {
+  decompressedSize,
   envelopeSize,
   estimatedSize,
   fits,
@@ -70,6 +73,11 @@ function largestOf(records: readonly Message[], { body, headers }: Sizes): Sizes
 export class LinkWriter {
   /** Of the messages that were given and are not yet durable. */
   heldBytes = 0;
+  /** The latest that every reader of the link knows. */
+  packedVersion = (): PackedVersion => 1;
+  readonly #compressor: Compressor | undefined;
+  /** Ends when the writes so far have been given to the publisher. Undefined if they all have. */
+  #started: Promise<unknown> | undefined;
   readonly #publisher: Publisher;
   readonly #destination: string;
   readonly #wire: WireForm;
@@ -104,6 +112,7 @@ export class LinkWriter {
     this.#publisher = publisher;
     this.#destination = spec.link.destination;
     this.#wire = publisher.mayPack ? spec.link.wire : 'plain';
+    this.#compressor = publisher.compresses && this.#wire === 'packed' ? new Compressor() : undefined;
     const partitions = partitionsInUse(spec, publisher.partitions);
     this.#address = compileAddressing(spec, partitions);
     this.#mayFailToAddress =
@@ -191,9 +200,9 @@ export class LinkWriter {
     const refusals: Refusal[] = [];
     this.#writes++;
     try {
-      const writes = this.#share(messages, ranges, refusals).map((share) => this.#publish(share, refusals));
+      const writing = this.#write(this.#share(messages, ranges, refusals), refusals);
       const record = progress && toProgressRecord({ ...progress, ...this.#times?.report(progress) });
-      await Promise.all(writes);
+      await writing;
       if (record) await this.#broadcast(record);
       this.#telemetry.counters.sent += length - refusals.length;
       return refusals.sort((one, other) => one.at - other.at);
@@ -201,6 +210,25 @@ export class LinkWriter {
       this.#writes--;
       this.#written.notify();
     }
+  }
+
+  /** Writes keep their order, so once one waits for its records to be compressed, all that follow wait behind it. */
+  #write(shares: Share[], refusals: Refusal[]): Promise<unknown> {
+    const encoded = shares.map((share) => this.#encode(share, refusals));
+    const publish = () =>
+      Promise.all(shares.map((share, at) => this.#publish(encoded[at]!, share, refusals)));
+    const compressing = encoded.flatMap((records) => this.#compressor?.compress(records) ?? []);
+    if (compressing.length === 0 && !this.#started && this.#trials === 0) return publish();
+    const bytes = estimatedSize(encoded.flat());
+    this.#writingBytes += bytes;
+    const started = Promise.all([this.#started, ...compressing]).then(async () => {
+      while (this.#trials > 0) await this.#written.wait();
+      if (this.#started === started) this.#started = undefined;
+      this.#writingBytes -= bytes;
+      return { publishing: publish() };
+    });
+    this.#started = started;
+    return started.then(({ publishing }) => publishing);
   }
 
   async #broadcast(record: Message): Promise<void> {
@@ -262,7 +290,8 @@ export class LinkWriter {
       ranges,
       reroute,
     };
-    const records = toRecords(messages, this.#wire, limit, (message) => oversize.add(message), marking);
+    const onOversize = (message: Message) => oversize.add(message);
+    const records = toRecords(messages, this.#wire, limit, onOversize, marking, this.packedVersion());
     if (oversize.size > 0) {
       share.places = (share.places ?? [...messages.keys()]).filter((at, index) => {
         if (!oversize.has(messages[index]!)) return true;
@@ -280,10 +309,10 @@ export class LinkWriter {
     return new RecordRefusedError(`${problem} Split it, or raise the limit.`);
   }
 
-  async #publish(share: Share, refusals: Refusal[]): Promise<void> {
-    const records = this.#encode(share, refusals);
+  async #publish(records: Message[], share: Share, refusals: Refusal[]): Promise<void> {
     if (records.length === 0) return;
     const bytes = estimatedSize(records);
+    const backlogBytes = this.#publisher.pass ? bytes : decompressedSize(records);
     const { length } = records;
     // A stage in the same process refuses nothing.
     const largest = this.#publisher.pass ? this.#largestTaken : largestOf(records, this.#largestTaken);
@@ -304,7 +333,7 @@ export class LinkWriter {
     }
     this.#telemetry.counters.recordsSent += length;
     this.#telemetry.counters.bytesSent += bytes;
-    this.#gate?.sent(length, bytes);
+    this.#gate?.sent(length, backlogBytes);
   }
 
   /** The broker's limit is lower than it seemed. Halving finds the messages that are over it. */
@@ -318,10 +347,8 @@ export class LinkWriter {
     // The messages were read back from their records, so their routes are final.
     const reroute = (route: string) => route;
     for (const [at, half] of halves(messages).entries()) {
-      await this.#publish(
-        { messages: half, places: halves(places)[at], partition, ranges: shares[at]!, reroute },
-        refusals,
-      );
+      const part = { messages: half, places: halves(places)[at], partition, ranges: shares[at]!, reroute };
+      await this.#publish(this.#encode(part, refusals), part, refusals);
     }
   }
 }

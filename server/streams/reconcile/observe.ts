@@ -2,6 +2,7 @@ import type { WorkloadState } from '../../../deploy/deployer.ts';
 import { inputsOf } from '../../../plan/spec.ts';
 import type { StreamContext } from '../context.ts';
 import type { StreamRecord } from '../releases/intent.ts';
+import { readsPackedVersion2 } from '../releases/packed-version.ts';
 import type { Platform } from './platform.ts';
 import { withRedactedReasons } from '../inspect/redaction.ts';
 import { drainingRelease, inputKey, type Instance, type Observation } from './step.ts';
@@ -74,6 +75,7 @@ export async function observe(
     drainTimeoutMs: DRAIN_TIMEOUT_MS,
     sharesAddresses: platform?.deployer.sharesAddresses,
     readersOf: (destination) => store.neighbours.groupsOn(destination),
+    readsPackedVersion2: (destination) => readsPackedVersion2(destination, record, store),
     namedReaders: () => store.neighbours.namedGroups(),
     unreadableWriterOf: (destination, foreign) =>
       store.neighbours.unreadableProducer(destination, record.name, foreign),

@@ -38,6 +38,8 @@ export interface Observation {
   /** See `Deployer.sharesAddresses`. */
   sharesAddresses?: boolean;
   readersOf(destination: string): Group[];
+  /** Whether every stage that may be reading this destination knows version 2 of the packed record. */
+  readsPackedVersion2?(destination: string): boolean;
   /** The groups on all named destinations. */
   namedReaders(): Group[];
   /** Another stream that bypasses this destination or, for a foreign reader, writes packed records to it. */
@@ -133,6 +135,7 @@ export function orderFor(stage: Stage, active: boolean, paused: boolean, seen: O
   const { spec } = stage;
   const link = spec.output?.link;
   const order: StageOrder = { active, paused, readers: link ? seen.readersOf(link.destination) : [] };
+  if (link?.wire === 'packed' && seen.readsPackedVersion2?.(link.destination)) order.packedVersion = 2;
   if (mayNameDestinations(spec)) order.namedReaders = seen.namedReaders();
   const busy = destinationsWithoutProgress(spec).flatMap((destination) => {
     const reason = seen.busyWriterOf(destination);

@@ -10,6 +10,8 @@ export interface Stage {
   hash: string;
   /** The release that last replaced this stage. */
   since: number;
+  /** Set if its instances are sure to read this version of the packed record, which those of 0.1.0 do not. */
+  packedVersion?: 2;
 }
 
 export interface AutoscaleRule {

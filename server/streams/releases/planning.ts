@@ -25,6 +25,7 @@ import {
   refuseStrandedBacklog,
   refuseStuckStage,
 } from './left-behind.ts';
+import { packedVersionOf } from './packed-version.ts';
 import { linksOf, stageLabelled, stageWithId } from './topology.ts';
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -104,7 +105,8 @@ function withRevisions(
     const hash = processHash(members);
     const running = stageLabelled(spec.label, record.intent.current);
     const isKept = running?.hash === hash && !members.some(({ label }) => replace.includes(label));
-    return { spec, hash, since: isKept ? running.since : record.intent.lastVersion + 1 };
+    if (isKept) return { ...running, spec };
+    return { spec, hash, since: record.intent.lastVersion + 1, ...packedVersionOf(members) };
   });
 }
 
