@@ -64,6 +64,12 @@ export function displayBytes(bytes: Uint8Array): string {
   }
 }
 
+/**
+ * `text.charCodeAt(at)`, for a loop. V8 has many kinds of string, and where it has met over four of them it looks the
+ * method up anew for each character.
+ */
+export const codeAt = (text: string, at: number): number => String.prototype.charCodeAt.call(text, at);
+
 /** Whether the text is free of unpaired surrogates, which UTF-8 cannot encode. */
 export const isWellFormed = (text: string) => (text as string & { isWellFormed(): boolean }).isWellFormed();
 

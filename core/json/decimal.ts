@@ -1,3 +1,5 @@
+import { codeAt } from '../text.ts';
+
 /** The most digits that a number may have. Reading and printing a bigint take more than linear time. */
 export const MAX_DIGITS = 1000;
 
@@ -22,6 +24,9 @@ export type DecimalLike = Decimal | string | number | bigint;
 export const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 const ANY_NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$/;
 const BRAND = Symbol.for('millrace.Decimal');
+/** A double holds any whole number of this many digits. */
+export const MAX_SAFE_DIGITS = 15;
+export const POWERS_OF_TEN = Array.from({ length: MAX_SAFE_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
 const TOO_LARGE = 10n ** BigInt(MAX_DIGITS);
 
 const magnitude = (value: bigint) => (value < 0n ? -value : value);
@@ -34,12 +39,14 @@ function shifted(units: bigint, places: number): bigint {
   return places > 3 * MAX_DIGITS ? tooManyDigits() : places > 0 ? units * 10n ** BigInt(places) : units;
 }
 
-function plainText(units: bigint, scale: number): string {
-  const digits = String(shifted(magnitude(units), -scale)).padStart(scale + 1, '0');
-  return (
-    (units < 0n ? '-' : '') + (scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits)
-  );
+function withPoint(isNegative: boolean, whole: string, scale: number): string {
+  const digits = whole.length > scale ? whole : whole.padStart(scale + 1, '0');
+  const point = digits.length - scale;
+  return (isNegative ? '-' : '') + (scale > 0 ? `${digits.slice(0, point)}.${digits.slice(point)}` : digits);
 }
+
+const plainText = (units: bigint, scale: number) =>
+  withPoint(units < 0n, String(shifted(magnitude(units), -scale)), scale);
 
 /** The significant digits and the place of the point, which are the same for all spellings of one value. */
 function normalForm(text: string): string {
@@ -78,7 +85,8 @@ export function fitsDouble(text: string): boolean {
 export class Decimal {
   /** The number as JSON. */
   readonly text: string;
-  #units: bigint | undefined;
+  /** A safe integer where it can be, since computing with a bigint takes ten times as long. */
+  #units: number | bigint | undefined;
   #scale = 0;
 
   /** @internal The text must be a valid JSON number. */
@@ -106,6 +114,7 @@ export class Decimal {
 
   /** Throws a `RangeError` for NaN, an infinity, and text that is no number. */
   static from(value: DecimalLike): Decimal {
+    if (Number.isFinite(value)) return new Decimal(String(value));
     const decimal = value instanceof Decimal ? value : Decimal.parse(String(value));
     if (decimal) return decimal;
     throw new RangeError(`${JSON.stringify(String(value).slice(0, 60))} is not a decimal number`);
@@ -122,7 +131,7 @@ export class Decimal {
 
   /** The digits without the point: 1990 for 19.90. */
   get units(): bigint {
-    return this.#units ?? this.#split();
+    return BigInt(this.#units ?? this.#split());
   }
 
   /** How many digits follow the point: 2 for 19.90, and -3 for 1e3. */
@@ -132,34 +141,81 @@ export class Decimal {
   }
 
   /** Most decimals are only moved, so their digits are not read until somebody computes with them. */
-  #split(): bigint {
+  #split(): number | bigint {
+    return (this.#units = this.#splitShort() ?? this.#splitAny());
+  }
+
+  #splitShort(): number | undefined {
+    const { text } = this;
+    const { length } = text;
+    if (length > MAX_SAFE_DIGITS) return undefined;
+    const first = codeAt(text, 0) === 0x2d ? 1 : 0;
+    let units = 0;
+    for (let at = first; at < length; at++) {
+      const code = codeAt(text, at);
+      if (code > 0x39) return undefined;
+      if (code === 0x2e) this.#scale = length - at - 1;
+      else units = 10 * units + (code - 0x30);
+    }
+    return first === 1 ? 0 - units : units;
+  }
+
+  #splitAny(): bigint {
     const [, sign, whole = '', fraction = '', exponent = 'e0'] = ANY_NUMBER.exec(this.text)!;
     this.#scale = fraction.length - Number(exponent.slice(1));
     if (whole.length + fraction.length > MAX_DIGITS + 1 || Math.abs(this.#scale) > MAX_DIGITS)
       tooManyDigits();
-    return (this.#units = BigInt(sign + whole + fraction));
+    return BigInt(sign + whole + fraction);
   }
 
-  /** Both numbers' units at the larger of their scales, and that scale. */
-  #alignedWith(other: DecimalLike): [bigint, bigint, number] {
+  /** The units at a scale no less than its own. NaN unless a double holds them, or if it is of another copy of the SDK. */
+  static #safeUnits(decimal: Decimal, scale: number): number {
+    const units = #units in decimal ? (decimal.#units ?? decimal.#split()) : undefined;
+    if (typeof units !== 'number' || scale > MAX_SAFE_DIGITS) return NaN;
+    const scaled = units * POWERS_OF_TEN[scale - decimal.#scale]!;
+    return Number.isSafeInteger(scaled) ? scaled : NaN;
+  }
+
+  /** Undefined unless the units are exact. */
+  static #ofSafe(units: number, scale: number): Decimal | undefined {
+    if (!Number.isSafeInteger(units) || scale > MAX_SAFE_DIGITS) return undefined;
+    const decimal = new Decimal(withPoint(units < 0, String(Math.abs(units)), scale));
+    decimal.#units = units;
+    decimal.#scale = scale;
+    return decimal;
+  }
+
+  /** Both numbers' units at the larger of their scales. */
+  #alignedWith(other: DecimalLike): [bigint, bigint] {
     const { units, scale } = Decimal.from(other);
     const common = Math.max(this.scale, scale);
-    return [shifted(this.units, common - this.scale), shifted(units, common - scale), common];
+    return [shifted(this.units, common - this.scale), shifted(units, common - scale)];
+  }
+
+  #add(other: Decimal, sign: 1 | -1): Decimal {
+    const common = Math.max(this.scale, other.scale);
+    const sum = Decimal.#ofSafe(
+      Decimal.#safeUnits(this, common) + sign * Decimal.#safeUnits(other, common),
+      common,
+    );
+    if (sum) return sum;
+    const [a, b] = this.#alignedWith(other);
+    return Decimal.of(sign > 0 ? a + b : a - b, common);
   }
 
   plus(other: DecimalLike): Decimal {
-    const [a, b, scale] = this.#alignedWith(other);
-    return Decimal.of(a + b, scale);
+    return this.#add(Decimal.from(other), 1);
   }
 
   minus(other: DecimalLike): Decimal {
-    const [a, b, scale] = this.#alignedWith(other);
-    return Decimal.of(a - b, scale);
+    return this.#add(Decimal.from(other), -1);
   }
 
   times(other: DecimalLike): Decimal {
-    const { units, scale } = Decimal.from(other);
-    return Decimal.of(this.units * units, this.scale + scale);
+    const factor = Decimal.from(other);
+    const scale = this.scale + factor.scale;
+    const product = Decimal.#safeUnits(this, this.scale) * Decimal.#safeUnits(factor, factor.scale);
+    return Decimal.#ofSafe(product, scale) ?? Decimal.of(this.units * factor.units, scale);
   }
 
   /** The quotient, with `scale` digits after the point. */
@@ -193,7 +249,8 @@ export class Decimal {
 
   /** The digits with no exponent: `1000` for 1e3. */
   toPlainString(): string {
-    return plainText(this.units, this.scale);
+    const units = this.#units ?? this.#split();
+    return typeof units === 'number' && units !== 0 ? this.text : plainText(BigInt(units), this.#scale);
   }
 
   toString(): string {

@@ -1,6 +1,7 @@
 // JSON.parse is several times faster than any parser in JavaScript, but it rounds numbers, and on Node 20 a reviver
 // cannot see how they were spelled. So the few numbers that it would change are put in quotes for it, and are
 // turned back afterwards.
+import { codeAt } from '../text.ts';
 import { Decimal, fitsDouble, JSON_NUMBER, MAX_DIGITS, tooManyDigits } from './decimal.ts';
 import { type JsonObject, type JsonValue, mayBeIndex, setField, withKeyOrder } from './objects.ts';
 
@@ -48,12 +49,12 @@ const isNumberPart = (code: number) =>
   (code >= 0x2d && code <= 0x39 && code !== 0x2f) || code === 0x2b || (code | 0x20) === 0x65;
 
 function neighbour(text: string, from: number, step: number): string {
-  while (text.charCodeAt(from) <= 0x20) from += step;
+  while (codeAt(text, from) <= 0x20) from += step;
   return text.charAt(from);
 }
 
 const isPlaceholder = (value: unknown): value is string =>
-  typeof value === 'string' && value.charCodeAt(0) === 0;
+  typeof value === 'string' && codeAt(value, 0) === 0;
 
 /** Replaces the placeholders under `holder`, and stops once `left` of them are found. Returns how many are left. */
 function restore(holder: JsonObject, numbers: JsonValue[], left: number): number {
@@ -81,8 +82,8 @@ function parseNatively(text: string, verbatim: boolean): JsonValue | undefined {
     let end = suspects.lastIndex;
     let start = end - 1;
     if (text[start] === ':') return undefined;
-    while (isNumberPart(text.charCodeAt(start - 1))) start--;
-    while (isNumberPart(text.charCodeAt(end))) end++;
+    while (isNumberPart(codeAt(text, start - 1))) start--;
+    while (isNumberPart(codeAt(text, end))) end++;
     suspects.lastIndex = end;
     const isValue = ':,['.includes(neighbour(text, start - 1, -1)) && ',]}'.includes(neighbour(text, end, 1));
     const spelling = isValue ? text.slice(start, end) : '';

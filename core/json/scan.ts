@@ -1,6 +1,7 @@
 // Walks over JSON in UTF-8 without building anything, which is several times faster than parsing it. Each `skip`
 // function checks what it passes as strictly as JSON.parse does, and returns where that ends, or INVALID.
 import { decodeUtf8 } from '../text.ts';
+import { MAX_SAFE_DIGITS, POWERS_OF_TEN } from './decimal.ts';
 import {
   BACKSLASH,
   CLOSE_LIST,
@@ -23,8 +24,6 @@ import {
 export const MAX_DEPTH = 1000;
 /** `true`, `null` and `alse` as little-endian words. */
 const [TRUE, NULL, ALSE] = [0x65757274, 0x6c6c756e, 0x65736c61];
-const MAX_SAFE_DIGITS = 15;
-const POWERS_OF_TEN = Array.from({ length: MAX_SAFE_DIGITS }, (_, power) => Number(`1e${power}`));
 
 const isDigit = (byte: number) => byte >= 0x30 && byte <= 0x39;
 const isHexDigit = (byte: number) => isDigit(byte) || ((byte | 0x20) >= 0x61 && (byte | 0x20) <= 0x66);

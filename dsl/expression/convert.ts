@@ -83,6 +83,7 @@ export function asDouble(value: unknown): number {
 }
 
 export function asDecimal(value: unknown): Decimal {
+  if (Number.isFinite(value)) return Decimal.from(value as number);
   if (value instanceof Decimal) return value;
   if (value instanceof BigDecimal) return value.value;
   if (!isNumeric(value) && typeof value !== 'string') return mismatch('a number', value);

@@ -3,7 +3,7 @@ import { orderedObject } from '../../core/json/objects.ts';
 import { quoted, stringifyJson } from '../../core/json/stringify.ts';
 import { flavourOf, isJsonNode, spend, textOfBytes } from './evaluation.ts';
 import { bounded, checkTextLength } from './failure.ts';
-import { Boxed, double, isList, isMap, numberOf, type Numeric, typeOf } from './values.ts';
+import { BigDecimal, Boxed, double, isList, isMap, numberOf, type Numeric, typeOf } from './values.ts';
 
 /** Joins with the length checked as it grows, since a list can hold one large value many times. */
 export function joinAll<Item>(
@@ -51,6 +51,8 @@ function addLength(value: unknown, length: number): number {
 
 export function toJson(value: unknown): string {
   if (typeof value === 'string') return bounded(quoted(value));
+  if (typeof value !== 'object') return stringifyJson(value);
+  if (value instanceof BigDecimal) return value.toString();
   // Checked before writing too, since a list can hold one large value many times.
   checkTextLength(addLength(value, 0));
   return bounded(stringifyJson(value));
@@ -58,7 +60,7 @@ export function toJson(value: unknown): string {
 
 /** Converts each value that is no map or list. Only the maps and lists that change are copied. */
 function mapLeaves(value: unknown, convert: (value: unknown) => unknown): unknown {
-  if (!isList(value) && !isMap(value)) return convert(value);
+  if (typeof value !== 'object' || (!isList(value) && !isMap(value))) return convert(value);
   const items = Object.values(value);
   spend(items.length);
   const converted = items.map((item) => mapLeaves(item, convert));
