@@ -1,6 +1,7 @@
 import { asUtf8, formatOf, JSON_CONTENT_TYPE } from './content-type.ts';
 import { PermanentError } from './errors.ts';
 import { type Decimal, type JsonOptions, parseJson, stringifyJson } from './json/index.ts';
+import { jsonPieces } from './json/stringify.ts';
 import { idAt, type Lineage, NO_LINEAGE, type Position } from './marks/position.ts';
 import type { RecordMark } from './marks/record-mark.ts';
 import { PayloadWriter } from './payload-writer.ts';
@@ -187,11 +188,11 @@ function changed(message: Message, { payload, headers, key }: MessageChanges): M
   else if (charset) headers = { contentType: asUtf8(message.contentType), ...headers };
   const merged = mergeHeaders(message.headers, headers);
   if (isText) return new Message(checkWellFormed(payload), merged, nextKey);
-  const json = stringifyJson(payload);
-  if (json.length <= SHORT_JSON) return new Message(json, merged, nextKey);
+  const pieces = jsonPieces(payload);
+  if (pieces.length === 1 && pieces[0]!.length <= SHORT_JSON) return new Message(pieces[0]!, merged, nextKey);
   // Kept as strings, a batch of long payloads would be copied by the garbage collector again and again.
   writer.begin();
-  writer.text(json);
+  for (const piece of pieces) writer.text(piece);
   return new Message(writer.chunk, merged, nextKey, writer.start, writer.end);
 }
 

@@ -1,5 +1,6 @@
 import type { JsonOutput } from './json/fields.ts';
 import { wordsOf } from './json/scan.ts';
+import { codeAt } from './text.ts';
 
 const CHUNK_BYTES = 128 * 1024;
 const MAX_PAYLOAD_BYTES = 64 * 1024 * 1024;
@@ -45,15 +46,18 @@ export class PayloadWriter implements JsonOutput {
   }
 
   text(text: string): void {
-    const isShort = text.length <= FEW_CHARACTERS;
+    const { length } = text;
     // A character takes at most three bytes. Counting them is worth it only where that would waste much of a chunk.
-    const most = 3 * text.length <= CHUNK_BYTES / 4 ? 3 * text.length : Buffer.byteLength(text);
+    const most = 3 * length <= CHUNK_BYTES / 4 ? 3 * length : Buffer.byteLength(text);
     if (this.end + most > this.#capacity) this.#makeRoom(most);
     const { chunk, end } = this;
     let at = 0;
-    for (; isShort && at < text.length && text.charCodeAt(at) < 0x80; at++)
-      chunk[end + at] = text.charCodeAt(at);
-    this.end += at === text.length ? at : chunk.write(text, end);
+    for (; length <= FEW_CHARACTERS && at < length; at++) {
+      const code = codeAt(text, at);
+      if (code >= 0x80) break;
+      chunk[end + at] = code;
+    }
+    this.end += at === length ? at : chunk.write(text, end);
   }
 
   /** Moves the payload so far to a new chunk that can take `length` more bytes. */

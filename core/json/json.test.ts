@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { anyJsonText, anyNumberText, isValidJson } from '../../test/support/json.ts';
 import { SEEDED } from '../../test/support/messages.ts';
 import { Decimal, orderedObject, parseJson, stringifyJson, tryParseJson, VERBATIM } from './index.ts';
+import { jsonPieces } from './stringify.ts';
 
 const RUNS = { ...SEEDED, numRuns: 1000 };
 
@@ -131,4 +132,18 @@ describe('Decimal', () => {
     for (const text of ['', '.', '-', '1,5', 'NaN', '1e']) expect(Decimal.parse(text)).toBeUndefined();
     expect(() => Decimal.from('1e999999999').plus(1)).toThrow('more than 1000 digits');
   });
+});
+
+test('the pieces of a value are its JSON', () => {
+  const values = [
+    { gone: undefined, id: 1n, 'é"': { list: [Decimal.from('1.50')] }, at: new Date(0) },
+    { id: 1n, toJSON: () => 'own' },
+    Object.assign(Object.create({ id: 1n }) as object, { gone: undefined }),
+    [1n],
+    { plain: 1 },
+    null,
+  ];
+  expect(values.map((value) => jsonPieces(value).join(''))).toEqual(
+    values.map((value) => stringifyJson(value)),
+  );
 });

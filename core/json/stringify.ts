@@ -127,9 +127,33 @@ function write(
  * ```
  */
 export function stringifyJson(value: unknown, options?: StringifyOptions): string {
-  if (!options && Number.isFinite(value)) return String(value);
+  if (!options && (Number.isFinite(value) || typeof value === 'boolean')) return String(value);
   if (!options) return write({ '': value }, '', undefined, '') ?? 'null';
   const { replace, indent = '' } = options;
   const style = { replace, indent: typeof indent === 'number' ? ' '.repeat(indent) : indent };
   return write({ '': value }, '', style, style.indent && '\n') ?? 'null';
+}
+
+function hasExactNumber(object: Record<string, unknown>): boolean {
+  for (const key in object)
+    if (typeof object[key] === 'bigint' || object[key] instanceof Decimal) return true;
+  return false;
+}
+
+/**
+ * The text of `stringifyJson` in pieces, for a caller that turns it into bytes. An object with an id or an amount that
+ * only this file can write is written field by field anyway. Joining the fields would copy them all once more, at
+ * two bytes a character if just one of them needs that.
+ */
+export function jsonPieces(value: unknown): string[] {
+  const object = value as Record<string, unknown> | null;
+  if (object?.constructor !== Object || 'toJSON' in object || !hasExactNumber(object))
+    return [stringifyJson(value)];
+  const pieces: string[] = [];
+  for (const name of Object.keys(object)) {
+    const item = write(object, name, undefined, '');
+    if (item !== undefined) pieces.push(pieces.length > 0 ? labelOf(name) : `{${quoted(name)}:`, item);
+  }
+  pieces.push(pieces.length > 0 ? '}' : '{}');
+  return pieces;
 }
