@@ -82,14 +82,13 @@ export default defineProcessor({
   example:
     "http | lookup --url=postgresql://localhost/shop --query='select name from customers where id = :key' --key=payload.customerId --into=customer | log",
   options,
-  async create({ url: database, query, table, missing, ...given }, context) {
+  async create({ url: address, query, table, missing, ...given }, context) {
     const evaluate = messageExpression(given.key);
     const setRow = fieldSetter(given.into);
-    const { name, find } = table
-      ? await openTable({ ...given, table }, context)
-      : await openDatabase({ ...given, url: database!, query: query! }, context);
+    const keyIn = (message: Message) => keyOf(evaluate(message), '--key gave');
 
     function enriched(
+      name: string,
       message: Message,
       key: Key | undefined,
       rows: KeyedRows | undefined,
@@ -111,9 +110,26 @@ export default defineProcessor({
       );
     }
 
+    if (table) {
+      const read = await openTable({ ...given, table }, context);
+      // Each message is changed right after its key is read, so that it is scanned only once.
+      return {
+        batch: (messages) =>
+          read((find) =>
+            messages.map((message) =>
+              orError(() => {
+                const key = keyIn(message);
+                return enriched(table, message, key, key && find(key));
+              }),
+            ),
+          ),
+      };
+    }
+
+    const { name, find } = await openDatabase({ ...given, url: address!, query: query! }, context);
     return {
       async batch(messages) {
-        const keys = messages.map((message) => orError(() => keyOf(evaluate(message), '--key gave')));
+        const keys = messages.map((message) => orError(() => keyIn(message)));
         const found = await find(
           keys.filter((key): key is Key => key !== undefined && !(key instanceof Error)),
         );
@@ -121,7 +137,7 @@ export default defineProcessor({
         return keys.map((key, at) => {
           if (key instanceof Error) return key;
           const rows = key && found[next++];
-          return orError(() => enriched(messages[at]!, key, rows));
+          return orError(() => enriched(name, messages[at]!, key, rows));
         });
       },
     };

@@ -1,12 +1,19 @@
 import { type Datasource, KeyedQuery, type KeyedRows, SqlClient } from '../../../connectors/sql/index.ts';
 import { type AppContext, describeError, DiagnosticError, UnavailableError } from '../../../sdk/index.ts';
 import { RowCache } from './cache.ts';
-import type { Key, RowSource } from './key.ts';
+import type { Key } from './key.ts';
+
+export interface Database {
+  /** For error messages. */
+  name: string;
+  /** For each key, its rows. A key may be given several times. */
+  find(this: void, keys: Key[]): Promise<(KeyedRows | undefined)[]>;
+}
 
 export async function openDatabase(
   options: Datasource & { query: string; cache: number; cacheSize: number },
   { onClose, count }: AppContext,
-): Promise<RowSource> {
+): Promise<Database> {
   const client = new SqlClient(options);
   onClose(() => client.close());
   const query = new KeyedQuery(client, options.query);

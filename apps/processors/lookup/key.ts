@@ -1,18 +1,9 @@
-import type { KeyedRows } from '../../../connectors/sql/index.ts';
 import { Decimal, PermanentError } from '../../../sdk/index.ts';
 
 export interface Key {
   /** A number has no zeros at the end of its fraction. */
   text: string;
   isNumber: boolean;
-}
-
-/** A database's query, or a file. */
-export interface RowSource {
-  /** Names the source in error messages. */
-  name: string;
-  /** For each key, its rows. A key may be given several times. */
-  find(this: void, keys: Key[]): Promise<(KeyedRows | undefined)[]>;
 }
 
 export const withoutTrailingZeros = (text: string) =>
@@ -23,7 +14,7 @@ export function keyOf(value: unknown, subject: string): Key | undefined {
   if (value === null || value === undefined) return undefined;
   if (typeof value === 'string' || typeof value === 'boolean')
     return { text: String(value), isNumber: false };
-  if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal)
-    return { text: withoutTrailingZeros(String(value)), isNumber: true };
+  if (typeof value === 'number' || typeof value === 'bigint') return { text: String(value), isNumber: true };
+  if (value instanceof Decimal) return { text: withoutTrailingZeros(value.text), isNumber: true };
   throw new PermanentError(`${subject} a list, an object or bytes. A key is text or a number.`);
 }

@@ -11,7 +11,7 @@ import {
   sleep,
   UnavailableError,
 } from '../../../sdk/index.ts';
-import { type Key, keyOf, type RowSource, withoutTrailingZeros } from './key.ts';
+import { type Key, keyOf, withoutTrailingZeros } from './key.ts';
 import { readRows, type TableFileOptions } from './table-file.ts';
 
 const MAX_TABLE_MIB = 128;
@@ -70,7 +70,10 @@ function versionOf(path: string) {
   return { id: `${ino} ${size} ${ctimeMs}`, size, changedAt: ctimeMs };
 }
 
-export async function openTable(options: TableOptions, { log }: AppContext): Promise<RowSource> {
+/** Calls `work` with a way to find rows in the file as it is now. */
+type TableReader = <Result>(work: (find: (key: Key) => KeyedRows | undefined) => Result) => Promise<Result>;
+
+export async function openTable(options: TableOptions, { log }: AppContext): Promise<TableReader> {
   const path = options.table;
   let loaded: { id: string; table: Promise<Table> } | undefined;
 
@@ -102,21 +105,24 @@ export async function openTable(options: TableOptions, { log }: AppContext): Pro
 
   await current((problem) => invalidOption(problem, 'Check --table.'));
   let isFirst = true;
-  return {
-    name: path,
-    async find(keys) {
-      const table = await current((problem) => {
-        throw new UnavailableError(problem);
-      });
-      const found = keys.map((key) => table.find(key));
-      if (isFirst && keys.length > 0) {
-        isFirst = false;
-        if (!options.keyColumn && table.column && !found.some(Boolean))
-          log.warn(
-            `The first keys are not in the column "${table.column}" of ${path}. If another holds them, set --key-column.`,
-          );
-      }
-      return found;
-    },
+  return async (work) => {
+    const table = await current((problem) => {
+      throw new UnavailableError(problem);
+    });
+    let [asked, found] = [0, 0];
+    const result = work((key) => {
+      const rows = table.find(key);
+      asked++;
+      if (rows) found++;
+      return rows;
+    });
+    if (isFirst && asked > 0) {
+      isFirst = false;
+      if (!options.keyColumn && table.column && found === 0)
+        log.warn(
+          `The first keys are not in the column "${table.column}" of ${path}. If another holds them, set --key-column.`,
+        );
+    }
+    return result;
   };
 }
