@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { defineSink, option } from '../../sdk/index.ts';
 import { messagePrinter } from '../../sdk/kit/expressions/index.ts';
-import { linePrefix, LOG_LEVELS, oneLine, standardOutput } from '../../sdk/kit/sinks/index.ts';
+import { linePrefix, LOG_LEVELS, oneLine, payloadLines, standardOutput } from '../../sdk/kit/sinks/index.ts';
 
 export default defineSink({
   name: 'log',
@@ -15,8 +15,9 @@ export default defineSink({
     name: z.string().default('log-sink').describe('The logger name that each line shows.'),
   }),
   create({ expression, level, name }) {
-    const print = messagePrinter(expression);
     const write = standardOutput();
+    if (expression === 'payload') return (messages) => write(payloadLines(linePrefix(level, name), messages));
+    const print = messagePrinter(expression);
     return (messages, { reject }) => {
       const prefix = linePrefix(level, name);
       let lines = '';

@@ -9,6 +9,9 @@ import { NAME_THE_CHARSET } from './decode.ts';
 export const BYTES_TYPE = 'application/octet-stream';
 const MAX_LINE_MIB = 60;
 
+/** V8 gives a string of over 128 KiB memory of its own, fresh from the system, which costs more than searching it. */
+const WINDOW_BYTES = 64 * 1024;
+
 const LF = 0x0a;
 const CR = 0x0d;
 /** The byte order mark with which some programs start a UTF-8 file. */
@@ -46,6 +49,12 @@ async function* asUtf8(chunks: AsyncIterable<Buffer>, charset = 'utf-8'): AsyncG
 export const LINE_BREAK_HEADER = 'file_lineBreak';
 
 type LineBreak = 'LF' | 'CRLF' | 'CR';
+
+/** A place past every window if there is none. */
+function indexIn(view: string, mark: string, from: number): number {
+  const at = view.indexOf(mark, from);
+  return at < 0 ? WINDOW_BYTES + 2 : at;
+}
 
 function headersByBreak(headers: Headers, contentType: string): Record<LineBreak, Headers> {
   const after = (lineBreak: LineBreak) => ({ ...headers, contentType, [LINE_BREAK_HEADER]: lineBreak });
@@ -89,7 +98,11 @@ export class LineSplitter {
     if (this.#afterCr && chunk[0] === LF) [chunk, this.#lastBreak] = [chunk.subarray(1), 'CRLF'];
     this.#afterCr = chunk.at(-1) === CR;
     const end = Math.max(chunk.lastIndexOf(LF), chunk.lastIndexOf(CR)) + 1;
-    const lines = end > 0 ? this.#cut(this.#takeUnfinished(chunk.subarray(0, end))) : [];
+    const lines: Message[] = [];
+    // Only the line that began in an earlier chunk is copied.
+    const joined = end > 0 && this.#unfinishedBytes > 0 ? chunk.indexOf(LF) + 1 || end : 0;
+    if (joined > 0) this.#cut(this.#takeUnfinished(chunk.subarray(0, joined)), lines);
+    if (end > joined) this.#cut(chunk.subarray(joined, end), lines);
     if (end < chunk.length) this.#unfinished.push(chunk.subarray(end));
     this.#unfinishedBytes += chunk.length - end;
     if (this.#unfinishedBytes <= MAX_LINE_MIB * 1024 ** 2) return lines;
@@ -99,29 +112,29 @@ export class LineSplitter {
   }
 
   end(): Message[] {
-    return this.#unfinishedBytes > 0 ? this.#cut(this.#takeUnfinished(Buffer.of(LF))) : [];
+    return this.#unfinishedBytes > 0 ? this.#cut(this.#takeUnfinished(Buffer.of(LF)), []) : [];
   }
 
   #takeUnfinished(rest: Buffer): Buffer {
     this.#unfinishedBytes = 0;
-    return this.#unfinished.length > 0 ? Buffer.concat([...this.#unfinished.splice(0), rest]) : rest;
+    return Buffer.concat([...this.#unfinished.splice(0), rest]);
   }
 
   /** A line that is not UTF-8 is labelled as bytes, so that nobody reads it as text and changes it. */
-  #cut(bytes: Buffer): Message[] {
+  #cut(bytes: Buffer, lines: Message[]): Message[] {
     const isText = isUtf8(bytes);
-    // Searching a string is several times quicker than searching a buffer, and in latin1 the offsets agree.
-    const view = bytes.toString('latin1');
-    const next = (mark: string, from: number) => view.indexOf(mark, from) >>> 0;
-    const lines: Message[] = [];
-    for (let start = 0, lf = next('\n', 0), cr = next('\r', 0); start < view.length;) {
-      if (lf < start) lf = next('\n', start);
-      if (cr < start) cr = next('\r', start);
-      const end = Math.min(lf, cr);
-      const headers = isText || isUtf8(bytes.subarray(start, end)) ? this.#text : this.#bytes;
-      lines.push(new Message(bytes, headers[this.#lastBreak], undefined, start, end));
-      this.#lastBreak = end === lf ? 'LF' : cr + 1 === lf ? 'CRLF' : 'CR';
-      start = cr + 1 === lf ? lf + 1 : end + 1;
+    for (let start = 0, from = 0; from < bytes.length; from = Math.max(start, from + WINDOW_BYTES)) {
+      // Searching a string is several times quicker than searching a buffer, and in latin1 the offsets agree.
+      const view = bytes.toString('latin1', from, from + WINDOW_BYTES);
+      for (let lf = indexIn(view, '\n', 0), cr = indexIn(view, '\r', 0); lf !== cr;) {
+        const end = from + Math.min(lf, cr);
+        const headers = isText || isUtf8(bytes.subarray(start, end)) ? this.#text : this.#bytes;
+        lines.push(new Message(bytes, headers[this.#lastBreak], undefined, start, end));
+        this.#lastBreak = lf < cr ? 'LF' : bytes[end + 1] === LF ? 'CRLF' : 'CR';
+        start = this.#lastBreak === 'CRLF' ? end + 2 : end + 1;
+        if (from + lf < start) lf = indexIn(view, '\n', start - from);
+        if (from + cr < start) cr = indexIn(view, '\r', start - from);
+      }
     }
     return lines;
   }

@@ -1,6 +1,7 @@
 // `millrace/kit/sinks`: for sinks that write batches.
 export { LOG_LEVELS, linePrefix, oneLine } from '../../../core/logger.ts';
 export { groupBy } from './group-by.ts';
+export { payloadLines } from './log-lines.ts';
 export {
   batchLimits,
   batchSizeOption,
