@@ -111,14 +111,13 @@ export class BatchReader {
   #take(given: Delivery, batch: Batch): void {
     const [delivery, rest] = split(given);
     this.#pending = rest && Promise.resolve(rest);
-    const { messages } = batch;
     const { records } = delivery;
-    const start = messages.length;
+    const start = batch.messages.length;
     batch.deliveries.push(delivery);
     const bytes = decompressedSize(records);
     batch.bytes += bytes;
     if (delivery.ranges && !(records[0] && isProgressRecord(records[0]))) {
-      for (const message of records) messages.push(message);
+      addMessages(batch, records.slice());
       this.#skipRepeats(batch, start, delivery.ranges);
     } else for (let at = 0; at < records.length;) at = this.#takeFrom(at, delivery, batch);
     this.#labelUntyped(batch, start);
@@ -128,14 +127,14 @@ export class BatchReader {
   /** Takes one packed record, or a run of plain ones. Returns the index of the next. */
   #takeFrom(first: number, delivery: Delivery, batch: Batch): number {
     const { records, provenance } = delivery;
-    const { messages } = batch;
     if (isProgressRecord(records[first]!)) {
       batch.progress.push(fromProgressRecord(records[first]!));
       return first + 1;
     }
-    const start = messages.length;
-    let end = first;
-    while (end < records.length && isForeign(records[end]!)) messages.push(records[end++]!);
+    const start = batch.messages.length;
+    let end = endOfUnmarked(records, first);
+    if (end > first) addMessages(batch, records.slice(first, end));
+    const { messages } = batch;
     const ranges: MarkRange[] = [];
     if (end === first) {
       this.#unpack(records[end++]!, delivery, batch, ranges);
@@ -220,9 +219,24 @@ function split(delivery: Delivery): [first: Delivery, rest?: Delivery] {
   ];
 }
 
-/** Written by a program other than Millrace, or by a stage that writes no marks. */
-function isForeign(record: Message): boolean {
-  return record.lineage === NO_LINEAGE && !hasMark(record) && !isPacked(record);
+/** May take over the array. */
+function addMessages(batch: Batch, messages: Message[]): void {
+  if (batch.messages.length === 0) batch.messages = messages;
+  else for (const message of messages) batch.messages.push(message);
+}
+
+/**
+ * Where a run of plain records without marks ends. Either none of them has a position yet, as when another program
+ * wrote them, or all do, since they never left this process.
+ */
+function endOfUnmarked(records: readonly Message[], first: number): number {
+  const isPlaced = records[first]!.lineage !== NO_LINEAGE;
+  let end = first;
+  for (; end < records.length; end++) {
+    const record = records[end]!;
+    if ((record.lineage !== NO_LINEAGE) !== isPlaced || hasMark(record) || isPacked(record)) break;
+  }
+  return end;
 }
 
 function provenanceOf(

@@ -152,6 +152,8 @@ export class Dispatcher {
       if (failureKind(error) !== 'permanent') throw error;
       return messages.map((message, at) => ({ message, input: inputs[at]!, destination, error }));
     }
+    // The inputs are kept only to be dead-lettered. Letting them die young halves the collector's work.
+    if (writer.takesAll(messages)) inputs.length = 0;
     const refusals = await writer.send(messages, ranges);
     return refusals.map(({ at, message, error }) => ({ message, input: inputs[at]!, destination, error }));
   }

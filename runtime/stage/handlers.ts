@@ -163,7 +163,8 @@ function together({ batch }: BatchProcessor, handling: Handling): BatchHandler {
       await handle(messages.slice(0, messages.length >> 1), outcome);
       return handle(messages.slice(messages.length >> 1), outcome);
     }
-    for (const [at, message] of messages.entries()) {
+    for (let at = 0; at < messages.length; at++) {
+      const message = messages[at]!;
       const result = Array.isArray(results) ? results[at] : results.error;
       const isGood = Array.isArray(results) && !(result instanceof Error);
       const attempted = isGood

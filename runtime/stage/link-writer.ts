@@ -3,6 +3,7 @@ import { Compressor } from '../../binders/compressor.ts';
 import type { Reroute } from '../../binders/lineage-index.ts';
 import { audienceOf, rerouted } from '../../binders/mark-header.ts';
 import type { PackedVersion } from '../../binders/packed.ts';
+import { isPacked } from '../../binders/packed.ts';
 import {
   decompressedSize,
   envelopeSize,
@@ -172,6 +173,13 @@ export class LinkWriter {
       const message = this.#mayFailToAddress ? this.#address!(given).message : given;
       if (!fits(message, limit)) throw this.#oversize(message);
     }
+  }
+
+  /** Whether `send` is sure to refuse none of these, which only a link within the process can be. */
+  takesAll(messages: readonly Message[]): boolean {
+    const { pass, maxRecordBytes } = this.#publisher;
+    if (!pass || this.#address) return false;
+    return messages.every((message) => fits(message, maxRecordBytes) && !isPacked(message));
   }
 
   /** Notes input that had no outputs. */

@@ -22,8 +22,6 @@ function toMessage(output: Output, input: Message): Message {
   return headers === undefined && key === undefined ? payload : payload.with({ headers, key });
 }
 
-const hasDestination = (output: Output) => (output as Outgoing).destination !== undefined;
-
 function destinationOf(output: Output): string | undefined {
   const { destination } = output as Outgoing;
   return destination === undefined ? undefined : checkDestination(destination);
@@ -55,27 +53,34 @@ export class Outputs {
   /** Returns how many messages the result held. If it throws, it has added none. */
   add(result: Result, input: Message): number {
     if (result === undefined || result === null) return 0;
-    if (!Array.isArray(result)) {
-      const message = toMessage(result as Output, input);
-      const isPlaced =
-        input === NO_INPUT || (message.lineage === input.lineage && message.index === input.index);
-      this.put(
-        isPlaced ? message : message.placedAt(input.lineage, input.index),
-        destinationOf(result as Output),
-        input,
-      );
-      return 1;
+    if (Array.isArray(result)) return this.#addList(result as Output[], input);
+    const message = toMessage(result as Output, input);
+    const isPlaced =
+      input === NO_INPUT || (message.lineage === input.lineage && message.index === input.index);
+    this.put(
+      isPlaced ? message : message.placedAt(input.lineage, input.index),
+      destinationOf(result as Output),
+      input,
+    );
+    return 1;
+  }
+
+  #addList(given: Output[], input: Message): number {
+    const messages = given.slice() as Message[];
+    let hasDestinations = false;
+    // By index, so that a hole is refused too.
+    for (let at = 0; at < given.length; at++) {
+      const output = given[at]!;
+      if (!(output instanceof Message)) messages[at] = toMessage(output, input);
+      hasDestinations ||= (output as Outgoing).destination !== undefined;
     }
-    const given = result as Output[];
-    const outputs = given.includes(undefined as never) ? Array.from(given) : given; // Holes are refused too.
-    const messages = outputs.map((output) => toMessage(output, input));
-    const destinations = outputs.some(hasDestination) ? outputs.map(destinationOf) : undefined;
+    const destinations = hasDestinations ? given.map(destinationOf) : undefined;
     if (messages.length === 1)
       return this.add({ payload: messages[0], destination: destinations?.[0] }, input);
     if (input !== NO_INPUT) placeUnder(input, messages);
     if (this.main.messages.length === 0 && !destinations) {
       this.main.messages = messages;
-      this.main.inputs = messages.map(() => NO_INPUT);
+      this.main.inputs = messages.slice().fill(NO_INPUT);
     } else messages.forEach((message, at) => this.put(message, destinations?.[at], NO_INPUT));
     return messages.length;
   }
