@@ -20,15 +20,27 @@
       <id>kafka</id>
       <properties>
         <binder>kafka</binder>
-        <output.class>KafkaOutput</output.class>
+        <broker.classes>Kafka*</broker.classes>
       </properties>
     </profile>
     <profile>
       <id>rabbit</id>
       <properties>
         <binder>rabbit</binder>
-        <output.class>RabbitOutput</output.class>
+        <broker.classes>Rabbit*</broker.classes>
       </properties>
+      <dependencies>
+        <dependency>
+          <groupId>at.yawk.lz4</groupId>
+          <artifactId>lz4-java</artifactId>
+          <version>1.10.2</version>
+        </dependency>
+        <dependency>
+          <groupId>com.github.luben</groupId>
+          <artifactId>zstd-jni</artifactId>
+          <version>1.5.6-10</version>
+        </dependency>
+      </dependencies>
     </profile>
     <profile>
       <id>web</id>
@@ -63,7 +75,7 @@
         <configuration>
           <includes>
             <include>peer/*.java</include>
-            <include>peer/optional/${output.class}.java</include>
+            <include>peer/optional/${broker.classes}.java</include>
             <include>peer/optional/${web.class}.java</include>
           </includes>
         </configuration>

@@ -1,7 +1,6 @@
 package peer;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -21,19 +20,27 @@ final class Sender {
   private static final int PAGE_BYTES = 240 * 1024;
 
   private final ExecutorService threads = Executors.newCachedThreadPool();
-  private List<byte[]> pool;
+  private List<Event> pool;
+  private int pageSize;
 
   void load(String file) throws IOException {
-    pool = Files.readAllLines(Path.of(file)).stream().map(line -> line.getBytes(UTF_8)).toList();
+    pool = Files.readAllLines(Path.of(file)).stream().map(Sender::eventOf).toList();
+    double bytes = pool.stream().mapToLong(event -> event.payload().length + 16).sum();
+    pageSize = (int) Math.ceil(PAGE_BYTES / (bytes / pool.size()));
   }
 
-  void burst(long count, int workers, Consumer<List<byte[]>> send) {
-    int pageSize = Math.max(1, PAGE_BYTES / (pool.get(0).length + 16));
+  private static Event eventOf(String line) {
+    String[] parts = line.split("\t");
+    if (parts[0].isEmpty()) return new Event(Event.bytes(parts[2]), null, null, null);
+    return new Event(Event.bytes(parts[2]), Event.bytes(parts[0]), Event.bytes(parts[1]), null);
+  }
+
+  void burst(long count, int workers, Consumer<List<Event>> send) {
     AtomicLong next = new AtomicLong();
     Runnable worker =
         () -> {
           for (long from; (from = next.getAndAdd(pageSize)) < count; ) {
-            List<byte[]> page = new ArrayList<>(pageSize);
+            List<Event> page = new ArrayList<>(pageSize);
             for (long index = from; index < Math.min(count, from + pageSize); index++) page.add(item(index));
             send.accept(page);
           }
@@ -43,19 +50,19 @@ final class Sender {
     running.forEach(CompletableFuture::join);
   }
 
-  void paced(long count, long perSecond, Consumer<byte[]> send) {
+  void paced(long count, long perSecond, Consumer<Event> send) {
     long start = Stage.micros();
     for (long index = 0; index < count; index++) {
       long due = start + index * 1_000_000 / perSecond;
       while (Stage.micros() < due) LockSupport.parkNanos((due - Stage.micros()) * 1000);
-      byte[] item = item(index);
+      byte[] item = item(index).payload();
       String now = String.valueOf(Stage.micros());
       byte[] stamp = ("0".repeat(Tally.STAMP_BYTES - now.length()) + now).getBytes(US_ASCII);
-      send.accept(ByteBuffer.allocate(stamp.length + item.length).put(stamp).put(item).array());
+      send.accept(item(index).with(ByteBuffer.allocate(stamp.length + item.length).put(stamp).put(item).array()));
     }
   }
 
-  private byte[] item(long index) {
+  private Event item(long index) {
     return pool.get((int) (index % pool.size()));
   }
 }

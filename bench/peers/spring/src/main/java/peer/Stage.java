@@ -7,11 +7,11 @@ import java.net.InetAddress;
 import java.net.Socket;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.annotation.Value;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.cloud.stream.function.StreamBridge;
@@ -25,60 +25,81 @@ import org.springframework.messaging.support.MessageBuilder;
 public class Stage {
   private static final Tally TALLY = new Tally();
   private static final Sender SENDER = new Sender();
-  private static volatile Work work = Work.PASS_THROUGH;
+  private static volatile Work work = Work.named("pass-through", true);
 
   /** The machine's monotonic clock, which Node reads too. */
   static long micros() {
     return System.nanoTime() / 1000;
   }
 
+  /** Whether RabbitMQ's messages are batches, whose parts have their key and headers embedded. */
+  @Value("${bench.batching:false}")
+  boolean batching;
+
+  private static Message<byte[]> messageOf(Event event) {
+    return MessageBuilder.withPayload(event.payload()).copyHeaders(event.headers()).build();
+  }
+
+  @SuppressWarnings("unchecked")
+  private List<Event> eventsOf(Message<List<Object>> batch) {
+    var headers = (List<Map<String, Object>>) batch.getHeaders().get("amqp_batchedHeaders");
+    List<Event> events = new ArrayList<>(batch.getPayload().size());
+    for (Object item : batch.getPayload()) {
+      if (item instanceof Event event) events.add(event);
+      else if (batching) events.add(Event.fromEmbedded((byte[]) item));
+      else events.add(Event.of((byte[]) item, headers.get(events.size())));
+    }
+    return events;
+  }
+
   @Bean
   Function<Message<byte[]>, Message<byte[]>> processor() {
     return message -> {
-      byte[] payload = work.apply(message.getPayload());
-      if (payload == null) return null;
-      if (payload == message.getPayload() && work.headers().isEmpty()) return message;
-      return MessageBuilder.withPayload(payload).copyHeaders(message.getHeaders()).copyHeaders(work.headers()).build();
+      Event event = Event.of(message.getPayload(), message.getHeaders());
+      Event result = work.apply(event);
+      if (result == null) return null;
+      return result == event ? message : messageOf(result);
     };
   }
 
   @Bean
-  Consumer<Message<List<byte[]>>> batchProcessor(ObjectProvider<Output> outputs) {
+  Consumer<Message<List<Object>>> batchProcessor(ObjectProvider<Output> outputs) {
     Output output = outputs.getIfAvailable();
     return batch -> {
-      List<byte[]> results = new ArrayList<>(batch.getPayload().size());
-      for (byte[] payload : batch.getPayload()) {
-        byte[] result = work.apply(payload);
+      List<Event> results = new ArrayList<>(batch.getPayload().size());
+      for (Event event : eventsOf(batch)) {
+        Event result = work.apply(event);
         if (result != null) results.add(result);
       }
-      if (!results.isEmpty()) output.sendAll(results, work.headers());
+      if (!results.isEmpty()) output.sendAll(results);
     };
   }
 
   @Bean
-  Consumer<byte[]> sink() {
-    return payload -> TALLY.add(List.of(payload));
+  Consumer<Message<byte[]>> sink() {
+    return message -> TALLY.add(List.of(Event.of(message.getPayload(), message.getHeaders())));
   }
 
   @Bean
-  Consumer<Message<List<byte[]>>> batchSink() {
-    return batch -> TALLY.add(batch.getPayload());
+  Consumer<Message<List<Object>>> batchSink() {
+    return batch -> TALLY.add(eventsOf(batch));
   }
 
   private static void send(ApplicationContext context, long count, long perSecond) {
     Output output = context.getBeanProvider(Output.class).getIfAvailable();
     StreamBridge bridge = context.getBean(StreamBridge.class);
-    Consumer<byte[]> one = output == null ? payload -> bridge.send("output", payload) : output::send;
+    Consumer<Event> one = output == null ? event -> bridge.send("output", messageOf(event)) : output::send;
     if (perSecond > 0) SENDER.paced(count, perSecond, one);
     else if (output == null) SENDER.burst(count, 1, page -> page.forEach(one));
-    else SENDER.burst(count, 4, page -> output.sendAll(page, Map.of()));
+    else SENDER.burst(count, 4, output::sendAll);
   }
 
   private static String obey(ApplicationContext context, String[] words) throws Exception {
     switch (words[0]) {
       case "load" -> SENDER.load(words[1]);
       case "send" -> send(context, Long.parseLong(words[1]), Long.parseLong(words[2]));
-      case "work" -> work = Work.valueOf(words[1].toUpperCase(Locale.ROOT).replace('-', '_'));
+      case "work" -> work = Work.named(words[1], Boolean.parseBoolean(words[2]));
+      case "compress" -> context.getBean(Output.class).compress(words[1]);
       case "expect" -> TALLY.expect(Long.parseLong(words[1]), Boolean.parseBoolean(words[2]));
       case "report" -> {
         return TALLY.report();

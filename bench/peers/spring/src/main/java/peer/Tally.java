@@ -24,19 +24,26 @@ final class Tally {
     latencies = new StringJoiner(",");
   }
 
-  synchronized void add(List<byte[]> payloads) {
+  synchronized void add(List<Event> events) {
     long now = Stage.micros();
     int start = stamped ? STAMP_BYTES : 0;
     CRC32 crc = new CRC32();
-    for (byte[] payload : payloads) {
+    for (Event event : events) {
+      byte[] payload = event.payload();
       if (stamped) latencies.add(String.valueOf(now - Long.parseLong(new String(payload, 0, start, US_ASCII))));
       crc.reset();
       crc.update(payload, start, payload.length - start);
-      checksum = (checksum + crc.getValue()) & 0xffffffffL;
+      int envelope = hashed(hashed(hashed(0, event.key()), event.trace()), event.origin());
+      checksum = (checksum + (crc.getValue() ^ envelope)) & 0xffffffffL;
     }
-    count += payloads.size();
+    count += events.size();
     lastAt = Stage.micros();
     if (count >= expected) notifyAll();
+  }
+
+  private static int hashed(int hash, byte[] ascii) {
+    if (ascii != null) for (byte each : ascii) hash = 31 * hash + each;
+    return hash;
   }
 
   synchronized String report() throws InterruptedException {

@@ -2,7 +2,6 @@ package peer.optional;
 
 import java.nio.ByteBuffer;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.springframework.amqp.core.Message;
 import org.springframework.amqp.core.MessageProperties;
@@ -15,6 +14,7 @@ import org.springframework.amqp.rabbit.core.RabbitTemplate;
 import org.springframework.beans.factory.annotation.Value;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.stereotype.Component;
+import peer.Event;
 import peer.Output;
 
 /** Batches as the binder's `batchingEnabled` does, but sends the last batch at once and waits for the broker. */
@@ -27,6 +27,7 @@ class RabbitOutput implements Output {
   private final RabbitTemplate template;
   private final String exchange;
   private final boolean batching;
+  private volatile String compression = "none";
 
   RabbitOutput(
       ConnectionFactory connections,
@@ -39,32 +40,41 @@ class RabbitOutput implements Output {
   }
 
   @Override
-  public void sendAll(List<byte[]> payloads, Map<String, String> headers) {
-    BatchingStrategy batches = new SimpleBatchingStrategy(payloads.size(), BATCH_BYTES, 0);
+  public void compress(String kind) {
+    compression = kind;
+  }
+
+  @Override
+  public void sendAll(List<Event> events) {
+    BatchingStrategy batches = new SimpleBatchingStrategy(events.size(), BATCH_BYTES, 0);
     template.invoke(
         channel -> {
-          for (byte[] payload : payloads) {
-            Message message = message(payload, headers);
+          for (Event event : events) {
+            Message message = message(event);
             MessageBatch full =
                 batching ? batches.addToBatch(exchange, exchange, message) : new MessageBatch(exchange, exchange, message);
-            if (full != null) channel.send(exchange, exchange, framed(full.message()));
+            if (full != null) channel.send(exchange, exchange, packed(full.message()));
           }
-          for (MessageBatch rest : batches.releaseBatches()) channel.send(exchange, exchange, framed(rest.message()));
+          for (MessageBatch rest : batches.releaseBatches()) channel.send(exchange, exchange, packed(rest.message()));
           channel.waitForConfirmsOrDie(CONFIRM_TIMEOUT_MS);
           return null;
         });
   }
 
   @Override
-  public CompletableFuture<?> send(byte[] payload) {
+  public CompletableFuture<?> send(Event event) {
     CorrelationData correlation = new CorrelationData();
-    template.send(exchange, exchange, framed(message(payload, Map.of())), correlation);
+    template.send(exchange, exchange, framed(message(event)), correlation);
     return correlation
         .getFuture()
         .thenAccept(
             confirm -> {
               if (!confirm.ack()) throw new IllegalStateException("RabbitMQ refused a message.");
             });
+  }
+
+  private Message packed(Message batch) {
+    return RabbitInput.compressed(framed(batch), compression);
   }
 
   /** The strategy leaves a lone message as it is, and a batch listener would not be given that as a list. */
@@ -76,10 +86,11 @@ class RabbitOutput implements Output {
     return new Message(ByteBuffer.allocate(4 + body.length).putInt(body.length).put(body).array(), properties);
   }
 
-  private static Message message(byte[] payload, Map<String, String> headers) {
+  private Message message(Event event) {
     MessageProperties properties = new MessageProperties();
     properties.setContentType(MessageProperties.CONTENT_TYPE_JSON);
-    headers.forEach(properties::setHeader);
-    return new Message(payload, properties);
+    if (batching) return new Message(event.embedded(), properties);
+    properties.setHeaders(event.headers());
+    return new Message(event.payload(), properties);
   }
 }
