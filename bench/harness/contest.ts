@@ -15,8 +15,8 @@ const MAX_BURST_BYTES = 400_000_000;
 const MEASURED_LENGTHS = 5;
 /** A rate is steady after this many bursts in a row that gained little, and in which the JVMs compiled little. */
 const STEADY = { bursts: 2, maxGain: 1.05, maxCompilerShare: 0.05 };
-/** Warming ends after this many times `--warm-up`, steady or not. */
-const MAX_WARM_UPS = 6;
+/** Warming ends after this many times the load that a contestant is owed, steady or not. */
+const MAX_WARM_UPS = 4;
 
 export interface Source {
   load(load: Load): Promise<unknown>;
@@ -138,11 +138,12 @@ const total = (bursts: Burst[], what: 'count' | 'seconds' | 'stages' | 'broker')
 
 /** Gives load until the contestant and the broker are as fast as they will get. */
 async function warm({ options }: BrokerBench, contestant: Contestant, nextBurst: NextBurst): Promise<void> {
+  const most = Math.max(MAX_WARM_UPS * contestant.warmUp, options.warmUp);
   let [best, steady, spent] = [0, 0, 0];
   while (steady < STEADY.bursts || contestant.warmUp > 0) {
     const { count, seconds, compiler, isFullSize } = await nextBurst();
     if (!isFullSize) continue;
-    if ((spent += seconds) > MAX_WARM_UPS * options.warmUp)
+    if ((spent += seconds) > most)
       return console.error(`${contestant.name} was not steady after ${spent.toFixed(1)} s.`);
     const isSteady = count / seconds < best * STEADY.maxGain && compiler < seconds * STEADY.maxCompilerShare;
     steady = isSteady ? steady + 1 : 0;

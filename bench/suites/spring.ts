@@ -23,6 +23,8 @@ import { residentMegabytes } from '../harness/usage.ts';
 import { WORK, type WorkName } from '../harness/work.ts';
 
 const MAX_SMALL_BYTES = 5000;
+/** The least and the most work. Plain links do the others only on request. */
+const PLAIN_WORK: WorkName[] = ['pass-through', 'transform'];
 const PACED_PER_SECOND = 1000;
 const SMALL_TARGETS = { [SPRING_DEFAULTS]: '>= 10x', [SPRING_TUNED]: '>= 2x' } as const;
 const LARGE_TARGETS = { [BARE]: '>= 0.8x', [SPRING_DEFAULTS]: null, [SPRING_TUNED]: null } as const;
@@ -94,21 +96,25 @@ async function compareSpeed(bench: BrokerBench, contestants: Contestant[], load:
   );
 }
 
-/** Every kind of work on every wire form, and the processor's memory meanwhile. */
+/** Every kind of work, and the processor's memory meanwhile. */
 async function compareSmall(bench: BrokerBench, springs: Springs, all: Payloads[]): Promise<void> {
   const { options, broker } = bench;
   const memory = { idle: [] as number[], loaded: [] as number[] };
   for (const work of options.scenario ?? (Object.keys(WORK) as WorkName[])) {
     const loads = all.map((payloads) => createLoad(bench.directory, payloads, work));
+    const wires = options.wire.filter(
+      (wire) => wire !== 'plain' || (options.scenario ?? PLAIN_WORK).includes(work),
+    );
+    const rivals = springs.filter(({ name }) => name !== SPRING_UNBATCHED || wires.includes('plain'));
     await bench.attempt(work, () =>
       scoped(async (defer) => {
-        await Promise.all(springs.map((spring) => spring.choose(loads[0]!)));
+        await Promise.all(rivals.map((spring) => spring.choose(loads[0]!)));
         const ours = await Promise.all(
-          options.wire.map((wire) => millraceStream(bench, defer, { work: loads[0]!.work, wire })),
+          wires.map((wire) => millraceStream(bench, defer, { work: loads[0]!.work, wire })),
         );
         const measured = ours.filter(({ name }) => name === MILLRACE);
         memory.idle.push(...measured.map((stream) => processorMemory(stream, 'now')));
-        for (const load of loads) await compareSpeed(bench, [...ours, ...springs], load);
+        for (const load of loads) await compareSpeed(bench, [...ours, ...rivals], load);
         memory.loaded.push(...measured.map((stream) => processorMemory(stream, 'peak')));
       }),
     );
