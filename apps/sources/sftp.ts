@@ -34,6 +34,8 @@ async function* readFile(call: Call, path: string, { size, version }: ListedFile
       throw new FileChangedError();
   };
   const pending: Promise<Buffer>[] = [];
+  let closed: Promise<void> | undefined;
+  const close = () => (closed ??= call((sftp, done) => sftp.close(handle, done)));
   try {
     // A large file's first lines are sent before its end is reached, so check it before reading too.
     if (size > CHUNK_BYTES) await checkUnchanged();
@@ -44,10 +46,10 @@ async function* readFile(call: Call, path: string, { size, version }: ListedFile
       }
       yield await pending.shift()!;
     }
-    await checkUnchanged();
+    await Promise.all([checkUnchanged(), close()]);
   } finally {
     await Promise.allSettled(pending);
-    await call((sftp, done) => sftp.close(handle, done));
+    await close();
   }
 }
 

@@ -5,16 +5,15 @@ import ssh2, { type SFTPWrapper } from 'ssh2';
 import sink from '../../apps/sinks/sftp.ts';
 import source from '../../apps/sources/sftp.ts';
 import { removeDirectory, temporaryDirectory } from '../../test/services/rigs/process.ts';
-import { startSftp } from '../../test/services/rigs/sftp.ts';
+import { type SftpRig, startSftp } from '../../test/services/rigs/sftp.ts';
 import { handlingRate, readingRate } from './support/stage.ts';
-import { batchesOf, caseOn, orders, rateOf } from './support/timing.ts';
+import { batchesOf, caseOn, orders, rateOf, secondRate } from './support/timing.ts';
 
 const COUNT = 2000;
 const PAYLOADS = orders(COUNT);
 
-async function start() {
-  const [rig, remoteDir, client] = [await startSftp(), temporaryDirectory('files'), new ssh2.Client()];
-  const { host, port, username, privateKey } = rig.options;
+async function connect({ host, port, username, privateKey }: SftpRig['options']) {
+  const client = new ssh2.Client();
   await new Promise<void>((resolve, reject) =>
     client
       .on('ready', resolve)
@@ -22,6 +21,12 @@ async function start() {
       .connect({ host, port, username, privateKey: readFileSync(privateKey) }),
   );
   const sftp: SFTPWrapper = await promisify(client.setNoDelay(true).sftp.bind(client))();
+  return { client, sftp };
+}
+
+async function start() {
+  const [rig, remoteDir] = [await startSftp(), temporaryDirectory('files')];
+  const { client, sftp } = await connect(rig.options);
   return {
     sftp,
     options: { ...rig.options, remoteDir },
@@ -60,12 +65,19 @@ export const cases = [
       bare: await forEachFile(options.remoteDir, write),
     };
   }),
-  caseOn('sftp source', start, async ({ sftp, options }) => {
+  caseOn('sftp source', start, async ({ options }) => {
     await forEachFile(options.remoteDir, async (path, payload) => writeFileSync(path, payload));
-    const read = promisify<string, Buffer>(sftp.readFile.bind(sftp));
+    // The source's time includes logging in and listing the directory, so this does both too.
+    const readAll = async () => {
+      const { client, sftp } = await connect(options);
+      await promisify(sftp.readdir.bind(sftp))(options.remoteDir);
+      const read = promisify<string, Buffer>(sftp.readFile.bind(sftp));
+      await forEachFile(options.remoteDir, (path) => read(path));
+      client.destroy();
+    };
     return {
       millrace: await readingRate(source, { ...options, settleTime: 0, watch: false }, COUNT),
-      bare: await forEachFile(options.remoteDir, (path) => read(path)),
+      bare: await secondRate(COUNT, readAll),
     };
   }),
 ];

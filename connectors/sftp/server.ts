@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { connect, type Socket } from 'node:net';
 import type { Client, ServerHostKeyAlgorithm, SFTPWrapper } from 'ssh2';
 import * as z from 'zod';
 import { describeError, DiagnosticError } from '../../core/diagnostic.ts';
@@ -52,16 +53,24 @@ async function privateKeyOf({ privateKey, passPhrase }: SftpOptions): Promise<st
   );
 }
 
-function callOn(client: Client, sftp: SFTPWrapper, lost: (cause: unknown) => Error): Call {
+/** Requests that are made together then share one system call, which is the larger part of what each costs. */
+function corkBriefly(socket: Socket): void {
+  if (socket.writableCorked) return;
+  socket.cork();
+  process.nextTick(() => socket.uncork());
+}
+
+function callOn(socket: Socket, sftp: SFTPWrapper, lost: (cause: unknown) => Error): Call {
   return <T>(request: (sftp: SFTPWrapper, done: Done<T>) => void) =>
-    new Promise<T>((resolve, reject) =>
+    new Promise<T>((resolve, reject) => {
+      corkBriefly(socket);
       request(sftp, (error, value) => {
         if (!error) return resolve(value as T);
         if (statusOf(error) !== undefined) return reject(error);
-        client.destroy();
+        socket.destroy();
         reject(lost(error));
-      }),
-    );
+      });
+    });
 }
 
 /**
@@ -133,10 +142,11 @@ export class SftpServer {
     const preferred = check.algorithms as ServerHostKeyAlgorithm[];
 
     return new Promise((resolve, reject) => {
+      const socket = connect({ host, port, noDelay: true });
       const fail = (error: Error) => {
         onLost();
         reject(explain(error));
-        client.destroy();
+        socket.destroy();
       };
       const closed = () => fail(new Error('The server closed the connection'));
       client.on('error', fail).on('close', closed);
@@ -144,15 +154,14 @@ export class SftpServer {
         answer(prompts.map(() => password ?? '')),
       );
       client.on('ready', () =>
-        client.setNoDelay(true).sftp((error, sftp) => {
+        client.sftp((error, sftp) => {
           if (error) return fail(error);
           sftp.on('error', fail).on('close', closed);
-          resolve(callOn(client, sftp, lost));
+          resolve(callOn(socket, sftp, lost));
         }),
       );
       client.connect({
-        host,
-        port,
+        sock: socket,
         username,
         password,
         tryKeyboard: password !== undefined,

@@ -9,6 +9,8 @@ import { type FileMessageOptions, sendFile, type SourceFile } from './file-messa
 
 /** This many files are opened and sent together, since each costs round trips. */
 const FILES_AT_ONCE = 16;
+/** The next files are opened while the broker takes those before them, if they are no larger than this in all. */
+const OPEN_AHEAD_BYTES = 1024 * 1024;
 /** A file that could not be read is tried again, since fixing its permissions does not change its version. */
 const REREAD = { initialDelayMs: 1000, multiplier: 2, maxDelayMs: 60_000 };
 
@@ -109,11 +111,17 @@ class DirectoryReader<File extends ListedFile> {
       maxMessagesPerPoll > 0 ? maxMessagesPerPoll : undefined,
     );
     const left = new Set(unsent);
-    for (let at = 0; at < due.length && !run.signal.aborted; at += FILES_AT_ONCE) {
-      const some = due.slice(at, at + FILES_AT_ONCE);
-      await this.#sendAll(some, run).finally(() => state.commit());
-      for (const file of some) if (this.#isSent(file)) left.delete(file);
-      await this.#removeSent(some);
+    const opening = new Map<File, Promise<SourceFile>>();
+    try {
+      for (let at = 0; at < due.length && !run.signal.aborted; at += FILES_AT_ONCE) {
+        const some = due.slice(at, at + FILES_AT_ONCE);
+        const next = due.slice(at + FILES_AT_ONCE, at + 2 * FILES_AT_ONCE);
+        await this.#sendAll(some, next, opening, run).finally(() => state.commit());
+        for (const file of some) if (this.#isSent(file)) left.delete(file);
+        await this.#removeSent(some);
+      }
+    } finally {
+      await Promise.allSettled(opening.values());
     }
 
     const problems = [...left].flatMap(({ name }) => this.#pending.get(name)?.failure?.problem ?? []);
@@ -167,8 +175,16 @@ class DirectoryReader<File extends ListedFile> {
     });
   }
 
-  /** Keeps the files' order. One that is a single message does not wait for the broker to confirm the one before. */
-  async #sendAll(files: File[], run: SourceRun): Promise<void> {
+  /**
+   * Keeps the files' order. One that is a single message does not wait for the broker to confirm the one before.
+   * `opening` has those that were opened ahead, and is left with those of `following`.
+   */
+  async #sendAll(
+    files: File[],
+    following: File[],
+    opening: Map<File, Promise<SourceFile>>,
+    run: SourceRun,
+  ): Promise<void> {
     const { summary, open } = this.#directory;
     if (summary) {
       const sends = files.map((file) => {
@@ -179,8 +195,14 @@ class DirectoryReader<File extends ListedFile> {
       await Promise.all(sends);
       return;
     }
-    const opened = files.map((file) => open(file));
-    const sends: Promise<unknown>[] = [Promise.allSettled(opened)];
+    const opened = files.map((file) => opening.get(file) ?? open(file));
+    opening.clear();
+    const openAhead = () => {
+      if (run.signal.aborted || following.reduce((sum, { size }) => sum + size, 0) > OPEN_AHEAD_BYTES) return;
+      for (const file of following) opening.set(file, open(file));
+      void Promise.allSettled(opening.values()); // A rejection is handled when its file's turn comes.
+    };
+    const sends: Promise<unknown>[] = [Promise.allSettled(opened).then(openAhead)];
     const failures: unknown[] = [];
     for (const [at, file] of files.entries()) {
       if (run.signal.aborted || failures.length > 0) break;
