@@ -78,6 +78,8 @@ export interface SourceRun {
    * rejects with a `PermanentError`, a message was refused, and the changes are undone.
    */
   commit: Emit;
+  /** Throws what `emit` would refuse this message with, such as its size, so that several can go all or none. */
+  check: (message: Message) => void;
   /** Aborted when the source must stop. Finish what was accepted, then return. */
   signal: AbortSignal;
   /** Why `emit` would wait now (a full link, a broker that is down), or undefined. For senders that can retry. */

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { started, texts } from '../../test/support/apps.ts';
@@ -153,4 +155,119 @@ test('a request that was refused is refused again, and not taken for a repeat', 
   const post = async () =>
     (await fetch(`http://127.0.0.1:${port}`, { method: 'POST', ...keyed('k', '{}') })).status;
   expect([await post(), await post()]).toEqual([422, 422]);
+});
+
+const lines = (body, headers = {}) => ({
+  body,
+  headers: { 'content-type': 'application/x-ndjson', ...headers },
+});
+
+test('JSON Lines give a message for each line, however they were saved', async () => {
+  const { call, outputs } = await listening();
+  const values = ['{"id":9007199254740993}', '"é"', '[1, 2]'];
+  const requests = [
+    lines(values.join('\n')),
+    lines(`\ufeff\r\n${values.join(' \r\n\r\n\t')}\r\n`, {
+      'content-type': 'Application/JSONL; charset=UTF-8',
+    }),
+    lines(values.join('\r')),
+    lines(values.map((value) => `\ufeff${value}\n`).join('')),
+    lines(gzipSync(values.join('\n')), { 'content-encoding': 'gzip' }),
+    lines(Buffer.from(`\ufeff${values.join('\r\n')}`, 'utf16le')),
+    lines(Buffer.from(values.join('\n'), 'latin1'), { 'content-type': 'application/jsonl;charset=latin1' }),
+  ];
+  for (const init of [lines(''), lines(' \n\n'), ...requests])
+    expect((await call('/', init)).status).toBe(202);
+  await expect.poll(() => texts(outputs)).toEqual(requests.flatMap(() => values));
+  expect(outputs[0].headers).toMatchObject({ contentType: 'application/json', http_requestMethod: 'POST' });
+});
+
+test('one bad line is named, and no line is sent', async () => {
+  const { port, status } = await started(
+    http,
+    {},
+    { output: { messageKeyExpression: 'payload.k.length()' } },
+  );
+  const post = async (body) => {
+    const response = await fetch(`http://127.0.0.1:${port}`, { method: 'POST', ...lines(body) });
+    return `${response.status} ${await response.text()}`;
+  };
+  const good = '{"k":"a"}\r\n';
+  expect(await post(`${good}\r\n{"k":\n${good}`)).toMatch(/^422 .*line 3.*not JSON/);
+  expect(await post(Buffer.from(`${good}{"k":"é"}`, 'latin1'))).toMatch(/^422 .*line 2.*not UTF-8/);
+  expect(await post(`${good}{}`)).toMatch(/^422 .*line 2/);
+  expect(await post(good.repeat(100_001))).toMatch(/^413 .*over 100000 lines/);
+  expect(status().counters.sent).toBe(0);
+});
+
+test('the ids of lines follow from the Idempotency-Key, and a repeat sends none', async () => {
+  const { call, outputs, restart } = await listening();
+  const init = lines('1\n\n3\n', keyed('k').headers);
+  await call('/', init);
+  await restart();
+  expect((await call('/', init)).status).toBe(202);
+  await call('/', lines('4', keyed('other').headers));
+  await expect
+    .poll(() => outputs.map((each) => `${each.id} ${each.text()}`))
+    .toEqual(['k-1 1', 'k-3 3', 'other-1 4']);
+});
+
+test('--json-lines=false keeps the body whole', async () => {
+  const { call, first } = await listening({ 'json-lines': false });
+  await call('/', lines('1\n2\n'));
+  expect([(await first()).text(), (await first()).contentType]).toEqual(['1\n2\n', 'application/x-ndjson']);
+});
+
+test('a request has only its own headers', async () => {
+  const { call, outputs } = await listening();
+  for (const headers of [{ traceparent: 'a' }, {}, { traceparent: 'b' }])
+    await call('/', { body: 'x', headers });
+  await call('/?again', { body: 'x', headers: { traceparent: 'b' } });
+  await expect
+    .poll(() => outputs.map(({ headers }) => headers.traceparent))
+    .toEqual(['a', undefined, 'b', 'b']);
+  expect(outputs[3].headers.http_requestUrl).toMatch(/\/\?again$/);
+});
+
+test.each([
+  [{}, 'POST', { origin: 'https://shop.example' }, 403],
+  [{}, 'POST', { origin: 'null' }, 403],
+  [{}, 'POST', { origin: 'http://rebound.example', host: 'rebound.example' }, 403],
+  [{}, 'GET', { 'sec-fetch-site': 'cross-site' }, 403],
+  [{}, 'GET', { 'user-agent': 'Mozilla/5.0', host: 'rebound.example' }, 403],
+  [{}, 'GET', { 'user-agent': 'Mozilla/5.0', 'sec-fetch-site': 'none' }, 202],
+  [{}, 'GET', { 'user-agent': 'curl/8', host: 'proxy.example' }, 202],
+  [{ 'http.cors.allowed-origins': '*' }, 'POST', { origin: 'https://shop.example' }, 202],
+  [{ 'allowed-origins': 'https://Shop.example/' }, 'POST', { origin: 'https://shop.example' }, 202],
+  [
+    { 'allowed-origins': 'https://shop.example' },
+    'GET',
+    { 'sec-fetch-site': 'cross-site', referer: 'https://shop.example/a' },
+    202,
+  ],
+])('with %j, a %s with %j gets %d', async (options, method, headers, expected) => {
+  const { port } = await listening(options);
+  const [response] = await once(
+    request({ host: '127.0.0.1', port, method, headers, agent: false }).end(),
+    'response',
+  );
+  expect(response.resume().statusCode).toBe(expected);
+});
+
+test("a preflight is answered by Spring's CORS options", async () => {
+  const origin = 'https://shop.example';
+  const { call } = await listening({
+    'http.supplier.cors.allowed-origins': origin,
+    'http.supplier.cors.allowed-headers': 'X-Team',
+    'http.supplier.cors.allow-credentials': true,
+  });
+  const headers = { origin, 'access-control-request-headers': 'x-team,x-other' };
+  expect(Object.fromEntries((await call('/', { method: 'OPTIONS', headers })).headers)).toMatchObject({
+    'access-control-allow-origin': origin,
+    'access-control-allow-headers': 'x-team',
+    'access-control-allow-credentials': 'true',
+  });
+  await expect(listening({ 'allowed-origins': '*', 'allow-credentials': true })).rejects.toThrow(
+    'name each origin',
+  );
 });

@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import * as z from 'zod';
-import { listenOnStart } from '../../sdk/kit/listening/index.ts';
+import { listenOnStart, originFilter } from '../../sdk/kit/listening/index.ts';
 import { defineSource, describeError, failureKind, option, type SourceRun } from '../../sdk/index.ts';
 import { canDecodeContent, decodeContent } from '../../connectors/http/index.ts';
+import { answersCors, corsOptions, credentialsNeedOrigins } from './http/cors.ts';
 import { IdempotencyKeys } from './http/idempotency.ts';
+import { isJsonLines, linesOf, TooManyLinesError } from './http/json-lines.ts';
 import { createRequestReader, pathMatcher, STANDARD_HEADERS } from './http/request-message.ts';
 
 const MEGABYTE = 1024 * 1024;
@@ -30,28 +32,14 @@ function askToRetry(response: ServerResponse, reason: string): void {
   refuse(response, 503, reason, { 'retry-after': '1' });
 }
 
-/** Answers a CORS preflight, or a request from an origin that is not allowed. Returns whether it has answered. */
-function answersCors(
-  { headers, method }: IncomingMessage,
-  response: ServerResponse,
-  allowed: string[],
-): boolean {
-  const { origin } = headers;
-  if (origin === undefined) return false;
-  if (!allowed.includes('*') && !allowed.includes(origin)) {
-    refuse(response, 403, 'This origin is not among the --allowed-origins.');
-    return true;
-  }
-  response.setHeader('access-control-allow-origin', origin).setHeader('vary', 'origin');
-  if (method !== 'OPTIONS') return false;
-  response.setHeader('access-control-allow-headers', headers['access-control-request-headers'] ?? '');
-  response.writeHead(204, { 'access-control-allow-methods': 'GET, POST' }).end();
-  return true;
-}
+const isTooLarge = (error: unknown): boolean =>
+  error instanceof Error &&
+  (error instanceof TooManyLinesError || error.name === 'RecordRefusedError' || isTooLarge(error.cause));
 
 export default defineSource({
   name: 'http',
-  description: 'Takes each POST or GET as a message, and answers 202 once the broker durably holds it.',
+  description:
+    'Takes each POST or GET as a message, or as many if it holds JSON Lines, and answers 202 once the broker durably holds them.',
   prefixes: ['http.supplier', 'http'],
   listens: 'http',
   stateful: true,
@@ -59,10 +47,6 @@ export default defineSource({
   exactlyOnce: true,
   springOptions: {
     fixed: {
-      'http.supplier.cors.allowed-headers': '*',
-      'http.cors.allowed-headers': '*',
-      'http.supplier.cors.allow-credentials': 'false',
-      'http.cors.allow-credentials': 'false',
       'http.enable-security': 'false',
       'http.enable-csrf': 'false',
       'server.ssl.enabled': 'false',
@@ -70,40 +54,45 @@ export default defineSource({
     refused: { 'server.ssl.*': 'Put a proxy that speaks TLS in front of it.' },
   },
   example: 'http --path-pattern=/orders | log',
-  options: z.object({
-    port: option
-      .port()
-      .optional()
-      .meta({ names: ['server.port'] })
-      .describe('Port to listen on. A free one by default.'),
-    pathPattern: z
-      .string()
-      .default('/')
-      .describe('Path to accept. `*` stands for one segment and `**` for any.'),
-    mappedRequestHeaders: z
-      .array(z.string())
-      .default([STANDARD_HEADERS])
-      .describe(
-        'Request headers to keep, by name or `*` pattern. Authorization and Cookie must be named in full.',
-      ),
-    allowedOrigins: z
-      .array(z.string())
-      .default(['*'])
-      .meta({ names: ['http.supplier.cors.allowed-origins', 'http.cors.allowed-origins'] })
-      .describe('The origins whose web pages may post from a browser (CORS).'),
-    maxSize: option
-      .size()
-      .default(8 * MEGABYTE)
-      .meta({ names: ['spring.codec.max-in-memory-size'] })
-      .describe('The largest body, once decompressed. A larger one is answered with 413.'),
-    idempotencyWindow: option
-      .duration()
-      .default(24 * 3_600_000)
-      .describe(
-        'For how long a request is not sent again if its Idempotency-Key, URL, body, Authorization and non-standard mapped headers are the same. With 0, the header is ignored.',
-      ),
-  }),
-  create({ pathPattern, mappedRequestHeaders, allowedOrigins, maxSize, idempotencyWindow }, context) {
+  options: z
+    .object({
+      port: option
+        .port()
+        .optional()
+        .meta({ names: ['server.port'] })
+        .describe('Port to listen on. A free one by default.'),
+      pathPattern: z
+        .string()
+        .default('/')
+        .describe('Path to accept. `*` stands for one segment and `**` for any.'),
+      mappedRequestHeaders: z
+        .array(z.string())
+        .default([STANDARD_HEADERS])
+        .describe(
+          'Request headers to keep, by name or `*` pattern. Authorization and Cookie must be named in full.',
+        ),
+      jsonLines: z
+        .boolean()
+        .default(true)
+        .describe(
+          'Send a message for each line of a body of type `application/x-ndjson` or `application/jsonl`.',
+        ),
+      ...corsOptions,
+      maxSize: option
+        .size()
+        .default(8 * MEGABYTE)
+        .meta({ names: ['spring.codec.max-in-memory-size'] })
+        .describe('The largest body, once decompressed. A larger one is answered with 413.'),
+      idempotencyWindow: option
+        .duration()
+        .default(24 * 3_600_000)
+        .describe(
+          'For how long a request is not sent again if its Idempotency-Key, URL, body, Authorization and non-standard mapped headers are the same. With 0, the header is ignored.',
+        ),
+    })
+    .refine(...credentialsNeedOrigins),
+  create({ pathPattern, mappedRequestHeaders, jsonLines, maxSize, idempotencyWindow, ...cors }, context) {
+    const isAllowed = originFilter(cors.allowedOrigins);
     const keys = new IdempotencyKeys(idempotencyWindow, context);
     const matchesPath = pathMatcher(pathPattern);
     const toMessage = createRequestReader(mappedRequestHeaders);
@@ -123,13 +112,16 @@ export default defineSource({
       if (reason) return askToRetry(response, reason);
       unconfirmed.set(response, Date.now());
       try {
-        await keys.send(request, toMessage(request, body), run!);
+        const hasLines =
+          jsonLines && request.method === 'POST' && isJsonLines(request.headers['content-type']);
+        const message = toMessage(request, body, hasLines);
+        const lines = hasLines ? linesOf(message, run!) : undefined;
+        if (lines?.messages.length !== 0) await keys.send(request, message, run!, lines);
         if (!response.headersSent) response.writeHead(202, { 'content-length': 0 }).end();
       } catch (error) {
         if (failureKind(error) !== 'permanent')
           return askToRetry(response, 'The broker did not take the message.');
-        const isOversize = ((error as Error).cause as Error | undefined)?.name === 'RecordRefusedError';
-        refuse(response, isOversize ? 413 : 422, describeError(error));
+        refuse(response, isTooLarge(error) ? 413 : 422, describeError(error));
       } finally {
         unconfirmed.delete(response);
         if (unconfirmed.size === 0) onAllConfirmed?.();
@@ -179,7 +171,9 @@ export default defineSource({
       if (run?.signal.aborted) response.shouldKeepAlive = false;
       if (!matchesPath(request.url ?? ''))
         return refuse(response, 404, `This source listens at ${pathPattern}.`);
-      if (answersCors(request, response, allowedOrigins)) return;
+      if (!isAllowed(request))
+        return refuse(response, 403, "This web page's origin is not among the --allowed-origins.");
+      if (answersCors(request, response, cors)) return;
       if (request.method !== 'POST' && request.method !== 'GET') {
         return refuse(response, 405, 'Use POST or GET.', { allow: 'GET, POST' });
       }

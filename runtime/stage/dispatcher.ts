@@ -106,6 +106,8 @@ export class Dispatcher {
     }
   };
 
+  readonly check = (message: Message): void => this.#main?.check([message]);
+
   readonly pressure = (): string | undefined =>
     this.#telemetry.waitOf(BROKER) ??
     this.#telemetry.waitOf(LAGGING_READER) ??

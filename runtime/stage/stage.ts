@@ -284,7 +284,7 @@ export class Stage {
 
   async #createSource(app: SourceApp): Promise<Work> {
     const { spec, index, options, telemetry, now = Date.now } = this.#setup;
-    const { emit, pressure } = this.#dispatcher;
+    const { emit, check, pressure } = this.#dispatcher;
     const handler = await this.#createApp((context) => app.create(options, context));
     const rollBack = () => this.#state.isStateful && this.#state.app.store.rollBack();
     return async (signal, begun) => {
@@ -294,7 +294,7 @@ export class Stage {
       const watchLogs = progress?.watchLogs ?? (() => () => {});
       const interval = this.#reportRegularly();
       begun();
-      const run = { emit, commit: this.#commits!.commit, pressure, watchLogs, signal };
+      const run = { emit, commit: this.#commits!.commit, check, pressure, watchLogs, signal };
       await runSource(handler, run, telemetry, rollBack).finally(() => clearInterval(interval));
     };
   }

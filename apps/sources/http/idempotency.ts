@@ -6,8 +6,10 @@ import {
   describeError,
   failureKind,
   type Message,
+  type Provenance,
   type SourceRun,
 } from '../../../sdk/index.ts';
+import type { Lines } from './json-lines.ts';
 import { identityOf } from './request-message.ts';
 
 const MAX_ID_LENGTH = 255;
@@ -37,12 +39,12 @@ export class IdempotencyKeys {
       this.#limit('Each of its instances knows only the Idempotency-Keys that it took.');
   }
 
-  /** Resolves once the broker holds the message, from this request or an earlier one. */
-  send(request: IncomingMessage, message: Message, run: SourceRun): Promise<void> {
+  /** Resolves once the broker holds the message, or else its `lines`, from this request or an earlier one. */
+  send(request: IncomingMessage, message: Message, run: SourceRun, lines?: Lines): Promise<void> {
     const key = this.#windowMs > 0 ? keyOf(request) : undefined;
     if (!key) {
       this.#limit('A request came without an Idempotency-Key, so its repeat would not be recognised.');
-      return run.emit(message);
+      return run.emit(lines?.messages ?? message);
     }
     // A sender that uses one key for different requests must lose none of them.
     const name = digestOf(
@@ -52,20 +54,30 @@ export class IdempotencyKeys {
     let sending = this.#underWay.get(name);
     if (!sending) {
       const id = key.length > MAX_ID_LENGTH ? digestOf(key) : key;
-      sending = this.#sendOnce(name, message, id, run).finally(() => this.#underWay.delete(name));
+      sending = this.#sendOnce(
+        name,
+        lines?.messages ?? message,
+        { id, offsets: lines?.numbers },
+        run,
+      ).finally(() => this.#underWay.delete(name));
       this.#underWay.set(name, sending);
     }
     return sending;
   }
 
-  async #sendOnce(name: string, message: Message, id: string, run: SourceRun): Promise<void> {
+  async #sendOnce(
+    name: string,
+    messages: Message | Message[],
+    provenance: Provenance,
+    run: SourceRun,
+  ): Promise<void> {
     const { state } = this.#context;
-    if (!(await (this.#hasState ??= this.#openState()))) return run.emit(message, { id });
+    if (!(await (this.#hasState ??= this.#openState()))) return run.emit(messages, provenance);
     // After a failed commit the stage stops, and its state may hold keys that are not durable.
     run.signal.throwIfAborted();
     if (state.get(name)) return this.#context.count('repeats');
     state.set(name, 1, { lifetimeMs: this.#windowMs });
-    await run.commit(message, { id });
+    await run.commit(messages, provenance);
   }
 
   async #openState(): Promise<boolean> {

@@ -1,6 +1,6 @@
 // Turns an HTTP request into a message.
 import type { IncomingMessage } from 'node:http';
-import { type Headers, JSON_CONTENT_TYPE, Message } from '../../../sdk/index.ts';
+import { type Headers, type HeaderValue, JSON_CONTENT_TYPE, Message } from '../../../sdk/index.ts';
 import { wildcardMatcher } from '../../../sdk/kit/messages/index.ts';
 import { strictText } from '../../../formats/text/index.ts';
 
@@ -18,6 +18,7 @@ const NEVER = new Set(
 );
 /** Forwarded only when named in full, so that `*` cannot leak them. */
 const CREDENTIALS = new Set(['authorization', 'proxy-authorization', 'cookie']);
+const MAX_KNOWN_NAMES = 200;
 const TRACING = new Set(['traceparent', 'tracestate']);
 
 const isStandard = wildcardMatcher([...STANDARD, ...TRACING]);
@@ -33,17 +34,26 @@ export function identityOf(request: IncomingMessage, { headers }: Message): stri
   ]);
 }
 
-/** Gives the name under which a request header is forwarded: as the option spells it, or in lower case. */
-function headerMapper(patterns: readonly string[]): (name: string) => string | undefined {
+/** Gives the name under which a request header is forwarded: as the option spells it, in lower case, or null. */
+function headerMapper(patterns: readonly string[]): (name: string) => string | null {
   const spelled = new Map(patterns.map((pattern) => [pattern.toLowerCase(), pattern]));
   const matches = wildcardMatcher(
     patterns.flatMap((pattern) => (pattern === STANDARD_HEADERS ? STANDARD : pattern)),
   );
-  return (name) => {
-    if (NEVER.has(name)) return undefined;
+  const nameFor = (name: string) => {
+    if (NEVER.has(name)) return null;
     return (
-      spelled.get(name) ?? (TRACING.has(name) || (matches(name) && !CREDENTIALS.has(name)) ? name : undefined)
+      spelled.get(name) ?? (TRACING.has(name) || (matches(name) && !CREDENTIALS.has(name)) ? name : null)
     );
+  };
+  const known = new Map<string, string | null>();
+  return (name) => {
+    let as = known.get(name);
+    if (as === undefined) {
+      if (known.size === MAX_KNOWN_NAMES) known.clear();
+      known.set(name, (as = nameFor(name)));
+    }
+    return as;
   };
 }
 
@@ -70,43 +80,40 @@ function parametersAsJson(pairs: string[][]): string {
   return JSON.stringify(Object.fromEntries(lists));
 }
 
-function sameHeaders(request: IncomingMessage, other: IncomingMessage, ignored: RegExp): boolean {
-  const { rawHeaders: ours } = request;
-  const { rawHeaders: theirs } = other;
-  if (request.url !== other.url || request.method !== other.method || ours.length !== theirs.length)
-    return false;
-  return ours.every((text, at) => text === theirs[at] || (at % 2 === 1 && ignored.test(ours[at - 1]!)));
+function isSame(ours: Headers, theirs: Headers): boolean {
+  for (const name in ours) if (ours[name] !== theirs[name]) return false;
+  for (const name in theirs) if (ours[name] === undefined) return false;
+  return true;
 }
 
 /** Gives the function that converts requests. It throws a `PermanentError` for a query or form that is not text. */
 export function createRequestReader(
   patterns: readonly string[],
-): (request: IncomingMessage, body: Buffer) => Message {
+): (request: IncomingMessage, body: Buffer, mayBeEmpty: boolean) => Message {
   const mapped = headerMapper(patterns);
-  const ignored = mapped('idempotency-key') ? /^content-length$/i : /^(content-length|idempotency-key)$/i;
-  // A sender mostly repeats its headers. Messages that share one headers object are packed with one copy of it.
-  let last: { request: IncomingMessage; headers: Headers } | undefined;
+  let lastHeaders: Headers = {};
+  let lastAddress = { host: '', path: '', url: 'http://' };
 
-  const headersOf = (request: IncomingMessage): Headers => {
-    if (last && sameHeaders(request, last.request, ignored)) return last.headers;
-    const forwarded = Object.entries(request.headers).flatMap(([name, value]) => {
+  const headersOf = ({ headers: given, method = '', url: path = '' }: IncomingMessage): Headers => {
+    const headers: Record<string, HeaderValue> = {};
+    for (const name in given) {
       const as = mapped(name);
-      return as === undefined || value === undefined ? [] : [[as, value] as const];
-    });
-    const headers = {
-      ...Object.fromEntries(forwarded),
-      contentType: request.headers['content-type'] ?? JSON_CONTENT_TYPE,
-      http_requestMethod: request.method ?? '',
-      http_requestUrl: `http://${request.headers.host ?? 'localhost'}${request.url}`,
-    };
-    last = { request, headers };
-    return headers;
+      if (as !== null) headers[as] = given[name]!;
+    }
+    const { host = 'localhost' } = given;
+    if (host !== lastAddress.host || path !== lastAddress.path)
+      lastAddress = { host, path, url: `http://${host}${path}` };
+    headers.contentType = given['content-type'] ?? JSON_CONTENT_TYPE;
+    headers.http_requestMethod = method;
+    headers.http_requestUrl = lastAddress.url;
+    // Messages that share one headers object are packed with one copy of it.
+    return isSame(headers, lastHeaders) ? lastHeaders : (lastHeaders = headers);
   };
 
-  return (request, body) => {
+  return (request, body, mayBeEmpty) => {
     const message = new Message(body, headersOf(request));
     const isForm = /^application\/x-www-form-urlencoded/i.test(message.contentType);
-    if (request.method === 'POST' && body.length > 0 && !isForm) return message;
+    if (request.method === 'POST' && (body.length > 0 || mayBeEmpty) && !isForm) return message;
     const query = /\?(.*)/.exec(request.url ?? '')?.[1] ?? '';
     const payload = parametersAsJson([
       ...parseForm(query, 'text/plain'),

@@ -1,2 +1,3 @@
 // `millrace/kit/websocket`: for apps that accept WebSocket clients.
-export { allowedOriginsOption, pathOption, serveWebSockets } from './server.ts';
+export { allowedOriginsOption } from '../listening/origins.ts';
+export { pathOption, serveWebSockets } from './server.ts';

@@ -1,9 +1,10 @@
-import { createServer, type IncomingHttpHeaders } from 'node:http';
-import { isIP, type Socket } from 'node:net';
+import { createServer } from 'node:http';
+import type { Socket } from 'node:net';
 import type { WebSocket } from 'ws';
 import * as z from 'zod';
 import type { AppContext } from '../../define.ts';
 import { listenOnStart } from '../listening/listen.ts';
+import { originFilter } from '../listening/origins.ts';
 import { KEEP_ALIVE } from '../listening/frame-server.ts';
 
 const MAX_CONNECTIONS = 1024;
@@ -15,22 +16,6 @@ export const pathOption = z
   .startsWith('/')
   .default('/websocket')
   .describe('The path at which clients connect.');
-
-/** The option `--allowed-origins` of a WebSocket server. By default no web page may connect. */
-export const allowedOriginsOption = z
-  .array(z.string())
-  .default([])
-  .describe('The origins whose web pages may connect, such as `https://shop.example`, or `*` for all.');
-
-/**
- * Some client libraries give the address that they call as their origin. No page is served from there. A host name
- * does not count, since its owner can point it at this machine after serving a page.
- */
-function isOwnOrigin({ origin = '', host }: IncomingHttpHeaders): boolean {
-  const url = URL.parse(origin);
-  if (!url || url.host !== host) return false;
-  return url.hostname === 'localhost' || isIP(url.hostname.replace(/^\[|]$/g, '')) > 0;
-}
 
 interface Settings {
   port?: number;
@@ -61,19 +46,13 @@ export async function serveWebSockets(
   onClient: (client: WebSocket, socket: Socket) => void,
 ) {
   const { WebSocketServer } = await import('ws');
+  const isAllowed = originFilter(allowedOrigins);
   const upgrades = new WebSocketServer({
     noServer: true,
     path,
     maxPayload: maxSize,
-    verifyClient({ req: { headers } }, answer) {
-      const { origin } = headers;
-      const isAllowed =
-        origin === undefined ||
-        allowedOrigins.includes('*') ||
-        allowedOrigins.includes(origin) ||
-        isOwnOrigin(headers);
-      answer(isAllowed, 403, 'This origin is not among the --allowed-origins.');
-    },
+    verifyClient: ({ req }, answer) =>
+      answer(isAllowed(req), 403, 'This origin is not among the --allowed-origins.'),
   });
   const server = createServer(KEEP_ALIVE, (_, response) =>
     response.writeHead(426).end(`Open a WebSocket at ${path}.\n`),
