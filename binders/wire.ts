@@ -1,7 +1,7 @@
 // Converts between messages and broker records, in either wire form.
 import { MAX_DELIVERY_BYTES } from '../core/delivery.ts';
 import type { WireForm } from '../core/link.ts';
-import { stringifyWithBytes } from '../core/header-json.ts';
+import { sizeWithBytes } from '../core/header-json.ts';
 import { divideRanges } from '../core/marks/divide.ts';
 import type { MarkRange } from '../core/marks/marks.ts';
 import { NO_LINEAGE } from '../core/marks/position.ts';
@@ -32,7 +32,7 @@ let lastHeadersSize = 0;
 /** The size of a record's key and headers. */
 export function envelopeSize(record: Message): number {
   if (record.headers !== lastHeaders) {
-    lastHeadersSize = Buffer.byteLength(stringifyWithBytes(record.headers));
+    lastHeadersSize = sizeWithBytes(record.headers);
     lastHeaders = record.headers;
   }
   const markSize =

@@ -14,16 +14,28 @@ import type { Headers, HeaderValue } from './message.ts';
  */
 export function headerFilter(isWanted: (name: string) => boolean): (headers: Headers) => Headers {
   let given: Headers | undefined;
-  let entries: [string, HeaderValue][] = [];
   let kept: Headers = {};
+  let keptNames: string[] = [];
+  // By their place in the last headers, which mostly have the same names as the next.
+  const names: string[] = [];
+  const wanted: boolean[] = [];
   return (headers) => {
     if (headers === given) return kept;
     given = headers;
-    const wanted = Object.entries(headers).filter(([name]) => isWanted(name));
-    const isSame = ([name, value]: [string, HeaderValue], at: number) =>
-      name === entries[at]![0] && value === entries[at]![1];
-    if (wanted.length !== entries.length || !wanted.every(isSame))
-      kept = Object.fromEntries((entries = wanted));
-    return kept;
+    let count = 0;
+    let keptCount = 0;
+    let hasSameNames = true;
+    let changed: Record<string, HeaderValue> | undefined;
+    for (const name in headers) {
+      if (names[count] !== name) wanted[count] = isWanted((names[count] = name));
+      if (!wanted[count++]) continue;
+      if (keptNames[keptCount++] !== name) hasSameNames = false;
+      else if (!Object.is(headers[name], kept[name])) (changed ??= { ...kept })[name] = headers[name]!;
+    }
+    if (hasSameNames && keptCount === keptNames.length)
+      return changed ? (kept = keptCount === count ? headers : changed) : kept;
+    keptNames = names.filter((_, at) => at < count && wanted[at]);
+    return (kept =
+      keptCount === count ? headers : Object.fromEntries(keptNames.map((name) => [name, headers[name]!])));
   };
 }

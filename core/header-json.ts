@@ -45,6 +45,24 @@ export function stringifyWithBytes(value: unknown): string {
   return plain?.includes(RESERVED_ENDING) === false ? plain : stringifyJson(value, { replace: tagBytes });
 }
 
+/** ASCII that is written as it is. */
+const UNESCAPED = /^[ !#%-[\]-~]*$/;
+
+/** NaN for a value that must be written to be measured. */
+function sizeOfValue(value: unknown): number {
+  if (typeof value === 'string') return UNESCAPED.test(value) ? value.length + 2 : NaN;
+  if (value instanceof Uint8Array) return '{"$bytes":""}'.length + 4 * Math.ceil(value.length / 3);
+  return Number.isSafeInteger(value) && value !== 0 ? String(value).length : Object.is(value, 0) ? 1 : NaN;
+}
+
+/** The bytes that `stringifyWithBytes` writes for these headers. Most are measured without being written. */
+export function sizeWithBytes(headers: Readonly<Record<string, unknown>>): number {
+  let size = 1;
+  // Each has a colon, and a comma or the closing brace.
+  for (const name in headers) size += sizeOfValue(name) + sizeOfValue(headers[name]) + 2;
+  return size > 1 ? size : Buffer.byteLength(stringifyWithBytes(headers));
+}
+
 /**
  * Reads what `stringifyWithBytes` wrote.
  *
