@@ -36,8 +36,11 @@ import { valueOrExpression, groupBy, retryUnlessPermanent } from '../../sdk/kit/
 
 /** Messages may choose topics, and each one that is open holds a connection. */
 const MAX_TOPICS = 1000;
-/** A transaction takes several round trips, so it is worth gathering what else is waiting. */
-const GATHER_MS = 2;
+/**
+ * A transaction takes three round trips, so it is worth gathering what else is waiting. Meanwhile the broker finishes
+ * the one before. More messages than this would only cost memory.
+ */
+const TRANSACTION = { maxWaitMs: 1, maxMessages: 20_000 };
 const STAMPED_WHEN_SENT = 'Remove it. A record gets the time at which it is sent.';
 
 export default defineSink({
@@ -101,7 +104,7 @@ export default defineSink({
       'kafka.publisher.timestamp-expression': STAMPED_WHEN_SENT,
     },
   },
-  batch: { from: ({ transactions }) => ({ maxWaitMs: transactions ? GATHER_MS : undefined }) },
+  batch: { from: ({ transactions }) => (transactions ? TRANSACTION : {}) },
   async create(options, context) {
     const encode = (options.format ?? options.keyFormat) && (await schemaEncoder(options, context));
     const outages = new OutageMonitor();
@@ -114,16 +117,21 @@ export default defineSink({
     const partitionOf = options.partitionExpression ? messageText(options.partitionExpression) : undefined;
     const ownHeaders = headerFilter((name) => !name.startsWith('kafka_'));
 
-    const toRecord = ({ body, start, end, headers }: Message, key: unknown) => {
+    const toRecord = (message: Message, key: unknown): Message => {
+      const { start, end, headers } = message;
+      const kept = ownHeaders(headers);
+      // Most messages are written as they are.
+      const isPlain = message.mark === undefined && !(message instanceof KafkaRecord);
+      if (isPlain && kept === headers && key === message.key) return message;
       const keyText = key instanceof Uint8Array ? '' : key === undefined ? undefined : toText(key);
-      const record = new KafkaRecord(body, ownHeaders(headers), keyText, start, end);
+      const record = new KafkaRecord(message.source, kept, keyText, start, end);
       if (key instanceof Uint8Array) record.binaryKey = Buffer.from(key);
       record.tombstone = headers.kafka_tombstone === true && start === end;
       return record;
     };
 
     /** Expressions see the message as it came. A key that is bytes already is not encoded again. */
-    const recordOf = (message: Message, topic: string): KafkaRecord | Promise<KafkaRecord> => {
+    const recordOf = (message: Message, topic: string): Message | Promise<Message> => {
       const key = keyOf(message) ?? undefined;
       if (!encode) return toRecord(message, key);
       const encodesKey = options.keyFormat && key !== undefined && !(key instanceof Uint8Array);

@@ -15,6 +15,7 @@ import {
   connectKafka,
   type KafkaDelivery,
   kafkaOptions,
+  type KafkaRecord,
   MARKS_PREFIX,
   springKafkaOptions,
   startGroupAt,
@@ -27,21 +28,44 @@ import { deliveryDecoder } from './kafka/decoding.ts';
 /** Each has its own connections and reads some megabytes ahead. */
 const MAX_TOPICS = 64;
 
+function metadataOf(topic: string, partition: number, record: KafkaRecord): Record<string, HeaderValue> {
+  const { key, binaryKey } = record;
+  const headers = joinHeaders<HeaderValue>(record.headers, {
+    kafka_receivedTopic: topic,
+    kafka_receivedPartitionId: partition,
+    kafka_receivedTimestamp: record.timestamp,
+    kafka_offset: record.offset,
+  });
+  if (key !== undefined) headers.kafka_receivedMessageKey = binaryKey ?? key;
+  if (binaryKey) headers.kafka_messageKey = binaryKey;
+  if (record.tombstone) headers.kafka_tombstone = true;
+  return headers;
+}
+
 function messagesOf(topic: string, { records, partition }: KafkaDelivery, withMetadata: boolean): Message[] {
+  /** Copying a neighbour's headers is several times quicker than joining them anew. */
+  let model: { record: KafkaRecord; headers: Record<string, HeaderValue> } | undefined;
   return records.map((record) => {
+    const { source, start, end, key, binaryKey } = record;
     // Only headers can carry a binary key or a tombstone through a stream.
-    if (!withMetadata && !record.binaryKey && !record.tombstone) return record;
-    const { body, start, end, key, binaryKey } = record;
-    const headers = joinHeaders<HeaderValue>(record.headers, {
-      kafka_receivedTopic: topic,
-      kafka_receivedPartitionId: partition,
-      kafka_receivedTimestamp: record.timestamp,
-      kafka_offset: record.offset,
-    });
-    if (key !== undefined) headers.kafka_receivedMessageKey = binaryKey ?? key;
-    if (binaryKey) headers.kafka_messageKey = binaryKey;
-    if (record.tombstone) headers.kafka_tombstone = true;
-    return new Message(body, headers, binaryKey ? undefined : key, start, end);
+    if (binaryKey || record.tombstone)
+      return new Message(
+        source,
+        metadataOf(topic, partition, record),
+        binaryKey ? undefined : key,
+        start,
+        end,
+      );
+    if (!withMetadata) return record;
+    if (model?.record.headers !== record.headers || typeof model.record.key !== typeof key) {
+      model = { record, headers: metadataOf(topic, partition, record) };
+      return new Message(source, model.headers, key, start, end);
+    }
+    const headers = { ...model.headers };
+    headers.kafka_receivedTimestamp = record.timestamp;
+    headers.kafka_offset = record.offset;
+    if (key !== undefined) headers.kafka_receivedMessageKey = key;
+    return new Message(source, headers, key, start, end);
   });
 }
 

@@ -2,7 +2,7 @@
 import type { Group } from '../../core/link.ts';
 import type { DeadLetter, StoredDeadLetter } from '../binder.ts';
 import { type HeaderValue, Message } from '../../core/message.ts';
-import { encodeHeaders } from '../../connectors/kafka/headers.ts';
+import { encodeHeaders } from '../../connectors/kafka/header-writer.ts';
 import { replayTopic } from './names.ts';
 import { KafkaRecord, keyOf, outgoing, type OutgoingRecord } from '../../connectors/kafka/record-batch.ts';
 

@@ -6,7 +6,7 @@ import { plain } from '../wire.ts';
 import type { KafkaClient } from '../../connectors/kafka/client.ts';
 import { isFatal } from '../../connectors/kafka/errors.ts';
 import { scan } from '../../connectors/kafka/fetch.ts';
-import { encodeHeaders } from '../../connectors/kafka/headers.ts';
+import { encodeHeaders } from '../../connectors/kafka/header-writer.ts';
 import { belongsTo, deadLetterRecord, type ReadDeadLetter, readDeadLetter } from './dead-letter-record.ts';
 import { deadLetterTopic, stateTopic } from './names.ts';
 import { deleteRecordsBefore } from '../../connectors/kafka/admin.ts';

@@ -4,6 +4,7 @@ import { type KafkaClient, leadersOf } from '../../connectors/kafka/client.ts';
 import { childController } from '../../connectors/kafka/connections.ts';
 import { Fetcher } from '../../connectors/kafka/fetcher.ts';
 import { offsetsAt, type Position } from '../../connectors/kafka/offsets.ts';
+import type { KafkaRecord } from '../../connectors/kafka/record-batch.ts';
 
 const SAMPLE_GAP_MS = 50;
 
@@ -28,7 +29,9 @@ export async function watch(
       return cursors;
     },
     waitForRoom: (signal) => sleep(SAMPLE_GAP_MS, signal),
-    onChunk(cursor, { records }, end) {
+    onChunk(cursor, chunk, end) {
+      const records: KafkaRecord[] = [];
+      chunk.read(records);
       if (end > cursor.offset) Object.assign(cursor, { offset: end, epoch: undefined });
       if (records.length > 0) onRecords(records);
     },

@@ -116,12 +116,13 @@ export class KafkaClient implements Endpoints {
     });
   }
 
-  /** Throws the reason why the id has no coordinator, such as an ACL. kafkajs's producer does not tell it. */
-  async checkTransactionalId(id: string): Promise<void> {
+  /** Gives the node id of its coordinator, or throws the reason why it has none, such as an ACL. */
+  async checkTransactionalId(id: string): Promise<number> {
     const request = { groupId: id, coordinatorType: TRANSACTION_COORDINATOR };
-    await this.control.run('begin a transaction', async (connections) =>
+    const { coordinator } = await this.control.run('begin a transaction', async (connections) =>
       (await this.#anyBroker(connections)).findGroupCoordinator(request),
     );
+    return coordinator.nodeId;
   }
 
   /** Retries while the cluster settles, and gives up within seconds when it is down. */

@@ -20,7 +20,15 @@ const SASL_ERROR = /^(?:KafkaJSSASLAuthenticationError|UNSUPPORTED_SASL_MECHANIS
 /** With the calls that kafkajs's types leave out. */
 export type FullBroker = Broker & {
   deleteRecords(request: { topics: object[] }): Promise<unknown>;
-  findGroupCoordinator(request: { groupId: string; coordinatorType: number }): Promise<unknown>;
+  findGroupCoordinator(request: {
+    groupId: string;
+    coordinatorType: number;
+  }): Promise<{ coordinator: { nodeId: number } }>;
+  initProducerId(request: object): Promise<{ producerId: string; producerEpoch: number }>;
+  addPartitionsToTxn(
+    request: object,
+  ): Promise<{ errors: { topic: string; partitionErrors: { partition: number; errorCode: number }[] }[] }>;
+  endTxn(request: object): Promise<unknown>;
 };
 
 /** What all the connections of one client share. */

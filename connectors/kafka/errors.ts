@@ -18,7 +18,9 @@ export const Code = {
   invalidPartitions: 37,
   policyViolation: 44,
   invalidTransactionTimeout: 50,
+  concurrentTransactions: 51,
   transactionalIdForbidden: 53,
+  notAttempted: 55,
   fencedInstance: 82,
   invalidRecord: 87,
 } as const;

@@ -3,15 +3,10 @@ import { MAX_DELIVERY_BYTES } from '../../core/delivery.ts';
 import { type KafkaClient, leaderOf } from './client.ts';
 import { type ConnectionPool, REQUEST_TIMEOUT_MS } from './connections.ts';
 import { Code, KafkaError, notYet } from './errors.ts';
+import { decodeBatches, describeFirstBatch, type FetchedPartition } from './fetched-batches.ts';
 import { errorOfCode, type FetchResponse } from './kafkajs-patches.ts';
 import { byTopic, type Position } from './offsets.ts';
-import {
-  type Chunk,
-  decodeBatches,
-  describeFirstBatch,
-  type FetchedPartition,
-  type KafkaRecord,
-} from './record-batch.ts';
+import type { KafkaRecord } from './record-batch.ts';
 
 const READ_COMMITTED = 1;
 /** Keeps a scan from spinning while a new leader catches up. */
@@ -52,14 +47,15 @@ export async function fetchFrom(
   return partitions;
 }
 
-function checked(fetched: FetchedPartition): FetchedPartition {
+/** Throws the partition's error, if it has one. */
+export function checked(fetched: FetchedPartition): FetchedPartition {
   const { errorCode, partition, topic } = fetched;
   if (errorCode !== 0)
     throw new KafkaError(`read partition ${partition} of "${topic}"`, errorOfCode(errorCode));
   return fetched;
 }
 
-export async function chunkOf(fetched: FetchedPartition, from: number): Promise<Chunk> {
+export async function chunkOf(fetched: FetchedPartition, from: number) {
   return decodeBatches(checked(fetched), from);
 }
 
@@ -70,7 +66,7 @@ export async function* scan(
   end: number,
 ): AsyncGenerator<KafkaRecord[], void> {
   let leader: number | undefined;
-  const attempt = async (from: number, maxBytes: number): Promise<Chunk> => {
+  const attempt = async (from: number, maxBytes: number) => {
     try {
       leader ??= leaderOf(await client.leaders(topic), topic, partition);
       const positions = [{ topic, partition, offset: from }];

@@ -2,9 +2,9 @@ import { sleep } from '../../core/retry.ts';
 import type { KafkaClient, TopicLeaders } from './client.ts';
 import { childController, ConnectionPool } from './connections.ts';
 import { Code, isFatal } from './errors.ts';
-import { chunkOf, fetchFrom, findTruncation } from './fetch.ts';
+import { checked, fetchFrom, findTruncation } from './fetch.ts';
+import { Chunk } from './fetched-batches.ts';
 import { groupBy, type Position } from './offsets.ts';
-import type { Chunk } from './record-batch.ts';
 
 /** It can be long: a broker answers as soon as it has a record, and we close the connection to cancel. */
 const IDLE_WAIT_MS = 10_000;
@@ -105,7 +105,7 @@ export class Fetcher<Cursor extends Position> {
           ({ topic, partition }) => topic === fetched.topic && partition === fetched.partition,
         )!;
         if (fetched.errorCode === Code.offsetOutOfRange) this.#plan.onInvalidPosition(cursor);
-        const chunk = await chunkOf(fetched, cursor.offset);
+        const chunk = await Chunk.of(checked(fetched), cursor.offset);
         if (signal.aborted) return;
         this.#plan.onEnd?.(cursor, fetched.end);
         if (chunk.next === cursor.offset) continue;

@@ -9,14 +9,8 @@ import ConnectionPool from 'kafkajs/src/network/connectionPool.js';
 import RequestQueue from 'kafkajs/src/network/requestQueue/index.js';
 import Decoder from 'kafkajs/src/protocol/decoder.js';
 import errors from 'kafkajs/src/protocol/error.js';
-import { COMPRESSIONS } from './compression.ts';
-import {
-  type BatchProducer,
-  encodeBatch,
-  type FetchedPartition,
-  lengthOf,
-  type OutgoingRecord,
-} from './record-batch.ts';
+import type { FetchedPartition } from './fetched-batches.ts';
+import { lengthOf } from './record-batch.ts';
 
 export interface PatchOptions {
   /** The `group.instance.id` of a static member. */
@@ -28,7 +22,7 @@ export interface PatchOptions {
 /** A request with the decoder of its response, as kafkajs passes them around. */
 interface Exchange {
   request: { apiKey: number; apiVersion: number; encode(): Promise<{ buffer: Buffer }> };
-  response: { decode(payload: Buffer): unknown; parse(decoded: unknown): unknown };
+  response: { decode: (payload: Buffer) => unknown; parse(decoded: unknown): unknown };
   /** Ours: replaces `request.encode` with pieces that go to the socket as they are. */
   encodeInPieces?(): Promise<Buffer[]>;
 }
@@ -47,51 +41,40 @@ function int32(value: number): Buffer {
 
 const string = (text: string) => [int32(Buffer.byteLength(text)).subarray(2), Buffer.from(text)];
 
-/**
- * In a transaction, a whole batch passes through kafkajs's producer as one message. The producer takes time in the
- * square of the number of messages: with a message for each record, a sink takes 7 µs for one of 100 bytes.
- */
-export interface BatchAsMessage {
-  partition: number;
-  value: null;
-  records: readonly OutgoingRecord[];
-  /** In place of kafkajs's, which counts messages. */
-  firstSequence: number;
+/** Leaves the error codes in a response, where kafkajs would throw the first without naming its partition. */
+const unchecked = (exchange: Exchange): Exchange => ({
+  ...exchange,
+  response: { decode: exchange.response.decode, parse: (decoded) => decoded },
+});
+
+interface ProduceFields {
+  topicData: { topic: string; partitions: { partition: number; pieces: Buffer[] }[] }[];
 }
 
-interface ProduceFields extends Partial<BatchProducer> {
-  transactionalId?: string;
-  compression: number;
-  topicData: {
-    topic: string;
-    partitions: { partition: number; messages: OutgoingRecord[] | [BatchAsMessage] }[];
-  }[];
+export interface ProduceResponse {
+  topics: { topicName: string; partitions: { partition: number; errorCode: number; baseOffset: string }[] }[];
 }
 
 /**
- * Writes record batches with our codec, and sends them without copying. kafkajs takes 7 times the CPU for a packed
+ * Takes record batches from our codec, and sends them without copying. kafkajs takes 7 times the CPU for a packed
  * record of 256 KB (1,600 µs against 230), and 30 times for a plain one of 100 bytes (19 µs against 0.65).
  */
 function produce(create: CreateExchange, fields: ProduceFields): Exchange {
-  const { topicData, transactionalId, producerId, producerEpoch, compression } = fields;
+  const { topicData } = fields;
   const empty = create({ ...fields, topicData: [] });
   async function encodeInPieces(): Promise<Buffer[]> {
     // The request with no topics ends in their count.
     const pieces = [(await empty.request.encode()).buffer.subarray(0, -4), int32(topicData.length)];
     for (const { topic, partitions } of topicData) {
       pieces.push(...string(topic), int32(partitions.length));
-      for (const { partition, messages } of partitions) {
-        const whole = transactionalId ? (messages[0] as BatchAsMessage) : undefined;
-        const producer =
-          whole && ({ producerId, producerEpoch, firstSequence: whole.firstSequence } as BatchProducer);
-        const records = whole?.records ?? (messages as OutgoingRecord[]);
-        const batch = await encodeBatch(records, COMPRESSIONS[compression]!, producer);
-        pieces.push(int32(partition), int32(lengthOf(batch)), ...batch);
+      for (const { partition, pieces: batch } of partitions) {
+        pieces.push(int32(partition), int32(lengthOf(batch)));
+        for (const piece of batch) pieces.push(piece);
       }
     }
     return pieces;
   }
-  return { ...empty, encodeInPieces };
+  return { ...unchecked(empty), encodeInPieces };
 }
 
 export interface FetchResponse {
@@ -170,6 +153,7 @@ const PATCHES: Record<number, Patch | undefined> = {
   12: staticMember, // Heartbeat
   13: staticMember, // LeaveGroup
   14: staticMember, // SyncGroup
+  24: (create, fields) => unchecked(create(fields)), // AddPartitionsToTxn
 };
 
 const patchedClients = new WeakMap<ISocketFactory, PatchOptions>();

@@ -7,7 +7,7 @@ import { createTopic, describeTopic } from './admin.ts';
 import type { KafkaClient } from './client.ts';
 import { scan } from './fetch.ts';
 import { offsetsAt } from './offsets.ts';
-import { outgoingRecords } from './record-batch.ts';
+import { encodeRecords, outgoingRecords } from './record-batch.ts';
 import type { TransactionBatch } from './transactions.ts';
 
 /** How the names of the topics that hold sinks' marks begin, and their transactional ids too. */
@@ -81,7 +81,7 @@ export class MarksTopic {
   batchOf(key: string, marks?: string): TransactionBatch {
     const entry: Entry = { name: this.#name, covers: marks ? this.#next : 0, marks };
     const records = outgoingRecords([new Message(JSON.stringify(entry), undefined, key)]);
-    return { topic: this.#topic, partition: 0, records };
+    return { topic: this.#topic, partition: 0, records: encodeRecords(records) };
   }
 
   /** Waits until every transaction that began before the offset has ended. Says whether any had marks. */

@@ -3,7 +3,7 @@ import type { Message } from '../../core/message.ts';
 import type { TopicDescription } from './admin.ts';
 import type { KafkaClient } from './client.ts';
 import type { Compression } from './compression.ts';
-import { type OutgoingRecord, outgoingRecords } from './record-batch.ts';
+import { encodeRecords, type OutgoingRecord, outgoingRecords } from './record-batch.ts';
 import type { TransactionBatch } from './transactions.ts';
 import { addTo, batchesOf, Writer } from './writer.ts';
 
@@ -72,7 +72,12 @@ export class TopicProducer {
     const { name: topic, maxBatchBytes } = this.#topic;
     const compression = this.#compression;
     return [...this.#sharesOf(messages, chosen)].flatMap(([partition, share]) =>
-      Array.from(batchesOf(share, maxBatchBytes), (records) => ({ topic, partition, records, compression })),
+      Array.from(batchesOf(share, maxBatchBytes), (records) => ({
+        topic,
+        partition,
+        records: encodeRecords(records),
+        compression,
+      })),
     );
   }
 

@@ -156,10 +156,8 @@ export class TopicReader implements Subscription {
   async next(): Promise<KafkaDelivery | undefined> {
     while (!this.#reading.signal.aborted) {
       const delivery = this.#readAhead.take();
-      if (delivery) {
-        this.#changed.notify();
-        return delivery;
-      }
+      this.#changed.notify();
+      if (delivery) return delivery;
       if (this.#failure) throw this.#failure.error;
       await this.#changed.wait();
     }
@@ -171,8 +169,7 @@ export class TopicReader implements Subscription {
     if (own.length !== this.#assigned?.length) return undefined;
     return own.map((progress) => ({
       id: logId(progress),
-      hasBacklog:
-        progress.offset < (progress.end ?? Infinity) || progress.pending.at(-1)?.state === 'waiting',
+      hasBacklog: progress.offset < (progress.end ?? Infinity) || this.#readAhead.holds(progress),
     }));
   }
 

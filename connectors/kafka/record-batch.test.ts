@@ -2,11 +2,16 @@ import { crc32c } from '@node-rs/crc32';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { describeError, DiagnosticError } from '../../core/diagnostic.ts';
+import { withMark } from '../../core/marks/marked-record.ts';
+import { RecordMark } from '../../core/marks/record-mark.ts';
 import { Message } from '../../core/message.ts';
 import { COMPRESSIONS, compress, inflate, MAX_INFLATED_BYTES } from './compression.ts';
-import { decodeHeaders, encodeHeaders } from './headers.ts';
-import { decodeBatches, encodeBatch, outgoingRecords } from './record-batch.ts';
-import { varint } from './varint.ts';
+import { Chunk, decodeBatches } from './fetched-batches.ts';
+import { HeaderReader } from './header-reader.ts';
+import { encodeHeaders } from './header-writer.ts';
+import { encodeBatch, encodeRecords, outgoingRecords } from './record-batch.ts';
+import { Copier, KnownBytes, viewOf } from './short-bytes.ts';
+import { varint, VarintReader } from './varint.ts';
 
 const bytes = fc.uint8Array({ maxLength: 300 }).map((array) => Buffer.from(array));
 const text = fc.string({ unit: 'grapheme' });
@@ -40,9 +45,16 @@ const message = fc
   .map(([body, headers, key]) => new Message(body, Object.fromEntries(headers), key));
 
 const encode = async (messages: Message[], compression = COMPRESSIONS[0]) =>
-  Buffer.concat(await encodeBatch(outgoingRecords(messages), compression));
-const decode = (batches: Buffer, from = 0) =>
-  decodeBatches({ topic: 'orders', partition: 0, errorCode: 0, end: 0, aborted: [], batches }, from);
+  Buffer.concat(await encodeBatch(encodeRecords(outgoingRecords(messages)), compression));
+const fetched = (batches: Buffer) => ({
+  topic: 'orders',
+  partition: 0,
+  errorCode: 0,
+  end: 0,
+  aborted: [],
+  batches,
+});
+const decode = (batches: Buffer, from = 0) => decodeBatches(fetched(batches), from);
 const contents = (each: Message) => [each.bytes().toString('hex'), each.key, Object.entries(each.headers)];
 
 test('a batch keeps payloads, keys and typed headers, from any offset', async () => {
@@ -59,6 +71,65 @@ test('a batch keeps payloads, keys and typed headers, from any offset', async ()
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 60 });
+});
+
+test('headers and marks that change from record to record are kept, in whatever slices they are read', async () => {
+  const few = fc.oneof(value, fc.constantFrom('a', 'b', 1, 2 ** 40, null));
+  const headers = fc.record(
+    { contentType: fc.constantFrom('text/plain', 'a/b'), id: few, ['__proto__']: few, n: few },
+    { requiredKeys: [] },
+  );
+  const mark = fc
+    .tuple(
+      fc.constantFrom('["a"]', '["é",[1]]', '["a"]]'),
+      fc.nat(),
+      fc.nat(2),
+      fc.option(fc.nat(), { nil: undefined }),
+    )
+    .map((fields) => new RecordMark(...fields));
+  const marked = fc
+    .tuple(text, headers, fc.option(mark))
+    .map(([body, headers, mark]) => withMark(new Message(body, headers), mark));
+  const view = (each: Message) => [contents(each), each.mark?.text];
+  const property = fc.asyncProperty(
+    fc.array(marked, { minLength: 1, maxLength: 60, size: 'max' }),
+    fc.constantFrom('none', 'lz4'),
+    fc.integer({ min: 1, max: 2000 }),
+    async (sent, compression, room) => {
+      const batches = [await encode(sent, compression), await encode(sent, compression)];
+      batches[1].writeUInt32BE(sent.length, 4);
+      const chunk = await Chunk.of(fetched(Buffer.concat(batches)), 0);
+      const read = [];
+      while (!chunk.isDone) {
+        const slice = [];
+        chunk.read(slice, room);
+        expect(chunk.position).toBe(read.push(...slice));
+      }
+      expect(read.map(view)).toEqual([...sent, ...sent].map(view));
+      expect(chunk.bytes).toBe(0);
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: 40 });
+});
+
+test('bytes that would be a NaN or a zero as a double are copied and compared exactly', () => {
+  const words = ['010000000000f07f', '020000000000f07f', '0000000000000000', '0000000000000080'];
+  const source = Buffer.from(words.join(''), 'hex');
+  for (const own of [0, 8, 16, 24]) {
+    const copy = Buffer.alloc(8);
+    new Copier(copy).bytes(source, own, own + 8, 0);
+    const known = new KnownBytes().set(viewOf(source), own, own + 8);
+    expect(copy.toString('hex')).toBe(words[own / 8]);
+    expect([0, 8, 16, 24].filter((at) => known.countAt(viewOf(source), at, 32) === 8)).toEqual([own]);
+  }
+});
+
+test('the records before a malformed one are read, and then it is named', async () => {
+  const batch = await encode([new Message('good'), new Message('bad')]);
+  batch[batch.indexOf('bad') - 1] = 126;
+  const { records, next } = await decode(withChecksum(batch));
+  expect([records.map((record) => record.text()), next]).toEqual([['good'], 1]);
+  expect(await decode(batch, next).catch(describeError)).toMatch(/offset 1 of "orders".*cut short/);
 });
 
 test('a batch that is cut short waits, and a damaged one is named', async () => {
@@ -124,7 +195,9 @@ function foreignHeaders(headers: Record<string, string>, types?: Record<string, 
     ...(types && { spring_json_header_types: JSON.stringify(types) }),
   });
   const fields = entries.flat().flatMap((field) => [varint(Buffer.byteLength(field)), Buffer.from(field)]);
-  return decodeHeaders(Buffer.concat([varint(entries.length), ...fields]));
+  const [section, reader] = [Buffer.concat([varint(entries.length), ...fields]), new HeaderReader()];
+  reader.read(new VarintReader(section), section.length);
+  return reader.headers;
 }
 
 test.each([

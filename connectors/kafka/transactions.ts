@@ -1,25 +1,24 @@
-import kafkajs, { type Producer, type Transaction } from 'kafkajs';
-import type { KafkaClient } from './client.ts';
-import { type Compression, COMPRESSIONS } from './compression.ts';
-import { Connections, REQUEST_TIMEOUT_MS } from './connections.ts';
-import { notYet } from './errors.ts';
-import type { BatchAsMessage } from './kafkajs-patches.ts';
-import { groupBy } from './offsets.ts';
-import type { OutgoingRecord } from './record-batch.ts';
-import { ALL_REPLICAS, PRODUCE_TIMEOUT_MS } from './writer.ts';
+// kafkajs's producer is not used, only its requests. For a transaction of two partitions it makes eight of them in
+// turn where three do, and it fetches metadata and backs off whenever the transaction before is still being finished.
+import { retry } from '../../core/retry.ts';
+import { type KafkaClient, leaderOf, type Leaders } from './client.ts';
+import { childController, ConnectionPool, type FullBroker } from './connections.ts';
+import { Code, hasCode, KafkaError } from './errors.ts';
+import { errorOfCode } from './kafkajs-patches.ts';
+import { byTopic, groupBy } from './offsets.ts';
+import { type PartitionBatch, produce, type Transaction, writeAction } from './produce.ts';
 
 /** After the highest sequence number comes 0. */
 const SEQUENCES = 2 ** 31;
+const TRANSACTION_TIMEOUT_MS = 60_000;
+const SETTLE_MS = 5000;
+/** A coordinator refuses a new transaction until it has finished the one before, which takes about a millisecond. */
+const BACKOFF = { initialDelayMs: 1, multiplier: 1.2, maxDelayMs: 500 };
 
 const nameOf = ({ topic, partition }: TransactionBatch) => `${topic} ${partition}`;
 
 /** Records for one partition. Together they must fit the topic's `max.message.bytes`. */
-export interface TransactionBatch {
-  topic: string;
-  partition: number;
-  records: readonly OutgoingRecord[];
-  compression?: Compression;
-}
+export type TransactionBatch = Omit<PartitionBatch, 'firstSequence'>;
 
 /**
  * Writes to several partitions, all or nothing. Its first transaction fences every earlier producer with the same
@@ -27,24 +26,21 @@ export interface TransactionBatch {
  * another, and read what was committed.
  */
 export class TransactionalProducer {
-  readonly #connections: Connections;
-  readonly #producer: Producer;
-  readonly #action: string;
-  /** The next in each partition. By these a broker recognises a batch that kafkajs sends again. */
+  readonly #client: KafkaClient;
+  readonly #transactionalId: string;
+  readonly #closing: AbortController;
+  readonly #connections: ConnectionPool;
+  /** The next in each partition. By these a broker recognises a batch that is sent again. */
   readonly #sequences = new Map<string, number>();
-  #connected: Promise<void> | undefined;
+  readonly #leaders = new Map<string, Leaders>();
+  #coordinator: number | undefined;
+  #transaction: Transaction | undefined;
 
   constructor(client: KafkaClient, transactionalId: string) {
-    this.#connections = new Connections(client, client.signal);
-    this.#action = `complete a transaction of "${transactionalId}"`;
-    this.#producer = this.#connections.kafka.producer({
-      transactionalId,
-      maxInFlightRequests: 1,
-      allowAutoTopicCreation: false,
-      createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
-      // A broker refuses a new transaction until it has finished the one before.
-      retry: { retries: 12, initialRetryTime: 4, maxRetryTime: 1000 },
-    });
+    this.#client = client;
+    this.#transactionalId = transactionalId;
+    this.#closing = childController(client.signal);
+    this.#connections = new ConnectionPool(client, this.#closing.signal);
   }
 
   /**
@@ -52,22 +48,23 @@ export class TransactionalProducer {
    * prevent the commit.
    */
   async commit(
-    [first, ...rest]: readonly TransactionBatch[],
+    batches: readonly TransactionBatch[],
     beforeCommit?: (offset: number) => Promise<void>,
   ): Promise<void> {
     try {
-      await this.#run(() => (this.#connected ??= this.#producer.connect()));
-      const transaction = await this.#run(() => this.#producer.transaction());
-      // Alone, since it may have to wait for the transaction before.
-      const offset = first && (await this.#send(transaction, first));
-      const byPartition = groupBy(rest, nameOf);
-      await Promise.all(
-        [...byPartition.values()].map(async (batches) => {
-          for (const batch of batches) await this.#send(transaction, batch);
-        }),
+      const transaction = (this.#transaction ??= await this.#retry(() => this.#takeOver()));
+      if (batches.length === 0) return;
+      const queues = [...groupBy(this.#numbered(batches), nameOf).values()];
+      const nextRound = () => queues.flatMap((queue) => queue.shift() ?? []);
+      const first = nextRound();
+      await this.#retry(() => this.#addPartitions(transaction, first));
+      const offset = await this.#retry(() => this.#write(transaction, first));
+      for (let round = nextRound(); round.length > 0; round = nextRound())
+        await this.#retry(() => this.#write(transaction, round));
+      await beforeCommit?.(offset);
+      await this.#retry(() =>
+        this.#onCoordinator((coordinator) => coordinator.endTxn({ ...transaction, transactionResult: true })),
       );
-      if (offset !== undefined) await beforeCommit?.(offset);
-      await this.#run(() => transaction.commit());
     } catch (error) {
       this.close();
       throw error;
@@ -75,30 +72,77 @@ export class TransactionalProducer {
   }
 
   close(): void {
-    this.#connections.close();
+    this.#closing.abort();
   }
 
-  /** One partition for each send, because kafkajs's retry of a send to several can skip or repeat some of them. */
-  async #send(transaction: Transaction, batch: TransactionBatch): Promise<number> {
-    const { topic, partition, records, compression = 'none' } = batch;
-    const action = `write to partition ${partition} of "${topic}"`;
-    const firstSequence = this.#sequences.get(nameOf(batch)) ?? 0;
-    this.#sequences.set(nameOf(batch), (firstSequence + records.length) % SEQUENCES);
-    const message: BatchAsMessage = { partition, value: null, records, firstSequence };
-    const request = {
+  async #takeOver(): Promise<Transaction> {
+    const transactionalId = this.#transactionalId;
+    const { producerId, producerEpoch } = await this.#onCoordinator((coordinator) =>
+      coordinator.initProducerId({ transactionalId, transactionTimeout: TRANSACTION_TIMEOUT_MS }),
+    );
+    return { transactionalId, producerId, producerEpoch };
+  }
+
+  #numbered(batches: readonly TransactionBatch[]): PartitionBatch[] {
+    return batches.map((batch) => {
+      const firstSequence = this.#sequences.get(nameOf(batch)) ?? 0;
+      this.#sequences.set(nameOf(batch), (firstSequence + batch.records.count) % SEQUENCES);
+      return { firstSequence, ...batch };
+    });
+  }
+
+  async #addPartitions(transaction: Transaction, batches: PartitionBatch[]): Promise<void> {
+    const topics = byTopic(batches).map(({ topic, partitions }) => ({
       topic,
-      messages: [message],
-      acks: ALL_REPLICAS,
-      timeout: PRODUCE_TIMEOUT_MS,
-      compression: COMPRESSIONS.indexOf(compression),
-    };
-    const [stored] = await this.#run(() => transaction.send(request), action);
-    // kafkajs silently drops the records of a partition that was added after it last looked.
-    if (!stored) throw notYet(action, 'The partition is new');
-    return Number(stored.baseOffset);
+      partitions: partitions.map(({ partition }) => partition),
+    }));
+    const { errors } = await this.#onCoordinator((coordinator) =>
+      coordinator.addPartitionsToTxn({ topics, ...transaction }),
+    );
+    // One partition's error makes the others "not attempted".
+    const [failed] = errors
+      .flatMap(({ topic, partitionErrors }) => partitionErrors.map((each) => ({ topic, ...each })))
+      .filter(({ errorCode }) => errorCode !== 0)
+      .sort((a, b) => Number(a.errorCode === Code.notAttempted) - Number(b.errorCode === Code.notAttempted));
+    if (failed) throw new KafkaError(writeAction(failed), errorOfCode(failed.errorCode));
   }
 
-  #run<T>(step: () => Promise<T>, action = this.#action): Promise<T> {
-    return this.#connections.run(action, step, PRODUCE_TIMEOUT_MS + REQUEST_TIMEOUT_MS);
+  /** One batch for each partition, in one request to each leader. Gives the offset of the first. */
+  async #write(transaction: Transaction, batches: PartitionBatch[]): Promise<number> {
+    for (const { topic } of batches)
+      if (!this.#leaders.has(topic)) this.#leaders.set(topic, await this.#client.leaders(topic));
+    const shares = groupBy(batches, ({ topic, partition }) =>
+      leaderOf(this.#leaders.get(topic)!, topic, partition),
+    );
+    const writes = [...shares].map(([leader, share]) =>
+      produce(this.#connections, leader, share, transaction),
+    );
+    // None may still be on its way when a retry begins.
+    await Promise.allSettled(writes);
+    return (await Promise.all(writes))[0]!;
+  }
+
+  async #onCoordinator<T>(call: (coordinator: FullBroker) => Promise<T>): Promise<T> {
+    const id = this.#transactionalId;
+    const nodeId = (this.#coordinator ??= await this.#client.checkTransactionalId(id));
+    return this.#connections.run(`complete a transaction of "${id}"`, async (connections) =>
+      call(await connections.broker(nodeId)),
+    );
+  }
+
+  /**
+   * Only after a broker's answer. A request that got none may yet arrive, and a late commit would end the next
+   * transaction halfway. The producer that replaces this one fences it.
+   */
+  #retry<T>(step: () => Promise<T>): Promise<T> {
+    const began = performance.now();
+    const when = (error: unknown): boolean => {
+      if (!hasCode(error, Code.concurrentTransactions)) {
+        this.#coordinator = undefined;
+        this.#leaders.clear();
+      }
+      return error instanceof KafkaError && error.retriable && performance.now() - began < SETTLE_MS;
+    };
+    return retry(step, { when, backoff: BACKOFF, signal: this.#closing.signal });
   }
 }

@@ -1,4 +1,5 @@
 // The zigzag integers of Kafka's record format.
+import { viewOf } from './short-bytes.ts';
 
 export function varintSize(value: number): number {
   return value < 64 ? 1 : value < 8192 ? 2 : value < 2 ** 20 ? 3 : value < 2 ** 27 ? 4 : 5;
@@ -20,10 +21,12 @@ export function varint(value: number): Buffer {
 
 export class VarintReader {
   readonly bytes: Buffer;
+  readonly view: DataView;
   at = 0;
 
   constructor(bytes: Buffer) {
     this.bytes = bytes;
+    this.view = viewOf(bytes);
   }
 
   next(): number {
@@ -44,9 +47,16 @@ export class VarintReader {
     }
   }
 
-  /** Bytes that follow their length. */
-  field(): Buffer | null {
+  /** Passes over bytes that follow their length, and gives that. It is negative for null. */
+  skipField(end: number): number {
     const length = this.next();
-    return length < 0 ? null : this.bytes.subarray(this.at, (this.at += length));
+    if (length > 0) this.at += length;
+    if (this.at > end) throw new Error('a record is cut short');
+    return length;
+  }
+
+  field(end: number): Buffer | null {
+    const length = this.skipField(end);
+    return length < 0 ? null : this.bytes.subarray(this.at - length, this.at);
   }
 }

@@ -1,14 +1,12 @@
 import { RecordRefusedError } from '../../core/delivery.ts';
 import type { TopicDescription } from './admin.ts';
 import { type KafkaClient, leaderOf, type Leaders } from './client.ts';
-import { type Compression, COMPRESSIONS } from './compression.ts';
-import { childController, ConnectionPool, REQUEST_TIMEOUT_MS } from './connections.ts';
+import { type Compression } from './compression.ts';
+import { childController, ConnectionPool } from './connections.ts';
 import { closedError, Code, hasCode } from './errors.ts';
-import { BATCH_HEADER_BYTES, type OutgoingRecord } from './record-batch.ts';
+import { produce } from './produce.ts';
+import { BATCH_HEADER_BYTES, encodeRecords, type OutgoingRecord } from './record-batch.ts';
 
-export const ALL_REPLICAS = -1;
-/** How long a leader waits for the replicas. */
-export const PRODUCE_TIMEOUT_MS = 20_000;
 /** A reader gets whole batches, so larger ones would only cost it memory. */
 export const TARGET_BATCH_BYTES = 1024 * 1024;
 
@@ -34,7 +32,7 @@ export function* batchesOf(records: readonly OutgoingRecord[], maxBatchBytes: nu
   }
 }
 
-/** Sends batches to a topic's leaders directly, because kafkajs's producer can lose records when a leader moves. */
+/** Sends batches to a topic's leaders. */
 export class Appender {
   readonly #client: KafkaClient;
   readonly #topic: string;
@@ -53,20 +51,10 @@ export class Appender {
   /** One attempt. Kafka stores a batch whole or not at all. Gives its offset, once every replica in sync holds it. */
   async append(partition: number, records: readonly OutgoingRecord[]): Promise<number> {
     const topic = this.#topic;
-    const request = {
-      topicData: [{ topic, partitions: [{ partition, messages: records as never }] }],
-      acks: ALL_REPLICAS,
-      timeout: PRODUCE_TIMEOUT_MS,
-      compression: COMPRESSIONS.indexOf(this.#compression),
-    };
+    const batch = { topic, partition, records: encodeRecords(records), compression: this.#compression };
     try {
       const leader = leaderOf((this.#leaders ??= await this.#client.leaders(topic)), topic, partition);
-      const { topics } = await this.#connections.run(
-        `write to partition ${partition} of "${topic}"`,
-        async (connections) => (await connections.broker(leader)).produce(request),
-        PRODUCE_TIMEOUT_MS + REQUEST_TIMEOUT_MS,
-      );
-      return Number(topics[0]!.partitions[0]!.baseOffset);
+      return await produce(this.#connections, leader, [batch]);
     } catch (error) {
       this.#leaders = undefined;
       throw error;

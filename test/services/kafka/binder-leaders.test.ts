@@ -2,17 +2,22 @@ import { expect, onTestFinished, test } from 'vitest';
 import { FencedError } from '../../../binders/binder.ts';
 import { stateTopic } from '../../../binders/kafka/names.ts';
 import { createTopic } from '../../../connectors/kafka/admin.ts';
+import { encodeRecords, outgoingRecords } from '../../../connectors/kafka/record-batch.ts';
+import { TransactionalProducer } from '../../../connectors/kafka/transactions.ts';
+import { sleep } from '../../../core/retry.ts';
 import { openScene, texts } from '../../contracts/binder-scene.ts';
 import { clientOf, startKafka } from '../rigs/kafka.ts';
 import { allRecords, buffers } from './changelogs.ts';
+import { otherClients } from './support.ts';
 
 test('a killed leader loses nothing and keeps first copies in order', { timeout: 600_000 }, async () => {
-  const kafka = await startKafka({ nodes: 3 });
+  const kafka = await startKafka({ nodes: 3, settings: { 'transaction.state.log.replication.factor': 3 } });
   const client = clientOf(kafka.url);
   onTestFinished(async () => {
     client.close();
     await kafka.stop();
   });
+  const { readCommitted } = otherClients(() => kafka);
   const fixture = { settings: { url: kafka.url, provision: true } };
   const { id, binder, link, partition, provision, collect, drained } = await openScene(fixture);
   await createTopic(client, { name: 'fragile', partitions: 3, replicationFactor: 1, config: {} });
@@ -43,6 +48,29 @@ test('a killed leader loses nothing and keeps first copies in order', { timeout:
     while (isAppending) await owner.append(buffers(appended[appended.push(String(appended.length)) - 1]));
   })();
 
+  // Each transaction has two batches for each of three leaders. The outcome of one that fails is unknown.
+  await createTopic(client, { name: 'whole', partitions: 3, replicationFactor: 3, config: {} });
+  const committed: string[] = [];
+  let transactions = new TransactionalProducer(client, id);
+  let attempts = 0;
+  async function transact(): Promise<boolean> {
+    const text = String(attempts++);
+    const records = encodeRecords(outgoingRecords(texts(text)));
+    try {
+      await transactions.commit(
+        [0, 1, 2, 0, 1, 2].map((partition) => ({ topic: 'whole', partition, records })),
+      );
+      return committed.push(text) > 0;
+    } catch {
+      transactions = new TransactionalProducer(client, id);
+      return false;
+    }
+  }
+  await expect.poll(transact).toBe(true);
+  const transacting = (async () => {
+    while (isAppending) await transact().then(() => sleep(20));
+  })();
+
   const traffic = setInterval(sendRound, 20);
   try {
     await expect.poll(() => reader.texts.length).toBeGreaterThan(30);
@@ -53,7 +81,16 @@ test('a killed leader loses nothing and keeps first copies in order', { timeout:
     clearInterval(traffic);
     isAppending = false;
   }
-  await appending;
+  await Promise.all([appending, transacting]);
+  await expect.poll(transact).toBe(true);
+  const whole = async () => (await readCommitted('whole')).map((log) => log.map((record) => record.text()));
+  await expect
+    .poll(async () => (await whole()).map((log) => log.at(-1)))
+    .toEqual(Array(3).fill(committed.at(-1)));
+  const logs = await whole();
+  const stored = [...new Set(logs[0])];
+  expect(logs).toEqual(Array(3).fill(stored.flatMap((text) => [text, text])));
+  expect(stored.filter((text) => committed.includes(text))).toEqual(committed);
   await expect(frozen.append(buffers('late'))).rejects.toThrow(FencedError);
   await owner.append(buffers('last'));
   expect(await allRecords(binder, name)).toEqual([...appended, 'last']);

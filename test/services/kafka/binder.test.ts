@@ -9,7 +9,7 @@ import { Trimmer } from '../../../binders/kafka/trimmer.ts';
 import { deleteRecordsBefore } from '../../../connectors/kafka/admin.ts';
 import { commitOffsets, offsetsAt } from '../../../connectors/kafka/offsets.ts';
 import { TopicReader } from '../../../connectors/kafka/reader.ts';
-import { outgoingRecords } from '../../../connectors/kafka/record-batch.ts';
+import { encodeRecords, outgoingRecords } from '../../../connectors/kafka/record-batch.ts';
 import { TransactionalProducer } from '../../../connectors/kafka/transactions.ts';
 import { Message } from '../../../core/message.ts';
 import { Collector, numbered, openScene, SOLE_READER, texts } from '../../contracts/binder-scene.ts';
@@ -167,7 +167,7 @@ describe('beside other clients', () => {
     const batch = (partition: number, ...payloads: string[]) => ({
       topic: link.destination,
       partition,
-      records: outgoingRecords(texts(...payloads)),
+      records: encodeRecords(outgoingRecords(texts(...payloads))),
     });
     const [first, second, third] = [0, 1, 2].map(() => new TransactionalProducer(openClient(), id));
     await first.commit([batch(0, 'a', 'b'), batch(1, 'c')]);
