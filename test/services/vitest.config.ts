@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
+import { SlowFirst } from '../support/slow-first.ts';
 
 // The drivers meet their real services in the form in which they ship.
 const bundles = readdirSync('dist/vendor', { recursive: true, encoding: 'utf8' })
@@ -15,8 +16,9 @@ export default defineConfig({
     alias: bundles,
     server: { deps: { external: [/\/dist\/vendor\//] } },
     include: ['test/services/**/*.test.ts'],
-    // Each file starts real servers. Two fill each other's waits, and more would starve a small machine.
-    maxWorkers: 2,
+    // Each file starts real servers. Three fill each other's waits, and more would starve a small machine.
+    maxWorkers: 3,
+    sequence: { sequencer: SlowFirst },
     // A test that gives an S3 app no keys must not ask the machine's metadata service for some.
     env: { AWS_EC2_METADATA_DISABLED: 'true' },
     testTimeout: 180_000,
