@@ -238,6 +238,7 @@ const settingsSchema = z.object({
     .describe('What precedes `view`, `deploy` or `admin` in that claim.'),
 
   otlpEndpoint: webUrl.describe('Base URL of an OTLP/HTTP collector that stages send traces to.'),
+  zipkinEndpoint: webUrl.describe('Base URL of a Zipkin server that stages send traces to.'),
   logLevel: z
     .enum(['trace', 'debug', 'info', 'warn', 'error', 'silent'])
     .default('info')

@@ -42,6 +42,8 @@ export interface StageLaunch {
   secrets: string[];
   /** Base URL of an OTLP/HTTP collector. */
   otlpEndpoint?: string;
+  /** Base URL of a Zipkin server. */
+  zipkinEndpoint?: string;
   /** The stages that share this process, in order. Each has its control endpoint under `/<label>`. */
   fused?: StageLaunch[];
 }

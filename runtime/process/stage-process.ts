@@ -37,21 +37,22 @@ async function prepare(
   launch: StageLaunch,
   { directory, stateDirectory, host, env, connect, announce }: Place,
 ) {
-  const { spec, index, otlpEndpoint } = launch;
+  const { spec, index } = launch;
   const name = `${spec.stream}.${spec.label}`;
   const log = createLogger(name, launch.secrets);
   const telemetry = new Telemetry(log);
   const orderPath = join(directory, 'order');
-  const [app, binder, tracing] = await Promise.all([
+  const [app, binder, tracer] = await Promise.all([
     loadApp(spec.app, env?.MILLRACE_APP_MODULE),
     openBinder({
       ...launch.broker,
       clientId: `${name}-${index}`,
       onTrouble: (cause) => telemetry.setWait(BROKER, cause),
     }),
-    otlpEndpoint ? import('../stage/tracer.ts') : undefined,
+    launch.otlpEndpoint || launch.zipkinEndpoint
+      ? import('../stage/tracer.ts').then(({ openTracer }) => openTracer(launch, name, log))
+      : undefined,
   ]);
-  const tracer = tracing && new tracing.Tracer(otlpEndpoint!, name, log);
   mkdirSync(directory, { recursive: true });
 
   const stage = new Stage({

@@ -1,5 +1,7 @@
-// Spans over OTLP/HTTP for messages whose W3C `traceparent` is sampled. Loaded only when an endpoint is set.
-import { randomBytes } from 'node:crypto';
+// Spans for messages whose W3C `traceparent` is sampled. Loaded only when an endpoint is set.
+import { ROOT_CONTEXT, type Span, SpanKind, SpanStatusCode, trace, TraceFlags } from '@opentelemetry/api';
+import { resourceFromAttributes } from '@opentelemetry/resources';
+import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
 import type { Message } from '../../core/message.ts';
 import { describeError } from '../../core/diagnostic.ts';
 import type { ProcessorHandler, SinkHandler } from '../../sdk/define.ts';
@@ -11,44 +13,69 @@ const EXPORT_DELAY_MS = 1000;
 const EXPORT_TIMEOUT_MS = 3000;
 /** Spans beyond this are lost rather than slowing the stream. */
 const MAX_WAITING_SPANS = 4096;
-const CONSUMER_SPAN = 5;
-const ERROR_STATUS = 2;
 
-interface OpenSpan {
-  traceId: string;
-  parentSpanId: string;
-  spanId: string;
-  startTimeUnixNano: string;
+/** The URL of a path under a base URL, which may end in that path already. */
+const under = (base: string, path: string) => base.replace(new RegExp(`(${path})?/?$`), path);
+
+function warningOfFailures(exporter: SpanExporter, collector: string, log: Logger): SpanExporter {
+  let isFailing = false;
+  return {
+    export: (spans, done) =>
+      exporter.export(spans, (result) => {
+        if (result.error && !isFailing)
+          log.warn(`Cannot send spans to ${collector}: ${describeError(result.error)}`);
+        isFailing = result.error !== undefined;
+        done(result);
+      }),
+    shutdown: () => exporter.shutdown(),
+  };
 }
 
-const nanosNow = () => `${Math.round((performance.timeOrigin + performance.now()) * 1000)}000`;
-
-function openSpan({ headers: { traceparent } }: Message): OpenSpan | undefined {
-  const [, traceId, parentSpanId] =
-    (typeof traceparent === 'string' && SAMPLED_TRACEPARENT.exec(traceparent)) || [];
-  if (!traceId || !parentSpanId) return undefined;
-  return { traceId, parentSpanId, spanId: randomBytes(8).toString('hex'), startTimeUnixNano: nanosNow() };
+export async function openTracer(
+  { otlpEndpoint, zipkinEndpoint }: { otlpEndpoint?: string; zipkinEndpoint?: string },
+  stage: string,
+  log: Logger,
+): Promise<Tracer> {
+  const exporters: SpanExporter[] = [];
+  if (otlpEndpoint) {
+    const { OTLPTraceExporter } = await import('@opentelemetry/exporter-trace-otlp-http');
+    const options = { url: under(otlpEndpoint, '/v1/traces'), timeoutMillis: EXPORT_TIMEOUT_MS };
+    exporters.push(warningOfFailures(new OTLPTraceExporter(options), 'the OTLP collector', log));
+  }
+  if (zipkinEndpoint) {
+    const { ZipkinExporter } = await import('@opentelemetry/exporter-zipkin');
+    const url = under(zipkinEndpoint, '/api/v2/spans');
+    exporters.push(warningOfFailures(new ZipkinExporter({ url }), 'Zipkin', log));
+  }
+  return new Tracer(exporters, stage, log);
 }
 
 export class Tracer {
-  readonly #url: string;
-  readonly #stage: string;
+  readonly #provider: BasicTracerProvider;
+  readonly #spanName: string;
   readonly #log: Logger;
-  #waiting: object[] = [];
-  #warned = false;
 
-  constructor(endpoint: string, stage: string, log: Logger) {
-    this.#url = `${endpoint.replace(/\/(v1\/traces)?$/, '')}/v1/traces`;
-    this.#stage = stage;
+  constructor(exporters: SpanExporter[], stage: string, log: Logger) {
+    const batching = {
+      maxQueueSize: MAX_WAITING_SPANS,
+      scheduledDelayMillis: EXPORT_DELAY_MS,
+      exportTimeoutMillis: EXPORT_TIMEOUT_MS,
+    };
+    this.#provider = new BasicTracerProvider({
+      resource: resourceFromAttributes({ 'service.name': stage }),
+      spanProcessors: exporters.map((exporter) => new BatchSpanProcessor(exporter, batching)),
+    });
+    this.#spanName = `process ${stage}`;
     this.#log = log;
   }
 
   /** The outputs inherit a `traceparent` that names this stage's span. */
   processor(handler: ProcessorHandler): ProcessorHandler {
     return (message) => {
-      const span = openSpan(message);
+      const span = this.#open(message);
       if (!span) return handler(message);
-      const headers = { traceparent: `00-${span.traceId}-${span.spanId}-01` };
+      const { traceId, spanId } = span.spanContext();
+      const headers = { traceparent: `00-${traceId}-${spanId}-01` };
       return this.#within([span], async () => {
         const child = message.with({ headers });
         const outputs = new Outputs();
@@ -61,52 +88,35 @@ export class Tracer {
   sink(handler: SinkHandler): SinkHandler {
     return (messages, batch) =>
       this.#within(
-        messages.flatMap((message) => openSpan(message) ?? []),
+        messages.flatMap((message) => this.#open(message) ?? []),
         () => handler(messages, batch),
       );
   }
 
-  async flush(): Promise<void> {
-    const spans = this.#waiting;
-    if (spans.length === 0) return;
-    this.#waiting = [];
-    const resource = { attributes: [{ key: 'service.name', value: { stringValue: this.#stage } }] };
-    try {
-      const response = await fetch(this.#url, {
-        method: 'POST',
-        headers: { 'content-type': 'application/json' },
-        body: JSON.stringify({
-          resourceSpans: [{ resource, scopeSpans: [{ scope: { name: 'millrace' }, spans }] }],
-        }),
-        signal: AbortSignal.timeout(EXPORT_TIMEOUT_MS),
-      });
-      await response.arrayBuffer();
-      if (!response.ok) throw new Error(`it answered ${response.status}`);
-      this.#warned = false;
-    } catch (error) {
-      if (!this.#warned) this.#log.warn(`Cannot send spans to the OTLP collector: ${describeError(error)}`);
-      this.#warned = true;
-    }
+  /** Never fails, since the exporters log their own failures. */
+  flush(): Promise<void> {
+    return this.#provider.forceFlush().catch(() => {});
   }
 
-  async #within<T>(spans: OpenSpan[], work: () => T | Promise<T>): Promise<T> {
-    let status: object | undefined;
+  #open({ headers: { traceparent } }: Message): Span | undefined {
+    const [, traceId, spanId] =
+      (typeof traceparent === 'string' && SAMPLED_TRACEPARENT.exec(traceparent)) || [];
+    if (!traceId || !spanId) return undefined;
+    const parent = trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: TraceFlags.SAMPLED });
+    return this.#provider
+      .getTracer('millrace')
+      .startSpan(this.#spanName, { kind: SpanKind.CONSUMER }, parent);
+  }
+
+  async #within<T>(spans: Span[], work: () => T | Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {
-      status = { code: ERROR_STATUS, message: this.#log.redact(describeError(error)) };
+      const status = { code: SpanStatusCode.ERROR, message: this.#log.redact(describeError(error)) };
+      for (const span of spans) span.setStatus(status);
       throw error;
     } finally {
-      if (spans.length > 0 && this.#waiting.length === 0)
-        setTimeout(() => void this.flush(), EXPORT_DELAY_MS).unref();
-      const end = {
-        name: `process ${this.#stage}`,
-        kind: CONSUMER_SPAN,
-        endTimeUnixNano: nanosNow(),
-        status,
-      };
-      for (const span of spans.slice(0, MAX_WAITING_SPANS - this.#waiting.length))
-        this.#waiting.push({ ...span, ...end });
+      for (const span of spans) span.end();
     }
   }
 }

@@ -75,6 +75,7 @@ function launchOf(
     order,
     secrets: [],
     otlpEndpoint: server.settings.otlpEndpoint,
+    zipkinEndpoint: server.settings.zipkinEndpoint,
   };
 }
 

@@ -61,3 +61,24 @@ export async function mavenJar(name: string, project: string, profiles: string[]
   }
   return jar;
 }
+
+const DOWNLOAD = `
+  [ -e "$1/$3" ] && exit
+  mvn -B -q dependency:copy -Dartifact="$2" -DoutputDirectory="$1/part"
+  mv "$1/part/$3" "$1"`;
+
+/** Fetches one jar, `group:artifact:version`, without its dependencies, and gives its path. */
+export async function mavenDownload(coordinates: string, classifier?: string): Promise<string> {
+  const [, artifact, version] = coordinates.split(':');
+  const file = `${[artifact, version, classifier].filter(Boolean).join('-')}.jar`;
+  const directory = join(CACHE_DIRECTORY, 'jars');
+  if (!existsSync(join(directory, file))) {
+    await installMaven();
+    await runLocked('jars', DOWNLOAD, [
+      directory,
+      `${coordinates}:jar${classifier ? `:${classifier}` : ''}`,
+      file,
+    ]);
+  }
+  return join(directory, file);
+}
