@@ -17,7 +17,7 @@ export interface Verdict {
   warnings: string[];
 }
 
-export type OwnApp = Pick<AppManifest, 'type' | 'name'>;
+export type OwnApp = Pick<AppManifest, 'type' | 'name' | 'foreign'>;
 
 /** Any version and any option of a user's own app passes, since only a server knows them. */
 export function offlineCatalog(ownApps: OwnApp[] = []): Catalog {

@@ -2,44 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { Document, Scalar, visit } from 'yaml';
 import type { ScheduleRequest } from '../../client/index.ts';
 import { resolvePath } from '../../client/local.ts';
-import { MASK } from '../../core/secrets.ts';
-import { printStream } from '../../dsl/stream/print.ts';
 import { escapeUnsafe, print, toJson } from '../output.ts';
-import {
-  parseDeclared,
-  PIPELINE_FORMAT,
-  type Declared,
-  type DeclaredStream,
-  type DeclaredTask,
-} from './pipeline.ts';
-
-/** Puts a `${secret:NAME}` wherever a server has masked a value, and lists the names. */
-export function withSecretReferences(stream: DeclaredStream): { stream: DeclaredStream; secrets: string[] } {
-  const secrets: string[] = [];
-  function referenceFor(key: string): string {
-    const base = `${stream.name}.${key}`.replace(/[^\w.-]+/g, '-');
-    let name = base;
-    for (let copy = 2; secrets.includes(name); copy++) name = `${base}-${copy}`;
-    secrets.push(name);
-    return `\${secret:${name}}`;
-  }
-  const unmasked = (values: Record<string, string>, nameOf: (key: string) => string) =>
-    Object.fromEntries(
-      Object.entries(values).map(([key, value]) => [
-        key,
-        value.replaceAll(MASK, () => referenceFor(nameOf(key))),
-      ]),
-    );
-
-  const parsed = parseDeclared(stream);
-  const apps = parsed.apps.map((app) => ({
-    ...app,
-    options: unmasked(app.options, (key) => `${app.label}.${key}`),
-  }));
-  const definition = printStream({ ...parsed, name: null, apps });
-  const properties = unmasked(stream.properties, (key) => key.replace(/^app\./, ''));
-  return { stream: { ...stream, definition, properties }, secrets };
-}
+import { PIPELINE_FORMAT, type Declared, type DeclaredStream, type DeclaredTask } from './pipeline.ts';
 
 /** In the order of the keys, or undefined if there are none. */
 function sortedMap<Value>(entries: [string, Value][]): Record<string, Value> | undefined {

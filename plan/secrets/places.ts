@@ -51,7 +51,7 @@ interface Part {
   options: PlacedOption[];
 }
 
-function partsOf({ definition, properties = {}, language }: Written, catalog: Catalog): Part[] {
+export function partsOf({ definition, properties = {}, language }: Written, catalog: Catalog): Part[] {
   const part = (type: AppType, name: string, label: string, options: PlacedOption[]): Part => {
     const versions = [undefined, properties[`version.${label}`]];
     return {

@@ -159,27 +159,72 @@ test("the manual's pipeline files are valid", async () => {
     expect(await offline(['validate', '-'], { input })).toMatchObject({ code: 0 });
 });
 
-async function mockScdf(streams: Record<string, { dslText: string; uri?: string; properties?: object }>) {
-  const names = Object.keys(streams);
+/** Gives what a real server on this machine cannot: several pages, a login, and the schedules of Kubernetes. */
+async function mockScdf(streams: Record<string, { dslText: string; properties?: object }>) {
+  const app = (type: string, name: string, uri: string) => ({
+    type,
+    name,
+    uri,
+    version: uri.split(':').at(-1),
+    defaultVersion: true,
+  });
+  const schedule = (scheduleName: string, scheduleProperties: object) => ({
+    scheduleName,
+    taskDefinitionName: 'stamp',
+    scheduleProperties,
+  });
+  const lists = {
+    '/apps': [
+      'appRegistration',
+      [
+        app('sink', 'log', 'maven://org.springframework.cloud.stream.app:log-sink-kafka:5.0.0'),
+        app('sink', 'jms', 'docker:springcloudstream/jms-sink-kafka:5.0.0'),
+        app('sink', 'file', 'docker:acme/file:1'),
+      ],
+    ],
+    '/streams/definitions': [
+      'streamDefinition',
+      Object.entries(streams).map(([name, { dslText }]) => ({
+        name,
+        dslText,
+        description: null,
+        status: 'deployed',
+      })),
+    ],
+    '/tasks/definitions': ['taskDefinition', [{ name: 'stamp', dslText: 'timestamp' }]],
+    '/tasks/executions': [
+      'taskExecution',
+      [
+        {
+          deploymentProperties: {
+            'app.timestamp.format': 'yyyy',
+            'app.timestamp.spring.cloud.task.tablePrefix': 'TASK_',
+          },
+        },
+      ],
+    ],
+    '/tasks/platforms': ['launcher', [{ name: 'default' }]],
+    '/tasks/schedules': [
+      'scheduleInfo',
+      [
+        schedule('nightly', { 'spring.cloud.scheduler.cron.expression': '30 2 * * *' }),
+        schedule('timeless', {}),
+      ],
+    ],
+  };
   function answer({ pathname, searchParams }: URL) {
-    const [, , collection, name, part] = pathname.split('/');
-    const { uri = 'maven://org.springframework.cloud.stream.app:log-sink-kafka:5.0.0', properties } =
-      streams[name] ?? {};
-    if (part === 'applications') return [{ name: 'log', type: 'sink', label: 'log', uri }];
-    if (collection === 'deployments')
+    if (pathname === '/about')
+      return { featureInfo: { streamsEnabled: true, tasksEnabled: true, schedulesEnabled: true } };
+    if (pathname.includes('/manifest/')) return '"metadata":\n  "name": "log"\n"spec": {}\n---\n';
+    if (!lists[pathname]) {
+      const { properties } = streams[pathname.split('/').at(-1)];
       return { deploymentProperties: properties ? JSON.stringify(properties) : '' };
+    }
+    const [name, items] = lists[pathname];
     const number = Number(searchParams.get('page'));
-    const listed = names.slice(number * 2, number * 2 + 2);
     return {
-      _embedded: {
-        streamDefinitionResourceList: listed.map((each) => ({
-          name: each,
-          dslText: streams[each].dslText,
-          description: null,
-          status: 'deployed',
-        })),
-      },
-      page: { size: 2, number, totalElements: names.length, totalPages: Math.ceil(names.length / 2) },
+      _embedded: { [`${name}ResourceList`]: items.slice(number * 2, number * 2 + 2) },
+      page: { size: 2, number, totalElements: items.length, totalPages: Math.ceil(items.length / 2) },
     };
   }
   const server = createServer((request, response) => {
@@ -202,7 +247,7 @@ test('import reads every page of an SCDF server, and says what needs attention',
     plain: { dslText: 'time | log --log.consumer.level=WARN', properties: { log: deployed } },
     masked: { dslText: "time | log --name='******'" },
     exotic: { dslText: 'twitter-stream | log' },
-    custom: { dslText: 'time | log', uri: 'docker:acme/log:1' },
+    custom: { dslText: 'time | file --own=1' },
     broken: { dslText: 'time | | log' },
   });
   const refused = await offline(['import', '--from-scdf', url], { env: { MILLRACE_TOKEN: 'scdf-token' } });
@@ -218,7 +263,14 @@ test('import reads every page of an SCDF server, and says what needs attention',
   expect(stderr).toContain('plain: runs as it is');
   expect(stderr).toMatch(/masked: needs attention\n.*millrace secret set masked\.log\.name/);
   expect(stderr).toMatch(/exotic: needs attention\n.*"twitter-stream"/);
-  expect(stderr).toMatch(/custom: needs attention\n.*docker:acme\/log:1/);
+  expect(stderr).toMatch(/not built in:\n  sink jms: .*\n  sink file: docker:acme\/file:1\nAdd --apps/);
+  expect(stdout).toContain('version.file: "1"');
+  expect(stdout).toContain(
+    'app.timestamp.format: yyyy\n    schedules:\n      nightly:\n        cron: 30 2 * * *\n        paused: true\n',
+  );
+  expect(stderr).toMatch(
+    /stamp: needs attention\n.*arguments.*"nightly".*\n.*times of the schedule "timeless"/,
+  );
   expect(stderr).toMatch(/broken: needs attention\n.*left out/);
-  expect(stderr).toContain('Ready to run: 1 of 5 streams.');
+  expect(stderr).toContain('Ready to run: 2 of 5 streams.');
 });
