@@ -120,7 +120,10 @@ export async function runStageProcess(launch: StageLaunch, env: StageEnvironment
   const controlPort = await serveControl(host, Number(env.MILLRACE_CONTROL_PORT ?? 0), controlled);
   writePort();
   const { counters } = members[0]!.telemetry;
-  tuneHeap(() => counters.received + counters.sent);
+  tuneHeap(() => ({
+    hasStarted: counters.received + counters.sent > 0,
+    messagesInFlight: members.reduce((total, { telemetry }) => total + telemetry.inFlight, 0),
+  }));
 
   const runs = members.map(({ stage }) => stage.run());
   const stopInOrder = async () => {
