@@ -225,6 +225,8 @@ export interface OwnershipStore {
 
 export interface BinderOptions extends BrokerSettings {
   ownershipStore?: OwnershipStore;
+  /** With it, a busy publisher of the embedded broker commits on a thread that runs this module. */
+  appendThreadModule?: string;
   /** Names this process to the broker. */
   clientId: string;
   /** Called with the cause while the binder waits for the broker, and with undefined once it is back. */

@@ -38,7 +38,12 @@ const ENTRIES = [
 /** Users' images hold a copy of Millrace, and every server starts them by this path, so it cannot change. */
 const STAGE_MAIN = { in: 'runtime/process/main.ts', out: 'sdk/stage-main' };
 /** These load nothing of the runtime, and the first two also run in a browser. */
-const STANDALONE = ['client/index.ts', 'dsl/index.ts', 'deploy/local/log-keeper.ts'];
+const STANDALONE = [
+  'client/index.ts',
+  'dsl/index.ts',
+  'deploy/local/log-keeper.ts',
+  'binders/embedded/append-thread-main.ts',
+];
 /** What every stage loads. */
 const RUNTIME = ['runtime/process/stage-process.ts', 'sdk/index.ts'];
 const APP_FOLDERS = ['apps/sources', 'apps/processors', 'apps/sinks', 'apps/tasks'];

@@ -4,6 +4,7 @@ import type { Group } from '../../core/link.ts';
 import { describeGroup, notProvisioned, sumOf } from '../batch.ts';
 import type { Binder, BinderOptions } from '../binder.ts';
 import { Opened } from '../../core/opened.ts';
+import { AppendThread } from './append-thread.ts';
 import { Broker } from './broker.ts';
 import { openChangelog, readChangelog, removeChangelog } from './changelog.ts';
 import { deadLetters } from './dead-letters.ts';
@@ -77,8 +78,11 @@ export function createBinder(options: BinderOptions): Binder {
         if (retentionMs && (await has(destination))) await broker.use(destination, existing, reclaimAllSpace);
       return new Map();
     },
-    openPublisher: async (link) =>
-      opened.add(createPublisher(broker, await broker.open(link.destination, provisioning), link)),
+    async openPublisher(link) {
+      const { destination } = link;
+      const thread = new AppendThread(options.appendThreadModule, { url: options.url, destination });
+      return opened.add(createPublisher(broker, await broker.open(destination, provisioning), link, thread));
+    },
     subscribe: (group, reader) =>
       step(group.destination, provisioning, (destination) => {
         if (!destination.groups.findGroup(group.name)) provision(destination, group);

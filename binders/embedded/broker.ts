@@ -24,7 +24,7 @@ export class Broker {
   #formatChecked = false;
   #dropRetainedAt = 0;
 
-  constructor({ url, maxDiskBytes, onTrouble }: BinderOptions) {
+  constructor({ url, maxDiskBytes, onTrouble }: Pick<BinderOptions, 'url' | 'maxDiskBytes' | 'onTrouble'>) {
     const directory = url.slice(url.indexOf(':') + 1);
     if (!url.includes(':') || directory === '') {
       throw new DiagnosticError({

@@ -19,7 +19,7 @@ import {
 } from '../binder.ts';
 import { plain, recordSize } from '../wire.ts';
 import type { Broker } from './broker.ts';
-import { envelopeOf, fromEnvelope } from './log.ts';
+import { envelopeOf, fromEnvelope, toRow } from './log.ts';
 import { type Layout, Store } from './store.ts';
 
 const LAYOUT: Layout = {
@@ -121,7 +121,7 @@ export function deadLetters(broker: Broker, group: Group): DeadLetters {
           );
           await retries.whileLocked(() => {
             if (!destination.groups.findGroup(group.name)) throw notProvisioned(describeGroup(group));
-            destination.append(batches, group.name);
+            destination.append(batches.map(toRow), group.name);
           });
           replayed += await ifAny((store) => remove(store, ids.slice(from, end)), 0);
           from = end;

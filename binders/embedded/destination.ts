@@ -2,10 +2,10 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Group, Link } from '../../core/link.ts';
-import { type Amount, type Batch, notProvisioned, partitionsInUse, retentionOf, sumOf } from '../batch.ts';
+import { type Amount, notProvisioned, partitionsInUse, retentionOf, sumOf } from '../batch.ts';
 import { WAKEUP_FILE, WakeupFile } from './wakeup-file.ts';
 import { GroupStore } from './group-store.ts';
-import { Log } from './log.ts';
+import { Log, type Row } from './log.ts';
 import { isReaderAlive } from './reader-lock.ts';
 import { freeBeyond } from './retention.ts';
 
@@ -66,7 +66,7 @@ export class Destination {
   }
 
   /** With `onlyFor`, the records go to that group alone. */
-  append(batches: readonly Batch[], onlyFor: string | null = null): void {
+  append(rows: readonly Row[], onlyFor: string | null = null): void {
     this.log.store.write(() => {
       // This process could die between the commit and the notification that follows it. A notification sent
       // beforehand starts the readers' idle timers, so they would still find the records.
@@ -75,11 +75,11 @@ export class Destination {
         this.#freeAcknowledged();
         this.log.shrink(SPARE_BYTES.busy);
       }
-      for (const batch of batches) this.log.append(batch, onlyFor);
+      for (const row of rows) this.log.append(row, onlyFor);
     });
     this.assertNotRemoved();
     this.wakeup.notify();
-    this.#bytesSinceFreeing += sumOf(batches.map(({ amount }) => amount)).bytes;
+    this.#bytesSinceFreeing += sumOf(rows.map(({ amount }) => amount)).bytes;
   }
 
   #freeAcknowledged(retention = this.groups.retention()): boolean {

@@ -62,6 +62,19 @@ export function fromEnvelope(envelope: string, body: Buffer): Message {
   return withMark(new Message(body, headers, key), mark);
 }
 
+/** A batch as it is stored. */
+export interface Row extends Omit<Batch, 'records'> {
+  envelope: string | null;
+  body: Buffer;
+}
+
+/** Several records are packed into one row. A single one, such as a large packed record, is stored as it is. */
+export function toRow({ partition, records, amount }: Batch): Row {
+  const single = records.length === 1 ? records[0] : undefined;
+  const envelope = single ? envelopeOf(single) : null;
+  return { partition, amount, envelope, body: (single ?? pack(records)).bytes() };
+}
+
 export class Log {
   readonly store: Store;
   readonly #path: string;
@@ -84,7 +97,7 @@ export class Log {
   }
 
   /** Call it within a write. */
-  append({ partition, records, amount }: Batch, onlyFor: string | null): void {
+  append({ partition, amount, envelope, body }: Row, onlyFor: string | null): void {
     const { store } = this;
     const sequence =
       store.get<Sequence>(`${SEQUENCES} WHERE partition = ? AND audience IS ?`, partition, onlyFor) ??
@@ -93,15 +106,13 @@ export class Log {
         partition,
         onlyFor,
       )!;
-    // Several records are packed into one row. A single one, such as a large packed record, is stored as it is.
-    const single = records.length === 1 ? records[0] : undefined;
     store.run(
       `INSERT INTO batches (rowid, lane, position, messages_before, bytes_before, records, messages, bytes, envelope, body)
        VALUES (max(?, coalesce((SELECT max(rowid) FROM batches), 0) + 1), ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       Date.now() * ROWIDS_PER_MS,
       [sequence.id, sequence.records, sequence.messages, sequence.bytes],
       [amount.records, amount.messages, amount.bytes],
-      [single ? envelopeOf(single) : null, (single ?? pack(records)).bytes()],
+      [envelope, body],
     );
     store.run(
       'UPDATE lanes SET records = @records, messages = @messages, bytes = @bytes WHERE id = ?',

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Binder } from '../../binders/binder.ts';
 import { openBinder } from '../../binders/open.ts';
 import { CONTROL_PORT_FILE, type StageEnvironment, type StageLaunch, type StageOrder } from './control.ts';
+import { distPath } from '../modules/installation.ts';
 import { loadApp } from '../modules/load.ts';
 import { createLogger } from '../logging.ts';
 import { parseOptions } from '../modules/options.ts';
@@ -47,6 +48,7 @@ async function prepare(
     openBinder({
       ...launch.broker,
       clientId: `${name}-${index}`,
+      appendThreadModule: distPath('binders', 'embedded', 'append-thread-main.js'),
       onTrouble: (cause) => telemetry.setWait(BROKER, cause),
     }),
     launch.otlpEndpoint || launch.zipkinEndpoint
