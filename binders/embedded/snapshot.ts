@@ -61,7 +61,7 @@ export class BrokerSnapshot {
 
   /** Blocks all writers while it takes the snapshot. `meanwhile` can snapshot other files at the same moment. */
   async take(meanwhile: (retries: Retries) => Promise<void>): Promise<void> {
-    const broker = new Broker({ url: `embedded:${this.#directory}`, clientId: 'backup', provision: false });
+    const broker = new Broker({ url: `embedded:${this.#directory}` });
     const { retries } = broker;
     if (filesOf(this.#directory).length > 0) await retries.whileLocked(() => broker.checkFormat());
     const locks: Sqlite.Database[] = [];
