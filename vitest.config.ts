@@ -5,7 +5,14 @@ import { SlowFirst } from './test/support/slow-first.ts';
 export default defineConfig({
   test: {
     include: ['**/*.test.ts'],
-    exclude: ['node_modules/**', 'dist/**', '.cache/**', 'test/services/**', 'test/faults/**'],
+    exclude: [
+      'node_modules/**',
+      'dist/**',
+      '.cache/**',
+      'test/services/**',
+      'test/faults/**',
+      'test/spark/**',
+    ],
     // Most of the time goes to waiting for other processes, so even two cores can feed three files.
     maxWorkers: Math.max(3, availableParallelism() - 1),
     sequence: { sequencer: SlowFirst },

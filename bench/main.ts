@@ -136,7 +136,7 @@ await new Command('npm run bench --')
     new Option('--wire <forms...>', 'How stages are linked.').choices(WIRES).default(['packed', 'plain']),
   )
   .addOption(new Option('--app <names...>', 'Connectors for the apps suite.').choices(APP_FILES))
-  .option('--rows <counts...>', 'Table sizes for the workflows and cdc suites.', positives)
+  .option('--rows <counts...>', 'Table sizes for the workflows, spark and cdc suites.', positives)
   .option('--keys <counts...>', 'Numbers of keys for the state suite.', positives)
   .addOption(
     new Option('--query <numbers...>', 'Queries for the nexmark suite.').choices(Object.keys(QUERIES)),

@@ -7,9 +7,12 @@ export type Dialect = EngineDialect | 'postgres' | 'mysql' | 'sqlite';
 
 export const isDatabase = (type: string) => type === 'postgres' || type === 'mysql' || type === 'sqlite';
 
+/** The tables of Spark's catalogs. */
+export const isCatalog = (type: string) => type === 'hive' || type === 'delta' || type === 'iceberg';
+
 /** A database runs its own SQL, and the engine runs that of every other source and target. */
 export const dialectOf = (type: string, engine: EngineDialect = 'duckdb'): Dialect =>
-  isDatabase(type) ? type : engine;
+  isDatabase(type) ? type : isCatalog(type) ? 'spark' : engine;
 
 export interface Piece extends Span {
   kind: 'code' | 'comment' | 'quoted' | 'dollar';

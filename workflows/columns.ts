@@ -1,10 +1,11 @@
 import { type Dialect, identifier } from '../dsl/sql.ts';
+import { problem } from './problem.ts';
 
 export { findColumn } from '../connectors/sql/names.ts';
 
 export interface Column {
   name: string;
-  /** As DuckDB writes it. */
+  /** As its engine writes it. A database's column has DuckDB's nearest type. */
   type: string;
 }
 
@@ -41,4 +42,19 @@ export class DigitCounter {
     if (digits > 18) return `DECIMAL(${digits},${this.scale})`;
     return this.scale === 0 ? 'BIGINT' : `DECIMAL(18,${this.scale})`;
   }
+}
+
+export const delimiterOf = (sep: string | undefined) => (sep === '\\t' || sep === 'tab' ? '\t' : sep);
+
+/** Reads the setting `schema`. The types are as the user wrote them. */
+export function declaredTypes(schema = ''): Column[] {
+  return (schema.match(/(?:"[^"]*"|\([^)]*\)|[^,])+/g) ?? []).map((entry) => {
+    const [, quoted, plain, type] = /^\s*(?:"([^"]+)"|(\S+))\s+(\w[\w\s,()[\]]*)$/.exec(entry) ?? [];
+    if (type) return { name: quoted ?? plain!, type };
+    throw problem(
+      'invalid-workflow',
+      `schema cannot hold "${entry.trim()}".`,
+      'Write schema=zip varchar, total decimal(10,2).',
+    );
+  });
 }

@@ -1,10 +1,10 @@
 // Runs the steps for one range, and logs the outcome of each.
-import { describeError, DiagnosticError } from '../core/diagnostic.ts';
+import { describeError, DiagnosticError, type Span } from '../core/diagnostic.ts';
 import type { Step } from '../dsl/workflow/step.ts';
 import { parseBound } from '../dsl/workflow/time.ts';
 import type { Job, StepRecord } from './log/records.ts';
 import type { LogWriter } from './log/writer.ts';
-import { problem } from './problem.ts';
+import { problem, SqlError } from './problem.ts';
 import type { Project } from './project.ts';
 import { type Resumption, resumptionOf } from './resume.ts';
 import { Session } from './session.ts';
@@ -14,6 +14,8 @@ import { writesOutside } from './targets.ts';
 import { variablesOf } from './variables.ts';
 
 const MAX_ERROR_LENGTH = 4000;
+const FIRST_PROGRESS_MS = 2000;
+const NEXT_PROGRESS_MS = 5000;
 const now = () => new Date().toISOString();
 
 /** Why the options of the run leave a step out, if they do. */
@@ -38,6 +40,21 @@ function reasonOf(error: unknown): string {
     /\n+(?:LINE \d+:|Possible (?:fixes|[Ss]olution)|This (?:error can|type was)|\s*file = )/,
   );
   return [message!.replace(/^Invalid Input Error: /, ''), detail, where].filter(Boolean).join(' ');
+}
+
+/** The line of the step's SQL that an engine's error names, if any. */
+function lineOf(
+  error: unknown,
+  { sql, sqlStart }: Step,
+  text: string,
+): { line: number; span: Span } | undefined {
+  const line = error instanceof SqlError ? error.line : undefined;
+  if (!line) return undefined;
+  const found = [...text.matchAll(/[^\n]*\n?/g)][line - 1];
+  if (!found || found.index < sqlStart || found.index >= text.indexOf(sql, sqlStart) + sql.length)
+    return undefined;
+  const { 0: content, index } = found;
+  return { line, span: { start: index + content.search(/\S|$/), end: index + content.trimEnd().length } };
 }
 
 function summaryOf({
@@ -90,6 +107,19 @@ class JobRun {
     await this.#log.changeJob(job.jobId, { rangeEnd: job.rangeEnd });
   }
 
+  /** Until the step ends, its note in the log is its progress. */
+  #reportProgress({ name }: Step): void {
+    let due = Date.now() + FIRST_PROGRESS_MS;
+    this.#session.onProgress = (done, total) => {
+      if (Date.now() < due || done >= total) return;
+      due = Date.now() + NEXT_PROGRESS_MS;
+      const note = `${done} of ${total} tasks are done.`;
+      this.#session.project.options.log.info(`  ${name}: ${note}`);
+      // If the log is lost, the step's next write to it fails the job.
+      this.#log.changeStep(this.#job.jobId, name, { note }).catch(() => {});
+    };
+  }
+
   /** Resolves to whether the job goes on. */
   async #step(step: Step): Promise<boolean> {
     const [session, log, { jobId }] = [this.#session, this.#log, this.#job];
@@ -111,6 +141,7 @@ class JobRun {
       receipt: null,
     };
     await log.addStep(jobId, this.#position++, record);
+    this.#reportProgress(step);
     let endsJob = false;
     try {
       session.signal.throwIfAborted();
@@ -125,8 +156,12 @@ class JobRun {
       if (step.target.type === 'variables') await this.#recordUpperBound();
       Object.assign(record, { status: isSkipped ? 'SKIPPED' : 'SUCCESS', endTime: now(), receipt: null });
     } catch (thrown) {
+      const place = lineOf(thrown, step, text);
       const error = options.log
-        .redact(reasonOf(session.signal.aborted ? session.signal.reason : thrown))
+        .redact(
+          (place ? `Line ${place.line}: ` : '') +
+            reasonOf(session.signal.aborted ? session.signal.reason : thrown),
+        )
         .slice(0, MAX_ERROR_LENGTH);
       await log.changeStep(jobId, step.name, { ...record, status: 'FAILURE', endTime: now(), error });
       session.variables.set([
@@ -139,7 +174,7 @@ class JobRun {
         remedy: '',
       };
       throw new DiagnosticError(
-        { ...diagnostic, span: step.span, source: text, subject: options.file },
+        { ...diagnostic, span: place?.span ?? step.span, source: text, subject: options.file },
         { cause: thrown },
       );
     }
@@ -194,10 +229,17 @@ export async function runJob(project: Project, log: LogWriter, job: Job, isFirst
   try {
     session = new Session(
       project,
-      variablesOf(workflow, job, options.variables, project.dialect),
+      variablesOf(workflow, job, options.variables, project.engine.dialect),
       stop.signal,
     );
     await session.openEngine(`${log.location} ${workflow.name}`);
+    const { cluster } = session.engine;
+    if (cluster) {
+      const failed = await log.failedSession(workflow.name);
+      if (failed) await session.engine.endSession?.(failed);
+      await log.addCluster(job.jobId, cluster);
+      options.log.info(`  On ${cluster.address}${cluster.uiUrl ? `, with its UI at ${cluster.uiUrl}` : ''}`);
+    }
     await new JobRun(job, session, log, isFirst).run();
     await log.changeJob(job.jobId, { status: 'SUCCESS', endTime: now(), rangeEnd: job.rangeEnd });
   } catch (error) {

@@ -3,9 +3,10 @@ import { dirname, resolve } from 'node:path';
 import type { BrokerSettings } from '../binders/binder.ts';
 import { DiagnosticError, suggest } from '../core/diagnostic.ts';
 import { parseRecipients, parseWorkflow, type Workflow } from '../dsl/workflow/parse.ts';
-import { type EngineDialect, isDatabase } from '../dsl/sql.ts';
+import { isDatabase } from '../dsl/sql.ts';
 import type { Logger } from '../core/logger.ts';
 import { addressOf, type Connections, readConnections } from './connections.ts';
+import { chooseEngine, type EngineChoice } from './engines/choose.ts';
 import type { EngineLimits } from './engines/engine.ts';
 import { readSmallText } from './text.ts';
 import { problem } from './problem.ts';
@@ -16,6 +17,8 @@ import { UserModules } from './user-modules.ts';
 /** The options of a run. Most are those of `millrace workflow run`. */
 export interface RunOptions extends RangeOptions, EngineLimits {
   file: string;
+  /** `duckdb`, the default, or the URL of Spark Connect, such as `sc://spark:15002`. */
+  engine?: string;
   /** The URL of the database that holds the log of jobs. */
   logUrl: string;
   connectionsFile?: string;
@@ -36,7 +39,7 @@ export interface RunOptions extends RangeOptions, EngineLimits {
 
 export interface Project {
   workflow: Workflow;
-  dialect: EngineDialect;
+  engine: EngineChoice;
   file: string;
   text: string;
   /** Where relative paths start. */
@@ -64,10 +67,10 @@ export const readRecipients = (file: string) => parseRecipients(readSmallText(re
 export function loadProject(options: RunOptions): Project {
   const file = resolve(options.file);
   const [text, directory] = [readSmallText(file), dirname(file)];
-  const dialect = 'duckdb';
-  const workflow = parseWorkflow(text, options.file, dialect);
+  const engine = chooseEngine(options);
+  const workflow = parseWorkflow(text, options.file, engine.dialect);
   const connections = readConnections(directory, options.connectionsFile, options.connections);
-  const rules = readRules(directory, options.rulesFile, dialect);
+  const rules = readRules(directory, options.rulesFile, engine.dialect);
   const place = { source: text, subject: options.file };
 
   const names = workflow.steps.map(({ name }) => name);
@@ -99,19 +102,20 @@ export function loadProject(options: RunOptions): Project {
         ...place,
       });
     }
-    for (const endpoint of [step.source, step.target].filter(({ type }) => isDatabase(type))) {
-      try {
+    try {
+      engine.check(step, rules);
+      for (const endpoint of [step.source, step.target].filter(({ type }) => isDatabase(type))) {
         if (!`${endpoint.settings.connectionName}${endpoint.settings.dbName}`.includes('${'))
           addressOf(endpoint, connections);
-      } catch (error) {
-        if (!(error instanceof DiagnosticError) || error.subject) throw error;
-        throw new DiagnosticError({ ...error.toJSON(), span: step.span, ...place });
       }
+    } catch (error) {
+      if (!(error instanceof DiagnosticError) || error.subject) throw error;
+      throw new DiagnosticError({ ...error.toJSON(), span: step.span, ...place });
     }
   }
   return {
     workflow,
-    dialect,
+    engine,
     file,
     text,
     directory,

@@ -1,5 +1,6 @@
 // Resumes a range whose last job failed, without adding any row a second time.
 import { rmSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
 import type { Step } from '../dsl/workflow/step.ts';
 import type { Job, JobDetails } from './log/records.ts';
 import type { LogWriter } from './log/writer.ts';
@@ -34,6 +35,17 @@ async function failedAttempts(job: Job, log: LogWriter): Promise<Job[]> {
   return success < 0 ? same : same.slice(0, success);
 }
 
+/** Where a target cannot tell whether a write was committed, the options of the run must. */
+function askUser({ name }: Step, { jobId }: Job, { project: { options } }: Session): boolean {
+  if (options.excludeSteps?.includes(name)) return true;
+  if (options.fromStep === name) return false;
+  throw problem(
+    'unknown-outcome',
+    `Job ${jobId} ended during step ${name}, and its target cannot tell how much of the step took effect.`,
+    `Look at the target. Then run --once, with --from-step ${name} to repeat the step, or with --exclude-steps ${name} if it is done.`,
+  );
+}
+
 /** For a step that crashed after storing its receipt, asks the target whether the write was committed. */
 async function resolveReceipts(
   earlier: JobDetails,
@@ -44,14 +56,14 @@ async function resolveReceipts(
   for (const record of earlier.steps) {
     const { receipt, status } = record;
     const step = steps.get(record.step);
-    if (!step || !receipt || status !== 'FAILURE' || step.target.type !== record.target) continue;
-    const committed = await wasCommitted(step, receipt, session);
+    if (!step || !receipt || status === 'SUCCESS' || step.target.type !== record.target) continue;
+    const committed = (await wasCommitted(step, receipt, session)) ?? askUser(step, earlier, session);
     const changes = committed
       ? ({ status: 'SUCCESS', error: null, receipt: null } as const)
       : { receipt: null, targetCount: null };
     await log.changeStep(earlier.jobId, step.name, changes);
     Object.assign(record, changes);
-    if (step.target.settings.filePath) rmSync(receipt, { force: true });
+    if (step.target.settings.filePath && isAbsolute(receipt)) rmSync(receipt, { force: true });
   }
 }
 

@@ -135,7 +135,12 @@ export async function previewWorkflow(options: RunOptions) {
   const { ranges, rest } = await readLog(options.logUrl, (log) => planRanges(workflow, log, options));
   const variables =
     ranges[0] &&
-    variablesOf(workflow, { ...jobFor(project, ranges[0]), jobId: 0 }, options.variables, project.dialect);
+    variablesOf(
+      workflow,
+      { ...jobFor(project, ranges[0]), jobId: 0 },
+      options.variables,
+      project.engine.dialect,
+    );
   if (variables) variables.leavesUnknown = true;
   const steps = variables ? workflow.steps.map((step) => previewOf(step, project, variables)) : [];
   const span = describeRange({

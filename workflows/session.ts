@@ -5,8 +5,7 @@ import { describeSqlAddress } from '../connectors/sql/url.ts';
 import { addressOf } from './connections.ts';
 import type { WorkflowDatabase } from './databases/database.ts';
 import { openDatabase } from './databases/open.ts';
-import { openDuckDb } from './engines/duckdb/engine.ts';
-import type { Engine } from './engines/engine.ts';
+import type { Engine, EngineContext } from './engines/engine.ts';
 import type { Project } from './project.ts';
 import type { Variables } from './variables.ts';
 
@@ -14,6 +13,8 @@ export class Session {
   readonly project: Project;
   readonly variables: Variables;
   readonly signal: AbortSignal;
+  /** Set by the step that runs. */
+  onProgress: EngineContext['onProgress'] | undefined;
   readonly #databases = new Map<string, WorkflowDatabase>();
   readonly #disconnect = () => void this.disconnect();
   #engine: Engine | undefined;
@@ -28,7 +29,13 @@ export class Session {
   /** `owner` identifies the workflow, which has one engine open at a time. */
   async openEngine(owner: string): Promise<void> {
     const { project, signal } = this;
-    this.#engine = await openDuckDb({ project, owner, signal, database: this.database.bind(this) });
+    this.#engine = await project.engine.open({
+      project,
+      owner,
+      signal,
+      database: (endpoint, isSource) => this.database(endpoint, isSource),
+      onProgress: (done, total) => this.onProgress?.(done, total),
+    });
   }
 
   get engine(): Engine {

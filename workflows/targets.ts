@@ -23,8 +23,12 @@ export async function prepareReceipt(step: Step, session: Session): Promise<void
     await (await session.database(targetOf(step, session))).prepareReceipt?.();
 }
 
-export async function wasCommitted({ target }: Step, receipt: string, session: Session): Promise<boolean> {
-  if (!isDatabase(target.type)) return session.engine.wasCommitted(target, receipt);
+export async function wasCommitted(
+  { target }: Step,
+  receipt: string,
+  session: Session,
+): Promise<boolean | undefined> {
+  if (!isDatabase(target.type)) return session.engine.wasCommitted(receipt);
   const { token, ...settings } = JSON.parse(receipt) as Endpoint['settings'];
   return (await session.database({ ...target, settings })).wasCommitted(token!);
 }
@@ -34,7 +38,7 @@ export async function execute(step: Step, session: Session, beforeCommit: Before
     variables.sql(step.sql, step.dialect),
   );
   const target = targetOf(step, session);
-  if (!isDatabase(target.type)) return session.engine.execute(step, scripts, beforeCommit);
+  if (!isDatabase(target.type)) return session.engine.execute(step, target, scripts, beforeCommit);
   const database = await session.database(target);
   return inTransaction(database, async () => {
     let count = 0;

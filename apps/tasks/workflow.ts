@@ -11,6 +11,10 @@ export default defineTask({
   usesBroker: true,
   options: z.object({
     file: path.describe('The workflow, on the machine or in the container where the task runs.'),
+    engine: option
+      .secret()
+      .optional()
+      .describe('`duckdb` by default, or the URL of Spark Connect, such as `sc://spark:15002`.'),
     connectionsFile: path.optional().describe('By default connections.yaml beside the workflow.'),
     connection: z
       .record(z.string(), option.secret())
@@ -76,7 +80,8 @@ export default defineTask({
     } catch (error) {
       // Unlike a mistake in the file, these failures may be temporary, so the task's retries apply to them.
       const isRetryable =
-        error instanceof DiagnosticError && ['step-failed', 'already-running'].includes(String(error.code));
+        error instanceof DiagnosticError &&
+        ['step-failed', 'already-running', 'engine-unavailable'].includes(String(error.code));
       throw isRetryable ? new ExitError(1, error.message) : error;
     }
   },

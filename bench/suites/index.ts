@@ -1,3 +1,5 @@
+import { startSpark } from '../../test/services/rigs/spark.ts';
+import { scoped } from '../harness/scope.ts';
 import type { Bench, BrokerBench, BrokerName } from '../harness/suite.ts';
 import { appsSuite } from './apps.ts';
 import { cdcSuite } from './cdc.ts';
@@ -39,5 +41,12 @@ export const OTHER_SUITES: Record<string, (bench: Bench) => Promise<void>> = {
     for (const rows of options.rows ?? [1_000_000, 10_000_000])
       await attempt(`workflows at ${rows} rows`, () => measureWorkflows(rows, report));
   },
+  spark: ({ options, report }) =>
+    scoped(async (defer) => {
+      const spark = await startSpark({ fullSpeed: true });
+      defer(() => spark.stop());
+      const { measureSpark } = await import('../spark.ts');
+      await measureSpark(spark.url, options.rows ?? [1_000_000, 10_000_000], options.runs, report, defer);
+    }),
   apps: appsSuite,
 };

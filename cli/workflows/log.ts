@@ -57,6 +57,8 @@ function describeJob(job: WorkflowJobDetails): string {
       Started: startTime,
       Seconds: secondsOf(job),
       'Task execution': executionId?.toString(),
+      Engine: job.cluster?.address,
+      'Spark UI': job.cluster?.uiUrl,
       Error: error,
     }),
     table(steps, {

@@ -13,6 +13,7 @@ import { dataDirOf, logOption, type LogFlags, logUrlOf } from './log-url.ts';
 
 type Passed =
   | 'file'
+  | 'engine'
   | 'connectionsFile'
   | 'rulesFile'
   | 'until'
@@ -131,6 +132,7 @@ export const runCommand = command<Flags>({
     option('--from-step <step>', 'In the first job, earlier steps write nothing outside the job.'),
     option('--exclude-steps <step,…>', 'Leave these steps out.'),
     option('--dry-run', 'Show the ranges and the SQL, and run nothing.'),
+    option('--engine <duckdb|url>', 'What runs the SQL: DuckDB by default, or Spark at sc://host:15002.'),
     option('--memory <size>', 'What DuckDB may use before it spills to disk. 1GB by default.'),
     numberOption('--threads <count>', 'By default one for each core.', 1),
     option(
@@ -144,6 +146,7 @@ export const runCommand = command<Flags>({
   ],
   examples: [
     'millrace workflow run orders.sql --var region=north',
+    'millrace workflow run orders.sql --engine sc://spark:15002',
     'millrace workflow run orders.sql --refresh-range-start 2025-03-01 --refresh-range-end 2025-03-04',
   ],
   async run(flags, { show }) {

@@ -35,7 +35,10 @@ const workflowStep = z.object({
   rejectedCount: z.number().describe('Rows that quality rules kept out of the target.'),
   startTime: time,
   endTime: time.nullable(),
-  note: z.string().nullable().describe('Why it was skipped, or ended the job early.'),
+  note: z
+    .string()
+    .nullable()
+    .describe('Why it was skipped or ended the job early, or how far it is on Spark.'),
   error: z.string().nullable(),
 });
 
@@ -51,7 +54,14 @@ const qualityFinding = z.object({
 export type QualityFinding = z.infer<typeof qualityFinding>;
 
 export const workflowJobDetails = workflowJob
-  .extend({ steps: z.array(workflowStep), findings: z.array(qualityFinding) })
+  .extend({
+    cluster: z
+      .object({ address: z.string(), uiUrl: z.string().nullable().describe("The job's page in Spark's UI.") })
+      .nullish()
+      .describe('The Spark cluster that ran it, if any.'),
+    steps: z.array(workflowStep),
+    findings: z.array(qualityFinding),
+  })
   .meta({ id: 'WorkflowJobDetails' });
 /** A workflow's job with its steps and quality findings. */
 export type WorkflowJobDetails = z.infer<typeof workflowJobDetails>;

@@ -1,4 +1,4 @@
-import { Text } from '@mantine/core';
+import { Anchor, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import type { QualityFinding } from '../../client/index.ts';
 import { count, duration, moment } from '../format.ts';
@@ -68,10 +68,25 @@ export default function JobView({ id }: { id: number }) {
         <Page
           title={`${job.workflow} #${id}`}
           status={<Status state={job.status} />}
-          about={[`Started ${moment(job.startTime)}`, duration(job), rangeOf(job), job.file]
+          about={[
+            `Started ${moment(job.startTime)}`,
+            duration(job),
+            rangeOf(job),
+            job.file,
+            job.cluster?.address,
+          ]
             .filter(Boolean)
             .join(' · ')}
-          actions={job.executionId !== null && <To href={`/runs/${job.executionId}`}>Open the run</To>}
+          actions={
+            <>
+              {job.cluster?.uiUrl && /^https?:/i.test(job.cluster.uiUrl) && (
+                <Anchor href={job.cluster.uiUrl} target="_blank" rel="noreferrer" size="sm">
+                  Open Spark's UI
+                </Anchor>
+              )}
+              {job.executionId !== null && <To href={`/runs/${job.executionId}`}>Open the run</To>}
+            </>
+          }
         >
           {job.error && <Notice tone="bad">{job.error}</Notice>}
           <Panel title="Steps">

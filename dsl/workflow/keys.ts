@@ -22,6 +22,11 @@ const DATABASE = {
   target: [...TABLE, 'primaryKeys', 'versionColumn', 'replaceWhere', 'transaction'],
   modes: WRITE_MODES,
 } satisfies Kind;
+const CATALOG = {
+  source: ['dbName', 'tableName'],
+  target: ['dbName', 'tableName', 'primaryKeys', 'versionColumn', 'replaceWhere'],
+  modes: WRITE_MODES,
+} satisfies Kind;
 const FILE_MODES = ['append', 'overwrite'] as const;
 
 const TYPES = {
@@ -33,6 +38,9 @@ const TYPES = {
   postgres: DATABASE,
   mysql: { ...DATABASE, target: [...DATABASE.target, 'batchSize'] },
   sqlite: DATABASE,
+  hive: CATALOG,
+  delta: CATALOG,
+  iceberg: CATALOG,
   csv: {
     source: ['filePath!', 'sep', 'header', 'encoding', 'nullValue', 'summaryRows', ...TYPING],
     target: ['filePath!', 'sep', 'header', 'escapeFormulas'],
@@ -63,6 +71,7 @@ export const KINDS: Record<EndpointType, Kind> = TYPES;
 export const TYPE_ALIASES = new Map<string, EndpointType>([
   ['postgresql', 'postgres'],
   ['mariadb', 'mysql'],
+  ['delta_lake', 'delta'],
   ['jsonl', 'json'],
   ['xlsx', 'excel'],
 ]);
@@ -71,7 +80,7 @@ const IN_BULK = 'Remove it: rows are read in one bulk transfer.';
 const MATERIALIZED = 'Remove it: a temp table is always computed once and kept for the job.';
 const REFUSED = new Map([
   ['notify', 'Put it in the header, with two spaces after "--".'],
-  ['conf', 'Give DuckDB its --memory and --threads when you run the workflow.'],
+  ['conf', "Give DuckDB --memory and --threads, or run Spark's SET in a step with writeMode=execute."],
   ['persist', MATERIALIZED],
   ['checkpoint', MATERIALIZED],
   ['numpartitions', IN_BULK],

@@ -72,13 +72,13 @@ where load_id = '${DATA_RANGE_START}';
 -- target=temp
 --  tableName=existing
 -- writeMode=append
--- Gives the stored rows the decimal places of the new ones, or DuckDB would round to the fewer.
+-- Gives the stored rows the decimal places of the new ones, so that none is rounded.
 select * from incoming limit 0;
 
 -- step=earliest
 -- target=variables
 -- Finds how far back the new rows reach.
-select coalesce(min(updated_time), timestamp '9999-12-31') as earliest from incoming;
+select coalesce(min(updated_time)::string, '9999-12-31 00:00:00') as earliest from incoming;
 
 -- step=seen
 -- source=postgres
@@ -94,21 +94,27 @@ select * from "dim_customer_seen" where updated_time > '${earliest}';
 --  tableName=wanted
 -- Works out the rows that the dimension should have.
 with times as (
-  select "customer_id", updated_time as start_time from incoming
-  union select "customer_id", start_time from existing
-  union select "customer_id", updated_time from existing
-  union select "customer_id", seen.updated_time from seen join existing using (dim_key)
+  select "customer_id", updated_time as start_time, false as is_stored from incoming
+  union all select "customer_id", start_time, true from existing
+  union all select "customer_id", updated_time, false from existing
+  union all select "customer_id", seen.updated_time, false from seen join existing using (dim_key)
+), covered as (
+  -- Each time once, with the start of the stored version that covers it.
+  select distinct "customer_id", start_time, max(if(is_stored, start_time, null)) over history as covered_from
+  from times
+  window history as (partition by "customer_id" order by start_time)
 ), timeline as (
   -- The values at each time: those of the incoming row, or else of the version that covers the time.
   select
-    t.*,
+    t."customer_id",
+    t.start_time,
     if(e.start_time = t.start_time, e.dim_key, null) as dim_key,
     if(i.updated_time is null, e."name", i."name") as "name",
     if(i.updated_time is null, e."city", i."city") as "city",
     if(i.updated_time is null, e."phone", i."phone") as "phone",
     if(i.updated_time is null, e."changed_at", i."changed_at") as "changed_at"
-  from times t
-  asof left join existing e on t."customer_id" = e."customer_id" and t.start_time >= e.start_time
+  from covered t
+  left join existing e on t."customer_id" = e."customer_id" and t.covered_from = e.start_time
   left join incoming i on t."customer_id" = i."customer_id" and t.start_time = i.updated_time
 ), compared as (
   -- Ignored columns take their latest value.
@@ -122,20 +128,20 @@ with times as (
       or "city" is distinct from lag("city") over history as is_change
   from timeline
   window history as (partition by "customer_id" order by start_time),
-    everything as (history rows between unbounded preceding and unbounded following)
+    everything as (partition by "customer_id" order by start_time rows between unbounded preceding and unbounded following)
 ), runs as (
-  select *, count(*) filter (is_change) over history as run_no
+  select *, sum(if(is_change, 1, 0)) over history as run_no
   from compared
   window history as (partition by "customer_id" order by start_time)
 ), keyed as (
   -- A run of equal values is one version, which keeps the dim_key of a stored version that starts in it.
   -- If a correction has put several in one run, all stay, since facts may point to them.
-  select *,
-    if(is_change, first_value(dim_key ignore nulls) over whole_run, dim_key) as kept_key
-  from runs
-  window whole_run as (partition by "customer_id", run_no order by start_time
-    rows between unbounded preceding and unbounded following)
-  qualify is_change or dim_key <> first_value(dim_key ignore nulls) over whole_run
+  select *, if(is_change, first_key, dim_key) as kept_key
+  from (
+    select *, min_by(dim_key, if(dim_key is null, null, start_time)) over (partition by "customer_id", run_no) as first_key
+    from runs
+  ) with_first
+  where is_change or dim_key <> first_key
 )
 select
   coalesce(kept_key, (select coalesce(max(dim_key), 0) from existing)

@@ -61,7 +61,7 @@ where load_id = '${DATA_RANGE_START}';
 -- target=temp
 --  tableName=existing
 -- writeMode=append
--- Gives the stored rows the decimal places of the new ones, or DuckDB would round to the fewer.
+-- Gives the stored rows the decimal places of the new ones, so that none is rounded.
 select * from incoming limit 0;
 
 -- step=wanted

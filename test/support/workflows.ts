@@ -41,7 +41,7 @@ export function workspace(files: Record<string, string | Buffer> = {}, shared: P
       logUrl,
       log,
       print: (text) => printed.push(text),
-      threads: 1,
+      threads: (options.engine ?? shared.engine) ? undefined : 1,
       ...shared,
       ...options,
     });

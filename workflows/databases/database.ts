@@ -8,7 +8,7 @@ import {
   type SqlValue,
 } from '../../connectors/sql/connection.ts';
 import { findTable } from '../../connectors/sql/names.ts';
-import { type Dialect, qualified } from '../../dsl/sql.ts';
+import { type Dialect, nested, qualified } from '../../dsl/sql.ts';
 import type { Endpoint } from '../../dsl/workflow/step.ts';
 import { ANY_NUMBER, type Column, MAX_DECIMAL_DIGITS, type TextRow, TIMESTAMPTZ } from '../columns.ts';
 import type { DuckDb } from '../engines/duckdb/duckdb.ts';
@@ -72,6 +72,7 @@ export interface Receipts {
 
 /** One session, which is never reopened, since its locks end with it. */
 export interface WorkflowDatabase extends TableStore, Receipts {
+  columnsOf(query: string): Promise<TableColumn[]>;
   /** Runs a read-only query, and resolves to a DuckDB query that gives its rows. */
   extract(query: string, engine: DuckDb): Promise<string>;
   /** Takes a lock that lasts until the session ends, even by a crash. False when another session holds it. */
@@ -126,6 +127,8 @@ export function basicsOf(connection: Connection, typeOf = duckDbType) {
     dialect,
     rows: async (sql: string) => (await queryAll(connection, { sql })).rows.map((row) => row.map(textOf)),
     execute: (sql: string) => connection.script(sql),
+    columnsOf: async (query: string) =>
+      (await queryAll(connection, { sql: `select * from ${nested(query)} q limit 0` })).columns.map(columnOf),
     async describe(typed: string): Promise<Table | undefined> {
       // PostgreSQL stores a name that was created without quotes in lower case.
       const spellings = dialect === 'postgres' ? [typed, typed.toLowerCase()] : [typed];

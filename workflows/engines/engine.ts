@@ -5,6 +5,7 @@ import type { Endpoint, Step } from '../../dsl/workflow/step.ts';
 import type { QualityRule } from '../../sdk/workflow.ts';
 import type { Column, TextRow } from '../columns.ts';
 import type { WorkflowDatabase } from '../databases/database.ts';
+import type { Cluster } from '../log/records.ts';
 import type { Project } from '../project.ts';
 import type { Variables } from '../variables.ts';
 
@@ -19,6 +20,8 @@ export interface EngineContext {
   /** Identifies the workflow, which has one engine open at a time. */
   owner: string;
   signal: AbortSignal;
+  /** Called now and then during long work on a cluster. */
+  onProgress: (tasksDone: number, tasks: number) => void;
   /** The job's connection to the database of a source or target. */
   database(endpoint: Endpoint, isSource?: boolean): Promise<WorkflowDatabase>;
 }
@@ -58,6 +61,7 @@ export interface Write {
 /** One job's use of an engine. */
 export interface Engine {
   readonly dialect: EngineDialect;
+  readonly cluster?: Cluster;
   /** SQL that numbers a query's rows in their order, perhaps with gaps. */
   readonly rowNumber: string;
   /** SQL that gives a value as text: bytes in hexadecimal, and lists and structs as JSON. */
@@ -79,10 +83,12 @@ export interface Engine {
   /** Writes all rows or none, and resolves to their number. */
   write(write: Write): Promise<number>;
   /** Runs scripts on the engine's own tables, and resolves to the number of rows changed. */
-  execute(step: Step, scripts: string[], beforeCommit: BeforeCommit): Promise<number>;
-  /** Whether the write that took this receipt was committed. Databases answer for themselves. */
-  wasCommitted(target: Endpoint, receipt: string): Promise<boolean>;
+  execute(step: Step, target: Endpoint, scripts: string[], beforeCommit: BeforeCommit): Promise<number>;
+  /** Whether the write that took this receipt was committed, if that can be told. Databases answer for themselves. */
+  wasCommitted(receipt: string): Promise<boolean | undefined>;
 
+  /** Cancels whatever an earlier job has left running on the cluster. */
+  endSession?(session: string): Promise<void>;
   /** Called after each step. */
   sweep(): Promise<void>;
   close(): Promise<void>;

@@ -7,7 +7,7 @@ import type { WorkflowDatabase } from '../databases/database.ts';
 import { openDatabase } from '../databases/open.ts';
 import { problem } from '../problem.ts';
 import type { Job, JobDetails, Rejected, StepRecord } from './records.ts';
-import { checkVersion, createTables, FINDINGS, JOBS, REJECTED, STEPS } from './tables.ts';
+import { checkVersion, CLUSTERS, createTables, FINDINGS, JOBS, REJECTED, STEPS } from './tables.ts';
 
 export interface Paging {
   page: number;
@@ -98,7 +98,10 @@ export class LogReader {
     const job = await this.#find(jobId);
     const steps = await STEPS.select(this.database, { jobId }, 'order by step_no');
     const findings = await FINDINGS.select(this.database, { jobId }, 'order by step_id, finding_no');
-    return { ...job, steps: steps.map((step) => this.#withCrash(step, jobId)), findings };
+    const [cluster = null] = (await this.database.describe(CLUSTERS.name))
+      ? await CLUSTERS.select(this.database, { jobId }, '')
+      : [];
+    return { ...job, cluster, steps: steps.map((step) => this.#withCrash(step, jobId)), findings };
   }
 
   async rejected(jobId: number, paging: Paging): Promise<{ items: Rejected[]; total: number }> {

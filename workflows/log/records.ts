@@ -53,7 +53,16 @@ export interface Rejected {
   row: string;
 }
 
+/** Where a job ran, if not in Millrace's own process. */
+export interface Cluster {
+  /** Without its token. */
+  address: string;
+  uiUrl: string | null;
+  session: string;
+}
+
 export interface JobDetails extends Job {
+  cluster: Cluster | null;
   steps: StepRecord[];
   findings: Finding[];
 }

@@ -2,7 +2,7 @@
 import { type Dialect, literal } from '../../dsl/sql.ts';
 import type { WorkflowDatabase } from '../databases/database.ts';
 import { problem } from '../problem.ts';
-import type { Finding, Job, Rejected, StepRecord } from './records.ts';
+import type { Cluster, Finding, Job, Rejected, StepRecord } from './records.ts';
 
 const VERSION = 1;
 
@@ -164,6 +164,14 @@ export const REJECTED = new LogTable<InJob<Rejected>>('workflow_rejected_rows', 
   id: ['text', 'row_id'],
   reasons: 'text',
   row: ['text', 'row_json'],
+});
+
+/** The first job on a cluster creates it, so older releases can still share a log. */
+export const CLUSTERS = new LogTable<Cluster & { jobId: number }>('workflow_cluster_log', {
+  jobId: 'number',
+  address: 'text',
+  uiUrl: 'text',
+  session: ['text', 'session_id'],
 });
 
 async function versionOf(database: WorkflowDatabase): Promise<number> {

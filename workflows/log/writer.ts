@@ -11,8 +11,8 @@ import type { Engine } from '../engines/engine.ts';
 import { problem } from '../problem.ts';
 import type { Checked } from '../quality.ts';
 import { CRASHED, LogReader, workflowLock } from './reader.ts';
-import type { Job, StepRecord } from './records.ts';
-import { checkVersion, createTables, FINDINGS, JOBS, REJECTED, STEPS } from './tables.ts';
+import type { Cluster, Job, StepRecord } from './records.ts';
+import { checkVersion, CLUSTERS, createTables, FINDINGS, JOBS, REJECTED, STEPS } from './tables.ts';
 
 /** A database takes a moment to notice that a killed run's connection has closed. */
 const LOCK_WAIT_MS = 1000;
@@ -92,6 +92,27 @@ export class LogWriter extends LogReader {
 
   changeJob(jobId: number, changes: Partial<Job>): Promise<void> {
     return JOBS.update(this.database, { jobId }, changes);
+  }
+
+  /** The session of the workflow's last job on a cluster, if that job failed. */
+  async failedSession(workflow: string): Promise<string | undefined> {
+    const { database } = this;
+    if (!(await database.describe(CLUSTERS.name))) return undefined;
+    const [[session, status] = []] = await database.rows(
+      `select session_id, status from ${CLUSTERS.name} join ${JOBS.name} using (job_id)
+       where ${JOBS.where({ workflow }, database.dialect)} order by job_id desc limit 1`,
+    );
+    return status === 'FAILURE' ? session! : undefined;
+  }
+
+  async addCluster(jobId: number, cluster: Cluster): Promise<void> {
+    const { database } = this;
+    // Of two runs that create the table at once, PostgreSQL fails one.
+    if (!(await database.describe(CLUSTERS.name)))
+      await database.execute(CLUSTERS.create(database.dialect, 'job_id')).catch(async (error: unknown) => {
+        if (!(await database.describe(CLUSTERS.name))) throw error;
+      });
+    await CLUSTERS.insert(database, { ...cluster, jobId });
   }
 
   addStep(jobId: number, position: number, step: StepRecord): Promise<void> {

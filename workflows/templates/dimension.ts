@@ -6,6 +6,7 @@ import {
   createStep,
   databaseEndpoint,
   type Field,
+  formatOf,
   indented,
   refuseFilled,
   ruleOptions,
@@ -65,15 +66,15 @@ function versions({ fields, keys, createTime, updateTime }: WarehouseTable): str
   ];
   const keyList = key.join(', ');
   const times = [
-    `select ${keyList}, updated_time as start_time from incoming`,
-    `select ${keyList}, start_time from existing`,
-    `select ${keyList}, updated_time from existing`,
+    `select ${keyList}, updated_time as start_time, false as is_stored from incoming`,
+    `select ${keyList}, start_time, true from existing`,
+    `select ${keyList}, updated_time, false from existing`,
     ...((updateTime ?? createTime)
-      ? [`select ${keyList}, seen.updated_time from seen join existing using (${DIM_KEY})`]
+      ? [`select ${keyList}, seen.updated_time, false from seen join existing using (${DIM_KEY})`]
       : []),
   ];
   const timeline = [
-    't.*',
+    ...[...key, 'start_time'].map((name) => `t.${name}`),
     `if(e.start_time = t.start_time, e.${DIM_KEY}, null) as ${DIM_KEY}`,
     ...[...tracked, ...ignored].map((name) => `if(i.updated_time is null, e.${name}, i.${name}) as ${name}`),
   ];
@@ -95,13 +96,18 @@ function versions({ fields, keys, createTime, updateTime }: WarehouseTable): str
   ];
   const history = `history as (partition by ${keyList} order by start_time)`;
   return `with times as (
-  ${times.join('\n  union ')}
+  ${times.join('\n  union all ')}
+), covered as (
+  -- Each time once, with the start of the stored version that covers it.
+  select distinct ${keyList}, start_time, max(if(is_stored, start_time, null)) over history as covered_from
+  from times
+  window ${history}
 ), timeline as (
   -- The values at each time: those of the incoming row, or else of the version that covers the time.
   select
 ${indented(timeline, '    ')}
-  from times t
-  asof left join existing e on ${sameKey(key, 't')} and t.start_time >= e.start_time
+  from covered t
+  left join existing e on ${sameKey(key, 't')} and t.covered_from = e.start_time
   left join incoming i on ${sameKey(key, 't', 'i')} and t.start_time = i.updated_time
 ), compared as (
   -- Ignored columns take their latest value.
@@ -109,20 +115,20 @@ ${indented(timeline, '    ')}
 ${indented(compared, '    ')}
   from timeline
   window ${history},
-    everything as (history rows between unbounded preceding and unbounded following)
+    everything as (partition by ${keyList} order by start_time rows between unbounded preceding and unbounded following)
 ), runs as (
-  select *, count(*) filter (is_change) over history as run_no
+  select *, sum(if(is_change, 1, 0)) over history as run_no
   from compared
   window ${history}
 ), keyed as (
   -- A run of equal values is one version, which keeps the ${DIM_KEY} of a stored version that starts in it.
   -- If a correction has put several in one run, all stay, since facts may point to them.
-  select *,
-    if(is_change, first_value(${DIM_KEY} ignore nulls) over whole_run, ${DIM_KEY}) as kept_key
-  from runs
-  window whole_run as (partition by ${keyList}, run_no order by start_time
-    rows between unbounded preceding and unbounded following)
-  qualify is_change or ${DIM_KEY} <> first_value(${DIM_KEY} ignore nulls) over whole_run
+  select *, if(is_change, first_key, ${DIM_KEY}) as kept_key
+  from (
+    select *, min_by(${DIM_KEY}, if(${DIM_KEY} is null, null, start_time)) over (partition by ${keyList}, run_no) as first_key
+    from runs
+  ) with_first
+  where is_change or ${DIM_KEY} <> first_key
 )
 select
 ${indented(wanted)}
@@ -135,16 +141,22 @@ function seenSteps({ target, keys }: WarehouseTable, time: string) {
   const { connectionName, dbName, tableName } = target.settings;
   const seen = databaseEndpoint(target.type, `${tableName}_seen`, connectionName, dbName);
   const keyList = quoted(keys).join(', ');
+  const isSpark = target.dialect === 'spark';
+  const members = `from ${target.table} where ${DIM_KEY} > 0`;
+  // Delta takes no subquery in a delete.
+  const forget = isSpark
+    ? `merge into ${seen.table} using (select count(*) as members ${members}) d on members = 0 when matched then delete`
+    : `delete from ${seen.table} where not exists (select 1 ${members})`;
   const create = `;
 -- Each time at which a key was seen, under the lowest ${DIM_KEY} of that key.
-create table if not exists ${seen.table} (${DIM_KEY} bigint, updated_time ${time}, primary key (updated_time, ${DIM_KEY}));
-delete from ${seen.table} where not exists (select 1 from ${target.table} where ${DIM_KEY} > 0)`;
+create table if not exists ${seen.table} (${DIM_KEY} bigint, updated_time ${time}${isSpark ? '' : `, primary key (updated_time, ${DIM_KEY})`})${formatOf(target)};
+${forget}`;
   const read: StepText[] = [
     {
       name: 'earliest',
       comment: 'Finds how far back the new rows reach.',
       target: { type: 'variables', settings: {} },
-      sql: "select coalesce(min(updated_time), timestamp '9999-12-31') as earliest from incoming",
+      sql: "select coalesce(min(updated_time)::string, '9999-12-31 00:00:00') as earliest from incoming",
     },
     {
       name: 'seen',
@@ -176,7 +188,7 @@ export function dimensionWorkflow(table: WarehouseTable, rules: Rules): string {
   for (const { row } of fields) refuseFilled(row, 'join_table', 'Only a fact looks values up.');
   const time = target.dialect === 'mysql' ? 'datetime(6)' : 'timestamp';
   const own = [
-    `${DIM_KEY} bigint primary key`,
+    `${DIM_KEY} bigint${target.dialect === 'spark' ? '' : ' primary key'}`,
     `updated_time ${time}`,
     ...(keepsHistory ? [`start_time ${time}`, `end_time ${time}`, 'is_latest boolean'] : []),
   ];
@@ -232,8 +244,7 @@ where seed not in (select ${DIM_KEY} from ${target.table})`;
     },
     {
       name: 'widen',
-      comment:
-        'Gives the stored rows the decimal places of the new ones, or DuckDB would round to the fewer.',
+      comment: 'Gives the stored rows the decimal places of the new ones, so that none is rounded.',
       target: temp('existing'),
       writeMode: 'append',
       sql: 'select * from incoming limit 0',

@@ -167,7 +167,7 @@ export function factWorkflow(table: WarehouseTable, tables: WarehouseTable[], ru
       createStep(
         target,
         stored.map((field) => ({ ...field, type: field.type ?? 'bigint' })),
-        [primaryKey],
+        target.dialect === 'spark' ? [] : [primaryKey],
       ),
       {
         name: 'incoming',

@@ -1,7 +1,15 @@
 // Helpers that turn the workbook's rows into the text of workflow steps.
 import { DiagnosticError, suggest } from '../../core/diagnostic.ts';
 import { listOf } from '../../dsl/workflow/keys.ts';
-import { type Dialect, dialectOf, identifier, qualified, statementsOf } from '../../dsl/sql.ts';
+import {
+  type Dialect,
+  dialectOf,
+  identifier,
+  isCatalog,
+  isDatabase,
+  qualified,
+  statementsOf,
+} from '../../dsl/sql.ts';
 import { exactInSqlite } from '../databases/sqlite.ts';
 import { ruleKey, RULES_FILE, type Rules } from '../rules.ts';
 import type { Row } from './read.ts';
@@ -86,7 +94,11 @@ export function endpointOf(row: Row, side: 'source' | 'target'): TableEndpoint {
     row.required(`${side}_table`),
     row.text(`${side}_db`),
   ];
-  if (dialectOf(type) !== 'duckdb')
+  if (isCatalog(type)) {
+    refuseFilled(row, `${side}_connection`, "A table of Spark's catalog has no connection.");
+    return databaseEndpoint(type, table, undefined, db);
+  }
+  if (isDatabase(type))
     return databaseEndpoint(
       type,
       table,
@@ -179,6 +191,9 @@ export function selectText(
   return `select\n${indented(list)}\nfrom ${table}${where && `\nwhere ${where}`}`;
 }
 
+/** Follows the columns of a new table. */
+export const formatOf = ({ type, dialect }: TableEndpoint) => (dialect === 'spark' ? ` using ${type}` : '');
+
 /** `own` are further lines of the table's definition, and `more` is SQL that runs after it is created. */
 export function createStep(target: TableEndpoint, fields: Field[], own: string[], more = ''): StepText {
   const stored = (type = '') => (target.dialect === 'sqlite' ? exactInSqlite(type) : type);
@@ -186,7 +201,7 @@ export function createStep(target: TableEndpoint, fields: Field[], own: string[]
     ({ name, type, comment }) =>
       `${identifier(name, target.dialect)} ${stored(type)}${comment ? ` /* ${comment.replace(/\*\/|\/\*/g, ' ')} */` : ''}`,
   );
-  const sql = `create table if not exists ${target.table} (\n${indented([...columns, ...own])}\n)${more}`;
+  const sql = `create table if not exists ${target.table} (\n${indented([...columns, ...own])}\n)${formatOf(target)}${more}`;
   return { name: 'create', comment: 'Makes the table on the first run.', target, writeMode: 'execute', sql };
 }
 

@@ -5,7 +5,7 @@ export interface ColumnHelp {
   choices?: readonly string[];
 }
 
-export const DATABASES = ['postgres', 'mysql', 'sqlite'] as const;
+export const DATABASES = ['postgres', 'mysql', 'sqlite', 'delta', 'iceberg'] as const;
 export const FILES = ['csv', 'json', 'parquet', 'excel'] as const;
 
 const text = (help: string): ColumnHelp => ({ help });

@@ -96,14 +96,14 @@ export async function openDuckDb(context: EngineContext): Promise<Engine> {
     unite: (queries) => exactUnionOf(queries, engine),
     read,
     write,
-    execute: (_step, scripts) =>
+    execute: (_step, _target, scripts) =>
       inTransaction(tempTables(engine), async () => {
         let count = 0;
         for (const script of scripts) count += await engine.run(script);
         return count;
       }),
-    // The receipt is a file's draft, which its commit renames.
-    wasCommitted: async (_target, receipt) => !existsSync(receipt),
+    // The receipt is a file's draft, which its commit renames. Spark's is JSON.
+    wasCommitted: async (receipt) => (receipt.startsWith('{') ? undefined : !existsSync(receipt)),
     sweep: () => engine.sweep(),
     close: () => engine.close(),
     local: {

@@ -8,7 +8,7 @@ import { firstRecords, LENIENT } from '../../../../formats/csv/records.ts';
 import { type CsvShape, declaredDelimiter, detectShape } from '../../../../formats/csv/shape.ts';
 import { isFilled } from '../../../../formats/table/cells.ts';
 import { TOTAL_LABEL } from '../../../../formats/table/summary-rows.ts';
-import type { Column, TextRow } from '../../../columns.ts';
+import { type Column, delimiterOf, type TextRow } from '../../../columns.ts';
 import type { DuckDb } from '../duckdb.ts';
 import { problem } from '../../../problem.ts';
 import { readCsv, readSpool, writeSpool } from '../spool.ts';
@@ -29,8 +29,6 @@ const HEAD_RECORDS = 100;
 const HEAD_BYTES = 256 * 1024;
 /** DuckDB starts sooner with a small buffer. A file with a longer row is read as text and then converted. */
 const FAST_ROW_BYTES = 4 * 1024 ** 2;
-
-export const delimiterOf = (sep: string | undefined) => (sep === '\\t' || sep === 'tab' ? '\t' : sep);
 
 export async function shapeOf(path: string, settings: ReadContext['settings']): Promise<CsvShape> {
   const head = await readHead(path, HEAD_BYTES);

@@ -4,7 +4,7 @@ import type { Endpoint } from '../../../../dsl/workflow/step.ts';
 import { ISO_DATE } from '../../../../formats/locale/dates.ts';
 import { type Conventions, conventionsOf, localeOptions } from '../../../../formats/locale/options.ts';
 import { isTotalRow } from '../../../../formats/table/summary-rows.ts';
-import { type Column, findColumn, nameList, type TextRow } from '../../../columns.ts';
+import { type Column, declaredTypes, findColumn, nameList, type TextRow } from '../../../columns.ts';
 import type { DuckDb } from '../duckdb.ts';
 import { problem } from '../../../problem.ts';
 import { checkedCast, isExactCast } from './conversion.ts';
@@ -22,17 +22,7 @@ export const isMisledBySample = (error: unknown) =>
 
 /** The columns of a `schema` setting, with their types as DuckDB spells them. */
 export async function declaredColumns(engine: DuckDb, schema = ''): Promise<Column[]> {
-  const entries = schema.match(/(?:"[^"]*"|\([^)]*\)|[^,])+/g) ?? [];
-  const list = entries.map((entry) => {
-    const [, quoted, plain, type] = /^\s*(?:"([^"]+)"|(\S+))\s+(\w[\w\s,()[\]]*)$/.exec(entry) ?? [];
-    if (!type)
-      throw problem(
-        'invalid-workflow',
-        `schema cannot hold "${entry.trim()}".`,
-        'Write schema=zip varchar, total decimal(10,2).',
-      );
-    return `null::${type} as ${identifier(quoted ?? plain!)}`;
-  });
+  const list = declaredTypes(schema).map(({ name, type }) => `null::${type} as ${identifier(name)}`);
   return list.length > 0 ? engine.columnsOf(`select ${list.join(', ')}`) : [];
 }
 

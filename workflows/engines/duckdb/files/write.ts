@@ -8,11 +8,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { identifier, literal, nested } from '../../../../dsl/sql.ts';
 import type { Endpoint } from '../../../../dsl/workflow/step.ts';
 import { escapeFormula, FORMULA_START, HARMLESS } from '../../../../formats/csv/write.ts';
-import { type Column, findColumn, nameList } from '../../../columns.ts';
+import { type Column, delimiterOf, findColumn, nameList } from '../../../columns.ts';
 import { type DuckDb, removeLeftovers, rowAsJson } from '../duckdb.ts';
 import { exactUnionOf } from '../exact-union.ts';
 import { problem } from '../../../problem.ts';
-import { delimiterOf, shapeOf } from './csv.ts';
+import { shapeOf } from './csv.ts';
 import { readHead } from '../../../text.ts';
 
 export const DRAFT_SUFFIX = '.millrace-draft';
