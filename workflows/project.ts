@@ -7,7 +7,7 @@ import { isDatabase } from '../dsl/sql.ts';
 import type { Logger } from '../core/logger.ts';
 import { addressOf, type Connections, readConnections } from './connections.ts';
 import { chooseEngine, type EngineChoice } from './engines/choose.ts';
-import type { EngineLimits } from './engines/engine.ts';
+import type { EngineLimits } from './engines/duckdb/duckdb.ts';
 import { readSmallText } from './text.ts';
 import { problem } from './problem.ts';
 import type { RangeOptions } from './ranges.ts';

@@ -104,6 +104,7 @@ describe('catalog tables', () => {
     );
     await expect(runFile(file, ONE_DAY)).rejects.toThrow('DIVIDE_BY_ZERO');
     // The log stays as it was just before the commit, as if the run had been killed there.
+    // oxlint-disable-next-line typescript/unbound-method
     const { changeStep } = LogWriter.prototype;
     onTestFinished(() => void Object.assign(LogWriter.prototype, { changeStep }));
     LogWriter.prototype.changeStep = function (jobId, name, changes) {
@@ -112,8 +113,12 @@ describe('catalog tables', () => {
         : changeStep.call(this, jobId, name, changes);
     };
     await expect(runFile(file, ONE_DAY)).rejects.toThrow('Killed.');
-    if (format === 'hive') await expect(runFile(file, ONE_DAY)).rejects.toThrow('cannot tell how much');
-    await runFile(file, { ...ONE_DAY, excludeSteps: format === 'hive' ? ['add'] : [] });
+    const outcome = await runFile(file, ONE_DAY).then(
+      () => 'resumed',
+      ({ code }) => code,
+    );
+    expect(outcome).toBe(format === 'hive' ? 'unknown-outcome' : 'resumed');
+    await runFile(file, { ...ONE_DAY, excludeSteps: ['add'] });
     await run(step(1, `source=${table} target=console`));
     expect(shown()).toEqual(['2']);
   });

@@ -12,7 +12,6 @@ import { type Dialect, nested, qualified } from '../../dsl/sql.ts';
 import type { Endpoint } from '../../dsl/workflow/step.ts';
 import { ANY_NUMBER, type Column, MAX_DECIMAL_DIGITS, type TextRow, TIMESTAMPTZ } from '../columns.ts';
 import type { DuckDb } from '../engines/duckdb/duckdb.ts';
-import type { BeforeCommit } from '../engines/engine.ts';
 
 /** A column of a table. `type` is DuckDB's nearest type, and `stored` the table's own. */
 export interface TableColumn extends Column {
@@ -69,6 +68,12 @@ export interface Receipts {
   receipt(): Promise<string>;
   wasCommitted(receipt: string): Promise<boolean>;
 }
+
+/**
+ * Called before a write commits. It stores the receipt in the log, which fails if the run has lost its lock on the
+ * workflow, and so stops the commit. `takeReceipt` is called only if the write must not be repeated.
+ */
+export type BeforeCommit = (count: number | null, takeReceipt?: () => Promise<string>) => Promise<void>;
 
 /** One session, which is never reopened, since its locks end with it. */
 export interface WorkflowDatabase extends TableStore, Receipts {

@@ -2,8 +2,8 @@
 import { type EngineDialect, isCatalog } from '../../dsl/sql.ts';
 import type { Step } from '../../dsl/workflow/step.ts';
 import { problem } from '../problem.ts';
-import type { RunOptions } from '../project.ts';
 import { ruleKey, type Rules } from '../rules.ts';
+import type { EngineLimits } from './duckdb/duckdb.ts';
 import type { Engine, EngineContext } from './engine.ts';
 import { parseSparkUrl } from './spark/connect/url.ts';
 
@@ -47,7 +47,11 @@ function checkForSpark({ source, target, quality }: Step, rules: Rules): void {
 }
 
 /** An engine's code and libraries load only when a job opens it. */
-export function chooseEngine({ engine = 'duckdb', memoryBytes, threads }: RunOptions): EngineChoice {
+export function chooseEngine({
+  engine = 'duckdb',
+  memoryBytes,
+  threads,
+}: { engine?: string } & EngineLimits): EngineChoice {
   if (engine.trim().toLowerCase() === 'duckdb')
     return {
       dialect: 'duckdb',

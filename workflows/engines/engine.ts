@@ -1,22 +1,30 @@
 // What steps need of the system that runs their SQL. Rows stay in the engine: steps pass them on as queries.
+import type { BrokerSettings } from '../../binders/binder.ts';
+import type { Logger } from '../../core/logger.ts';
 import type { EngineDialect } from '../../dsl/sql.ts';
 import type { WriteMode } from '../../dsl/workflow/keys.ts';
+import type { Workflow } from '../../dsl/workflow/parse.ts';
 import type { Endpoint, Step } from '../../dsl/workflow/step.ts';
 import type { QualityRule } from '../../sdk/workflow.ts';
 import type { Column, TextRow } from '../columns.ts';
-import type { WorkflowDatabase } from '../databases/database.ts';
+import type { Connections } from '../connections.ts';
+import type { BeforeCommit, WorkflowDatabase } from '../databases/database.ts';
 import type { Cluster } from '../log/records.ts';
-import type { Project } from '../project.ts';
+import type { UserModules } from '../user-modules.ts';
 import type { Variables } from '../variables.ts';
 
-export interface EngineLimits {
-  memoryBytes?: number;
-  threads?: number;
-}
+export type { BeforeCommit };
 
 /** What an engine gets from its job. */
 export interface EngineContext {
-  project: Project;
+  project: {
+    workflow: Workflow;
+    text: string;
+    directory: string;
+    connections: Connections;
+    modules: UserModules;
+    options: { log: Logger; broker?: BrokerSettings; memoryBytes?: number; threads?: number };
+  };
   /** Identifies the workflow, which has one engine open at a time. */
   owner: string;
   signal: AbortSignal;
@@ -43,12 +51,6 @@ export interface Read {
   variables: Variables;
   state: ReadState;
 }
-
-/**
- * Called before a write commits. It stores the receipt in the log, which fails if the run has lost its lock on the
- * workflow, and so stops the commit. `takeReceipt` is called only if the write must not be repeated.
- */
-export type BeforeCommit = (count: number | null, takeReceipt?: () => Promise<string>) => Promise<void>;
 
 export interface Write {
   target: Endpoint;

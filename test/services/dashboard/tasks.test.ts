@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scratch } from '../../support/cli.ts';
+import { LogWriter } from '../../../workflows/log/writer.ts';
 import { startTestServer } from '../../support/server.ts';
 import { sh } from '../../support/tasks.ts';
 import { step, workspace } from '../../support/workflows.ts';
@@ -80,8 +81,8 @@ test('a run is stopped and restarted', async () => {
 });
 
 test("a workflow's job shows its counts, findings and rejected rows", async () => {
-  const server = await startTestServer();
-  const { write } = workspace({ 'sales.csv': `id,city,note\n1,Porto,a\n2,,${MARKUP}\n` });
+  const { write, logUrl } = workspace({ 'sales.csv': `id,city,note\n1,Porto,a\n2,,${MARKUP}\n` });
+  const server = await startTestServer({ workflowLog: logUrl });
   const read =
     'source=csv filePath=sales.csv options column.city.qualityCheckRules=null check target=temp tableName=sales';
   await server.client.tasks.create({
@@ -96,6 +97,13 @@ test("a workflow's job shows its counts, findings and rejected rows", async () =
   await ui.sees(MARKUP);
   const cells = await ui.role('region', 'Steps').getByRole('cell').allTextContents();
   expect(cells.slice(3, 6)).toEqual(['2', '1', '1']);
+  // What a job on Spark adds to the log.
+  const log = await LogWriter.open(logUrl, 'sales');
+  await log.addCluster(1, { address: 'sc://spark:15002', uiUrl: 'http://spark:4040/', session: 'a' });
+  await log.changeStep(1, 'read', { note: '3 of 8 tasks are done.' });
+  await log.close();
+  await ui.sees('3 of 8 tasks are done.');
+  expect(await ui.role('link', "Open Spark's UI").getAttribute('href')).toBe('http://spark:4040/');
   await ui.expectAccessible('job');
   await ui.go('Workflows');
   await ui.sees('success', ui.page.getByRole('table'));

@@ -61,7 +61,7 @@ export interface SparkRig {
   token: string;
   uiUrl: string;
   /** Reads Spark's monitoring API for the server's application, as in `jobs?status=running`. */
-  monitor<Answer>(path: string): Promise<Answer>;
+  monitor: <Answer>(path: string) => Promise<Answer>;
   /** Kills a worker, counted from 0, with its executor. */
   killWorker(worker: number): Promise<void>;
   /** Starts it again, and waits for its executor. */

@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { formatDiagnostic } from '../../../core/diagnostic.ts';
 import { engineWorkspace, show, workflowEngineContract } from '../../contracts/workflow-engine.ts';
 import { CLI, startProgram } from '../../support/cli.ts';
+import { startTestServer } from '../../support/server.ts';
 import { step } from '../../support/workflows.ts';
 import { createCertificates } from '../rigs/certificates.ts';
 import { DATABASE_PASSWORD, type DatabaseRig } from '../rigs/database.ts';
@@ -64,6 +65,20 @@ test("a database's password is not in Spark's UI", async () => {
     page + JSON.stringify(await Promise.all(['sql?length=9999', 'jobs', 'stages'].map(spark.monitor)));
   expect(page).toContain('password');
   expect(shown).not.toContain(DATABASE_PASSWORD);
+});
+
+test('the workflow task runs on Spark, and its token is masked', async () => {
+  const { write } = engineWorkspace(await fixture());
+  const { client } = await startTestServer();
+  const file = write('w', show(1, 'select spark_partition_id() + 42 as answer'));
+  await client.tasks.create({ name: 'load', definition: `workflow --file=${file} --engine='${spark.url}'` });
+  const { executionId } = await client.tasks.launch('load');
+  await expect.poll(async () => (await client.tasks.run(executionId)).endTime).toBeTruthy();
+  const [run, job] = [await client.tasks.run(executionId), await client.workflows.job(1)];
+  const log = await client.tasks.log(run.steps[0].attempts[0].logId);
+  expect(log).toContain('42');
+  expect(job).toMatchObject({ status: 'SUCCESS', cluster: { uiUrl: expect.stringContaining(spark.uiUrl) } });
+  expect(JSON.stringify([run, job, log])).not.toContain(spark.token);
 });
 
 test('TLS is verified, and the token is checked and never shown', async () => {

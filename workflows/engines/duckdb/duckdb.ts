@@ -5,8 +5,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { identifier, literal, nested } from '../../../dsl/sql.ts';
-import type { EngineLimits } from '../engine.ts';
 import { type Column, isNested, type TextRow } from '../../columns.ts';
+
+export interface EngineLimits {
+  memoryBytes?: number;
+  threads?: number;
+}
 
 const DEFAULT_MEMORY_BYTES = 1024 ** 3;
 const INTERRUPT_MS = 50;

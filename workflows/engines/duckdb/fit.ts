@@ -4,7 +4,7 @@ import type { ColumnType } from '../../../connectors/sql/column-type.ts';
 import { valueFitter } from '../../../connectors/sql/fit.ts';
 import { UTC } from '../../../connectors/sql/zone.ts';
 import { type Dialect, identifier, literal, nested } from '../../../dsl/sql.ts';
-import { type Column, isInteger, MAX_DECIMAL_DIGITS, TIMESTAMPTZ } from '../../columns.ts';
+import { isInteger, MAX_DECIMAL_DIGITS, TIMESTAMPTZ } from '../../columns.ts';
 import { type DuckDb, textOfValue } from './duckdb.ts';
 import type { LoadColumn, Pair } from '../../databases/database.ts';
 

@@ -1,5 +1,6 @@
 // One session of Spark Connect. Spark has no client for Node, so this makes the five gRPC calls that workflows need.
 import { randomUUID } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
 import {
   Client,
   credentials,
@@ -61,7 +62,10 @@ export class SparkClient {
     this.address = address;
     this.#onProgress = onProgress;
     this.#secrets = [token ?? '', ...Object.values(headers)];
-    const security = usesTls ? credentials.createSsl() : credentials.createInsecure();
+    // Node's own context trusts the same authorities as every other connection of Millrace.
+    const security = usesTls
+      ? credentials.createFromSecureContext(createSecureContext())
+      : credentials.createInsecure();
     this.#channel = new Client(`dns:${host}:${port}`, security, {
       ...CHANNEL_OPTIONS,
       // A proxy from the environment must not see a token.
