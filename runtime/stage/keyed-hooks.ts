@@ -6,7 +6,7 @@ import { Message } from '../../core/message.ts';
 import type { Awaitable, Result } from '../../sdk/define.ts';
 import type { AppState } from '../state/app-state.ts';
 import { CLOCKS, KEYED, keyOfEntry, keyPrefix, pastPrefix, readTimerKey } from '../state/entry-keys.ts';
-import type { Entry } from '../state/local-store.ts';
+import type { Entry } from '../state/entry.ts';
 import type { Timers } from '../state/timers.ts';
 import type { Attempts } from './attempts.ts';
 import type { Failure } from './dead-letters.ts';

@@ -7,7 +7,7 @@ import type { StageStatus, StatePage, StateQuery } from '../process/control.ts';
 import { AppState } from '../state/app-state.ts';
 import { browse } from '../state/browse.ts';
 import type { DurableState, StateLimits } from '../state/durable-state.ts';
-import { LocalStore } from '../state/local-store.ts';
+import { LocalStore } from '../state/disk/local-store.ts';
 import { openState } from '../state/open.ts';
 import { StateStore } from '../state/store.ts';
 import { compileHash, compileStateKey, partitionOf } from './addressing.ts';
@@ -76,7 +76,7 @@ export class StageState {
   async open(deadLetters: DeadLetterWriter, signal: AbortSignal): Promise<void> {
     const { app, spec, index, binder, telemetry, stateDirectory, stateLimits, now } = this.#setup;
     if (!this.#hasChangelog) {
-      if (this.isStateful) this.app.open(new StateStore((this.#temporary = new LocalStore()), now));
+      if (this.isStateful) this.app.open(new StateStore((this.#temporary = new LocalStore(undefined, now)), now));
       return;
     }
     const onProgress = (bytes: number) => {

@@ -18,7 +18,7 @@ import {
   unescaped,
 } from './entry-keys.ts';
 import { hashOfKey } from './key-hash.ts';
-import { STAYS } from './local-store.ts';
+import { STAYS } from './entry.ts';
 import type { StateStore } from './store.ts';
 import { Timers } from './timers.ts';
 import { decode, encode } from './values.ts';

@@ -13,7 +13,7 @@ import {
   TIMERS,
   unescaped,
 } from './entry-keys.ts';
-import type { Entry } from './local-store.ts';
+import type { Entry } from './entry.ts';
 import type { StateStore } from './store.ts';
 
 /** A page ends early once it is this large, so that reading state never holds up the stage for long. */

@@ -1,4 +1,4 @@
-import type { Entry } from './local-store.ts';
+import type { Entry } from './entry.ts';
 
 const BYTES_PER_ENTRY = 140;
 /** How much memory an object takes for each character of its JSON. */

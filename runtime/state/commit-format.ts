@@ -3,18 +3,15 @@
 //   record:  version: u8 | writer: u32 | commit number: f64 | part: u32 | parts: u32 | a part of the body
 //   body:    sections, each a length: u32 and its bytes
 //
-// The first section is the `Header` as JSON. The next three hold the entries: their keys, joined; their values, a
-// line each, and an empty line for a deletion; and for each, `key length: u32 | hash: f64 | expiry: f64`, where
-// a missing hash is NaN, and the expiries are left out if all are 0. The rest are packed records: the dead letters'
-// messages, then the outputs for each destination.
+// The first section is the `Header` as JSON. The next two hold entries, as entry.ts writes them: the changes, and a part
+// of a snapshot. The rest are packed records: the dead letters' messages, then the outputs for each destination.
 import type { DeadLetter } from '../../binders/binder.ts';
 import { pack, unpack } from '../../binders/packed.ts';
 import { DiagnosticError } from '../../core/diagnostic.ts';
 import type { MarkRange, StoredMarks } from '../../core/marks/marks.ts';
 import { Message } from '../../core/message.ts';
-import type { Entry } from './local-store.ts';
 
-const VERSION = 1;
+const VERSION = 2;
 const PREAMBLE_BYTES = 21;
 
 /** What a commit has to send once it is durable. */
@@ -42,79 +39,36 @@ export interface CommitHeader {
   logBytes: number;
 }
 
+export type Entries = [changes: Buffer, snapshotPart: Buffer];
+
 export interface Commit extends CommitHeader {
   number: number;
   bytes: number;
-  entries: () => Entry[];
+  entries: Entries;
   effects: () => Effects;
   ranges: readonly MarkRange[];
 }
 
 interface Header extends CommitHeader {
   ranges: readonly MarkRange[];
-  hasExpiries: boolean;
   deadLetters: Omit<DeadLetter, 'message'>[];
   destinations: (string | null)[];
 }
 
 const AS_THEY_ARE = { ranges: [], reroute: (route: string) => route };
 
-const numberBytes = (hasExpiries: boolean) => (hasExpiries ? 20 : 12);
-
-function encodeEntries(entries: readonly Entry[], hasExpiries: boolean): Buffer[] {
-  const step = numberBytes(hasExpiries);
-  const numbers = new DataView(new ArrayBuffer(step * entries.length));
-  let keys = '';
-  let values = '';
-  let at = 0;
-  for (const { key, value = '', hash, expiresAt } of entries) {
-    keys += key;
-    values += `${value}\n`;
-    numbers.setUint32(at, key.length, true);
-    numbers.setFloat64(at + 4, hash ?? NaN, true);
-    if (hasExpiries) numbers.setFloat64(at + 12, expiresAt, true);
-    at += step;
-  }
-  return [Buffer.from(keys), Buffer.from(values), Buffer.from(numbers.buffer)];
-}
-
-function decodeEntries([keyBytes, valueBytes, bytes]: Buffer[], hasExpiries: boolean): Entry[] {
-  const step = numberBytes(hasExpiries);
-  const numbers = new DataView(bytes!.buffer, bytes!.byteOffset, bytes!.length);
-  const keys = keyBytes!.toString();
-  // A slice of a string is several times slower to compare than a string of its own, and keys get sorted.
-  const keyAt = (start: number, end: number) =>
-    keys.length === keyBytes!.length ? keyBytes!.toString('latin1', start, end) : keys.slice(start, end);
-  let start = 0;
-  return valueBytes!
-    .toString()
-    .split('\n')
-    .slice(0, -1)
-    .map((value, index) => {
-      const at = step * index;
-      const hash = numbers.getFloat64(at + 4, true);
-      return {
-        key: keyAt(start, (start += numbers.getUint32(at, true))),
-        value: value || undefined,
-        expiresAt: hasExpiries ? numbers.getFloat64(at + 12, true) : 0,
-        hash: Number.isNaN(hash) ? null : hash,
-      };
-    });
-}
-
 /** The commit's body, in pieces, so that it is copied only once, into its records. */
-export function encodeCommit(given: CommitHeader, entries: readonly Entry[], effects: Effects): Buffer[] {
+export function encodeCommit(given: CommitHeader, entries: Entries, effects: Effects): Buffer[] {
   const { outputs, deadLetters, ranges } = effects;
   const header: Header = {
     ...given,
     ranges,
-    hasExpiries: entries.some(({ expiresAt }) => expiresAt > 0),
     deadLetters: deadLetters.map((deadLetter) => ({ ...deadLetter, message: undefined })),
     destinations: outputs.map(([destination]) => destination),
   };
   const sections = [
     Buffer.from(JSON.stringify(header)),
-    ...encodeEntries(entries, header.hasExpiries),
+    ...entries,
     pack(deadLetters.map(({ message }) => message)).bytes(),
     ...outputs.map(([, messages]) => pack(messages, AS_THEY_ARE).bytes()),
   ];
@@ -141,17 +95,17 @@ function slice(pieces: readonly Buffer[], start: number, end: number): Buffer[] 
 function decodeCommit(number: number, body: Buffer): Commit {
   const sections: Buffer[] = [];
   for (let at = 0; at < body.length;) sections.push(body.subarray(at + 4, (at += 4 + body.readUInt32LE(at))));
-  const { hasExpiries, deadLetters, destinations, ...header } = JSON.parse(sections[0]!.toString()) as Header;
+  const { deadLetters, destinations, ...header } = JSON.parse(sections[0]!.toString()) as Header;
   const messagesIn = (section: number) => unpack(new Message(sections[section]!));
   return {
     ...header,
     number,
     bytes: body.length,
-    entries: () => decodeEntries(sections.slice(1), hasExpiries),
+    entries: [sections[1]!, sections[2]!],
     effects: () => ({
       ranges: header.ranges,
-      deadLetters: messagesIn(4).map((message, at) => ({ ...deadLetters[at]!, message })),
-      outputs: destinations.map((destination, at) => [destination, messagesIn(5 + at)]),
+      deadLetters: messagesIn(3).map((message, at) => ({ ...deadLetters[at]!, message })),
+      outputs: destinations.map((destination, at) => [destination, messagesIn(4 + at)]),
     }),
   };
 }
@@ -192,7 +146,7 @@ export async function* commitsIn(records: AsyncIterable<Buffer>, name: string): 
     const { parts } = current;
     parts.set(record.readUInt32LE(13), record.subarray(PREAMBLE_BYTES));
     if (parts.size < record.readUInt32LE(17)) continue;
-    const body = Buffer.concat(Array.from(parts.keys(), (_, part) => parts.get(part)!));
+    const body = parts.size === 1 ? parts.get(0)! : Buffer.concat(Array.from(parts.keys(), (_, part) => parts.get(part)!));
     parts.clear();
     yield decodeCommit(record.readDoubleLE(5), body);
   }

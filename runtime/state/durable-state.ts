@@ -9,10 +9,11 @@ import {
   type CommitHeader,
   type Effects,
   encodeCommit,
+  type Entries,
   lengthOf,
   toChangelogRecords,
 } from './commit-format.ts';
-import { type Entry, LocalStore } from './local-store.ts';
+import { LocalStore } from './disk/local-store.ts';
 import { type Checkpoint, restore, type Restored } from './restore.ts';
 import { CACHE_BYTES, StateStore } from './store.ts';
 
@@ -36,6 +37,10 @@ export const LIMITS: StateLimits = {
   snapshotStepBytes: 256 * 1024,
   recordSendsMs: 200,
 };
+
+/** A part of a snapshot is read from the local store, which has to be saved first. So this many steps are gathered. */
+const STEPS_PER_PART = 8;
+const NO_ENTRIES = Buffer.alloc(0);
 
 export const NO_EFFECTS: Effects = { outputs: [], deadLetters: [], ranges: [] };
 
@@ -64,6 +69,8 @@ interface Queued {
 interface Snapshot {
   /** The next key to write, until all are written. */
   nextKey: string | undefined;
+  /** How large its next part is. */
+  owedBytes: number;
   /** The commit that finished it. */
   lastNumber: number;
   position?: string;
@@ -104,7 +111,6 @@ export class DurableState {
   #logBytes: number;
   #bytesSinceCheckpoint: number;
   #evictionsAtCheckpoint = 0;
-  #snapshotAt = 0;
   #snapshot: Snapshot | undefined;
   #position: string | undefined;
 
@@ -141,10 +147,9 @@ export class DurableState {
     const changelog = await binder.openChangelog(name);
     let disk: LocalStore | undefined;
     try {
-      disk = new LocalStore(localCopyPath(settings, name));
+      disk = new LocalStore(localCopyPath(settings, name), settings.now);
+      const restored = await restore({ binder, name, history, disk, onProgress });
       const store = new StateStore(disk, settings.now, settings.limits?.cacheBytes);
-      const restored = await restore({ binder, name, history, disk, store, onProgress });
-      store.loadIfSmall();
       return new DurableState(name, settings, { disk, store, changelog, restored, history });
     } catch (error) {
       disk?.close();
@@ -161,7 +166,7 @@ export class DurableState {
 
   /** An empty state. With `refusal`, its changelog is never made, and a commit fails with that error. */
   static withoutChangelog(name: string, settings: StateSettings, refusal?: unknown): DurableState {
-    const disk = new LocalStore();
+    const disk = new LocalStore(undefined, settings.now);
     const state = new DurableState(name, settings, {
       disk,
       store: new StateStore(disk, settings.now, settings.limits?.cacheBytes),
@@ -177,7 +182,8 @@ export class DurableState {
 
   /** True when the caller should let its commits finish before it makes more, so that a checkpoint can be taken. */
   get isCheckpointDue(): boolean {
-    // A restart then reads no more entries than the cache holds, and need not write any to the disk.
+    if (this.#disk.isTemporary) return false;
+    // The cache has just been saved, so this is when a checkpoint costs least.
     if (this.store.evictions > this.#evictionsAtCheckpoint) return true;
     return this.#bytesSinceCheckpoint >= this.limits.checkpointBytes;
   }
@@ -195,14 +201,14 @@ export class DurableState {
     this.marks.addAll(effects.ranges).addAll(inherited ?? []);
     return this.#enqueue(
       { marks, inherited },
-      this.#snapshot ? this.#withSnapshotStep(changes) : changes,
+      [changes, this.#snapshotPart(changes.length)],
       effects,
     );
   }
 
   /** A commit that only says how far sending has come. It leaves the store alone, so a handler may be at work. */
   recordSends(): PendingCommit {
-    return this.#enqueue({}, [], NO_EFFECTS);
+    return this.#enqueue({}, [NO_ENTRIES, NO_ENTRIES], NO_EFFECTS);
   }
 
   /** Makes the changelog if it was left for the first commit. A failure here leaves the state usable. */
@@ -240,12 +246,12 @@ export class DurableState {
 
   #enqueue(
     given: Pick<CommitHeader, 'marks' | 'inherited'>,
-    changes: Entry[],
+    entries: Entries,
     effects: Effects,
   ): PendingCommit {
     const number = ++this.#number;
     const header = { ...given, history: this.#history, sent: this.#sent, logBytes: this.#logBytes };
-    const body = encodeCommit(header, changes, effects);
+    const body = encodeCommit(header, entries, effects);
     const bytes = lengthOf(body);
     this.#logBytes += bytes;
     this.#bytesSinceCheckpoint += bytes;
@@ -262,7 +268,7 @@ export class DurableState {
   /** The local copy may keep only what the changelog holds, and must not be ahead of anything left to send. */
   #checkpointIfSettled(): void {
     const position = this.#position;
-    if (position === undefined || this.#sent < this.#number || this.store.hasChanges) return;
+    if (position === undefined || this.#sent < this.#number || this.store.hasChanges || this.#disk.isTemporary) return;
     const checkpoint: Checkpoint = {
       history: this.#history,
       number: this.#number,
@@ -276,32 +282,24 @@ export class DurableState {
   }
 
   #startSnapshotIfDue(): boolean {
-    // Asking for the state's size costs a query, so it is asked only once the changelog may have outgrown it.
-    if (this.#snapshot || this.#logBytes < this.#snapshotAt) return false;
-    this.#snapshotAt = 2 * this.store.bytes + this.limits.spareLogBytes;
-    if (this.#logBytes < this.#snapshotAt) return false;
-    this.store.save();
-    this.#snapshot = { nextKey: '', lastNumber: 0, bytesBefore: this.#logBytes };
-    this.#snapshotAt = 0;
+    if (this.#snapshot || this.#logBytes < 2 * this.store.bytes + this.limits.spareLogBytes) return false;
+    this.#snapshot = { nextKey: '', owedBytes: 0, lastNumber: 0, bytesBefore: this.#logBytes };
     // The checkpoint's commit is about to be truncated.
     this.#bytesSinceCheckpoint = Infinity;
     return true;
   }
 
   /** A snapshot is spread over the commits, so that it never stops the stage, and keeps up with their changes. */
-  #withSnapshotStep(changes: Entry[]): Entry[] {
-    const snapshot = this.#snapshot!;
-    if (snapshot.nextKey === undefined) return changes;
-    const sizeOf = ({ key, value = '' }: Entry) => key.length + value.length;
-    let room = changes.reduce((total, entry) => total + sizeOf(entry), this.limits.snapshotStepBytes);
-    for (const entry of this.store.scanSaved(snapshot.nextKey)) {
-      snapshot.nextKey = entry.key;
-      if (room <= 0) return changes;
-      room -= sizeOf(entry);
-      changes.push(entry);
-    }
-    Object.assign(snapshot, { nextKey: undefined, lastNumber: this.#number + 1 });
-    return changes;
+  #snapshotPart(changedBytes: number): Buffer {
+    const snapshot = this.#snapshot;
+    if (snapshot?.nextKey === undefined) return NO_ENTRIES;
+    const { snapshotStepBytes } = this.limits;
+    snapshot.owedBytes += changedBytes + snapshotStepBytes;
+    if (snapshot.owedBytes < STEPS_PER_PART * snapshotStepBytes) return NO_ENTRIES;
+    this.store.save();
+    const { entries, nextKey } = this.#disk.read(snapshot.nextKey, snapshot.owedBytes);
+    Object.assign(snapshot, { nextKey, owedBytes: 0, lastNumber: this.#number + 1 });
+    return entries;
   }
 
   /** One append at a time, with all the commits that have gathered meanwhile. After a failure, none is made. */

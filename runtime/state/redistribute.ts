@@ -18,7 +18,8 @@ import {
   readLayout,
   type Shape,
 } from './layout.ts';
-import { type Entry, removeLocalStore, STAYS } from './local-store.ts';
+import { removeLocalStore } from './disk/files.ts';
+import { type Entry, STAYS } from './entry.ts';
 import { openUnshaped } from './old-state.ts';
 import { damagedState } from './restore.ts';
 import type { StateStore } from './store.ts';

@@ -3,8 +3,7 @@ import type { Binder } from '../../binders/binder.ts';
 import { DiagnosticError } from '../../core/diagnostic.ts';
 import { Marks, type StoredMarks } from '../../core/marks/marks.ts';
 import { type Commit, commitsIn, type Effects } from './commit-format.ts';
-import type { LocalStore } from './local-store.ts';
-import type { StateStore } from './store.ts';
+import type { LocalStore } from './disk/local-store.ts';
 
 /** How far into its changelog a local copy is. The effects of that commit, and of all before it, are durable. */
 export interface Checkpoint {
@@ -33,7 +32,6 @@ export interface Restoring {
   /** When it is known, commits of any other history are skipped. */
   history: string | undefined;
   disk: LocalStore;
-  store: StateStore;
   onProgress: (bytes: number) => void;
 }
 
@@ -46,7 +44,7 @@ export function damagedState(name: string, problem: string): DiagnosticError {
 }
 
 /** Returns undefined if the changelog does not have the checkpoint's commit, or without one, any to start from. */
-async function replay({ binder, name, history, store, onProgress }: Restoring, from?: Checkpoint) {
+async function replay({ binder, name, history, disk, onProgress }: Restoring, from?: Checkpoint) {
   let last: Commit | undefined;
   let marks = Marks.from(from?.marks ?? []);
   let unsent: Commit[] = [];
@@ -65,7 +63,7 @@ async function replay({ binder, name, history, store, onProgress }: Restoring, f
     }
     hasSkipped ||= !last && !commit.marks;
     if (!last && !commit.marks) continue;
-    for (const entry of commit.entries()) store.restore(entry);
+    for (const entries of commit.entries) disk.load(entries);
     if (commit.marks) marks = Marks.from(commit.marks);
     marks.addAll(commit.ranges).addAll(commit.inherited ?? []);
     unsent = [...unsent, commit].filter(({ number }) => number > commit.sent);
@@ -73,6 +71,7 @@ async function replay({ binder, name, history, store, onProgress }: Restoring, f
   }
   if (!last && hasSkipped) throw damagedState(name, 'the broker has removed its beginning');
   if (!last) return undefined;
+  disk.finishLoading();
   return {
     history: last.history,
     number: last.number,
@@ -85,7 +84,7 @@ async function replay({ binder, name, history, store, onProgress }: Restoring, f
 
 /** Returns undefined if nothing was ever committed. The store is then empty. */
 export async function restore(restoring: Restoring): Promise<Restored | undefined> {
-  const text = restoring.disk.lastCheckpoint();
+  const text = restoring.disk.openedAt;
   const restored = text === undefined ? undefined : await replay(restoring, JSON.parse(text) as Checkpoint);
   if (restored) return restored;
   restoring.disk.clear();

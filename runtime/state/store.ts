@@ -1,16 +1,18 @@
 import { CachedEntry, type Content, type StoredEntry } from './cached-entry.ts';
-import type { Entry, LocalStore } from './local-store.ts';
+import { END_OF_KEYS, type LocalStore } from './disk/local-store.ts';
+import { EmptyRanges } from './empty-ranges.ts';
+import { type Entry, EntryBytes } from './entry.ts';
 import { byKey, SortedList } from './sorted-list.ts';
 
 /** About this much memory holds the entries in recent use. The rest are on disk. */
 export const CACHE_BYTES = 24 * 1024 * 1024;
 /** The smallest entries take this many times more room in the cache than on disk. */
-const MAX_GROWTH_IN_CACHE = 16;
+const MAX_GROWTH_IN_CACHE = 8;
 const FIRST_PAGE = 8;
 const LARGEST_PAGE = 512;
-const MIN_BYTES_BETWEEN_EXPIRIES = 64 * 1024 * 1024;
-/** Sorts after every key, since each starts with a letter. */
-const END_OF_KEYS = '~';
+/** A scan that passes over this many deleted entries before its first notes the range as empty. */
+const MANY_DELETED = 32;
+const USUAL_ENTRY_BYTES = 64;
 
 /** An undo log, as a linked list: an entry's value before a change, and a link to the changes before it. */
 export interface Undo extends Pick<CachedEntry, 'key' | 'content' | 'expiresAt' | 'hash'> {
@@ -40,15 +42,14 @@ export class StateStore {
   #last: CachedEntry | undefined;
   #uncommitted: CachedEntry[] = [];
   #undo: Undo | undefined;
-  #bytesSinceExpiry = 0;
-  #bytesBetweenExpiries = MIN_BYTES_BETWEEN_EXPIRIES;
-  #hasExpiries = false;
+  readonly #empty = new EmptyRanges();
 
   constructor(disk: LocalStore, now: () => number = Date.now, maxCacheBytes = CACHE_BYTES) {
     this.#maxCacheBytes = maxCacheBytes;
     this.#disk = disk;
     this.#now = now;
-    this.#isComplete = disk.isEmpty;
+    this.#isComplete = disk.bytes === 0;
+    this.#loadIfSmall();
   }
 
   get hasChanges(): boolean {
@@ -107,55 +108,47 @@ export class StateStore {
     this.begin();
   }
 
-  /** What has changed since the last call, for the changelog. Encode it before changing anything else. */
-  takeChanges(): Entry[] {
-    const changes: Entry[] = [];
+  /** What has changed since the last call, for the changelog. */
+  takeChanges(): Buffer {
+    const changes = new EntryBytes(USUAL_ENTRY_BYTES * this.#uncommitted.length);
     for (const entry of this.#uncommitted) {
-      if (entry.object) changes.push(this.#withText(entry));
-      else if (entry.content !== undefined || entry.isInLog) changes.push(entry);
+      const { key, value, expiresAt, hash } = entry;
+      if (entry.object) this.#noteText(entry, value!);
+      if (value !== undefined || entry.isInLog) changes.add(key, value, expiresAt, hash);
       entry.isUncommitted = false;
-      entry.isInLog = entry.content !== undefined;
+      entry.isInLog = value !== undefined;
     }
     this.#uncommitted = [];
     this.begin();
     if (this.#cacheBytes > this.#maxCacheBytes) this.#evict();
-    return changes;
-  }
-
-  /** Takes an entry from the changelog, without reading what it replaces. */
-  restore({ key, value, expiresAt, hash }: Entry): void {
-    let entry = this.#cache.get(key);
-    if (!entry) {
-      entry = new CachedEntry(key);
-      entry.isOnDisk = !this.#isComplete;
-      this.#add(entry);
-    }
-    entry.isInLog = value !== undefined;
-    this.#change(entry, value, expiresAt, hash);
-    if (this.#cacheBytes > this.#maxCacheBytes) this.#evict();
+    return changes.used;
   }
 
   /** Writes all changes to the local store. */
   save(): void {
-    this.#write(this.#unsaved());
-    this.loadIfSmall();
+    for (const entry of this.#writeUnsaved()) {
+      if (!entry.isOnDisk) this.#newEntries--;
+      entry.isUnsaved = false;
+      entry.isOnDisk = entry.content !== undefined;
+      if (!entry.isOnDisk) this.#remove(entry);
+    }
+    this.#loadIfSmall();
   }
 
   /** Reads a small local store into the cache, after which nothing has to be looked up on disk. */
-  loadIfSmall(): void {
+  #loadIfSmall(): void {
     if (this.#isComplete || MAX_GROWTH_IN_CACHE * this.#disk.bytes > this.#maxCacheBytes) return;
-    for (const entry of this.scanSaved()) this.#find(entry.key);
+    for (const entry of this.#disk.scan('', END_OF_KEYS, Infinity))
+      if (!this.#cache.has(entry.key)) this.#add(new CachedEntry(entry.key, entry));
     this.#isComplete = true;
   }
 
-  /** Serialises the entry. Its object stays cached only while there is room to spare, since the text is smaller. */
-  #withText(entry: CachedEntry): Entry {
-    const { key, value = '', expiresAt, hash } = entry;
+  /** An entry's object stays cached only while there is room to spare, since its text is smaller. */
+  #noteText(entry: CachedEntry, text: string): void {
     this.#cacheBytes -= entry.bytes;
-    if (2 * this.#cacheBytes > this.#maxCacheBytes) entry.content = value;
-    entry.objectLength = value.length;
+    if (2 * this.#cacheBytes > this.#maxCacheBytes) entry.content = text;
+    entry.objectLength = text.length;
     this.#cacheBytes += entry.bytes;
-    return { key, value, expiresAt, hash };
   }
 
   #hasExpired({ expiresAt }: StoredEntry): boolean {
@@ -181,6 +174,7 @@ export class StateStore {
       this.#newEntries++;
       this.#sorted.get(kindOf(entry.key))?.add(entry);
     }
+    if (content !== undefined && (entry.content === undefined || entry.expiresAt !== 0)) this.#empty.fill(entry.key);
     this.#cacheBytes -= entry.bytes;
     entry.content = content;
     this.#cacheBytes += entry.bytes;
@@ -203,8 +197,15 @@ export class StateStore {
     this.#last = undefined;
   }
 
-  *#scan(from: string, to: string, withUnsaved: boolean): Generator<StoredEntry> {
-    for (let limit = FIRST_PAGE; ;) {
+  *#scan(start: string, to: string, withUnsaved: boolean): Generator<StoredEntry> {
+    let from = withUnsaved ? this.#empty.skip(start) : start;
+    let deleted = -this.#disk.skipped;
+    let isFirst = withUnsaved;
+    const reach = (key: string) => {
+      if (isFirst && deleted + this.#disk.skipped >= MANY_DELETED) this.#empty.add(start, key);
+      isFirst = false;
+    };
+    for (let limit = FIRST_PAGE; from < to; ) {
       const page = withUnsaved ? this.#page(from, to, limit) : this.#disk.scan(from, to, limit);
       const writes = this.#writes;
       let at = 0;
@@ -212,10 +213,13 @@ export class StateStore {
         const found = page[at++]!;
         const isCurrent = found instanceof CachedEntry && found.content !== undefined;
         const entry = isCurrent ? found : (this.#cache.get(found.key) ?? found);
-        const isDeleted = entry instanceof CachedEntry && entry.content === undefined;
-        if (!isDeleted && !this.#hasExpired(entry)) yield entry;
+        if ((entry instanceof CachedEntry && entry.content === undefined) || this.#hasExpired(entry)) deleted++;
+        else {
+          reach(entry.key);
+          yield entry;
+        }
       }
-      if (at === page.length && at < limit) return;
+      if (at === page.length && at < limit) return reach(to);
       from = `${page[at - 1]!.key}\0`;
       limit = at < limit ? FIRST_PAGE : Math.min(LARGEST_PAGE, 4 * limit);
     }
@@ -224,14 +228,9 @@ export class StateStore {
   /** The first entries of the range, including deletions that have not reached the disk yet. */
   #page(from: string, to: string, limit: number): Entry[] {
     const cached = this.#sortedOf(kindOf(from)).range(from, to, limit);
-    const saved = this.#isComplete
-      ? []
-      : this.#disk.scan(from, to, limit).filter(({ key }) => !this.#cache.has(key));
-    // Otherwise each scan for due timers would pass over all those that have fired.
-    if (cached.length === limit) {
-      const deleted = cached.filter(({ content }) => content === undefined);
-      if (deleted.length >= FIRST_PAGE) this.#write(deleted);
-    }
+    if (this.#isComplete) return cached;
+    const end = cached.length === limit ? cached[limit - 1]!.key : to;
+    const saved = this.#disk.scan(from, end, limit).filter(({ key }) => !this.#cache.has(key));
     return saved.length === 0 ? cached : saved.concat(cached).sort(byKey).slice(0, limit);
   }
 
@@ -244,38 +243,21 @@ export class StateStore {
     return sorted;
   }
 
-  #unsaved(): CachedEntry[] {
+  #writeUnsaved(): CachedEntry[] {
     const unsaved: CachedEntry[] = [];
     for (const entry of this.#cache.values()) if (entry.isUnsaved) unsaved.push(entry);
-    return unsaved.sort(byKey);
-  }
-
-  #write(entries: CachedEntry[]): void {
-    this.#disk.write(entries);
+    this.#disk.write(unsaved);
     this.#writes++;
-    for (const entry of entries) {
-      if (!entry.isOnDisk) this.#newEntries--;
-      entry.isUnsaved = false;
-      entry.isOnDisk = entry.content !== undefined;
-      this.#hasExpiries ||= entry.expiresAt > 0;
-      this.#bytesSinceExpiry += entry.bytes;
-      if (!entry.isOnDisk) this.#remove(entry);
-    }
+    return unsaved;
   }
 
   #evict(): void {
+    this.#writeUnsaved();
     this.#sorted.clear();
-    this.#write(this.#unsaved());
     this.#cache.clear();
-    this.#cacheBytes = 0;
+    this.#cacheBytes = this.#newEntries = 0;
     this.#isComplete = false;
     this.#last = undefined;
     this.evictions++;
-    // This reads the whole file, so it waits until more has been written than the file then held. The file's present
-    // size would not do: with keys that never repeat, it grows as fast as what is written.
-    if (!this.#hasExpiries || this.#bytesSinceExpiry < this.#bytesBetweenExpiries) return;
-    this.#disk.removeExpired(this.#now());
-    this.#bytesSinceExpiry = 0;
-    this.#bytesBetweenExpiries = Math.max(MIN_BYTES_BETWEEN_EXPIRIES, 4 * this.#disk.bytes);
   }
 }

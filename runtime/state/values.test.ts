@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Decimal, parseJson, stringifyJson, VERBATIM } from '../../core/json/index.ts';
-import { LocalStore } from './local-store.ts';
+import { LocalStore } from './disk/local-store.ts';
+import { EntryBytes } from './entry.ts';
 import { StateStore } from './store.ts';
 import { decode, encode } from './values.ts';
 
@@ -23,7 +24,7 @@ test('a value reads the same from memory as from its commit', () => {
         const store = new StateStore(new LocalStore());
         store.put('k', encode([value], immutable), 0, null);
         const before = decode(store.get('k'), immutable);
-        const [committed] = store.takeChanges();
+        const committed = EntryBytes.of(store.takeChanges()).entryAt(0);
         expect(committed.value).toBe(stringifyJson([value]));
         // An immutable value comes back as the very object, with its -0 and its undefined fields.
         expect(before).toEqual(
@@ -45,5 +46,5 @@ test('changing an object after it was set or read does not change the state', ()
   store.begin();
   store.put('k', encode({ list: [] }), 0, null);
   store.rollBack();
-  expect(store.takeChanges()[0].value).toBe('{"list":[{"n":1}]}');
+  expect(EntryBytes.of(store.takeChanges()).entryAt(0).value).toBe('{"list":[{"n":1}]}');
 });
