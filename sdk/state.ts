@@ -61,8 +61,8 @@ export interface Lifetime {
 /** How a keyed value or map is kept. */
 export interface KeyedOptions extends Lifetime {
   /**
-   * Promises that the app never changes an object that it has set or got. Objects are then not copied, which makes
-   * a get and a set about a third quicker. A change to one would escape the commit, and corrupt the state.
+   * Promises that the app never changes an object that it has set or got. Objects are then neither copied nor checked
+   * before the commit, so they may hold only JSON values, `bigint` and `Decimal`. A change to one would escape the commit, and corrupt the state.
    */
   immutable?: boolean;
 }

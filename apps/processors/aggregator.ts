@@ -15,6 +15,7 @@ import { formatOf, popSequence, recordSize } from '../../sdk/kit/messages/index.
 import { costOf, type Group, Groups, takeOldMessages, type View } from './aggregator/groups.ts';
 
 const DEFAULT_CORRELATION = "headers['correlationId']";
+const LIST_OF_PAYLOADS = '#this.![payload]';
 
 const onGroup = () => option.expression().meta({ syntax: 'expression', ownRoot: true });
 const options = z.object({
@@ -25,7 +26,7 @@ const options = z.object({
       'On the group (`size()`, `messages`, `one`): true sends it. By default when it has `sequenceSize` messages.',
     ),
   aggregation: onGroup()
-    .default('#this.![payload]')
+    .default(LIST_OF_PAYLOADS)
     .describe('On the list of messages: gives the payload to send.'),
   groupTimeout: z
     .string()
@@ -95,7 +96,8 @@ function commonTo(messages: Message[]): Message {
 
 function createAggregator(given: z.output<typeof options>, context: HandlerContext) {
   const { keyed, state } = context;
-  const groups = new Groups(keyed, given.payloads === 'text');
+  const listsPayloads = given.aggregation === LIST_OF_PAYLOADS;
+  const groups = new Groups(keyed, given.payloads === 'text', listsPayloads);
   const aggregate = compileRootExpression(given.aggregation);
   const release = given.release ? compileRootExpression(given.release) : undefined;
   const isComplete = (group: Group) =>
@@ -131,9 +133,13 @@ function createAggregator(given: z.output<typeof options>, context: HandlerConte
     return root;
   }
 
-  function join(messages: Message[]): Message | undefined {
-    const payload = aggregate.typed(messages.map(groups.viewOf));
-    const message = withTypedPayload(commonTo(messages), payload);
+  function join({ isCompact }: Group, messages: Message[]): Message | undefined {
+    const common = commonTo(messages);
+    const isList = listsPayloads && isCompact && formatOf(common.contentType).isJson;
+    const payload = isList
+      ? `[${messages.map((each) => each.text()).join()}]`
+      : aggregate.typed(messages.map(groups.viewOf));
+    const message = withTypedPayload(common, payload);
     if (recordSize(message) > context.maxMessageBytes()) {
       throw new Error(
         `Group "${keyed.key}" makes a message that is too large for the broker. Release groups sooner.`,
@@ -145,18 +151,13 @@ function createAggregator(given: z.output<typeof options>, context: HandlerConte
   /** Sends the group if it is due. One that cannot be judged or joined is dead-lettered, message by message. */
   function settle(group: Group, isDue: (group: Group) => boolean): Message | undefined {
     let messages: Message[] | undefined;
-    let result: Message | undefined;
     try {
-      if (!isDue(group)) {
-        groups.keep(group, deadline(group));
-        return undefined;
-      }
-      result = join((messages = groups.messages(group)));
+      if (isDue(group)) return join(group, (messages = groups.take(group)));
+      groups.keep(group, deadline(group));
     } catch (error) {
-      for (const message of (messages ??= groups.messages(group))) context.reject(message, error);
+      for (const message of messages ?? groups.take(group)) context.reject(message, error);
     }
-    groups.remove(group, messages);
-    return result;
+    return undefined;
   }
 
   function accept(message: Message): Message | undefined {

@@ -49,9 +49,7 @@ function createDedupe({ key, window, maxKeys }: z.output<typeof options>, contex
   }
 
   function remember(short: string, time: number, name = PASSED + short): void {
-    state.set(name, time, {
-      lifetimeMs: window === undefined ? undefined : time + window - keyed.now(),
-    });
+    state.set(name, time, window === undefined ? undefined : { lifetimeMs: time + window - keyed.now() });
     if (maxKeys === undefined) return;
     state.set(`${ORDER}${String(time).padStart(15, '0')} ${String(sameTime++).padStart(15, '0')}`, [
       short,

@@ -47,6 +47,7 @@ export function compileStateKey(expression: string, byValue = false): (message: 
     // A whole payload is a key even if it is not the text that it claims to be.
     const value = expression === 'payload' && !isUtf8(message.bytes()) ? message.bytes() : evaluate(message);
     if (typeof value === 'string') return value;
+    if (Number.isSafeInteger(value)) return String(value);
     if (value instanceof Uint8Array) return Buffer.from(value).toString('latin1');
     if (value === null || value === undefined) return null;
     return byValue ? withoutFraction(toKey(value)) : toKey(value);

@@ -1,6 +1,6 @@
 // Fires an app's timers, and runs its hook for each key at the end.
 import { hash } from 'node:crypto';
-import { type MarkRange, Marks } from '../../core/marks/marks.ts';
+import type { MarkRange } from '../../core/marks/marks.ts';
 import type { Sequence } from '../../core/marks/sequence.ts';
 import { Message } from '../../core/message.ts';
 import type { Awaitable, Result } from '../../sdk/define.ts';
@@ -36,13 +36,28 @@ export function entryAsFailure({ key, value }: Entry, reason: string): Failure {
   return { message, error, attempts: 0, replay: { refuse: error }, isMade: true };
 }
 
+interface Call {
+  stored: string;
+  keyHash: number | null;
+  cause: string;
+  hook: () => Awaitable<Result>;
+}
+
 export class KeyedHooks {
   readonly #parts: KeyedHookParts;
+  readonly #run: (call: Call) => Promise<void> | void;
   #outputTime: number | undefined;
   #step = { outcome: new Outcome(), ranges: [] as MarkRange[], started: 0 };
 
   constructor(parts: KeyedHookParts) {
     this.#parts = parts;
+    this.#run = inTransaction(parts, ({ stored, keyHash, cause, hook }: Call) => {
+      parts.state.selectKey(stored, keyHash);
+      this.#outputTime = undefined;
+      const result = hook();
+      if (result instanceof Promise) return result.then((given) => this.#collect(given, stored, cause));
+      return this.#collect(result, stored, cause);
+    });
   }
 
   /** When the next timer on the wall clock may be due. */
@@ -135,39 +150,31 @@ export class KeyedHooks {
     cause: string,
     hook: () => Awaitable<Result>,
   ): Promise<void> | undefined {
-    const { state, attempts, transaction } = this.#parts;
-    const collect = (result: Result): undefined => {
-      this.#collect(result, `${stored}\0${cause}`);
-    };
-    const run = inTransaction({ transaction }, () => {
-      state.selectKey(stored, keyHash);
-      this.#outputTime = undefined;
-      const result = hook();
-      return result instanceof Promise ? result.then(collect) : collect(result);
-    });
-    const recover = async (error: unknown) => {
-      const attempted = await attempts.recover(error, () => run(undefined));
-      if (!('value' in attempted)) throw attempted.error;
-    };
+    const run = () => this.#run({ stored, keyHash, cause, hook });
     try {
-      return run(undefined)?.catch(recover);
+      return run()?.catch((error: unknown) => this.#recover(error, run));
     } catch (error) {
-      return recover(error);
+      return this.#recover(error, run);
     }
   }
 
+  async #recover(error: unknown, run: () => unknown): Promise<void> {
+    const attempted = await this.#parts.attempts.recover(error, run);
+    if (!('value' in attempted)) throw attempted.error;
+  }
+
   /** The outputs' ids follow from the key and the timer. */
-  #collect(result: Result, cause: string): void {
+  #collect(result: Result, stored: string, cause: string): void {
     if (result === undefined || result === null) return;
     const { stage, sequence } = this.#parts;
     const input = [new Message('')];
-    const id = hash('sha256', `${stage}\0${cause}`).slice(0, 32);
-    this.#step.ranges.push(
-      ...sequence.number(input, {
-        id,
-        times: this.#outputTime === undefined ? undefined : [this.#outputTime],
-      }),
-    );
+    const id = hash('sha256', `${stage}\0${stored}\0${cause}`).slice(0, 32);
+    const times = this.#outputTime === undefined ? undefined : [this.#outputTime];
+    const [range] = sequence.number(input, { id, times }) as [MarkRange];
+    const { ranges } = this.#step;
+    const last = ranges.at(-1);
+    if (last && last[2][0] === range[1][0]) ranges[ranges.length - 1] = [last[0], last[1], range[2]];
+    else ranges.push(range);
     this.#step.outcome.outputs.add(result, input[0]!);
   }
 
@@ -177,7 +184,7 @@ export class KeyedHooks {
 
   async #finishStep(): Promise<void> {
     const { outcome, ranges } = this.#step;
-    await this.#parts.settle(outcome, new Marks().addAll(ranges).ranges());
+    await this.#parts.settle(outcome, ranges);
     this.#step = { outcome: new Outcome(), ranges: [], started: performance.now() };
   }
 }

@@ -76,7 +76,8 @@ export class StageState {
   async open(deadLetters: DeadLetterWriter, signal: AbortSignal): Promise<void> {
     const { app, spec, index, binder, telemetry, stateDirectory, stateLimits, now } = this.#setup;
     if (!this.#hasChangelog) {
-      if (this.isStateful) this.app.open(new StateStore((this.#temporary = new LocalStore(undefined, now)), now));
+      if (this.isStateful)
+        this.app.open(new StateStore((this.#temporary = new LocalStore(undefined, now)), now));
       return;
     }
     const onProgress = (bytes: number) => {

@@ -40,10 +40,16 @@ interface CurrentKey {
   stored: string;
   prefix: string;
   hash: number;
+  /** The value that was used last, and its entry key. */
+  valueName: string | undefined;
+  valueKey: string;
 }
 
+/** So many recent keys are kept. A key that comes again then has the same strings, which are already hashed. */
+const RECENT_KEYS = 2048;
+
 function currentKey(text: string | null, stored = storedKey(text), hash = hashOfKey(text)): CurrentKey {
-  return { text, stored, prefix: keyPrefix(stored), hash };
+  return { text, stored, prefix: keyPrefix(stored), hash, valueName: undefined, valueKey: '' };
 }
 
 export class AppState {
@@ -61,6 +67,7 @@ export class AppState {
   #store: StateStore | undefined;
   #message: Message | undefined;
   #key: CurrentKey | undefined;
+  readonly #recentKeys = Array.from<CurrentKey | undefined>({ length: RECENT_KEYS });
 
   constructor(parts: AppStateParts) {
     this.#parts = parts;
@@ -88,8 +95,13 @@ export class AppState {
     const { keysOf, owns } = this.#parts;
     const keyOf = keysOf[this.input];
     if (!message || !keyOf) return;
-    this.#key = currentKey(keyOf(message));
-    if (owns?.(this.#key.hash) !== false) return;
+    const text = keyOf(message);
+    const hash = hashOfKey(text);
+    const recent = this.#recentKeys[hash & (RECENT_KEYS - 1)];
+    this.#key = recent?.text === text ? recent : currentKey(text, storedKey(text), hash);
+    // A long key is not kept, since it may be a whole payload.
+    if (this.#key.stored === text) this.#recentKeys[hash & (RECENT_KEYS - 1)] = this.#key;
+    if (owns?.(hash) !== false) return;
     throw new PermanentError(
       'The message came in the partition of another key, so its state is in another instance. Replay it to send it there.',
     );
@@ -103,7 +115,8 @@ export class AppState {
 
   /** Makes the present attempt one for a key that was found in the store. */
   selectKey(stored: string, hash: number | null): void {
-    this.#key = currentKey(readableKey(stored), stored, hash ?? 0);
+    const recent = this.#recentKeys[(hash ?? 0) & (RECENT_KEYS - 1)];
+    this.#key = recent?.stored === stored ? recent : currentKey(readableKey(stored), stored, hash ?? 0);
   }
 
   /** Runs the app's `onMigrate` on the store of an earlier instance. */
@@ -196,11 +209,16 @@ export class AppState {
 
   #value<T>(name: string, { lifetimeMs, immutable }: KeyedOptions): KeyedValue<T> {
     const suffix = `${escaped(name)}\0`;
-    const key = this.#entryKeys(() => this.#current().prefix + suffix);
+    const key = () => {
+      const current = this.#current();
+      if (current.valueName !== name) current.valueKey = current.prefix + suffix;
+      current.valueName = name;
+      return current.valueKey;
+    };
     return {
-      get: () => decode(this.store.get(key('')), immutable),
-      set: (value) => this.#put(key(''), encode(value, immutable), lifetimeMs),
-      delete: () => this.#put(key(''), undefined),
+      get: () => decode(this.store.get(key()), immutable),
+      set: (value) => this.#put(key(), encode(value, immutable), lifetimeMs),
+      delete: () => this.#put(key(), undefined),
     };
   }
 

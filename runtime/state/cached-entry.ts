@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../core/json/index.ts';
 import type { Entry } from './entry.ts';
 
 const BYTES_PER_ENTRY = 140;
@@ -36,7 +37,7 @@ export class CachedEntry implements StoredEntry {
   }
 
   get value(): string | undefined {
-    return typeof this.content === 'object' ? JSON.stringify(this.content) : this.content;
+    return typeof this.content === 'object' ? stringifyJson(this.content) : this.content;
   }
 
   get object(): object | undefined {

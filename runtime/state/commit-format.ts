@@ -146,7 +146,10 @@ export async function* commitsIn(records: AsyncIterable<Buffer>, name: string): 
     const { parts } = current;
     parts.set(record.readUInt32LE(13), record.subarray(PREAMBLE_BYTES));
     if (parts.size < record.readUInt32LE(17)) continue;
-    const body = parts.size === 1 ? parts.get(0)! : Buffer.concat(Array.from(parts.keys(), (_, part) => parts.get(part)!));
+    const body =
+      parts.size === 1
+        ? parts.get(0)!
+        : Buffer.concat(Array.from(parts.keys(), (_, part) => parts.get(part)!));
     parts.clear();
     yield decodeCommit(record.readDoubleLE(5), body);
   }

@@ -110,7 +110,6 @@ export class DurableState {
   #unrecorded = 0;
   #logBytes: number;
   #bytesSinceCheckpoint: number;
-  #evictionsAtCheckpoint = 0;
   #snapshot: Snapshot | undefined;
   #position: string | undefined;
 
@@ -182,10 +181,7 @@ export class DurableState {
 
   /** True when the caller should let its commits finish before it makes more, so that a checkpoint can be taken. */
   get isCheckpointDue(): boolean {
-    if (this.#disk.isTemporary) return false;
-    // The cache has just been saved, so this is when a checkpoint costs least.
-    if (this.store.evictions > this.#evictionsAtCheckpoint) return true;
-    return this.#bytesSinceCheckpoint >= this.limits.checkpointBytes;
+    return !this.#disk.isTemporary && this.#bytesSinceCheckpoint >= this.limits.checkpointBytes;
   }
 
   /** True if a further commit would spare the next owner from sending anything again. */
@@ -199,11 +195,7 @@ export class DurableState {
     const marks = startsSnapshot ? this.marks.toJSON() : undefined;
     const changes = this.store.takeChanges();
     this.marks.addAll(effects.ranges).addAll(inherited ?? []);
-    return this.#enqueue(
-      { marks, inherited },
-      [changes, this.#snapshotPart(changes.length)],
-      effects,
-    );
+    return this.#enqueue({ marks, inherited }, [changes, this.#snapshotPart(changes.length)], effects);
   }
 
   /** A commit that only says how far sending has come. It leaves the store alone, so a handler may be at work. */
@@ -268,7 +260,13 @@ export class DurableState {
   /** The local copy may keep only what the changelog holds, and must not be ahead of anything left to send. */
   #checkpointIfSettled(): void {
     const position = this.#position;
-    if (position === undefined || this.#sent < this.#number || this.store.hasChanges || this.#disk.isTemporary) return;
+    if (
+      position === undefined ||
+      this.#sent < this.#number ||
+      this.store.hasChanges ||
+      this.#disk.isTemporary
+    )
+      return;
     const checkpoint: Checkpoint = {
       history: this.#history,
       number: this.#number,
@@ -278,12 +276,12 @@ export class DurableState {
     this.store.save();
     this.#disk.checkpoint(JSON.stringify(checkpoint));
     this.#bytesSinceCheckpoint = 0;
-    this.#evictionsAtCheckpoint = this.store.evictions;
   }
 
   #startSnapshotIfDue(): boolean {
     if (this.#snapshot || this.#logBytes < 2 * this.store.bytes + this.limits.spareLogBytes) return false;
-    this.#snapshot = { nextKey: '', owedBytes: 0, lastNumber: 0, bytesBefore: this.#logBytes };
+    const owedBytes = STEPS_PER_PART * this.limits.snapshotStepBytes;
+    this.#snapshot = { nextKey: '', owedBytes, lastNumber: 0, bytesBefore: this.#logBytes };
     // The checkpoint's commit is about to be truncated.
     this.#bytesSinceCheckpoint = Infinity;
     return true;

@@ -36,7 +36,7 @@ export class EmptyRanges {
   /** The index of the first range that ends after the key. */
   #firstPast(key: string): number {
     let low = 0;
-    for (let high = this.#ranges.length; low < high; ) {
+    for (let high = this.#ranges.length; low < high;) {
       const middle = (low + high) >> 1;
       if (this.#ranges[middle]!.to <= key) low = middle + 1;
       else high = middle;

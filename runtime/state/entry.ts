@@ -86,7 +86,8 @@ export class EntryBytes {
   }
 
   add(key: string, value: string | undefined, expiresAt: number, hash: number | null): void {
-    const valueBytes = value === undefined ? 0 : value.length > LONG ? Buffer.byteLength(value) : 3 * value.length;
+    const valueBytes =
+      value === undefined ? 0 : value.length > LONG ? Buffer.byteLength(value) : 3 * value.length;
     this.reserve(KEY_AT + 3 * key.length + MAX_NUMBER_BYTES + valueBytes);
     const { view, length: start } = this;
     let at = this.#writeKey(key, start + KEY_AT);
@@ -132,7 +133,8 @@ export class EntryBytes {
     let key = buffer.toString('latin1', start, next);
     while (next < end) {
       let unit = buffer[next++]!;
-      if (unit >= 0xe0) unit = ((unit & 0xf) << 12) | ((buffer[next++]! & 0x3f) << 6) | (buffer[next++]! & 0x3f);
+      if (unit >= 0xe0)
+        unit = ((unit & 0xf) << 12) | ((buffer[next++]! & 0x3f) << 6) | (buffer[next++]! & 0x3f);
       else if (unit >= 0x80) unit = ((unit & 0x1f) << 6) | (buffer[next++]! & 0x3f);
       key += String.fromCharCode(unit);
     }
@@ -145,7 +147,11 @@ export class EntryBytes {
     const hashAt = at + KEY_AT + keyLengthAt(view, at);
     const valueAt = hashAt + hashBytes(flags) + (flags & EXPIRES ? 8 : 0);
     const hash =
-      flags & SHORT_HASH ? view.getInt32(hashAt, true) : flags & LONG_HASH ? view.getFloat64(hashAt, true) : null;
+      flags & SHORT_HASH
+        ? view.getInt32(hashAt, true)
+        : flags & LONG_HASH
+          ? view.getFloat64(hashAt, true)
+          : null;
     const value = flags & DELETED ? undefined : this.buffer.toString('utf8', valueAt, at + sizeAt(view, at));
     return { key, value, expiresAt: expiryAt(view, at), hash };
   }
@@ -165,7 +171,8 @@ export class EntryBytes {
     const { view, length } = this;
     this.length += size;
     if (size > 4 * SHORT) return void from.buffer.copy(this.buffer, length, at, at + size);
-    for (let next = 0; next < size - 4; next += 4) view.setInt32(length + next, from.view.getInt32(at + next, true), true);
+    for (let next = 0; next < size - 4; next += 4)
+      view.setInt32(length + next, from.view.getInt32(at + next, true), true);
     view.setInt32(length + size - 4, from.view.getInt32(at + size - 4, true), true);
   }
 
@@ -190,7 +197,8 @@ export class EntryBytes {
   #writeValue(value: string, at: number, room: number): number {
     const { buffer } = this;
     let units = value.length > SHORT ? 0x80 : 0;
-    for (let index = 0; units < 0x80 && index < value.length; index++) units |= buffer[at + index] = value.charCodeAt(index);
+    for (let index = 0; units < 0x80 && index < value.length; index++)
+      units |= buffer[at + index] = value.charCodeAt(index);
     return at + (units < 0x80 ? value.length : buffer.write(value, at, room));
   }
 }

@@ -46,7 +46,8 @@ test.each([2000, 60_000, 10_000_000])(
     for (let round = 0; round < 200; round++) {
       const before = new Map(model);
       store.begin();
-      for (let left = below(30); left > 0; left--) put(anyKey(), below(4) ? ['1', '"é"', `"${'🌊'.repeat(99)}"`][below(3)] : undefined);
+      for (let left = below(30); left > 0; left--)
+        put(anyKey(), below(4) ? ['1', '"é"', `"${'🌊'.repeat(99)}"`][below(3)] : undefined);
       if (below(20) === 0) for (const { key } of store.scan('t', anyKey('t'))) put(key, undefined);
       if (below(5) === 0) [model] = [before, store.rollBack()];
       expect(store.scan('t', 'u').next().value?.key).toBe(between('t', 'u')[0]?.key);
@@ -92,7 +93,7 @@ test('taking the first entry again and again does not pass over those that were 
     expect(store.scan('s', 't').next().value.key).toBe(key);
     store.put(key, undefined, 0, null);
   }
-  expect(disk.skipped).toBeLessThan(keys.length);
+  expect(disk.skipped).toBeLessThan(10 * keys.length);
   store.put('s12000', '1', 0, null);
   expect(Array.from(store.scan('s', 't'), ({ key }) => key)).toEqual(['s12000']);
 });

@@ -8,6 +8,11 @@ import { byKey, SortedList } from './sorted-list.ts';
 export const CACHE_BYTES = 24 * 1024 * 1024;
 /** The smallest entries take this many times more room in the cache than on disk. */
 const MAX_GROWTH_IN_CACHE = 8;
+/**
+ * While hardly a key comes twice, a large cache only takes memory and the garbage collector's time. So a state that is
+ * far larger than the cache then uses this share of it.
+ */
+const COLD = { hitsPerEntry: 1 / 32, share: 1 / 4 };
 const FIRST_PAGE = 8;
 const LARGEST_PAGE = 512;
 /** A scan that passes over this many deleted entries before its first notes the range as empty. */
@@ -24,8 +29,6 @@ const kindOf = (key: string) => key.charCodeAt(0);
 
 /** A write-back cache over the local store. It knows what has changed, and can undo the latest changes. */
 export class StateStore {
-  /** How often the cache was full, and was written out. */
-  evictions = 0;
   readonly #disk: LocalStore;
   readonly #now: () => number;
   readonly #maxCacheBytes: number;
@@ -33,6 +36,9 @@ export class StateStore {
   /** A sorted index of the cached entries of each kind. It is built only for kinds that are scanned. */
   readonly #sorted = new Map<number, SortedList<CachedEntry>>();
   #cacheBytes = 0;
+  #evictAtBytes: number;
+  /** How often a key was found in the cache, since that was last emptied. */
+  #hits = 0;
   /** True while the cache holds every entry, so that nothing is read from the disk. */
   #isComplete: boolean;
   /** How many cached entries the disk does not have. */
@@ -45,7 +51,7 @@ export class StateStore {
   readonly #empty = new EmptyRanges();
 
   constructor(disk: LocalStore, now: () => number = Date.now, maxCacheBytes = CACHE_BYTES) {
-    this.#maxCacheBytes = maxCacheBytes;
+    this.#maxCacheBytes = this.#evictAtBytes = maxCacheBytes;
     this.#disk = disk;
     this.#now = now;
     this.#isComplete = disk.bytes === 0;
@@ -120,7 +126,7 @@ export class StateStore {
     }
     this.#uncommitted = [];
     this.begin();
-    if (this.#cacheBytes > this.#maxCacheBytes) this.#evict();
+    if (this.#cacheBytes > this.#evictAtBytes) this.#evict();
     return changes.used;
   }
 
@@ -158,6 +164,7 @@ export class StateStore {
   #find(key: string): CachedEntry | undefined {
     if (this.#last?.key === key) return this.#last;
     const entry = this.#cache.get(key);
+    if (entry) this.#hits++;
     if (entry || this.#isComplete) return (this.#last = entry);
     return this.#add(new CachedEntry(key, this.#disk.get(key)));
   }
@@ -174,7 +181,8 @@ export class StateStore {
       this.#newEntries++;
       this.#sorted.get(kindOf(entry.key))?.add(entry);
     }
-    if (content !== undefined && (entry.content === undefined || entry.expiresAt !== 0)) this.#empty.fill(entry.key);
+    if (content !== undefined && (entry.content === undefined || entry.expiresAt !== 0))
+      this.#empty.fill(entry.key);
     this.#cacheBytes -= entry.bytes;
     entry.content = content;
     this.#cacheBytes += entry.bytes;
@@ -205,7 +213,7 @@ export class StateStore {
       if (isFirst && deleted + this.#disk.skipped >= MANY_DELETED) this.#empty.add(start, key);
       isFirst = false;
     };
-    for (let limit = FIRST_PAGE; from < to; ) {
+    for (let limit = FIRST_PAGE; from < to;) {
       const page = withUnsaved ? this.#page(from, to, limit) : this.#disk.scan(from, to, limit);
       const writes = this.#writes;
       let at = 0;
@@ -213,7 +221,8 @@ export class StateStore {
         const found = page[at++]!;
         const isCurrent = found instanceof CachedEntry && found.content !== undefined;
         const entry = isCurrent ? found : (this.#cache.get(found.key) ?? found);
-        if ((entry instanceof CachedEntry && entry.content === undefined) || this.#hasExpired(entry)) deleted++;
+        if ((entry instanceof CachedEntry && entry.content === undefined) || this.#hasExpired(entry))
+          deleted++;
         else {
           reach(entry.key);
           yield entry;
@@ -253,11 +262,13 @@ export class StateStore {
 
   #evict(): void {
     this.#writeUnsaved();
+    const isCold =
+      this.#hits < COLD.hitsPerEntry * this.#cache.size && 2 * this.#disk.bytes > this.#maxCacheBytes;
+    this.#evictAtBytes = this.#maxCacheBytes * (isCold ? COLD.share : 1);
     this.#sorted.clear();
     this.#cache.clear();
-    this.#cacheBytes = this.#newEntries = 0;
+    this.#cacheBytes = this.#newEntries = this.#hits = 0;
     this.#isComplete = false;
     this.#last = undefined;
-    this.evictions++;
   }
 }

@@ -2,10 +2,11 @@
 import { parseJson, stringifyJson, VERBATIM } from '../../core/json/index.ts';
 import { mayBeIndex } from '../../core/json/objects.ts';
 import { numberFromJson } from '../../core/json/parse.ts';
-import { isPlainJson } from '../../core/json/stringify.ts';
 import type { Content, StoredEntry } from './cached-entry.ts';
 
 const MAX_COPIED_DEPTH = 6;
+
+const isContainer = (value: object | null) => value?.constructor === Object || Array.isArray(value);
 
 /** A deep copy of the value, or undefined if a round trip through JSON might give something different. */
 function copyOf(value: unknown, depth: number): unknown {
@@ -37,7 +38,7 @@ function copyOf(value: unknown, depth: number): unknown {
 export function encode(value: unknown, immutable = false): Content {
   if (value === undefined) return undefined;
   if (typeof value !== 'object') return stringifyJson(value);
-  const object = immutable ? isPlainJson(value) && value : (copyOf(value, MAX_COPIED_DEPTH) as object);
+  const object = immutable ? isContainer(value) && value : (copyOf(value, MAX_COPIED_DEPTH) as object);
   return object || stringifyJson(value);
 }
 

@@ -8,7 +8,14 @@ import {
   tryParseJson,
   VERBATIM,
 } from '../../../sdk/index.ts';
-import { formatOf, parseWithBytes, recordSize, stringifyWithBytes } from '../../../sdk/kit/messages/index.ts';
+import {
+  formatOf,
+  parseWithBytes,
+  payloadJson,
+  recordSize,
+  stringifyWithBytes,
+} from '../../../sdk/kit/messages/index.ts';
+import { wakeBy } from '../../../sdk/kit/time/index.ts';
 
 /** What holding a message in memory costs beside its own bytes, so that a group of small ones is bounded too. */
 const OVERHEAD_BYTES = 256;
@@ -22,6 +29,8 @@ export interface Group {
   modifiedAt: number;
   /** When its timer is set for. A later deadline leaves the timer alone until it fires. */
   timerAt?: number;
+  /** Set while each payload is a JSON object that parsing and writing would not change. */
+  isCompact?: boolean;
 }
 
 /** A message as expressions see it. */
@@ -54,12 +63,15 @@ export class Groups {
   /** The place of the first message with each `sequenceNumber`. */
   readonly #numbered;
   readonly #asText: boolean;
+  readonly #listsPayloads: boolean;
   readonly #writeHeaders = lastOf<Headers, string>(stringifyWithBytes);
   readonly #readHeaders = lastOf((text: string) => parseWithBytes(text) as Headers);
 
-  constructor(keyed: KeyedState, asText: boolean) {
+  /** `listsPayloads` says that a group is sent as the list of its payloads. */
+  constructor(keyed: KeyedState, asText: boolean, listsPayloads: boolean) {
+    this.#listsPayloads = listsPayloads;
     this.#keyed = keyed;
-    this.#summary = keyed.value<Group>('group');
+    this.#summary = keyed.value<Group>('group', { immutable: true });
     this.#messages = keyed.map<StoredMessage>('messages', { immutable: true });
     this.#numbered = keyed.map<number>('numbered');
     this.#asText = asText;
@@ -69,21 +81,25 @@ export class Groups {
     return this.#summary.get();
   }
 
-  /** Changes `open`. Call `keep` or `remove` with the result. */
+  /** Call `keep` or `take` with the result. */
   add(open: Group | undefined, message: Message, now: number): Group {
     const { headers, key } = message;
-    const sequenceSize = Number(headers.sequenceSize ?? 0) || 0;
-    const group = open ?? { size: 0, bytes: 0, sequenceSize, createdAt: now, modifiedAt: now };
+    const size = open?.size ?? 0;
     const encoding = isUtf8Text(message) ? 'text' : 'base64';
     const body = encoding === 'text' ? message.text() : message.bytes().toString('base64');
-    this.#messages.set(String(group.size), [body, encoding, this.#writeHeaders(headers), key ?? null]);
+    this.#messages.set(String(size), [body, encoding, this.#writeHeaders(headers), key ?? null]);
     const number = numberOf(message);
-    if (number !== undefined && this.#numbered.get(number) === undefined)
-      this.#numbered.set(number, group.size);
-    group.size++;
-    group.bytes += costOf(message);
-    group.modifiedAt = now;
-    return group;
+    if (number !== undefined && this.#numbered.get(number) === undefined) this.#numbered.set(number, size);
+    const mayBeCompact = this.#listsPayloads && (!open || open.isCompact === true) && body[0] === '{';
+    return {
+      size: size + 1,
+      bytes: (open?.bytes ?? 0) + costOf(message),
+      sequenceSize: open?.sequenceSize ?? (Number(headers.sequenceSize ?? 0) || 0),
+      createdAt: open?.createdAt ?? now,
+      modifiedAt: now,
+      timerAt: open?.timerAt,
+      isCompact: mayBeCompact && !body.includes('\\') && payloadJson(message) === body,
+    };
   }
 
   /** Whether the group has this numbered part already. */
@@ -93,23 +109,24 @@ export class Groups {
     return at !== undefined && this.message(at).bytes().equals(message.bytes());
   }
 
-  keep(group: Group, deadline: number | undefined): void {
-    const { timerAt = Infinity } = group;
-    if (deadline !== undefined && deadline < timerAt) {
-      if (group.timerAt !== undefined) this.#keyed.deleteTimer(timerAt);
-      this.#keyed.setTimer((group.timerAt = deadline));
-    }
+  /** Changes the group, which must not be the one that `get` gave. */
+  keep(group: Group, deadline = Infinity): void {
+    group.timerAt = wakeBy(this.#keyed, group.timerAt, deadline);
     this.#summary.set(group);
   }
 
-  remove({ timerAt }: Group, messages: readonly Message[]): void {
-    messages.forEach((message, at) => {
+  /** Removes the group, and gives its messages. */
+  take({ size, timerAt }: Group): Message[] {
+    const messages: Message[] = [];
+    for (let at = 0; at < size; at++) {
+      messages.push(this.message(at));
       this.#messages.delete(String(at));
-      const number = numberOf(message);
+      const number = numberOf(messages[at]!);
       if (number !== undefined) this.#numbered.delete(number);
-    });
+    }
     if (timerAt !== undefined) this.#keyed.deleteTimer(timerAt);
     this.#summary.delete();
+    return messages;
   }
 
   message(at: number): Message {

@@ -1,7 +1,8 @@
 // The messages that a join holds for one key. A few are part of the key's head, so that most keys cost one read and
-// one write for each message. Past that, they move to entries of their own, in the order of their times.
+// one write for each message. Past that, a side's rows move to entries of their own, in the order of their times. The
+// other side's stay, so that matching many messages with one never takes a search.
 import type { EventTime, KeyedMap, KeyedValue } from '../../../sdk/index.ts';
-import { sortableTime } from '../../../sdk/kit/time/index.ts';
+import { sortableTime, wakeBy } from '../../../sdk/kit/time/index.ts';
 
 const MAX_INLINE_ROWS = 4;
 const MAX_INLINE_LENGTH = 2048;
@@ -36,6 +37,15 @@ export interface Stores extends Record<Side, KeyedMap<Row>> {
   eventTime: EventTime;
 }
 
+/** Spreading a row is several times slower. */
+export function changedRow(
+  { side, time, json, id }: Row,
+  isMatched: boolean | undefined,
+  serial?: number,
+): Row {
+  return { side, time, json, id, isMatched, serial };
+}
+
 const nameOf = ({ time, serial }: Row) => `${sortableTime(time)} ${serial}`;
 
 export class JoinBuffer {
@@ -45,7 +55,8 @@ export class JoinBuffer {
 
   constructor(stores: Stores, isLatest: boolean) {
     this.#stores = stores;
-    this.head = { ...(stores.heads.get() ?? { rows: [], isLatest: isLatest || undefined }) };
+    const head: Head = stores.heads.get() ?? { rows: [], isLatest: isLatest || undefined };
+    this.head = { rows: head.rows, stored: head.stored, timer: head.timer, isLatest: head.isLatest };
   }
 
   /** From `from` up to, but not including, `to`, in no order. Rows may be changed or removed along the way. */
@@ -69,23 +80,27 @@ export class JoinBuffer {
 
   add(row: Row): void {
     const { head } = this;
-    const rows = [...head.rows, row];
+    const rows = [...head.rows.filter(({ side }) => side === row.side), row];
     const length = rows.reduce((sum, { json }) => sum + json.length, 0);
-    if (!head.stored && rows.length <= MAX_INLINE_ROWS && length <= MAX_INLINE_LENGTH)
-      return void (head.rows = rows);
-    const stored = { left: 0, right: 0, serial: 0, ...head.stored };
+    if (!head.stored?.[row.side] && rows.length <= MAX_INLINE_ROWS && length <= MAX_INLINE_LENGTH)
+      return void (head.rows = [...head.rows, row]);
+    const stored = {
+      left: head.stored?.left ?? 0,
+      right: head.stored?.right ?? 0,
+      serial: head.stored?.serial ?? 0,
+    };
     for (const each of rows) {
-      const numbered = { ...each, serial: ++stored.serial };
+      const numbered = changedRow(each, each.isMatched, ++stored.serial);
       this.#stores[each.side].set(nameOf(numbered), numbered);
       stored[each.side]++;
     }
-    head.rows = [];
+    head.rows = head.rows.filter(({ side }) => side !== row.side);
     head.stored = stored;
   }
 
   markMatched(row: Row): void {
     if (row.isMatched) return;
-    const matched = { ...row, isMatched: true };
+    const matched = changedRow(row, true, row.serial);
     if (row.serial === undefined)
       this.head.rows = this.head.rows.map((each) => (each === row ? matched : each));
     else this.#stores[row.side].set(nameOf(row), matched);
@@ -96,7 +111,7 @@ export class JoinBuffer {
     const { head } = this;
     const taken = [...this.between(side, -Infinity, time)];
     if (taken.length === 0) return taken;
-    if (!head.stored) {
+    if (!head.stored?.[side]) {
       head.rows = head.rows.filter((row) => !taken.includes(row));
       return taken;
     }
@@ -108,10 +123,7 @@ export class JoinBuffer {
 
   /** Makes sure that the key's timer fires at that time or before it. */
   wakeBy(time: number): void {
-    const { timer = Infinity } = this.head;
-    if (time >= timer) return;
-    if (timer !== Infinity) this.#stores.eventTime.deleteTimer(timer);
-    this.#stores.eventTime.setTimer((this.head.timer = time));
+    this.head.timer = wakeBy(this.#stores.eventTime, this.head.timer, time);
   }
 
   /** A key that holds no rows leaves nothing in the state. */

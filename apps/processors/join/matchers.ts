@@ -1,13 +1,19 @@
 import { type KeyedValue, Message, PermanentError } from '../../../sdk/index.ts';
 import { compareIds } from '../../../sdk/kit/messages/index.ts';
-import type { JoinBuffer, Row, Side } from './buffer.ts';
+import { changedRow, type JoinBuffer, type Row, type Side } from './buffer.ts';
 
 /** The characters of all the pairs that one message makes. They are held in memory until they are sent. */
 const MAX_PAIRS_LENGTH = 256 * 1024 * 1024;
-/** Timers that only delete rows are rounded up to a multiple of this, so that one timer serves many rows. */
-const CLEANUP_STEP_MS = 1000;
+/**
+ * Timers that only delete rows are rounded up, so that one timer serves many rows: to a second, or to this part of
+ * `--within` if that is longer.
+ */
+const CLEANUP = { leastStepMs: 1000, partOfWithin: 1 / 16 };
 
-const cleanupTime = (time: number) => Math.ceil(time / CLEANUP_STEP_MS) * CLEANUP_STEP_MS;
+function cleanupTime(time: number, within = 0): number {
+  const step = Math.max(CLEANUP.leastStepMs, Math.floor(within * CLEANUP.partOfWithin));
+  return Math.ceil(time / step) * step;
+}
 
 function pair({ side, json }: Row, other: Row | undefined): Message {
   const partner = other?.json ?? 'null';
@@ -29,7 +35,7 @@ export interface Matcher {
 export function intervalMatcher(within: number, outer: readonly Side[]): Matcher {
   const alone = (row: Row) => (outer.includes(row.side) ? pair(row, undefined) : undefined);
   const expiryOf = (side: Side, time: number) =>
-    outer.includes(side) ? time + within + 1 : cleanupTime(time + within + 1);
+    outer.includes(side) ? time + within + 1 : cleanupTime(time + within + 1, within);
   return {
     alone,
     add(buffer, row) {
@@ -45,7 +51,7 @@ export function intervalMatcher(within: number, outer: readonly Side[]): Matcher
         pairs.push(pair(row, other));
         buffer.markMatched(other);
       }
-      buffer.add(pairs.length > 0 ? { ...row, isMatched: true } : row);
+      buffer.add(pairs.length > 0 ? changedRow(row, true) : row);
       buffer.wakeBy(expiryOf(row.side, row.time));
       return pairs;
     },

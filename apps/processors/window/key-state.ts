@@ -1,7 +1,7 @@
 // The state of one key: a head record and its panes. The newest pane is stored inside the head, so that an in-order
 // message costs one read and one write. Earlier panes have entries of their own.
 import type { EventTime, KeyedMap, KeyedValue } from '../../../sdk/index.ts';
-import { sortableTime } from '../../../sdk/kit/time/index.ts';
+import { sortableTime, wakeBy } from '../../../sdk/kit/time/index.ts';
 import type { Accumulators } from './aggregates.ts';
 
 /** Up to this many earlier panes are listed in the head, which spares a search for them. */
@@ -49,7 +49,9 @@ export class KeyState<P extends Pane = Pane> {
 
   constructor(stores: Stores, head: Head<P>) {
     this.#stores = stores;
-    this.head = { ...head };
+    // Spreading is several times slower, since heads that were read from JSON lack different fields.
+    const { layout, key, latest, newest, earlier, nextEnd, timer, cursor, lost } = head;
+    this.head = { layout, key, latest, newest, earlier, nextEnd, timer, cursor, lost };
   }
 
   get(at: number): P | undefined {
@@ -112,10 +114,7 @@ export class KeyState<P extends Pane = Pane> {
 
   /** Makes sure that the key's timer fires at that time or before it. */
   wakeBy(time: number): void {
-    const { timer = Infinity } = this.head;
-    if (time >= timer) return;
-    if (timer !== Infinity) this.#stores.eventTime.deleteTimer(timer);
-    this.#stores.eventTime.setTimer((this.head.timer = time));
+    this.head.timer = wakeBy(this.#stores.eventTime, this.head.timer, time);
   }
 
   /** A key that holds nothing leaves nothing in the state. */

@@ -12,6 +12,22 @@ const LACKS_MESSAGES =
 
 type LacksMessages = (head: Head, start: number, end: number) => boolean;
 
+const MINUTE = 60_000;
+const padded = (number: number, digits: number) => String(number).padStart(digits, '0');
+
+/** Like `toISOString`, which is slow, but it calls that only once the minute changes. */
+function timePrinter(): (time: number) => string {
+  let [minute, prefix] = [NaN, ''];
+  return (time) => {
+    if (!(time >= minute && time < minute + MINUTE)) {
+      minute = Math.floor(time / MINUTE) * MINUTE;
+      prefix = new Date(minute).toISOString().slice(0, -'00.000Z'.length);
+    }
+    const ms = (time - minute) | 0;
+    return `${prefix}${padded((ms / 1000) | 0, 2)}.${padded(ms % 1000, 3)}Z`;
+  };
+}
+
 /** Collects the results of one message or timer. */
 export class Results {
   /** While it is set, every window is dead-lettered for this reason. */
@@ -22,7 +38,9 @@ export class Results {
   readonly #lacksMessages: LacksMessages;
   #sent: string[] = [];
   #refused: { json: string; reason: string }[] = [];
-  /** Many keys close the same window in a row, and printing a time is slow. */
+  readonly #printStart = timePrinter();
+  readonly #printEnd = timePrinter();
+  /** Many keys close the same window in a row. */
   #printed = { start: NaN, end: NaN, text: '' };
 
   constructor(
@@ -75,7 +93,7 @@ export class Results {
 
   #print(start: number, end: number): string {
     if (start !== this.#printed.start || end !== this.#printed.end) {
-      const text = `,"start":"${new Date(start).toISOString()}","end":"${new Date(end).toISOString()}"`;
+      const text = `,"start":"${this.#printStart(start)}","end":"${this.#printEnd(end)}"`;
       this.#printed = { start, end, text };
     }
     return this.#printed.text;

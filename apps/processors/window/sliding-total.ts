@@ -5,6 +5,9 @@ import type { Accumulators, Aggregates } from './aggregates.ts';
 import type { Grid } from './grid.ts';
 import type { KeyState, Pane } from './key-state.ts';
 
+/** With no more earlier panes than this, merging them for each window costs less than keeping a running total. */
+const FEW_PANES = 4;
+
 export interface Slice extends Pane {
   /** Its accumulators merged with those of all later panes before the split, if there are any. */
   readonly suffix?: Accumulators;
@@ -49,6 +52,11 @@ export class SlidingTotal {
     const aggregates = this.#aggregates;
     const { size, slide } = this.#grid;
     const start = end - size;
+    const { earlier = [] } = state.head;
+    if (!aggregates.hasMultisets && typeof earlier !== 'number' && earlier.length <= FEW_PANES) {
+      this.reset(state);
+      return use(this.#merged(state, start, end));
+    }
     if ((state.head.cursor as Cursor | undefined)?.end !== end - slide) this.reset(state);
     const cursor = state.head.cursor as Cursor | undefined;
 
@@ -64,6 +72,14 @@ export class SlidingTotal {
     use(first.at < split ? aggregates.merge(total, first.suffix ?? first.accumulators) : total);
     total = this.#addMembers(state, total, start, start + slide, -1);
     state.head.cursor = { end, split, total } satisfies Cursor;
+  }
+
+  /** The window must have a pane. */
+  #merged(state: KeyState<Slice>, from: number, to: number): Accumulators {
+    let total: Accumulators | undefined;
+    for (let pane = state.first(from); pane && pane.at < to; pane = state.first(pane.at + 1))
+      total = total ? this.#aggregates.merge(total, pane.accumulators) : pane.accumulators;
+    return total!;
   }
 
   #storeSuffixes(state: KeyState<Slice>, from: number, to: number): void {

@@ -24,7 +24,8 @@ export function hashKeyAt(view: DataView, at: number): number {
 export const emptyFilter = (keys: number) =>
   Buffer.alloc(BLOCK_BYTES * Math.min(MAX_BLOCKS, 1 + Math.floor((keys * BITS_PER_KEY) / 8 / BLOCK_BYTES)));
 
-const blockOf = (filter: Buffer, hash: number) => BLOCK_BYTES * ((hash >>> 1) % (filter.length / BLOCK_BYTES));
+const blockOf = (filter: Buffer, hash: number) =>
+  BLOCK_BYTES * ((hash >>> 1) % (filter.length / BLOCK_BYTES));
 
 export function addToFilter(filter: Buffer, hash: number): void {
   const block = blockOf(filter, hash);

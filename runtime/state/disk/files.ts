@@ -15,7 +15,8 @@ const SCHEMA = 'CREATE TABLE IF NOT EXISTS checkpoint (id INTEGER PRIMARY KEY, t
 function removeFiles(prefix: string, kept: readonly string[] = []): void {
   const directory = dirname(prefix);
   for (const name of existsSync(directory) ? readdirSync(directory) : [])
-    if (name.startsWith(basename(prefix)) && !kept.includes(name)) rmSync(join(directory, name), { force: true });
+    if (name.startsWith(basename(prefix)) && !kept.includes(name))
+      rmSync(join(directory, name), { force: true });
 }
 
 export const removeLocalStore = (path: string) => removeFiles(path);
@@ -78,10 +79,15 @@ export class StoreFiles {
     try {
       for (const setting of SETTINGS) db.pragma(setting);
       db.exec(`BEGIN IMMEDIATE; ${SCHEMA}; COMMIT`);
-      const row = db.prepare<[], { text: string | null; runs: string }>('SELECT text, runs FROM checkpoint').get();
+      const row = db
+        .prepare<[], { text: string | null; runs: string }>('SELECT text, runs FROM checkpoint')
+        .get();
       const listed = JSON.parse(row?.runs ?? '[]') as [name: string, layout: RunLayout][];
       for (const [name] of listed) files.push(new RunFile(join(dirname(path), name), 'existing'));
-      removeFiles(this.#runPrefix, listed.map(([name]) => name));
+      removeFiles(
+        this.#runPrefix,
+        listed.map(([name]) => name),
+      );
       this.found.runs = files.map((file, at) => new Run(file, listed[at]![1]));
       this.found.text = row?.text ?? undefined;
       this.#kept = new Set(files.map((file) => file.path));

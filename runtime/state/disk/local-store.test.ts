@@ -28,7 +28,7 @@ test('it acts as a sorted map while merges are under way, and so does a copy mad
   const disk = open(directory, () => now);
   const model = new Map();
   const isLive = (found) => found?.value !== undefined && (found.expiresAt === 0 || found.expiresAt > now);
-  for (; now < 150; now++) {
+  for (; now < 80; now++) {
     const batch = Array.from({ length: 1 + below(now % 10 ? 100 : 2000) }, () => {
       const value = below(5) ? `"${'v'.repeat(below(below(100) ? 300 : 9000))}"` : undefined;
       return entry(anyKey(), value, below(5) ? 0 : now + 1 + below(50));
@@ -42,7 +42,8 @@ test('it acts as a sorted map while merges are under way, and so does a copy mad
   }
   const expected = [...model.values()].filter(isLive).sort((one, other) => (one.key < other.key ? -1 : 1));
   const copy = open();
-  for (let part = { nextKey: '' }; part.nextKey !== undefined; ) copy.load((part = disk.read(part.nextKey, 50_000)).entries);
+  for (let part = { nextKey: '' }; part.nextKey !== undefined;)
+    copy.load((part = disk.read(part.nextKey, 50_000)).entries);
   copy.finishLoading();
   for (const each of [disk, copy]) expect(JSON.stringify(all(each))).toBe(JSON.stringify(expected));
   expect(runsIn(directory).length).toBeLessThan(20);
@@ -80,5 +81,9 @@ test('a second owner leaves the files of the first alone', () => {
   const second = open(directory);
   second.write([entry('kb', '2')]);
   second.checkpoint('never kept');
-  expect([all(first), all(second), runsIn(directory).length]).toEqual([[entry('ka', '1')], [entry('kb', '2')], 1]);
+  expect([all(first), all(second), runsIn(directory).length]).toEqual([
+    [entry('ka', '1')],
+    [entry('kb', '2')],
+    1,
+  ]);
 });

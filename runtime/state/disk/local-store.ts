@@ -87,7 +87,12 @@ export class LocalStore {
   /** The first live entries with keys from `from` up to, but not including, `to`. */
   scan(from: string, to: string, limit: number): Entry[] {
     const found: Entry[] = [];
-    this.#visit(from, to, (run) => run.cursor, ({ entries, at }) => found.push(entries.entryAt(at)) < limit);
+    this.#visit(
+      from,
+      to,
+      (run) => run.cursor,
+      ({ entries, at }) => found.push(entries.entryAt(at)) < limit,
+    );
     return found;
   }
 
@@ -95,11 +100,16 @@ export class LocalStore {
   read(from: string, bytes: number): { entries: Buffer; nextKey: string | undefined } {
     const found = new EntryBytes(Math.min(bytes, this.bytes) + 1024);
     let nextKey: string | undefined;
-    this.#visit(from, END_OF_KEYS, (run) => new Cursor(run, READ_AHEAD_BYTES), ({ entries, at }) => {
-      if (found.length >= bytes) nextKey = entries.keyAt(at);
-      else found.copy(entries, at);
-      return nextKey === undefined;
-    });
+    this.#visit(
+      from,
+      END_OF_KEYS,
+      (run) => new Cursor(run, READ_AHEAD_BYTES),
+      ({ entries, at }) => {
+        if (found.length >= bytes) nextKey = entries.keyAt(at);
+        else found.copy(entries, at);
+        return nextKey === undefined;
+      },
+    );
     return { entries: found.used, nextKey };
   }
 
@@ -162,7 +172,8 @@ export class LocalStore {
     const starts = sortedStarts(unsorted);
     const writer = this.#writer(starts.length, bytes, this.#runs.length === 0);
     for (let at = 0; at < starts.length; at++) {
-      const isLastOfKey = at + 1 === starts.length || compareKeys(view, starts[at]!, view, starts[at + 1]!) !== 0;
+      const isLastOfKey =
+        at + 1 === starts.length || compareKeys(view, starts[at]!, view, starts[at + 1]!) !== 0;
       if (isLastOfKey) writer.add(unsorted, starts[at]!);
     }
     this.#runs.unshift(...this.#finish(writer));

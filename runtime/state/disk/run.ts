@@ -77,13 +77,15 @@ export class Run {
 
   /** Whether any of its keys may be at or after `from`, and before `to`. */
   overlaps(from: DataView, to: DataView): boolean {
-    return compareKeys(this.#keys, this.#keyStarts.at(-1)!, from, 0) >= 0 && compareKeys(this.#keys, 0, to, 0) < 0;
+    return (
+      compareKeys(this.#keys, this.#keyStarts.at(-1)!, from, 0) >= 0 && compareKeys(this.#keys, 0, to, 0) < 0
+    );
   }
 
   /** The last block that starts at or before the key, or else the first. */
   blockOf(key: DataView): number {
     let low = 0;
-    for (let high = this.offsets.length - 2; low < high; ) {
+    for (let high = this.offsets.length - 2; low < high;) {
       const middle = (low + high + 1) >> 1;
       if (compareKeys(this.#keys, this.#keyStarts[middle]!, key, 0) <= 0) low = middle;
       else high = middle - 1;
@@ -130,7 +132,8 @@ export class Cursor {
     const length = offsets[end]! - offsets[block]!;
     const { length: capacity } = this.entries.buffer;
     // A buffer that one large entry needed is not kept.
-    if (length > capacity || capacity > 4 * length + WRITE_BYTES) this.entries = new EntryBytes(length + BLOCK_BYTES);
+    if (length > capacity || capacity > 4 * length + WRITE_BYTES)
+      this.entries = new EntryBytes(length + BLOCK_BYTES);
     file.read(this.entries.buffer, offsets[block]!, length);
     this.entries.length = length;
     this.#firstBlock = block;
@@ -194,7 +197,11 @@ export class RunWriter {
     const bytes = this.#written;
     this.#offsets.push(bytes);
     for (const part of [keys.used, Float64Array.from(this.#offsets), filter]) this.file.append(part);
-    return new Run(this.file, { count: this.#count, bytes, keyBytes: keys.length, filterBytes: filter.length }, filter);
+    return new Run(
+      this.file,
+      { count: this.#count, bytes, keyBytes: keys.length, filterBytes: filter.length },
+      filter,
+    );
   }
 
   #flush(): void {

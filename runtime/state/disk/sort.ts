@@ -8,7 +8,8 @@ function sortFew(view: DataView, starts: Uint32Array, from: number, to: number, 
   for (let next = from + 1; next < to; next++) {
     const start = starts[next]!;
     let at = next;
-    for (; at > from && compareKeys(view, starts[at - 1]!, view, start, same) > 0; at--) starts[at] = starts[at - 1]!;
+    for (; at > from && compareKeys(view, starts[at - 1]!, view, start, same) > 0; at--)
+      starts[at] = starts[at - 1]!;
     starts[at] = start;
   }
 }

@@ -2,3 +2,4 @@
 export { timeReader, type TimeReaderOptions } from '../../../formats/locale/time/reader.ts';
 export { sortableTime } from './sortable.ts';
 export { timeZone, type TimeZone } from '../../../formats/locale/time/zone.ts';
+export { wakeBy } from './wake-by.ts';
