@@ -8,10 +8,7 @@ import { byKey, SortedList } from './sorted-list.ts';
 export const CACHE_BYTES = 24 * 1024 * 1024;
 /** The smallest entries take this many times more room in the cache than on disk. */
 const MAX_GROWTH_IN_CACHE = 8;
-/**
- * While hardly a key comes twice, a large cache only takes memory and the garbage collector's time. So a state that is
- * far larger than the cache then uses this share of it.
- */
+/** While hardly a key comes twice, a large cache only takes memory, so a share of it is used. */
 const COLD = { hitsPerEntry: 1 / 32, share: 1 / 4 };
 const FIRST_PAGE = 8;
 const LARGEST_PAGE = 512;
@@ -262,8 +259,7 @@ export class StateStore {
 
   #evict(): void {
     this.#writeUnsaved();
-    const isCold =
-      this.#hits < COLD.hitsPerEntry * this.#cache.size && 2 * this.#disk.bytes > this.#maxCacheBytes;
+    const isCold = this.#hits < COLD.hitsPerEntry * this.#cache.size;
     this.#evictAtBytes = this.#maxCacheBytes * (isCold ? COLD.share : 1);
     this.#sorted.clear();
     this.#cache.clear();

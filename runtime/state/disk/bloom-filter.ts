@@ -25,7 +25,7 @@ export const emptyFilter = (keys: number) =>
   Buffer.alloc(BLOCK_BYTES * Math.min(MAX_BLOCKS, 1 + Math.floor((keys * BITS_PER_KEY) / 8 / BLOCK_BYTES)));
 
 const blockOf = (filter: Buffer, hash: number) =>
-  BLOCK_BYTES * ((hash >>> 1) % (filter.length / BLOCK_BYTES));
+  BLOCK_BYTES * ((((hash >>> 0) / 2 ** 32) * (filter.length / BLOCK_BYTES)) | 0);
 
 export function addToFilter(filter: Buffer, hash: number): void {
   const block = blockOf(filter, hash);
