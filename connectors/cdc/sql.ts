@@ -113,6 +113,9 @@ export interface ShapeColumn {
 /** In the order of the columns. Undefined is a value that the log does not have. */
 export type Values = readonly unknown[];
 
+/** Reading a character makes V8 join a text's pieces. A chunk of rows in pieces would keep the collector busy. */
+const flattened = (text: string) => (text.charCodeAt(0), text);
+
 /** Writes the rows of one table as JSON. */
 export class RowShape {
   readonly table: CapturedTable;
@@ -138,7 +141,7 @@ export class RowShape {
       const json = value === null ? 'null' : this.columns[at]!.json(value as never);
       text += (text ? ',' : '{') + this.#names[at]! + json;
     }
-    return text ? `${text}}` : '{}';
+    return text ? flattened(`${text}}`) : '{}';
   }
 
   key(values: Values): string | undefined {

@@ -4,6 +4,7 @@ import type { ColumnType } from './column-type.ts';
 import type { Column, Row, SqlValue } from './connection.ts';
 
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
+const PLAIN_TIMESTAMP = /^\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]{2,}(?:[+-]\d\d)?$/;
 const NEEDS_ESCAPE = /[^ !#-[\]-\ud7ff]/;
 
 /** NaN and Infinity, which JSON lacks, become strings. */
@@ -28,12 +29,15 @@ export const flagJson = (value: SqlValue) =>
   value === 0 || value === 0n ? 'false' : value === 1 || value === 1n ? 'true' : valueJson(value);
 
 /** ISO 8601, with the offset if the text has one. */
-export const timestampJson = (value: SqlValue) =>
-  JSON.stringify(
-    String(value)
-      .replace(' ', 'T')
-      .replace(/:[\d.]+[+-]\d\d$/, '$&:00'),
-  );
+export function timestampJson(value: SqlValue): string {
+  const text = String(value);
+  // The usual case needs no escapes and no search.
+  if (PLAIN_TIMESTAMP.test(text)) {
+    const sign = text[text.length - 3];
+    return `"${text.slice(0, 10)}T${text.slice(11)}${sign === '+' || sign === '-' ? ':00' : ''}"`;
+  }
+  return JSON.stringify(text.replace(' ', 'T').replace(/:[\d.]+[+-]\d\d$/, '$&:00'));
+}
 
 /** The writer for the values of a database server, which has one type for each column. */
 export function jsonWriterOf({ kind }: ColumnType): Column['json'] {

@@ -1,5 +1,6 @@
 // Writes a change as a message. Rows are JSON already, so nothing is parsed.
-import { type Headers, JSON_CONTENT_TYPE, Message } from '../../../sdk/index.ts';
+import { type Headers, JSON_CONTENT_TYPE, type Message } from '../../../sdk/index.ts';
+import { jsonMessage } from '../../../sdk/kit/messages/index.ts';
 import { type CapturedTable, type Change, TABLE_HEADER } from '../../../connectors/cdc/index.ts';
 
 /** Works a value out once for each shape of a table. */
@@ -26,7 +27,7 @@ export const withFields = (row: string, fields: string) =>
 
 export function envelopes(name: string): (change: Change) => Message {
   const [write, headersOf] = [envelopeWriter(name), perTable(tableHeaders)];
-  return (change) => new Message(write(change), headersOf(change.table), change.key);
+  return (change) => jsonMessage(write(change), headersOf(change.table), change.key);
 }
 
 /** The row alone. A truncation has none. */
@@ -41,5 +42,5 @@ export function flattened(): (change: Change) => Message | undefined {
   return ({ op, table, key, before, after }) =>
     op === 't'
       ? undefined
-      : new Message(after ?? withFields(before!, '"__deleted":true'), headersOf(table)[op], key);
+      : jsonMessage(after ?? withFields(before!, '"__deleted":true'), headersOf(table)[op]!, key);
 }

@@ -1,5 +1,12 @@
 // Writes a change as Spring's `debezium` source does.
-import { JSON_CONTENT_TYPE, type JsonObject, Message, parseJson, stringifyJson } from '../../../sdk/index.ts';
+import {
+  JSON_CONTENT_TYPE,
+  type JsonObject,
+  type Message,
+  parseJson,
+  stringifyJson,
+} from '../../../sdk/index.ts';
+import { jsonMessage } from '../../../sdk/kit/messages/index.ts';
 import type { Change } from '../../../connectors/cdc/index.ts';
 import { envelopeWriter, withFields } from '../cdc/envelope.ts';
 
@@ -72,6 +79,6 @@ export function debeziumMessages(
       ...(key && { debezium_key: key }),
       ...(unwrap && copyHeaders && valuesOf(unwrap.headers, change)),
     };
-    return new Message(wrapped(payload, format.wrapsValue), headers, key);
+    return jsonMessage(wrapped(payload, format.wrapsValue), headers, key);
   };
 }

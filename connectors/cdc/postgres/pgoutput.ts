@@ -50,7 +50,7 @@ export type WalMessage =
 const ROW_OPS: Record<number, RowMessage['op'] | undefined> = { 0x49: 'c', 0x55: 'u', 0x44: 'd' };
 const [NEW, KEY, TEXT, NULL] = Buffer.from('NKtn');
 
-/** The library would drop a byte order mark at the start of a value, and round numbers and times. */
+/** The library would round numbers and times, and has no setting that keeps a byte order mark at a value's start. */
 function readRow(op: RowMessage['op'], buffer: Buffer): RowMessage {
   const relationOid = buffer.readInt32BE(1);
   const row: RowMessage = {

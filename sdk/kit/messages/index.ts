@@ -11,4 +11,4 @@ export { payloadJson } from './payload-json.ts';
 export { popSequence, pushSequence } from './sequence.ts';
 export { deliveryUuid, uuidOf } from './uuid.ts';
 export { quoted } from '../../../core/json/stringify.ts';
-export { withJson } from './with-json.ts';
+export { jsonMessage, withJson } from './with-json.ts';

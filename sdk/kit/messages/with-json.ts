@@ -1,4 +1,4 @@
-import { JSON_CONTENT_TYPE, Message, type MessageChanges } from '../../../core/message.ts';
+import { type Headers, JSON_CONTENT_TYPE, Message, type MessageChanges } from '../../../core/message.ts';
 import { PayloadWriter } from '../../../core/payload-writer.ts';
 
 const AS_JSON = { contentType: JSON_CONTENT_TYPE };
@@ -21,7 +21,21 @@ export function withJson(
   json: string,
   headers: MessageChanges['headers'] = AS_JSON,
 ): Message {
+  return jsonMessage(json, message.with({ headers }).headers, message.key);
+}
+
+/**
+ * Like `withJson`, for a source, which has no message to start from.
+ *
+ * @example
+ * ```ts
+ * import { DEFAULT_HEADERS, jsonMessage } from 'millrace/kit/messages';
+ *
+ * jsonMessage('{"id":7}', DEFAULT_HEADERS, '7');
+ * ```
+ */
+export function jsonMessage(json: string, headers: Headers, key?: string): Message {
   writer.begin();
   writer.text(json);
-  return new Message(writer.chunk, message.with({ headers }).headers, message.key, writer.start, writer.end);
+  return new Message(writer.chunk, headers, key, writer.start, writer.end);
 }
