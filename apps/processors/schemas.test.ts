@@ -240,7 +240,7 @@ const FILES = {
   'a.avsc': `\ufeff${JSON.stringify(record('Order', { id: 'long' }))}`,
   'a.proto':
     'syntax = "proto3";\r\nimport "id.proto";\r\nmessage Other {}\r\nmessage Order { int64 id = 1; }',
-  'id.proto': 'syntax = "proto3"; message Id { int64 id = 1; }',
+  'id.proto': 'syntax = "proto3"; // Lines end as on an old Mac.\rmessage Id { int64 id = 1; }',
   'a.json':
     '{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","properties":{"id":{"type":"integer"}}}',
 };

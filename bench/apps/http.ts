@@ -34,8 +34,9 @@ const answering = (status: number, body: string) =>
   });
 
 export const cases: Case[] = [
-  {
-    app: 'http-poll',
+  // The bare loop does not remember which items it has seen.
+  ...[true, false].map((preventDuplicates): Case => ({
+    app: preventDuplicates ? 'http-poll' : 'http-poll (--prevent-duplicates=false)',
     run() {
       const count = 50_000;
       const pages = [...batchesOf(orders(count), 500)].map((items) => `[${items.join()}]`);
@@ -50,11 +51,11 @@ export const cases: Case[] = [
             toPage(((await body.json()) as object[]).map((item) => JSON.stringify(item)));
           }
         }).finally(() => agent.close());
-        const options = { url: origin, pageParam: 'page', firstPage: 0, watch: false };
+        const options = { url: origin, pageParam: 'page', firstPage: 0, watch: false, preventDuplicates };
         return { millrace: await readingRate(httpPoll, options, count), bare };
       });
     },
-  },
+  })),
   {
     app: 'http',
     async run() {

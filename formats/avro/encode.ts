@@ -127,14 +127,14 @@ export function avroEncoder({ schema }: CodecSettings): Encode {
   const convert = converter(type, new Map());
   // Records are written side by side, since a buffer for each would cost more than filling it.
   let [slab, used] = [Buffer.allocUnsafe(0), 0];
-  return (json, prefix = Buffer.alloc(0)) => {
+  return (json, prefix) => {
     const value = fromJson(json, convert);
     for (;;) {
       // If the record does not fit, this is minus the number of bytes that are lacking.
-      const end = type.encode(value, slab, used + prefix.length);
+      const end = type.encode(value, slab, used + (prefix?.length ?? 0));
       if (end < 0) [slab, used] = [Buffer.allocUnsafe(slab.length - used - end + SLAB_BYTES), 0];
       else {
-        slab.set(prefix, used);
+        if (prefix) slab.set(prefix, used);
         return slab.subarray(used, (used = end));
       }
     }

@@ -9,6 +9,8 @@ import { type CodecSettings, type Decode, type Encode, referencesOf, type Schema
 
 export type { CodecSettings, Decode, Encode, Schema };
 
+const NO_PREFIX = Buffer.alloc(0);
+
 function checker(schema: Schema): (json: string) => string {
   const root = JSON.parse(schema.text) as AnySchemaObject;
   const draft = String(root.$schema);
@@ -70,7 +72,7 @@ export function jsonSchemaDecoder({ schema }: CodecSettings): Decode {
  */
 export function jsonSchemaEncoder({ schema }: CodecSettings): Encode {
   const check = checker(schema);
-  return (json, prefix = Buffer.alloc(0)) => {
+  return (json, prefix = NO_PREFIX) => {
     const record = Buffer.allocUnsafe(prefix.length + Buffer.byteLength(check(json)));
     record.set(prefix);
     record.write(json, prefix.length);

@@ -94,7 +94,11 @@ const kindOf = (value: JsonValue) =>
 
 function messageConverter(type: Type, made: Made): Convert {
   return recursive(made, type, () => {
-    const all = type.fieldsArray.map((field) => ({ field, convert: fieldConverter(field, made) }));
+    const all = type.fieldsArray.map((field) => ({
+      field,
+      convert: fieldConverter(field, made),
+      rivals: field.partOf?.oneof.filter((other) => other !== field.name) ?? [],
+    }));
     const fields = new Map([
       ...all.map((each) => [protobuf.util.camelCase(each.field.name), each] as const),
       ...all.map((each) => [each.field.name, each] as const),
@@ -112,11 +116,13 @@ function messageConverter(type: Type, made: Made): Convert {
       let name = '';
       try {
         for (name in object) {
-          const { field, convert } = fields.get(name) ?? refuseUnknown();
-          if (object[name] === null) continue;
-          const rival = field.partOf?.oneof.find((other) => Object.hasOwn(message, other));
-          if (rival) refuse(`is set beside "${rival}", but the schema allows only one of them.`);
-          message[field.name] = convert(object[name]!);
+          const { field, convert, rivals } = fields.get(name) ?? refuseUnknown();
+          const item = object[name]!;
+          if (item === null) continue;
+          for (const rival of rivals)
+            if (Object.hasOwn(message, rival))
+              refuse(`is set beside "${rival}", but the schema allows only one of them.`);
+          message[field.name] = convert(item);
         }
         for ({ name } of required) if (!Object.hasOwn(message, name)) refuse('is missing, and is required.');
         return message;

@@ -49,13 +49,13 @@ export function fromJson<Result>(json: string, convert: (value: JsonValue) => Re
 
 export function listOf<Item>(value: JsonValue, convert: (item: JsonValue) => Item): Item[] {
   if (!Array.isArray(value)) return misfit(value, 'a list');
-  return value.map((item, at) => {
-    try {
-      return convert(item);
-    } catch (error) {
-      throw within(error, at);
-    }
-  });
+  const items: Item[] = [];
+  try {
+    for (const item of value) items.push(convert(item));
+  } catch (error) {
+    throw within(error, items.length);
+  }
+  return items;
 }
 
 export const objectOf = (value: JsonValue) => (isJsonObject(value) ? value : misfit(value, 'an object'));

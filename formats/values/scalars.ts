@@ -1,5 +1,6 @@
 // JSON values as those of a typed format, and back. One that would change is refused.
 import { Decimal } from '../../core/json/index.ts';
+import { isWellFormed } from '../../core/text.ts';
 import { misfit } from './misfit.ts';
 
 const NOT_FINITE = new Set<unknown>(['NaN', 'Infinity', '-Infinity']);
@@ -48,6 +49,7 @@ export function exactDouble(value: number | bigint | Decimal): number | undefine
 }
 
 export function doubleOf(value: unknown): number {
+  if (typeof value === 'number') return value;
   if (NOT_FINITE.has(value)) return Number(value);
   return (isNumber(value) ? exactDouble(value) : undefined) ?? misfit(value, 'a number that a double holds');
 }
@@ -77,7 +79,7 @@ export const booleanOf = (value: unknown) =>
 
 /** Half of a surrogate pair has no UTF-8. */
 export const textOf = (value: unknown) =>
-  typeof value === 'string' && !/\p{Surrogate}/u.test(value) ? value : misfit(value, 'text');
+  typeof value === 'string' && isWellFormed(value) ? value : misfit(value, 'text');
 
 export const bytesOf = (value: unknown) =>
   typeof value === 'string' && BASE64.test(value) && value.length % 4 !== 1

@@ -94,12 +94,11 @@ export class Poller {
       const { next } = read;
       // A scroll keeps one cursor for all its pages, while other APIs repeat the cursor of their last page.
       const first = read.items.length > 0 && this.#options.items ? identityOf(read.items[0]!) : undefined;
-      const items = first && first === position.firstItem ? [] : read.items;
+      const { items, texts } = first && first === position.firstItem ? { items: [], texts: [] } : read;
       const firstItem = next === page && items.length > 0 && !resume ? first : undefined;
       const isLast =
         next === undefined || (visited.has(next) && !firstItem) || (resume && items.length === 0);
       const greatest = this.#greatestIn(items, position.greatest);
-      const texts = items.map((item) => stringifyJson(item));
       const fresh = preventDuplicates ? this.#unsent(items, texts, seen) : texts;
       position = isLast
         ? { request, page: resume ? (next ?? page) : undefined, since: greatest, greatest }

@@ -49,6 +49,9 @@ export const CODECS: Record<SchemaFormat, () => Promise<Codecs>> = {
   },
 };
 
+/** A comment of Protobuf ends only at a line feed. */
+const readSchema = async (path: string) => textOf(await readFile(path)).replace(/\r\n?/g, '\n');
+
 async function withImports(
   text: string,
   directory: string,
@@ -57,7 +60,7 @@ async function withImports(
 ): Promise<Schema> {
   const references = (codecs.importsOf?.(text) ?? []).map(async (name) => {
     if (importers.includes(name)) throw new Error(`${name} imports itself.`);
-    const imported = textOf(await readFile(resolve(directory, name)));
+    const imported = await readSchema(resolve(directory, name));
     return { name, schema: await withImports(imported, directory, codecs, [...importers, name]) };
   });
   return { text, references: await Promise.all(references) };
@@ -71,13 +74,13 @@ export async function ownSchema(
   if (!given) return undefined;
   const isText = IS_TEXT.test(given);
   try {
-    const text = isText ? given : textOf(await readFile(given));
+    const text = isText ? given : await readSchema(given);
     const schema = await withImports(text, isText ? '.' : dirname(given), codecs, []);
     codecs.encoder({ schema, messageType });
     return schema;
   } catch (error) {
     return invalidOption(
-      `${flag}schema${isText ? '' : `=${given}`} cannot be used: ${describeError(error)}`,
+      `${flag}schema${isText ? '' : `=${given}`} cannot be used: ${describeError(error).replace(/\.?$/, '.')}`,
       `Give a schema of the ${flag}format, as a file that the stage can read or as text.`,
     );
   }

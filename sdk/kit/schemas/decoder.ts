@@ -1,7 +1,7 @@
 import type { SchemaRegistry } from '../../../connectors/schema-registry/index.ts';
 import { describeError } from '../../../core/diagnostic.ts';
 import { PermanentError } from '../../../core/errors.ts';
-import type { Message } from '../../../core/message.ts';
+import { DEFAULT_HEADERS, type Message } from '../../../core/message.ts';
 import type { Decode } from '../../../formats/values/codec.ts';
 import type { AppContext } from '../../define.ts';
 import { withJson } from '../messages/with-json.ts';
@@ -9,6 +9,8 @@ import { andThen, CODECS, FRAME_BYTES, openRegistry, ownSchema } from './codecs.
 import { type Part, partsOf, type SchemaOptions } from './options.ts';
 
 const MAX_SCHEMAS = 1000;
+const BOM_START = 0xef;
+const AS_JSON = { headers: DEFAULT_HEADERS };
 
 type Read = (bytes: Buffer, start: number, end: number) => string | Promise<string>;
 
@@ -120,11 +122,14 @@ export async function schemaDecoder(
   const { value, key } = partsOf(options);
   const registry = openRegistry(options, context);
   const readValue = value && (await partReader(value, registry));
+  // Such a record is only checked.
+  const keepsBytes = value?.format === 'json-schema' && !registry;
   const withValue = (message: Message) => {
     if (!readValue || message.headers.kafka_tombstone === true) return message;
     const { body, start, end } = message;
     const json =
       typeof body === 'string' ? readValue(message.bytes(), 0, message.size) : readValue(body, start, end);
+    if (keepsBytes && typeof body !== 'string' && body[start] !== BOM_START) return message.with(AS_JSON);
     return typeof json === 'string' ? withJson(message, json) : json.then((text) => withJson(message, text));
   };
   if (!key) return withValue;

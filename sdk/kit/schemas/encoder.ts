@@ -116,11 +116,16 @@ export async function schemaEncoder(
   const contentType = value && (await CODECS[value.format]()).contentType;
   const headers = { contentType: registry && value?.format === 'json-schema' ? BYTES_TYPE : contentType };
 
+  const changes = { headers };
+  // `with` would wrap each record in a second buffer.
+  const withRecord = (message: Message, record: Buffer) =>
+    new Message(record, message.with(changes).headers, message.key).placedAt(message.lineage, message.index);
   const withValue = (message: Message, topic: string) => {
     if (!writeValue || message.headers.kafka_tombstone === true) return message;
-    return andThen(writeValue(strictText(message), topic, message.time), (payload) =>
-      message.with({ payload, headers }),
-    );
+    const record = writeValue(strictText(message), topic, message.time);
+    return record instanceof Promise
+      ? record.then((bytes) => withRecord(message, bytes))
+      : withRecord(message, record);
   };
   return (message, topic, keyText) => {
     if (!writeKey || keyText === undefined) return withValue(message, topic);
