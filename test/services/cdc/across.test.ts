@@ -1,4 +1,5 @@
 // Replicas in another kind of database. Each value has a row of its own, and must arrive unchanged or be refused by name.
+/* oxlint-disable vitest/no-conditional-expect -- How a value is compared depends on its column. */
 import { BSON, MongoClient } from 'mongodb';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import jdbc from '../../../apps/sinks/jdbc.ts';
@@ -180,7 +181,7 @@ test('every type of MongoDB arrives unchanged, or is refused', async () => {
         value instanceof Date
           ? [found, value.toISOString()]
           : isScalar
-            ? [found, typeof value === 'object' ? value.toString() : value]
+            ? [found, String(value as number)]
             : [parseJson(found), sent];
       expect.soft(canonical(one), `${labelOf(n)} in ${target}`).toEqual(canonical(other));
       if (isScalar && !/string|boolean/.test(typeof value) && value._bsontype !== 'ObjectId')

@@ -1,4 +1,5 @@
 // What change capture must do on every database. MILLRACE_CDC_ROUNDS makes the random run longer, and MILLRACE_CDC_SEED repeats one.
+// With MILLRACE_CDC_BROKER=rabbit it runs on that broker, which is killed too.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import cdc from '../../../apps/sources/cdc.ts';
@@ -7,6 +8,7 @@ import { startApp } from '../../../runtime/testing.ts';
 import { seeded } from '../../faults/soak/random.ts';
 import { startTestServer } from '../../support/server.ts';
 import { streamScene } from '../../support/streams.ts';
+import { startRabbit } from '../rigs/rabbit.ts';
 import type { Scene } from './scene.ts';
 
 const ROUNDS = Number(process.env.MILLRACE_CDC_ROUNDS ?? 1);
@@ -126,7 +128,13 @@ export function captureContract(sceneOf: () => Promise<Scene>, rig: () => Crasha
     'the replica equals the source after a random workload, with crashes during the first copy',
     { timeout: 180_000 * ROUNDS },
     async () => {
-      await expectReplicaAfterFaults(await sceneOf(), [rig()]);
+      const broker = process.env.MILLRACE_CDC_BROKER === 'rabbit' ? await startRabbit() : undefined;
+      onTestFinished(() => broker?.stop());
+      await expectReplicaAfterFaults(
+        await sceneOf(),
+        broker ? [rig(), broker] : [rig()],
+        broker && { broker: broker.url },
+      );
     },
   );
 

@@ -132,3 +132,26 @@ test('a time-series collection is reported, and refused if it is named', async (
   await expect.poll(() => app.status().waitingFor).toMatch(/readings is a time-series.*left out/);
   expect(await failureOf(capturing(url, { tables: 'readings' }))).toContain('is a time-series collection');
 });
+
+// The server trims its oplog once a minute, so this is part of the long run only.
+if (process.env.MILLRACE_CDC_ROUNDS)
+  test('an oplog that no longer has the position fails the source', { timeout: 200_000 }, async () => {
+    const { url, source, replica, counters } = await sceneOf();
+    await counters('t', 1);
+    const app = await capturing(url);
+    await untilEvents(app, 1);
+    app.pause(true);
+    await expect.poll(() => app.status().phase).toBe('paused');
+    const { insertedId } = await source.collection('t').insertOne({});
+    const oplog = client.db('local').collection('oplog.rs');
+    const { ts } = await oplog.findOne({ 'o._id': insertedId });
+    const isGone = async () => {
+      await replica.collection('filler').insertOne({ bytes: Buffer.alloc(15e6) });
+      // Only what is before a checkpoint is removed.
+      await client.db('admin').command({ fsync: 1 });
+      return (await oplog.findOne({}, { projection: { ts: 1 } })).ts.greaterThan(ts);
+    };
+    await expect.poll(isGone, { interval: 2000, timeout: 150_000 }).toBe(true);
+    app.pause(false);
+    expect(await failureOf(app)).toMatch(/oplog no longer has the stored position.*changes are missing/);
+  });

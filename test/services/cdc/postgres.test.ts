@@ -292,6 +292,12 @@ test("a definition of Spring's debezium source runs, and a property that would c
   ]);
 });
 
+test('a server that logs no rows is refused with the statement that makes it', async () => {
+  const plain = await startPostgres();
+  onTestFinished(() => plain.stop());
+  expect(await failureOf(capturing(plain.url))).toContain('ALTER SYSTEM SET wal_level = logical;');
+});
+
 test('what is missing is reported with the statement that supplies it', async () => {
   const { url, source } = await sceneOf();
   await source.run(

@@ -136,15 +136,9 @@ export function sqlCaptureContract(sceneOf: () => ReturnType<typeof sqlScene>) {
     expect(app.outputs.length).toBeLessThan(rows.length);
     await source.run(change);
     await app.restart();
-    const wanted = (await source.rows('select n from bare')).flat().map(Number).toSorted();
+    const wanted = (await source.rows('select n from bare')).flat().map(Number);
     const sent = () => eventsOf(app).map(({ after }) => after?.n);
-    await expect
-      .poll(() =>
-        sent()
-          .slice(sent().lastIndexOf(undefined) + 1)
-          .toSorted(),
-      )
-      .toEqual(wanted);
+    await expect.poll(() => sent().slice(sent().lastIndexOf(undefined) + 1)).toEqual(wanted);
     expect(eventsOf(app).filter(({ op }) => op === 't')).toHaveLength(truncations);
   });
 
