@@ -13,6 +13,7 @@ const GROUPS: [name: string, summary: string, load: Loader][] = [
   ['test', 'Run YAML test cases against a definition.', () => import('./commands/test.ts')],
   ['stream', 'Define, deploy and operate streams.', () => import('./commands/stream.ts')],
   ['task', 'Define, launch and schedule batch tasks.', () => import('./commands/task.ts')],
+  ['job', 'Inspect, restart and stop Spring Batch jobs.', () => import('./commands/job.ts')],
   ['workflow', 'Run SQL workflows, and generate them from Excel.', () => import('./commands/workflow.ts')],
   ['app', 'List and register apps.', () => import('./commands/app.ts')],
   ['runtime', 'Show what is running.', () => import('./commands/runtime.ts')],

@@ -18,9 +18,14 @@ export function appsClient(http: Http) {
     list: (query: { type?: AppType; search?: string; version?: string; defaultVersion?: boolean } = {}) =>
       http.all<AppRegistration>('/apps', 'appRegistration', query),
     get: (app: AppId) => http.json<AppDetails>('GET', pathOf(app)),
-    register: (app: AppId & { uri: string; metadataUri?: string; force?: boolean }) =>
+    register: (app: AppId & { uri: string; metadataUri?: string; bootVersion?: string; force?: boolean }) =>
       http.send('POST', pathOf(app), {
-        form: { uri: app.uri, 'metadata-uri': app.metadataUri, force: app.force },
+        form: {
+          uri: app.uri,
+          'metadata-uri': app.metadataUri,
+          bootVersion: app.bootVersion,
+          force: app.force,
+        },
       }),
     /** Registers a list of `type.name=uri` lines, given as text or by its URI, and returns what was saved. */
     async import(form: ({ apps: string } | { uri: string }) & { force?: boolean }) {

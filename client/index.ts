@@ -3,6 +3,7 @@ import { auditClient, secretsClient, tokensClient } from './access.ts';
 import { appsClient } from './apps.ts';
 import { completionsClient } from './completions.ts';
 import { type ClientOptions, Http } from './http.ts';
+import { jobsClient } from './jobs.ts';
 import type { About, Health } from './schemas/about.ts';
 import type { Drafts, Finding } from './schemas/checks.ts';
 import { stateClient } from './state.ts';
@@ -19,6 +20,7 @@ export type { AuditRecord, NewToken, Role, SecretInfo, TokenInfo } from './schem
 export type { AppDetails, AppOption, AppRegistration } from './schemas/apps.ts';
 export type * from './schemas/checks.ts';
 export type * from './schemas/diagnosis.ts';
+export type * from './schemas/jobs.ts';
 export type * from './schemas/runtime.ts';
 export type { RewindRequest, StreamRewind } from './schemas/rewind.ts';
 export type { StateEntry, StatePage, StateQuery } from './schemas/state.ts';
@@ -52,6 +54,7 @@ export function createClient(options: ClientOptions) {
     deadLetters: deadLettersClient(http),
     state: stateClient(http),
     tasks: tasksClient(http),
+    jobs: jobsClient(http),
     schedules: schedulesClient(http),
     tokens: tokensClient(http),
     workflows: workflowsClient(http),

@@ -18,6 +18,8 @@ const RunView = lazy(() => import('./tasks/run-view.tsx'));
 const Schedules = lazy(() => import('./tasks/schedules.tsx'));
 const JobList = lazy(() => import('./tasks/job-list.tsx'));
 const JobView = lazy(() => import('./tasks/job-view.tsx'));
+const BatchList = lazy(() => import('./tasks/batch-list.tsx'));
+const BatchView = lazy(() => import('./tasks/batch-view.tsx'));
 const Audit = lazy(() => import('./access/audit.tsx'));
 const Tokens = lazy(() => import('./access/tokens.tsx'));
 
@@ -66,6 +68,12 @@ export function Routes() {
             <RunList />
           </Route>
           <Route path="/runs/:id">{({ id }) => <RunView id={Number(id)} />}</Route>
+          <Route path="/jobs">
+            <BatchList />
+          </Route>
+          <Route path="/jobs/:id/:target?">
+            {({ id, target }) => <BatchView id={Number(id)} target={target} />}
+          </Route>
           <Route path="/schedules">
             <Schedules />
           </Route>

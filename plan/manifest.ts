@@ -134,6 +134,8 @@ export interface AppManifest {
   cleanupOptions?: string[];
   /** A Spring Cloud Stream app, which reads and writes only plain records. */
   foreign?: boolean;
+  /** The major version of Spring Boot that the app was registered with. */
+  bootVersion?: string;
   /** Stands in for a manifest that is still in its artifact, which is fetched when a plan needs it. */
   unread?: boolean;
   /** The stage is given the server's URL, and a credential that can only launch tasks. */

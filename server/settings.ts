@@ -1,9 +1,11 @@
 // Every setting of the server. Flags, `MILLRACE_*` variables and the reference page all come from this schema.
 import * as z from 'zod';
 import { SASL_MECHANISMS } from '../connectors/kafka/settings.ts';
+import { parseSqlUrl } from '../connectors/sql/url.ts';
 import { DEFAULT_MAX_DISK_BYTES } from '../binders/embedded/disk.ts';
 import { DEFAULT_DATA_DIR, DEFAULT_PORT, isLoopback, resolvePath } from '../client/local.ts';
 import { DiagnosticError, suggest } from '../core/diagnostic.ts';
+import { embeddedSecrets } from '../core/secrets.ts';
 import { kebabCase } from '../plan/options/names.ts';
 import { parseSize } from '../dsl/quantities.ts';
 
@@ -200,6 +202,22 @@ const settingsSchema = z.object({
     .max(100_000)
     .default(30)
     .describe('How long task executions and their logs are kept after they end.'),
+  taskDatabase: z
+    .string()
+    .regex(
+      /^(jdbc:)?(postgres|postgresql|mysql|mariadb):\/\//,
+      'expected a URL starting with postgres://, mysql:// or mariadb://',
+    )
+    .optional()
+    .describe(
+      'A postgres://, mysql:// or mariadb:// URL, with its account, that Spring tasks get as their datasource.',
+    ),
+  taskJdbcUrl: z
+    .string()
+    .regex(/^jdbc:(postgresql|mysql|mariadb):/, 'expected jdbc:postgresql:…, jdbc:mysql:… or jdbc:mariadb:…')
+    .refine((url) => embeddedSecrets(url).length === 0, 'expected a URL without a password')
+    .optional()
+    .describe("The task database's URL as tasks reach it, where that differs, as it may in a container."),
   smtpUrl: z
     .url({ protocol: /^smtps?$/, error: 'expected an smtp:// or smtps:// URL' })
     .optional()
@@ -312,6 +330,15 @@ export function parseSettings(input: SettingsInput): Settings {
     if (!settings[first] === !settings[second]) continue;
     const [given, missing] = settings[first] ? [first, second] : [second, first];
     throw invalidSetting(given, `It needs --${kebabCase(missing)} as well.`, 'Give both or neither.');
+  }
+  if (settings.taskJdbcUrl && !settings.taskDatabase)
+    throw invalidSetting('taskJdbcUrl', 'It needs the task database.', 'Give --task-database as well.');
+  try {
+    if (settings.taskDatabase) parseSqlUrl(settings.taskDatabase);
+  } catch (cause) {
+    throw cause instanceof DiagnosticError
+      ? invalidSetting('taskDatabase', cause.message, cause.remedy)
+      : cause;
   }
   const issuer = settings.oidcIssuer && new URL(settings.oidcIssuer);
   if (issuer && issuer.protocol !== 'https:' && !isLoopback(issuer.hostname)) {

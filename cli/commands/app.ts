@@ -116,6 +116,7 @@ export const commands = [
       uri: string;
       version?: string;
       metadataUri?: string;
+      bootVersion?: string;
       force?: boolean;
     }
   >({
@@ -129,12 +130,18 @@ export const commands = [
     options: [
       option('--version <version>', 'By default, the one in the URI.'),
       option('--metadata-uri <uri>', 'Where its options are described.'),
+      option('--bootVersion <version>', "Of a Spring task's image.").choices(['2', '3', '4']),
       option('--force', 'Replace that version if it exists.'),
     ],
     examples: ['millrace app register threshold processor ./threshold.js --version 1.0.0'],
-    async run({ name, type, uri, version, metadataUri, force }, { client, show }) {
+    async run({ name, type, uri, version, metadataUri, bootVersion, force }, { client, show }) {
       const app = { name, type: typeOf(type), version, uri: uriOf(uri) };
-      await client.apps.register({ ...app, metadataUri: metadataUri && uriOf(metadataUri), force });
+      await client.apps.register({
+        ...app,
+        metadataUri: metadataUri && uriOf(metadataUri),
+        bootVersion,
+        force,
+      });
       show(app, `Registered ${app.type}:${name}.`);
     },
   }),

@@ -34,6 +34,7 @@ export const about = z.object({
     version: z.string(),
     broker: z.string(),
     database: z.string(),
+    taskDatabase: z.boolean().describe('Whether Spring tasks have a database for their jobs.'),
     platforms: z.array(z.string()),
     leader: z.boolean().describe('Whether this server is the one that reconciles.'),
   }),

@@ -81,6 +81,9 @@ export const streamRelease = z
     version: z.number(),
     platformName: z.string(),
     manifest: z.object({ data: z.string() }),
+    pkg: z
+      .object({ metadata: z.object({ name: z.string(), version: z.string() }) })
+      .describe("What SCDF's shell shows as the package."),
     info: z.object({
       status: z.object({ statusCode: z.enum(['DEPLOYED', 'DELETED', 'FAILED', 'UNKNOWN']) }),
       firstDeployed: z.string(),

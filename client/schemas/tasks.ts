@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { links } from '../hal.ts';
+import { schemaTarget } from './jobs.ts';
 
 const time = z.string().describe('ISO 8601.');
 const texts = z.record(z.string(), z.string());
@@ -28,6 +29,7 @@ export const thinExecution = z
     endTime: time.nullable(),
     externalExecutionId: z.string().describe('Names its log.'),
     platformName: z.string(),
+    schemaTarget,
     cause: launchCause,
     scheduleName: z.string().nullable(),
     scheduledTime: time.nullable(),
@@ -92,7 +94,7 @@ export const launchRequest = z.object({
 /** The properties, arguments and idempotency key of a launch. */
 export type LaunchRequest = z.infer<typeof launchRequest>;
 
-export const launched = z.object({ executionId: z.number(), warnings: z.array(z.string()) });
+export const launched = z.object({ executionId: z.number(), schemaTarget, warnings: z.array(z.string()) });
 /** The id of a launched run, and any warnings. */
 export type Launched = z.infer<typeof launched>;
 

@@ -3,11 +3,13 @@ import { useQuery } from '@tanstack/react-query';
 import { useCallback, useState } from 'react';
 import { stringifyJson } from '../../core/json/index.ts';
 import type { RunStep } from '../../client/index.ts';
-import { moment } from '../format.ts';
+import { moment, words } from '../format.ts';
+import { aboutQuery } from '../queries.ts';
 import { client } from '../session.ts';
 import { Log } from '../ui/log.tsx';
 import { Block, Panel, To } from '../ui/page.tsx';
 import { Notice } from '../ui/states.tsx';
+import { JobLink } from './batch-list.tsx';
 
 function AttemptLog({ logId }: { logId: string }) {
   const follow = useCallback((signal: AbortSignal) => client.tasks.followLog(logId, signal), [logId]);
@@ -23,6 +25,19 @@ function Jobs({ executionId, state }: { executionId: number; state: string }) {
     <To key={jobId} href={`/workflows/${jobId}`}>
       Counts and findings of {name}
     </To>
+  ));
+}
+
+function BatchJobs({ taskExecutionId }: { taskExecutionId: number }) {
+  const { data } = useQuery({
+    queryKey: ['batch jobs of', taskExecutionId],
+    queryFn: () => client.jobs.executions({ taskExecutionId }),
+    enabled: useQuery(aboutQuery).data?.millrace.taskDatabase === true,
+  });
+  return data?.items.map((job) => (
+    <Text key={job.executionId}>
+      Job <JobLink job={job} />: {words(job.status)}
+    </Text>
   ));
 }
 
@@ -46,6 +61,8 @@ export function StepPanel({ step, runId }: { step: RunStep; runId: number }) {
           {attempt.error}
         </Notice>
       )}
+      {attempt?.exitMessage && <Text>Exit message: {attempt.exitMessage}</Text>}
+      {executionId !== null && <BatchJobs taskExecutionId={executionId} />}
       {retryTime && <Text c="dimmed">The next attempt is at {moment(retryTime)}.</Text>}
       {reused && (
         <Text c="dimmed">

@@ -3,13 +3,13 @@ import { words } from '../format.ts';
 export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'idle';
 
 const STATES: [Tone, string[]][] = [
-  ['good', ['deployed', 'succeeded', 'success', 'delivered', 'active', 'default', 'add']],
+  ['good', ['deployed', 'succeeded', 'success', 'completed', 'delivered', 'active', 'default', 'add']],
   [
     'warn',
     ['partial', 'paused', 'held up', 'scaled to 0', 'bottleneck', 'retrying', 'stopped', 'warn', 'replace'],
   ],
   ['bad', ['failed', 'failure', 'error', 'crashed', 'remove']],
-  ['busy', ['deploying', 'running', 'queued', 'stopping', 'scale']],
+  ['busy', ['deploying', 'running', 'starting', 'started', 'queued', 'stopping', 'scale']],
 ];
 
 export const toneOf = (state: string): Tone =>

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import yauzl, { type ZipFile } from 'yauzl';
 import { describeError, DiagnosticError } from '../../core/diagnostic.ts';
@@ -47,6 +48,27 @@ export async function textsInJar(jar: string, name: string, wanted: RegExp): Pro
     return found;
   } catch (error) {
     throw notAJar(name, error);
+  } finally {
+    zip.close();
+  }
+}
+
+/** The file names of a Spring Boot jar's libraries, and those of its own files that match. No library is opened. */
+export async function outlineOfJar(jar: string, wanted: RegExp) {
+  const libraries: string[] = [];
+  const files: Omit<JarText, 'inLibrary'>[] = [];
+  const zip = await openZip(jar, basename(jar));
+  try {
+    for await (const entry of zip.eachEntry()) {
+      const { fileName: path, uncompressedSize } = entry;
+      if (LIBRARY.test(path)) libraries.push(basename(path));
+      else if (wanted.test(path) && uncompressedSize <= MAX_TEXT_BYTES)
+        files.push({
+          path,
+          text: new TextDecoder().decode(await buffer(await zip.openReadStreamPromise(entry))),
+        });
+    }
+    return { libraries, files };
   } finally {
     zip.close();
   }

@@ -16,6 +16,7 @@ const STEP_SETTINGS = {
   'retry-delay': duration,
   'retry-multiplier': { type: 'number', minimum: 1, maximum: 100 },
   'retry-max-delay': duration,
+  'task-database': { type: 'boolean' },
   ...SHARED,
 } satisfies Record<string, OptionSchema>;
 const RUN_SETTINGS = { 'max-concurrent': count, 'max-parallel': count, ...SHARED };
@@ -83,7 +84,8 @@ export function stepPolicy(settings: readonly Setting[]): StepPolicy {
     multiplier: numbers['retry-multiplier'] ?? 2,
     maxDelayMs: numbers['retry-max-delay'] ?? Math.max(initialDelayMs, 300_000),
   };
-  return { retry, timeoutMs: numbers.timeout || undefined, targets };
+  const taskDatabase = numbers['task-database'] === undefined ? undefined : numbers['task-database'] === 1;
+  return { retry, timeoutMs: numbers.timeout || undefined, taskDatabase, targets };
 }
 
 export function runPolicy(settings: readonly Setting[]): RunPolicy {

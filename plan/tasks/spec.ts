@@ -9,6 +9,8 @@ export interface StepPolicy {
   retry: RetryPolicy;
   /** For each attempt. */
   timeoutMs?: number;
+  /** Whether a jar or an image is given the task database. Unless it is set, the server looks at the app. */
+  taskDatabase?: boolean;
   targets: CallbackTargets;
 }
 

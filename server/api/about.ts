@@ -12,6 +12,12 @@ import { RELS } from './http/rels.ts';
 // SCDF's Java client refuses any other revision, and any version below 3.
 const API_REVISION = 14;
 const SCDF_API = { name: 'Spring Cloud Data Flow API', version: '3.0.0' };
+/** SCDF's shell offers a command only to a caller with SCDF's role for it, and fails on any other role. */
+const SCDF_ROLES = {
+  view: ['VIEW'],
+  deploy: ['CREATE', 'DEPLOY', 'MODIFY', 'DESTROY', 'SCHEDULE'],
+  admin: ['MANAGE'],
+};
 
 export function aboutRoutes(
   api: Api,
@@ -65,6 +71,7 @@ export function aboutRoutes(
           version,
           broker: brokerKind(broker.url),
           database: store.kind,
+          taskDatabase: settings.taskDatabase !== undefined,
           platforms: [...platforms.keys()],
           leader: leadership.isLeader,
         },
@@ -75,8 +82,22 @@ export function aboutRoutes(
 
   api.get(
     '/security/info',
-    { config, schema: { summary: 'Who the caller is.', tags: ['about'], response: { 200: securityInfo } } },
-    securityOf,
+    {
+      config,
+      schema: {
+        summary: "Who the caller is, with the roles by SCDF's names.",
+        tags: ['about'],
+        response: { 200: securityInfo },
+      },
+      // SCDF's shell asks this first, and sends the credentials in its URL only when it is challenged for Basic.
+      async onSend(_request, reply) {
+        if (reply.statusCode === 401) reply.header('www-authenticate', 'Basic realm="Millrace"');
+      },
+    },
+    (request) => ({
+      ...securityOf(request),
+      roles: rolesUpTo(request.caller.role).flatMap((role) => SCDF_ROLES[role].map((name) => `ROLE_${name}`)),
+    }),
   );
 
   api.get(

@@ -75,6 +75,9 @@ const filters = pageQuery.extend({
 const oneApp = z.object({
   uri: z.string().describe('`file:`, `npm:`, `docker:`, `maven://`, `https:` or `builtin:`.'),
   'metadata-uri': z.string().optional().describe("Where a Spring app's options are described."),
+  bootVersion: z
+    .preprocess((version) => version || undefined, z.enum(['2', '3', '4']).optional())
+    .describe("Of a Spring task's image. A jar tells its own."),
   force,
 });
 
@@ -166,7 +169,12 @@ export function appRoutes(api: Api, server: ServerContext): void {
       url,
       { config: admin, schema: { summary, params, querystring: oneApp, response: { 201: empty } } },
       async ({ params, query, caller }, reply) => {
-        const app = { ...params, uri: query.uri, metadataUri: query['metadata-uri'] };
+        const app = {
+          ...params,
+          uri: query.uri,
+          metadataUri: query['metadata-uri'],
+          bootVersion: query.bootVersion,
+        };
         await registry.register(app, query.force, caller.name);
         return reply.code(201).send();
       },
@@ -176,7 +184,11 @@ export function appRoutes(api: Api, server: ServerContext): void {
       url,
       {
         config: admin,
-        onRequest: refuseEmptyName,
+        async onRequest(request) {
+          // SCDF's shell ends the path with a slash when it is given no version.
+          if (!request.headers['user-agent']?.startsWith('Apache-HttpClient/'))
+            await refuseEmptyName(request);
+        },
         schema: { summary: `Unregisters ${which}, unless it is in use.`, params, response: { 200: empty } },
       },
       async (request, reply) => {

@@ -12,6 +12,7 @@ import { platformOf } from '../streams/releases/topology.ts';
 import { liveView } from '../streams/inspect/view.ts';
 import type { Api } from './api.ts';
 import { type Linking, page, pageOfAll, selfLink } from './http/hal.ts';
+import { type FoundInstance, instanceRoutes } from './instances.ts';
 import { view as config } from './streams/common.ts';
 
 const byId = z.object({ id: z.string().describe('Such as `orders.log-v1`.') });
@@ -48,16 +49,36 @@ export function runtimeRoutes(api: Api, context: StreamContext): void {
   const stagesOf = async (records: StreamRecord[]) =>
     (await Promise.all(records.map((record) => liveView(record, context)))).flatMap(({ stages }) => stages);
 
-  async function findApp(request: Linking, id: string): Promise<AppStatus> {
+  async function findStage(id: string): Promise<StageView> {
     const stages = await stagesOf((await deployed()).filter(({ name }) => id.startsWith(`${name}.`)));
     const found = stages.find(({ deploymentId }) => deploymentId === id);
-    if (found) return appResource(request, found);
+    if (found) return found;
     const known = stages.map(({ deploymentId }) => deploymentId);
     const remedy = known.length > 0 ? suggest(id, known) : 'List them with `millrace runtime apps`.';
     throw new ApiError(404, 'NoSuchApp', { message: `No app is deployed as "${id}".`, remedy });
   }
-  const findInstances = async (request: Linking, id: string) =>
-    (await findApp(request, id)).instances._embedded.appInstanceStatusResourceList;
+
+  async function findInstance({
+    id,
+    instanceId,
+  }: {
+    id: string;
+    instanceId: string;
+  }): Promise<FoundInstance> {
+    const stage = await findStage(id);
+    const instance = stage.instances.find((each) => each.id === instanceId);
+    if (instance) return { stage, instance };
+    const known = stage.instances.map((each) => each.id);
+    throw new ApiError(404, 'NoSuchAppInstance', {
+      message: `"${id}" has no instance "${instanceId}".`,
+      remedy: suggest(instanceId, known),
+    });
+  }
+
+  const instancesOf = (request: Linking, stage: StageView) =>
+    appResource(request, stage).instances._embedded.appInstanceStatusResourceList;
+
+  instanceRoutes(api, findInstance);
 
   api.get(
     '/runtime/apps',
@@ -78,7 +99,7 @@ export function runtimeRoutes(api: Api, context: StreamContext): void {
   api.get(
     '/runtime/apps/:id',
     { config, schema: { summary: 'Shows a deployed stage.', params: byId, response: { 200: appStatus } } },
-    (request) => findApp(request, request.params.id),
+    async (request) => appResource(request, await findStage(request.params.id)),
   );
 
   api.get(
@@ -93,7 +114,7 @@ export function runtimeRoutes(api: Api, context: StreamContext): void {
       },
     },
     async (request) =>
-      pageOfAll(request, 'appInstanceStatus', await findInstances(request, request.params.id)),
+      pageOfAll(request, 'appInstanceStatus', instancesOf(request, await findStage(request.params.id))),
   );
 
   api.get(
@@ -107,18 +128,8 @@ export function runtimeRoutes(api: Api, context: StreamContext): void {
       },
     },
     async (request) => {
-      const { id, instanceId } = request.params;
-      const instances = await findInstances(request, id);
-      const found = instances.find((each) => each.instanceId === instanceId);
-      if (found) return found;
-      const remedy = suggest(
-        instanceId,
-        instances.map((each) => each.instanceId),
-      );
-      throw new ApiError(404, 'NoSuchAppInstance', {
-        message: `"${id}" has no instance "${instanceId}".`,
-        remedy,
-      });
+      const { stage, instance } = await findInstance(request.params);
+      return instancesOf(request, { ...stage, instances: [instance] })[0]!;
     },
   );
 

@@ -25,6 +25,7 @@ export function parseAppList(text: string): AppSource[] {
   const apps = new Map<string, AppSource>();
   const latest = new Map<string, AppSource>();
   const metadata = new Map<string, string>();
+  const bootVersions = new Map<string, string>();
   for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
     // Java escapes colons and equals signs when it writes a properties file.
     const [, key, uri] = ENTRY.exec(line.replace(/\\([:=])/g, '$1').trim()) ?? [];
@@ -34,8 +35,11 @@ export function parseAppList(text: string): AppSource[] {
     const { data: type } = appType.safeParse(typed.toLowerCase());
     if (!type)
       throw invalidList('The key is not of the form type.name.', suggest(typed, appType.options), index + 1);
-    if (detail === 'bootVersion') continue;
     const id = `${type}:${name}`;
+    if (detail === 'bootVersion') {
+      bootVersions.set(id, uri);
+      continue;
+    }
     const previous = latest.get(id);
     if (detail) {
       // It belongs to the version above it, or else to the one below.
@@ -55,7 +59,10 @@ export function parseAppList(text: string): AppSource[] {
     );
   if (apps.size > MAX_APPS)
     throw invalidList(`The list names more than ${MAX_APPS} apps.`, 'Import it in parts.');
-  return [...apps.values()];
+  return [...apps.values()].map((app) => ({
+    ...app,
+    bootVersion: bootVersions.get(`${app.type}:${app.name}`),
+  }));
 }
 
 function versionOf(uri: string, line: number): string {

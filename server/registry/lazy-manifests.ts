@@ -59,7 +59,7 @@ export class LazyManifests {
     await changeApps(this.#db, (trx) =>
       trx
         .updateTable('apps')
-        .set({ manifest: JSON.stringify(manifest) })
+        .set({ manifest: JSON.stringify({ ...manifest, bootVersion: app.manifest.bootVersion }) })
         .where(rowOf(app))
         .where('uri', '=', this.#sealer.uri(uri))
         .where('metadataUri', metadataUri === null ? 'is' : '=', metadataUri && this.#sealer.uri(metadataUri))

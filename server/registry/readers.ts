@@ -21,6 +21,7 @@ export interface AppSource {
   version?: string;
   uri: string;
   metadataUri?: string;
+  bootVersion?: string;
 }
 
 type Reader = (source: AppSource, context: ReadContext) => Promise<AppManifest>;

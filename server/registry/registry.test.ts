@@ -125,7 +125,7 @@ test('a list reads the same however it was saved', () => {
     'sink.b.c=docker:b:2',
     'sink.b.c=docker:b:2',
   ];
-  expect(parseAppList(typed.join('\r\n'))).toEqual(clean);
+  expect(parseAppList(typed.join('\r\n'))).toEqual([{ ...clean[0], bootVersion: '3' }, clean[1]]);
   expect(() => parseAppList('\nsnik.a=docker:a:1')).toThrow(
     expect.objectContaining({ subject: 'line 2', remedy: 'Did you mean sink?' }),
   );

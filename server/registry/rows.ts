@@ -41,7 +41,10 @@ export async function promoteDefaults(trx: Database) {
 }
 
 /** Adds or replaces the version. It becomes the default if the app has none. */
-export async function saveApp(trx: Database, app: ResolvedApp & { metadataUri?: string }): Promise<void> {
+export async function saveApp(
+  trx: Database,
+  app: ResolvedApp & { metadataUri?: string; bootVersion?: string },
+): Promise<void> {
   const { type, name, version, uri } = app;
   await trx.deleteFrom('apps').where(rowOf(app)).execute();
   const current = await trx
@@ -58,7 +61,7 @@ export async function saveApp(trx: Database, app: ResolvedApp & { metadataUri?: 
       uri,
       metadataUri: app.metadataUri || null,
       isDefault: current ? 0 : 1,
-      manifest: JSON.stringify(app.manifest),
+      manifest: JSON.stringify({ ...app.manifest, bootVersion: app.bootVersion }),
     })
     .execute();
 }

@@ -23,6 +23,7 @@ const SAME_AS_PATH = [
   'runtime/apps/{appId}',
   'runtime/apps/{appId}/instances',
   'runtime/apps/{appId}/instances/{instanceId}',
+  'runtime/apps/{appId}/instances/{instanceId}/post',
   'runtime/streams',
   'runtime/streams/{streamNames}',
   'tasks/definitions',
@@ -43,6 +44,8 @@ export const RELS: [rel: string, template: string][] = Object.entries({
   'streams/definitions/definition': '/streams/definitions/{name}',
   'streams/deployments/deployment': '/streams/deployments/{name}',
   'streams/validation': '/streams/validation/{name}',
+  'runtime/apps/{appId}/instances/{instanceId}/actuator':
+    '/runtime/apps/{appId}/instances/{instanceId}/actuator{?endpoint}',
   'tasks/definitions/definition': '/tasks/definitions/{name}',
   'tasks/validation': '/tasks/validation/{name}',
   'tasks/executions/execution': '/tasks/executions/{id}',

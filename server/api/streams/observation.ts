@@ -110,7 +110,11 @@ export function observationRoutes(api: Api, context: StreamContext): void {
       },
       async (request) => {
         const record = await findStream(request.params.name, context);
-        return { logs: await readLogs(record, { ...request.params, ...request.query }, context) };
+        const { label: given } = request.params as { label?: string };
+        // SCDF's clients name a stage by its deployment id. A label has no dot.
+        const [, stream, ofId] = /^([^.]+)\.(.+)-v\d+$/.exec(given ?? '') ?? [];
+        const label = stream === record.name ? ofId : given;
+        return { logs: await readLogs(record, { label, ...request.query }, context) };
       },
     );
   }

@@ -9,6 +9,7 @@ import { effectiveDefinition } from '../../streams/inspect/masked.ts';
 import { liveView } from '../../streams/inspect/view.ts';
 import type { Api } from '../api.ts';
 import { selfLink } from '../http/hal.ts';
+import { sendText } from '../http/text.ts';
 import { byName, view as config } from './common.ts';
 
 const PLATFORMS = {
@@ -92,7 +93,8 @@ export function releaseRoutes(api: Api, context: StreamContext): void {
     {
       config,
       schema: {
-        summary: 'Gives a release as YAML. Version 0 is the one in force.',
+        summary:
+          'Gives a release as YAML, in a JSON string if JSON is accepted. Version 0 is the one in force.',
         params: byName.extend({ version: z.coerce.number().int().min(0) }),
         response: { 200: z.string() },
       },
@@ -102,9 +104,7 @@ export function releaseRoutes(api: Api, context: StreamContext): void {
       const release = await findRelease(name, version, context, (each) =>
         current ? each.version === current.version : each.status !== 'FAILED',
       );
-      return reply
-        .type('text/plain; charset=utf-8')
-        .send(manifestOf(release, await server.registry.catalog()));
+      return sendText(reply, manifestOf(release, await server.registry.catalog()));
     },
   );
 

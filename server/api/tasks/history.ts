@@ -5,6 +5,7 @@ import * as commands from '../../tasks/runs/commands.ts';
 import type { TaskContext } from '../../tasks/context.ts';
 import { findDefinition } from '../../tasks/definitions/definitions.ts';
 import {
+  type ExecutionRow,
   findExecution,
   inHistory,
   pageOfExecutions,
@@ -14,9 +15,10 @@ import {
 } from '../../tasks/history/history.ts';
 import { stopRuns } from '../../tasks/runs/runs.ts';
 import * as views from '../../tasks/history/views.ts';
+import { withJobs } from '../../tasks/spring/views.ts';
 import type { Api } from '../api.ts';
 import { refuseLastSlash } from '../http/errors.ts';
-import { page, sortOf } from '../http/hal.ts';
+import { type Linking, page, sortOf } from '../http/hal.ts';
 import { deploy, view } from '../streams/common.ts';
 import { byId, byIds, optionalText } from './common.ts';
 
@@ -50,6 +52,12 @@ const action = commaList(z.enum(['CLEANUP', 'REMOVE_DATA']))
 export function historyRoutes(api: Api, context: TaskContext): void {
   const { db, audit } = context.server;
 
+  const full = (request: Linking, rows: ExecutionRow[]) =>
+    withJobs(
+      rows.map((row) => views.fullExecution(request, row)),
+      context.server,
+    );
+
   async function find(query: z.infer<typeof listing>) {
     const found = await pageOfExecutions(db, query, query, sortOf(query, SORTABLE, 'executionId,desc'));
     if (found.total === 0 && query.name !== undefined) await findDefinition(db, query.name);
@@ -57,19 +65,13 @@ export function historyRoutes(api: Api, context: TaskContext): void {
   }
 
   for (const [url, summary, resource, item, describe] of [
-    [
-      '/tasks/executions',
-      'Lists executions, the newest first.',
-      'taskExecution',
-      taskExecution,
-      views.fullExecution,
-    ],
+    ['/tasks/executions', 'Lists executions, the newest first.', 'taskExecution', taskExecution, full],
     [
       '/tasks/thinexecutions',
       'Lists executions without their arguments and properties.',
       'taskExecutionThin',
       thinExecution,
-      views.thinExecution,
+      (request: Linking, rows: ExecutionRow[]) => rows.map((row) => views.thinExecution(request, row)),
     ],
   ] as const) {
     const schema = {
@@ -79,12 +81,7 @@ export function historyRoutes(api: Api, context: TaskContext): void {
     };
     api.get(url, { config: view, schema }, async (request) => {
       const { rows, total } = await find(request.query);
-      return page<string, unknown>(
-        request,
-        resource,
-        rows.map((row) => describe(request, row)),
-        total,
-      );
+      return page<string, unknown>(request, resource, await describe(request, rows), total);
     });
   }
 
@@ -94,7 +91,7 @@ export function historyRoutes(api: Api, context: TaskContext): void {
       config: view,
       schema: { summary: 'Shows an execution.', params: byId, response: { 200: taskExecution } },
     },
-    async (request) => views.fullExecution(request, await findExecution(db, request.params.id)),
+    async (request) => (await full(request, [await findExecution(db, request.params.id)]))[0]!,
   );
 
   api.get(

@@ -10,6 +10,7 @@ import { describeRun } from '../../tasks/history/views.ts';
 import type { Api } from '../api.ts';
 import { sendEvents } from '../http/events.ts';
 import { pageOfAll } from '../http/hal.ts';
+import { sendText } from '../http/text.ts';
 import { byName, deploy, view } from '../streams/common.ts';
 import { describePlatforms } from '../streams/releases.ts';
 import { byId, byIds, launchOf, launchParams } from './common.ts';
@@ -128,10 +129,13 @@ export function runRoutes(api: Api, context: TaskContext): void {
     '/tasks/logs/:logId',
     {
       config: view,
-      schema: { summary: 'Gives a log as text.', params: byLog, response: { 200: z.string() } },
+      schema: {
+        summary: 'Gives a log as text, in a JSON string if JSON is accepted.',
+        params: byLog,
+        response: { 200: z.string() },
+      },
     },
-    async ({ params }, reply) =>
-      reply.type('text/plain; charset=utf-8').send(await readLog(params.logId, server)),
+    async ({ params }, reply) => sendText(reply, await readLog(params.logId, server)),
   );
 
   api.get(

@@ -80,14 +80,26 @@ export async function groupByCause(
   return { causes: [...causes.values()].sort((a, b) => b.count - a.count).slice(0, MAX_CAUSES), total };
 }
 
-function view(set: DeadLetterSet, stored: StoredDeadLetter, maxBytes?: number): DeadLetter {
-  const { id, message, stage, error, attempts, failedAt } = unmarked(stored);
+/** A Spring app's dead letter names no stage and no attempts. Spring gives up after as many as the stage allows. */
+function attemptsOf({ stage, attempts }: StoredDeadLetter, { label }: DeadLetterSet, record: StreamRecord) {
+  if (stage.startsWith(`${record.name}.`)) return attempts;
+  const spec = record.intent.current?.stages.find((each) => each.spec.label === label)?.spec;
+  return spec?.app.foreign && spec.input ? spec.input.retry.maxAttempts : Math.max(1, attempts);
+}
+
+function view(
+  record: StreamRecord,
+  set: DeadLetterSet,
+  stored: StoredDeadLetter,
+  maxBytes?: number,
+): DeadLetter {
+  const { id, message, stage, error, failedAt } = unmarked(stored);
   return {
     id: idPrefix(set) + id,
     label: set.label,
     stage,
     error,
-    attempts,
+    attempts: attemptsOf(stored, set, record),
     failedAt: new Date(failedAt).toISOString(),
     ...viewMessage(message, maxBytes),
   };
@@ -110,14 +122,14 @@ export async function listDeadLetters(
   for (const set of await setsLabelled(record, label, context)) {
     if (cause !== undefined) {
       for await (const stored of deadLettersOf(cause, set))
-        if (Math.floor(total++ / size) === page) deadLetters.push(view(set, stored, PREVIEW_BYTES));
+        if (Math.floor(total++ / size) === page) deadLetters.push(view(record, set, stored, PREVIEW_BYTES));
       continue;
     }
     const offset = Math.max(0, page * size - total);
     total += set.count;
     if (offset >= set.count || deadLetters.length >= size) continue;
     for await (const stored of deadLettersIn(set, offset))
-      if (deadLetters.push(view(set, stored, PREVIEW_BYTES)) >= size) break;
+      if (deadLetters.push(view(record, set, stored, PREVIEW_BYTES)) >= size) break;
   }
   return { deadLetters, total };
 }
@@ -131,7 +143,8 @@ export async function findDeadLetter(
   for (const set of await deadLetterSets(record, context)) {
     const prefix = idPrefix(set);
     if (!id.startsWith(prefix)) continue;
-    for await (const stored of deadLettersIn(set)) if (prefix + stored.id === id) return view(set, stored);
+    for await (const stored of deadLettersIn(set))
+      if (prefix + stored.id === id) return view(record, set, stored);
   }
   throw noSuchDeadLetter(record.name, id);
 }

@@ -76,6 +76,7 @@ export function historyEntry(stored: StoredRelease, catalog: Catalog): StreamRel
     version,
     platformName: release.platform,
     manifest: { data: manifestOf(release, catalog) },
+    pkg: { metadata: { name: stream, version: '1.0.0' } },
     info: {
       status: { statusCode: status },
       firstDeployed: iso(createdAt),

@@ -11,6 +11,7 @@ import { isoTime } from '../context.ts';
 import { maskedTarget } from '../callbacks/deliver.ts';
 import { type ExecutionRow, findExecution } from './history.ts';
 import { loadRun, type Run } from '../runs/runs.ts';
+import { withJobs } from '../spring/views.ts';
 import type { Visit } from '../runs/state.ts';
 
 const STATUSES = {
@@ -41,6 +42,7 @@ export function thinExecution(request: Linking, row: ExecutionRow): Api.ThinExec
     endTime: isoTime(row.endedAt),
     externalExecutionId: String(row.id),
     platformName: row.platform,
+    schemaTarget: 'boot2',
     cause: row.cause,
     scheduleName: row.schedule,
     scheduledTime: isoTime(row.scheduledAt),
@@ -80,11 +82,8 @@ function stateOf(visit: Visit | undefined, { state }: Run): Api.RunStep['state']
   return visit.ending?.outcome ?? (visit.retryAt === undefined ? 'running' : 'retrying');
 }
 
-export async function describeRun(
-  request: Linking,
-  id: number,
-  { db, sealer }: ServerContext,
-): Promise<Api.TaskRun> {
+export async function describeRun(request: Linking, id: number, server: ServerContext): Promise<Api.TaskRun> {
+  const { db, sealer } = server;
   const { execution, run } = await findRun(db, id);
   const { plan, state } = run;
   const graph = toGraph(parseTask(plan.masked.definition).sequences);
@@ -101,8 +100,9 @@ export async function describeRun(
     .where('runId', '=', run.id)
     .orderBy('id')
     .execute();
+  const [described] = await withJobs([fullExecution(request, execution)], server);
   return {
-    ...fullExecution(request, execution),
+    ...described!,
     dslText: plan.masked.definition,
     stopping: run.stop === 1 && !state.ending,
     restartOf: state.restartOf ?? null,

@@ -13,6 +13,7 @@ import { findDefinition } from '../definitions/definitions.ts';
 import { findExecution, removeLogs, removeRuns } from '../history/history.ts';
 import { addCallbacks } from '../callbacks/outbox.ts';
 import { planLaunch } from '../definitions/planning.ts';
+import { previewLaunch } from '../spring/attempts.ts';
 import {
   enqueue,
   freshState,
@@ -47,7 +48,9 @@ export async function launch(
     );
     return id;
   });
-  return { executionId, warnings: plan.warnings };
+  // Nobody reads the warnings of a stream's launch.
+  const preview = await previewLaunch(cause === 'stream' ? { ...plan, steps: [] } : plan, server);
+  return { ...preview, executionId, warnings: [...plan.warnings, ...preview.warnings] };
 }
 
 /** A step's id stands for its run. */
@@ -149,7 +152,7 @@ export async function restart(
     ]);
     const data = { executionId: next, restartOf: id };
     await server.audit({ by, action: 'DEPLOY', operation: 'TASK', subject: plan.task, data, platform }, trx);
-    return { executionId: next, warnings: [] };
+    return { executionId: next, schemaTarget: 'boot2', warnings: [] };
   });
 }
 

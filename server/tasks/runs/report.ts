@@ -12,7 +12,8 @@ import type { Tables } from '../../store/tables.ts';
 import { storable } from '../context.ts';
 import { EXIT_CODES, type Observation } from './decide.ts';
 import { type Run, stepOf } from './runs.ts';
-import { batchFailure } from './spring-batch.ts';
+import type { Recorded } from '../spring/attempts.ts';
+import { batchFailure, missingDatasource } from '../spring/job-log.ts';
 import { secretsOfStep, markerOf } from './workload.ts';
 
 export const LOG_LINES = 10_000;
@@ -60,19 +61,21 @@ export async function logReader(run: Run, label: string, server: ServerContext) 
     return kept.length < text.length || log.split('\n', LOG_LINES + 1).length > LOG_LINES ? CUT + kept : kept;
   }
 
-  function ended(log: string, state: Pick<WorkloadState, 'exitCode' | 'reason'>) {
+  function ended(log: string, state: Pick<WorkloadState, 'exitCode' | 'reason'>, recorded: Recorded = {}) {
     const { report = {}, problem } = reportIn(log, reportLine);
-    const failedJob = stepOf(run, label).app.foreign ? batchFailure(log) : undefined;
+    const { foreign } = stepOf(run, label).app;
+    const failedJob = recorded.failure ?? (foreign ? batchFailure(log) : undefined);
     const exitCode = (state.exitCode ?? EXIT_CODES.unknown) || (problem || failedJob ? 1 : 0);
     const reason =
       report.error ??
       failedJob ??
+      (foreign ? missingDatasource(log, server.settings) : undefined) ??
       (state.exitCode === 0 ? problem : state.reason) ??
       `It exited with code ${exitCode}.`;
     const observation: Observation = {
       kind: 'ended',
       exitCode,
-      exitMessage: brief(report.exitMessage),
+      exitMessage: brief(report.exitMessage ?? recorded.exitMessage),
       error: exitCode === 0 ? undefined : brief(reason),
       permanent: report.permanent ?? (state.exitCode === 0 && problem !== undefined),
     };

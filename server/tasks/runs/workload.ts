@@ -2,6 +2,7 @@
 import { parseJson, VERBATIM } from '../../../core/json/index.ts';
 import type { Workload, WorkloadId } from '../../../deploy/deployer.ts';
 import { asLiteral } from '../../../plan/options/placeholders.ts';
+import { relax } from '../../../plan/options/names.ts';
 import { mapConfigured } from '../../../plan/secrets/places.ts';
 import { forSpring, secretNames, secretValues, substituteSecrets } from '../../../plan/secrets/mask.ts';
 import {
@@ -19,7 +20,9 @@ import type { ServerContext } from '../../context.ts';
 import type { Database } from '../../store/tables.ts';
 import { hiddenValues } from '../../streams/inspect/redaction.ts';
 import { type Run, stepOf } from './runs.ts';
-import { BATCH_ENVIRONMENT } from './spring-batch.ts';
+import { prepareAttempt } from '../spring/attempts.ts';
+import { taskDatabaseOf } from '../spring/database.ts';
+import { BATCH_ENVIRONMENT } from '../spring/job-log.ts';
 import { lastEnded } from './state.ts';
 import { workflowDefaults } from '../workflow-log.ts';
 
@@ -85,7 +88,8 @@ export async function secretsOfStep(label: string, run: Run, server: ServerConte
       asLiteral(passed({ ...reference, fallback: reference.fallback ?? '' })),
     ),
   );
-  return [...(await hiddenValues(withValues, server)), ...server.sealer.open(run.plan.hidden)];
+  const password = (step.app.foreign && taskDatabaseOf(server.settings)?.password) || [];
+  return [await hiddenValues(withValues, server), server.sealer.open(run.plan.hidden), password].flat();
 }
 
 /** A container that is not a Spring app gets its options as arguments. Secret options are only in its environment. */
@@ -103,10 +107,17 @@ function optionArguments(
     .filter((argument) => !hidden.some((secret) => argument.includes(secret)));
 }
 
+interface AttemptDetails {
+  attempt: number;
+  /** Of a composed run's step. */
+  executionId?: number;
+  callback?: TaskLaunch['callback'];
+}
+
 export async function workloadOf(
   run: Run,
   id: WorkloadId,
-  { attempt, callback }: { attempt: number; callback?: TaskLaunch['callback'] },
+  { attempt, executionId = run.id, callback }: AttemptDetails,
   server: ServerContext,
 ): Promise<Workload> {
   const step = server.sealer.open(stepOf(run, id.label));
@@ -147,14 +158,21 @@ export async function workloadOf(
   };
   const workload = { id, app: step.app, properties: deployer };
   if (step.app.foreign) {
+    const resolved = { ...step, springProperties, deployer };
+    const { taskName, properties, added } = await prepareAttempt(run, resolved, executionId, server);
+    // Spring reads two spellings of a name as one, and the user's must win.
+    const given = new Set(Object.keys(springProperties ?? {}).map(relax));
+    const defaults = Object.entries(properties).filter(([name]) => !given.has(relax(name)));
+    const restored = added.filter((argument) => !hidden.some((secret) => argument.includes(secret)));
     return {
       ...workload,
-      arguments: [...optionArguments(step, passed, hidden), ...step.arguments],
+      arguments: [...optionArguments(step, passed, hidden), ...step.arguments, ...restored],
       environment: {
         ...environment,
         ...BATCH_ENVIRONMENT,
+        SPRING_CLOUD_TASK_NAME: taskName,
         MILLRACE_REPORT: markerOf(run),
-        SPRING_APPLICATION_JSON: JSON.stringify(springProperties),
+        SPRING_APPLICATION_JSON: JSON.stringify({ ...Object.fromEntries(defaults), ...springProperties }),
       },
     };
   }

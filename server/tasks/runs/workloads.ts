@@ -7,7 +7,8 @@ import type { ServerContext } from '../../context.ts';
 import { STOP_GRACE_MS } from '../context.ts';
 import { EXIT_CODES, type Observation } from './decide.ts';
 import { LOG_LINES, logReader, type Output } from './report.ts';
-import type { Run } from './runs.ts';
+import { finishAttempt, type Recorded, usesTaskDatabase } from '../spring/attempts.ts';
+import { type Run, stepOf } from './runs.ts';
 import type { Attempt, Visit } from './state.ts';
 import { workloadId, workloadOf } from './workload.ts';
 
@@ -31,9 +32,12 @@ interface AttemptTracker {
   busy?: boolean;
   startedAt?: number;
   failingSince?: number;
+  unreadSince?: number;
   refusal?: { error: string; permanent: boolean };
   /** Set once it has been halted. */
   log?: string;
+  /** Set once the task database was read after its end. */
+  recorded?: Recorded;
 }
 
 export class Workloads {
@@ -71,7 +75,7 @@ export class Workloads {
     tracker.busy = true;
     const done = work(tracker)
       .then(this.#wake, (error: unknown) =>
-        this.#server.log.warn({ ...id, err: error }, 'The platform does not answer'),
+        this.#server.log.warn({ ...id, err: error }, 'The platform or the task database does not answer'),
       )
       .finally(() => {
         tracker.busy = false;
@@ -86,6 +90,16 @@ export class Workloads {
     const state = this.#listed.get(id.revision);
     const reader = () => logReader(run, visit.label, this.#server);
     if (tracker.busy) return { observation: { kind: 'busy' } };
+    const isGone = tracker.log !== undefined || state?.phase === 'exited';
+    if (
+      isGone &&
+      !tracker.recorded &&
+      this.#server.settings.taskDatabase &&
+      stepOf(run, visit.label).app.foreign
+    ) {
+      this.#readRecords(id, run, visit);
+      return { observation: { kind: 'busy' } };
+    }
     if (tracker.log !== undefined)
       return { observation: { kind: 'absent' }, output: (await reader()).halted(tracker.log) };
     if (!state && tracker.refusal) {
@@ -100,7 +114,21 @@ export class Workloads {
       if (Date.now() - (tracker.failingSince ??= Date.now()) < PLATFORM_TIMEOUT_MS) throw error;
       return `[The log could not be read: ${describeError(error)}]\n`;
     });
-    return (await reader()).ended(log, state);
+    return (await reader()).ended(log, state, tracker.recorded);
+  }
+
+  /** If the task database stays down, the attempt ends by its exit code and its log alone. */
+  #readRecords(id: WorkloadId, run: Run, { label, executionId = run.id }: Visit): void {
+    this.#inBackground(id, async (tracker) => {
+      const status = tracker.log === undefined ? 'FAILED' : 'STOPPED';
+      tracker.recorded = await finishAttempt(executionId, status, this.#server).catch(
+        async (error: unknown) => {
+          const mayWait = Date.now() - (tracker.unreadSince ??= Date.now()) < PLATFORM_TIMEOUT_MS;
+          if (mayWait && (await usesTaskDatabase(run, label, this.#server))) throw error;
+          return {};
+        },
+      );
+    });
   }
 
   start(run: Run, { visit, attempt }: Live): void {
@@ -108,7 +136,8 @@ export class Workloads {
     if (Date.now() - (this.#trackerOf(id).startedAt ?? 0) < START_AGAIN_MS) return;
     this.#inBackground(id, async (tracker) => {
       try {
-        const workload = await workloadOf(run, id, { attempt: visit.attempts.length }, this.#server);
+        const details = { attempt: visit.attempts.length, executionId: visit.executionId };
+        const workload = await workloadOf(run, id, details, this.#server);
         if (this.#server.leadership.isLeader) await this.#deployer.start(workload);
       } catch (error) {
         const permanent = error instanceof DiagnosticError;

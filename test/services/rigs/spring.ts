@@ -7,3 +7,8 @@ const PROJECT = join(import.meta.dirname, '..', 'spring', 'app');
 export function springProbeJar(binder: 'kafka' | 'rabbit'): Promise<string> {
   return mavenJar('spring-probe', PROJECT, [binder]);
 }
+
+/** The Spring Cloud Task of test/services/spring/batch, with its job `load`. */
+export function springTaskJar(boot: 'boot2' | 'boot3'): Promise<string> {
+  return mavenJar('spring-task', join(PROJECT, '..', 'batch'), [boot]);
+}

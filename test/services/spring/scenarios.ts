@@ -82,7 +82,7 @@ export function springScenarios(
     const cli = cliFor(() => server);
     await expect.poll(() => cli.ok(`dlq list ${stream.name}`)).toContain('The probe refuses poison');
     expect((await server.client.deadLetters.list(stream.name)).letters).toMatchObject([
-      { label: 'probe', payload: 'poison', headers: { myInt: 7 } },
+      { label: 'probe', payload: 'poison', attempts: 1, headers: { myInt: 7 } },
     ]);
     await server.client.streams.update(stream.name, { updateProperties: { 'app.probe.fail-on': 'nothing' } });
     await expect.poll(stream.info).toMatchObject({ settled: true, version: 2, status: 'deployed' });

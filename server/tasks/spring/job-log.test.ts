@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { batchFailure } from './spring-batch.ts';
+import { batchFailure } from './job-log.ts';
 
 const ended = (name: string, parameters: string, status: string) =>
   `INFO Job: [FlowJob: [name=${name}]] completed with the following parameters: [{${parameters}}] and the following status: [${status}] in 9ms\n`;
