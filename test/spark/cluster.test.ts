@@ -235,10 +235,14 @@ describe('values', () => {
     ).toEqual([]);
   });
 
-  test('CSV as people save it is typed as on DuckDB, and a ragged row fails with its cause', async () => {
+  test('CSV as people save it is typed as on DuckDB, and a doubtful file fails with its cause', async () => {
     const { run, runFile, write, shown } = await start({
       'a.csv':
-        '\ufeffid;zip;total;day;at;ok\r\n1;007;19.9;2025-03-01;2025-03-01 08:00:00;true\r\n\r\n2;120;0.05;;2025-03-01 09:00:00;false\r\n',
+        '\ufeffid;zip;total;day;at;ok\r\n1;007;19.9;2025-03-01;2025-03-01 08:00:00;true\r\n\r\n;;;;;\r\nid;zip;total;day;at;ok\r\n2;120;0.05;;2025-03-01 09:00:00;false\r\n',
+      'title.csv': 'Sales,,\na,b,c\n1,2,3\n',
+      'bare.csv': 'a,2.5\nb,3.5\n',
+      'latin.csv': Buffer.from('a,b\né,1\n', 'latin1'),
+      'total.csv': 'a,b\nx,1\nTotal,1\n',
       'b.csv': 'a,b\n1,2\n3,4,5\n',
     });
     const file = write(
@@ -253,7 +257,23 @@ describe('values', () => {
     const expected = shown();
     await runFile(file);
     expect(shown()).toEqual(expected);
-    await expect(run(step(1, 'source=csv filePath=b.csv target=console'))).rejects.toThrow(/b\.csv.*3,4,5/s);
+    const read = (settings: string) => run(step(1, `source=csv filePath=${settings} target=console`));
+    const causes = {
+      b: /b\.csv.*3,4,5/s,
+      title: 'not look like a header',
+      bare: 'not look like a header',
+      latin: 'not valid UTF-8',
+      total: 'looks like totals',
+    };
+    for (const [name, cause] of Object.entries(causes))
+      await expect(read(`${name}.csv`)).rejects.toThrow(cause);
+    for (const settings of [
+      'latin.csv encoding=ISO-8859-1',
+      'total.csv summaryRows=skip',
+      'bare.csv header=false',
+    ])
+      await read(settings);
+    expect(shown()).toEqual(['é|1', 'x|1', 'a|2.5', 'b|3.5']);
   });
 
   test('JSON keeps its decimals and its text, at any depth', async () => {

@@ -15,7 +15,7 @@ export interface EngineChoice {
 }
 
 const IN_PROCESS = /^(sqlite|excel|stream|transformation)$/;
-const LOCALE_KEYS = ['locale', 'dateFormat', 'decimalSeparator', 'currency', 'summaryRows'];
+const LOCALE_KEYS = ['locale', 'dateFormat', 'decimalSeparator', 'currency'];
 
 function checkForDuckDb({ source, target }: Step): void {
   const type = [source.type, target.type].find(isCatalog);

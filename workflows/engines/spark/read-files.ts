@@ -1,9 +1,10 @@
 // Reads files on the cluster. Text is typed here, since Spark would read 007 as 7, and 19.99 as a double.
 import { resolve } from 'node:path';
 import type { Endpoint } from '../../../dsl/workflow/step.ts';
-import { type Column, declaredTypes, delimiterOf, DigitCounter, findColumn } from '../../columns.ts';
+import { type Column, declaredTypes, DigitCounter, findColumn } from '../../columns.ts';
 import { problem } from '../../problem.ts';
 import { isLoopback } from './connect/url.ts';
+import { readCsv } from './csv.ts';
 import type { Spark } from './spark.ts';
 import { DAY, exactCast, matches, OFFSET, quoted, select, TIME, withQuotedFields } from './sql.ts';
 
@@ -85,27 +86,6 @@ async function declaredColumns(spark: Spark, schema?: string): Promise<Column[]>
   return list.length > 0 ? spark.columnsOf(`select ${list.join(', ')}`) : [];
 }
 
-/** Every column is text. Without `sep`, the first line tells the delimiter. */
-export async function loadCsv(spark: Spark, url: string, settings: Endpoint['settings']) {
-  const { header = 'true', encoding, nullValue = '\0' } = settings;
-  // With a nullValue of its own, Spark tells an empty field from empty text in quotes.
-  const options = {
-    encoding,
-    nullValue,
-    escape: '"',
-    multiLine: 'true',
-    mode: 'FAILFAST',
-    enforceSchema: 'false',
-  };
-  const load = async (sep: string) => {
-    const rows = await spark.load('csv', { ...options, header, sep }, url);
-    return { rows, sep, columns: await spark.columnsOf(rows) };
-  };
-  const table = await load(delimiterOf(settings.sep) ?? ',');
-  const other = !settings.sep && /[;\t|]/.exec(table.columns[0]?.name ?? '')?.[0];
-  return other ? load(other) : table;
-}
-
 /** Spark finds exact decimals only if it may also take "007" for one. So its two guesses at the types are merged. */
 async function loadJson(spark: Spark, url: string): Promise<string> {
   const options = { mode: 'FAILFAST' };
@@ -133,7 +113,7 @@ export async function readFiles(
   url: string,
 ): Promise<string | undefined> {
   if (type === 'parquet') return spark.load(type, { mergeSchema: 'true' }, url);
-  const csv = type === 'csv' ? await loadCsv(spark, url, settings) : undefined;
+  const csv = type === 'csv' ? await readCsv(spark, url, settings) : undefined;
   const rows = csv?.rows ?? (await loadJson(spark, url));
   const [columns, declared] = [await spark.columnsOf(rows), await declaredColumns(spark, settings.schema)];
   if (columns.length === 0) {

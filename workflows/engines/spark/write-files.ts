@@ -4,7 +4,7 @@ import { escapeFormula, FORMULA_START, HARMLESS } from '../../../formats/csv/wri
 import { type Column, delimiterOf, findColumn } from '../../columns.ts';
 import { problem } from '../../problem.ts';
 import type { Write } from '../engine.ts';
-import { loadCsv } from './read-files.ts';
+import { loadCsv } from './csv.ts';
 import { listFiles, storeReceipt } from './receipts.ts';
 import type { Drafts } from './drafts.ts';
 import type { Spark } from './spark.ts';
