@@ -137,8 +137,13 @@ export class JsonScanner {
 
   /** One digit or more. */
   #skipDigits(from: number): number {
-    const { bytes, end } = this;
+    const { bytes, words, end } = this;
     let at = from;
+    for (; at + 4 <= end; at += 4) {
+      const word = words.getInt32(at, true);
+      const flags = (((word ^ 0x30303030) + 0x76767676) | word) & 0x80808080;
+      if (flags !== 0) return (at += firstFlagged(flags)) > from ? at : INVALID;
+    }
     while (at < end && (bytes[at]! ^ 0x30) < 10) at++;
     return at > from ? at : INVALID;
   }
@@ -168,13 +173,15 @@ export class JsonScanner {
 
   /**
    * With `outline`, it notes there each field that is not inside a list: see punctuation.ts. This is one loop with a
-   * stack of its own, since a call for each value would cost as much as reading it.
+   * stack of its own, since a call for each value would cost as much as reading it. Each `| 0` lets V8 keep `at`
+   * as a plain integer.
    */
   skipValue(at: number, outerDepth: number, outline: Int32Array = NO_OUTLINE): number {
     if (at === INVALID) return INVALID;
     const { bytes, words, end } = this;
     const lastWord = this.#lastWord;
-    let depth = outerDepth;
+    at |= 0;
+    let depth = outerDepth | 0;
     let inObject = false;
     /** Fields are noted while this is 0. */
     let openLists = outline === NO_OUTLINE ? 1 : 0;
@@ -183,7 +190,7 @@ export class JsonScanner {
     for (;;) {
       if (at >= end) return INVALID;
       let byte = bytes[at]!;
-      if (byte <= 0x20) byte = bytes[(at = this.#skipSomeSpace(at))]!;
+      if (byte <= 0x20) byte = bytes[(at = this.#skipSomeSpace(at) | 0)]!;
 
       if (inObject) {
         if (byte !== QUOTE) return INVALID;
@@ -191,11 +198,11 @@ export class JsonScanner {
         let keyEnd = (at = skipPlainText(words, at + 1, lastWord) + 1);
         if (bytes[at - 1] !== QUOTE) {
           this.sawEscape = false;
-          if ((at = this.#skipRestOfString(at - 1)) === INVALID) return INVALID;
+          if ((at = this.#skipRestOfString(at - 1) | 0) === INVALID) return INVALID;
           keyEnd = this.sawEscape ? -at : at;
         }
         if (bytes[at] === COLON && (byte = bytes[at + 1]!) > 0x20) at++;
-        else if ((at = this.skipColon(at)) === INVALID) return INVALID;
+        else if ((at = this.skipColon(at) | 0) === INVALID) return INVALID;
         else byte = bytes[at]!;
         if (openLists === 0) {
           entry = outlined;
@@ -208,11 +215,11 @@ export class JsonScanner {
 
       if (byte === QUOTE) {
         at = skipPlainText(words, at + 1, lastWord);
-        at = bytes[at] === QUOTE ? at + 1 : this.#skipRestOfString(at);
-      } else if (byte <= 0x39) at = this.#skipNumber(at);
+        at = bytes[at] === QUOTE ? at + 1 : this.#skipRestOfString(at) | 0;
+      } else if (byte <= 0x39) at = this.#skipNumber(at) | 0;
       else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
         if (depth >= MAX_DEPTH) return INVALID;
-        at = this.skipSpace(at + 1);
+        at = this.skipSpace(at + 1) | 0;
         if (bytes[at] !== (byte === OPEN_OBJECT ? CLOSE_OBJECT : CLOSE_LIST)) {
           enclosing[depth++] = 2 * entry + (inObject ? 1 : 0);
           inObject = byte === OPEN_OBJECT;
@@ -220,7 +227,7 @@ export class JsonScanner {
           continue;
         }
         at++;
-      } else at = this.#skipLiteral(at);
+      } else at = this.#skipLiteral(at) | 0;
       if (at === INVALID) return INVALID;
 
       // A value has ended, and perhaps with it the objects and lists around it.
@@ -234,7 +241,7 @@ export class JsonScanner {
           outline[entry + NEXT_ENTRY] = outlined;
         }
         byte = bytes[at]!;
-        if (byte <= 0x20) byte = bytes[(at = this.#skipSomeSpace(at))]!;
+        if (byte <= 0x20) byte = bytes[(at = this.#skipSomeSpace(at) | 0)]!;
         at++;
         if (byte === COMMA) break;
         if (byte !== (inObject ? CLOSE_OBJECT : CLOSE_LIST)) return INVALID;
