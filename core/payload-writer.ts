@@ -6,7 +6,7 @@ const CHUNK_BYTES = 128 * 1024;
 const MAX_PAYLOAD_BYTES = 64 * 1024 * 1024;
 /** Up to these lengths, a loop is quicker than a call into Node. */
 const FEW_BYTES = 256;
-const FEW_CHARACTERS = 48;
+const FEW_CHARACTERS = 20;
 
 /**
  * Writes payloads one after another into shared chunks, so that a message costs no buffer of its own. After a

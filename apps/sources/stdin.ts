@@ -1,8 +1,16 @@
-import { fstatSync } from 'node:fs';
+import { createReadStream, fstatSync } from 'node:fs';
 import * as z from 'zod';
 import { defineSource, PermanentError } from '../../sdk/index.ts';
 import { sendFile } from '../../sdk/kit/files/index.ts';
 import { charsetOption } from '../../formats/text/index.ts';
+
+const CHUNK_BYTES = 256 * 1024;
+
+/** Node reads a file in chunks of 64 KiB, and each costs a round through the whole pipeline. */
+const openInput = () =>
+  fstatSync(0).isFile()
+    ? createReadStream('', { fd: 0, autoClose: false, highWaterMark: CHUNK_BYTES })
+    : process.stdin;
 
 export default defineSource({
   name: 'stdin',
@@ -22,9 +30,9 @@ export default defineSource({
       throw new PermanentError('A deployed stage has no standard input. Use stdin with millrace run.');
     return async (run) => {
       if (instance.index > 0) return;
-      const stop = () => process.stdin.destroy();
-      run.signal.addEventListener('abort', stop);
-      const input = { path: 'Standard input', headers: {}, read: () => process.stdin };
+      const stream = openInput();
+      run.signal.addEventListener('abort', () => stream.destroy());
+      const input = { path: 'Standard input', headers: {}, read: () => stream };
       await sendFile(
         input,
         { ...options, withMarkers: false },

@@ -106,7 +106,8 @@ function parseNatively(text: string, verbatim: boolean): JsonValue | undefined {
       holder.root as JsonObject,
       text.slice(text.lastIndexOf('"', keyEnd - 1) + 1, keyEnd),
     ];
-    if (numbers.length === 1 && typeof root === 'object' && isPlaceholder(root[key])) root[key] = numbers[0]!;
+    if (numbers.length === 1 && typeof root === 'object' && isPlaceholder(Reflect.get(root, key)))
+      Reflect.set(root, key, numbers[0]);
     else restore(holder, numbers, numbers.length);
     return holder.root;
   } catch {

@@ -82,14 +82,17 @@ function simplified(value: object, key: string | number): unknown {
 }
 
 /** Writes `holder[key]`. Undefined for what JSON leaves out, such as a function. `margin` starts a line at the value's own level. */
-function write(
-  holder: object,
+function write(holder: object, key: string | number, style: Style | undefined, margin: string) {
+  const value = (holder as Record<string, unknown>)[key];
+  return writeValue(style?.replace ? style.replace(value, String(key), holder) : value, key, style, margin);
+}
+
+function writeValue(
+  value: unknown,
   key: string | number,
   style: Style | undefined,
   margin: string,
 ): string | undefined {
-  let value = (holder as Record<string, unknown>)[key];
-  if (style?.replace) value = style.replace(value, String(key), holder);
   if (typeof value === 'object' && value !== null) value = simplified(value, key);
   if (typeof value === 'string') return quoted(value);
   if (typeof value === 'number') return Number.isFinite(value) ? String(value) : `"${value}"`;
@@ -128,32 +131,41 @@ function write(
  */
 export function stringifyJson(value: unknown, options?: StringifyOptions): string {
   if (!options && (Number.isFinite(value) || typeof value === 'boolean')) return String(value);
-  if (!options) return write({ '': value }, '', undefined, '') ?? 'null';
+  if (!options) return writeValue(value, '', undefined, '') ?? 'null';
   const { replace, indent = '' } = options;
   const style = { replace, indent: typeof indent === 'number' ? ' '.repeat(indent) : indent };
   return write({ '': value }, '', style, style.indent && '\n') ?? 'null';
 }
 
-function hasExactNumber(object: Record<string, unknown>): boolean {
-  for (const key in object)
-    if (typeof object[key] === 'bigint' || object[key] instanceof Decimal) return true;
-  return false;
-}
+const LONG_FIELD = 200;
+
+const isExactNumber = (value: unknown) => typeof value === 'bigint' || value instanceof Decimal;
 
 /**
  * The text of `stringifyJson` in pieces, for a caller that turns it into bytes. An object with an id or an amount that
- * only this file can write is written field by field anyway. Joining the fields would copy them all once more, at
+ * only this file can write is written field by field anyway. Joining the long ones would copy them once more, at
  * two bytes a character if just one of them needs that.
  */
 export function jsonPieces(value: unknown): string[] {
-  const object = value as Record<string, unknown> | null;
-  if (object?.constructor !== Object || 'toJSON' in object || !hasExactNumber(object))
+  if (typeof value !== 'object' || value === null || Object.getPrototypeOf(value) !== Object.prototype)
     return [stringifyJson(value)];
+  // Reading fields by name is slow when their order varies, since V8 then meets a new shape each time.
+  const items = Object.values(value);
+  if (!items.some(isExactNumber) || Object.hasOwn(value, 'toJSON')) return [stringifyJson(value)];
+  const names = Object.keys(value);
   const pieces: string[] = [];
-  for (const name of Object.keys(object)) {
-    const item = write(object, name, undefined, '');
-    if (item !== undefined) pieces.push(pieces.length > 0 ? labelOf(name) : `{${quoted(name)}:`, item);
+  let text = '';
+  for (let at = 0; at < names.length; at++) {
+    const name = names[at]!;
+    const item = writeValue(items[at], name, undefined, '');
+    if (item === undefined) continue;
+    text += text || pieces.length > 0 ? labelOf(name) : `{${quoted(name)}:`;
+    if (item.length < LONG_FIELD) text += item;
+    else {
+      pieces.push(text, item);
+      text = '';
+    }
   }
-  pieces.push(pieces.length > 0 ? '}' : '{}');
+  pieces.push(`${text}}`);
   return pieces;
 }

@@ -22,6 +22,13 @@ function toMessage(output: Output, input: Message): Message {
   return headers === undefined && key === undefined ? payload : payload.with({ headers, key });
 }
 
+const hasDestination = (output: Output) => (output as Outgoing).destination !== undefined;
+
+function areAllMessages(outputs: Output[]): outputs is Message[] {
+  for (const output of outputs) if (!(output instanceof Message) || hasDestination(output)) return false;
+  return true;
+}
+
 function destinationOf(output: Output): string | undefined {
   const { destination } = output as Outgoing;
   return destination === undefined ? undefined : checkDestination(destination);
@@ -66,15 +73,10 @@ export class Outputs {
   }
 
   #addList(given: Output[], input: Message): number {
-    const messages = given.slice() as Message[];
-    let hasDestinations = false;
-    // By index, so that a hole is refused too.
-    for (let at = 0; at < given.length; at++) {
-      const output = given[at]!;
-      if (!(output instanceof Message)) messages[at] = toMessage(output, input);
-      hasDestinations ||= (output as Outgoing).destination !== undefined;
-    }
-    const destinations = hasDestinations ? given.map(destinationOf) : undefined;
+    const isPlain = areAllMessages(given);
+    // Spreading turns a hole into undefined, which is refused.
+    const messages = isPlain ? given.slice() : [...given].map((output) => toMessage(output, input));
+    const destinations = !isPlain && given.some(hasDestination) ? given.map(destinationOf) : undefined;
     if (messages.length === 1)
       return this.add({ payload: messages[0], destination: destinations?.[0] }, input);
     if (input !== NO_INPUT) placeUnder(input, messages);

@@ -87,12 +87,15 @@ export function replayRoute(spec: StageSpec): Reroute {
 export function withRoutes(messages: readonly Message[], reroute: Reroute): Message[] {
   let from: Lineage | undefined;
   let to = NO_LINEAGE;
-  return messages.map((message) => {
+  const routed = messages.slice();
+  for (let at = 0; at < routed.length; at++) {
+    const message = routed[at]!;
     if (message.lineage !== from) {
       const { origin, prefix } = (from = message.lineage);
       const route = reroute(origin.route);
       to = route === origin.route ? from : { origin: { ...origin, route }, prefix };
     }
-    return to === from ? message : message.placedAt(to, message.index);
-  });
+    if (to !== from) routed[at] = message.placedAt(to, message.index);
+  }
+  return routed;
 }
