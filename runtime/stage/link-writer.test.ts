@@ -88,3 +88,11 @@ test.each([Infinity, 300])(
     expect(stored.some((record) => compressedAway(record) > 0)).toBe(limit === Infinity);
   },
 );
+
+test('only a link within the process is sure to take messages, and only those that fit', async () => {
+  const [small, large] = [new Message('a'), new Message('x'.repeat(1001))];
+  const direct = writerOver(undefined, 'plain', { pass: async () => {} });
+  expect(writerOver(async () => {}).takesAll([small])).toBe(false);
+  expect([direct.takesAll([small]), direct.takesAll([small, large])]).toEqual([true, false]);
+  expect(await direct.send([small, large])).toMatchObject([{ at: 1 }]);
+});

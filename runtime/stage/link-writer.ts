@@ -177,8 +177,8 @@ export class LinkWriter {
 
   /** Whether `send` is sure to refuse none of these, which only a link within the process can be. */
   takesAll(messages: readonly Message[]): boolean {
-    const { pass, maxRecordBytes } = this.#publisher;
-    if (!pass || this.#address) return false;
+    const { maxRecordBytes } = this.#publisher;
+    if (!this.#publisher.pass || this.#address) return false;
     return messages.every((message) => fits(message, maxRecordBytes) && !isPacked(message));
   }
 
