@@ -134,6 +134,7 @@ test('a time-series collection is reported, and refused if it is named', async (
 });
 
 // The server trims its oplog once a minute, so this is part of the long run only.
+// oxlint-disable-next-line vitest/no-conditional-tests
 if (process.env.MILLRACE_CDC_ROUNDS)
   test('an oplog that no longer has the position fails the source', { timeout: 200_000 }, async () => {
     const { url, source, replica, counters } = await sceneOf();
