@@ -6,6 +6,7 @@ import { scratchDirectory } from '../../test/support/apps.ts';
 import { checksum, serveFiles, zip } from '../../test/support/artifacts.ts';
 import { ArtifactCache } from './cache.ts';
 import { fetchJar } from './jar.ts';
+import { textsInJar } from './zip.ts';
 
 const [FIRST, SECOND, THIRD] = ['first', 'second', 'third'].map((build) => zip({ build }));
 const RELEASE = '/org/acme/app/1.0/app-1.0.jar';
@@ -171,4 +172,11 @@ test('a full cache drops the jar that was used least recently, which is then fet
   new ArtifactCache(settings).trim(THIRD.length);
   expect([old, recent].map(existsSync)).toEqual([false, true]);
   expect(await fetch(`${server.url}/a.jar`)).toEqual(FIRST);
+});
+
+test('a jar that starts with a launch script is downloaded and read', async () => {
+  const executable = Buffer.concat([Buffer.from('#!/bin/bash\nexec java -jar "$0"\n'), FIRST]);
+  const { locate } = machine([(await serveFiles({ [RELEASE]: executable })).url]);
+  const jar = await locate('maven://org.acme:app:1.0');
+  expect(await textsInJar(jar, 'app', /^build$/)).toMatchObject([{ text: 'first' }]);
 });

@@ -1,3 +1,5 @@
+import { createReadStream } from 'node:fs';
+import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import yauzl, { type ZipFile } from 'yauzl';
@@ -5,6 +7,8 @@ import { describeError, DiagnosticError } from '../../core/diagnostic.ts';
 
 const MAX_LIBRARY_BYTES = 256 * 1024 ** 2;
 const MAX_TEXT_BYTES = 32 * 1024 ** 2;
+const END_RECORD_BYTES = 22;
+const END_SIGNATURE = 0x06054b50;
 const LIBRARY = /^(BOOT-INF\/|WEB-INF\/)?lib\/[^/]+\.jar$/;
 
 const notAJar = (name: string, error: unknown) =>
@@ -14,8 +18,29 @@ const notAJar = (name: string, error: unknown) =>
     remedy: 'Check that the URI names the jar itself, and that the jar is whole.',
   });
 
-export function openZip(path: string, name: string): Promise<ZipFile> {
-  return yauzl.openPromise(path, { autoClose: false }).catch((error) => Promise.reject(notAJar(name, error)));
+/**
+ * An executable Spring Boot jar starts with a launch script, which its offsets may not count. Java finds the start
+ * of the archive from the record at its end, and so do we.
+ */
+async function uncountedPrefix(path: string): Promise<number> {
+  const { size } = await stat(path);
+  const end = await buffer(createReadStream(path, { start: Math.max(0, size - END_RECORD_BYTES) }));
+  if (end.length < END_RECORD_BYTES || end.readUInt32LE(0) !== END_SIGNATURE) return 0;
+  const directoryEnd = end.readUInt32LE(12) + end.readUInt32LE(16);
+  const prefix = size - END_RECORD_BYTES - directoryEnd;
+  // The records of Zip64 would look like a prefix.
+  return prefix > 0 && String(await buffer(createReadStream(path, { end: 1 }))) === '#!' ? prefix : 0;
+}
+
+export async function openZip(path: string, name: string): Promise<ZipFile> {
+  try {
+    const prefix = await uncountedPrefix(path);
+    return await (prefix > 0
+      ? yauzl.fromBufferPromise((await readFile(path)).subarray(prefix))
+      : yauzl.openPromise(path, { autoClose: false }));
+  } catch (error) {
+    throw notAJar(name, error);
+  }
 }
 
 export interface JarText {
