@@ -39,9 +39,10 @@ export class ImportedApps {
   /** In the form that `app import` reads. A password in a URI is masked. */
   list(): string {
     return this.own
-      .flatMap(({ type, name, uri, metaDataUri }) => [
+      .flatMap(({ type, name, uri, metaDataUri, bootVersion, defaultVersion }) => [
         `${type}.${name}=${maskUri(uri)}\n`,
         ...(metaDataUri ? [`${type}.${name}.metadata=${maskUri(metaDataUri)}\n`] : []),
+        ...(type === 'task' && defaultVersion ? [`task.${name}.bootVersion=${bootVersion ?? 2}\n`] : []),
       ])
       .join('');
   }

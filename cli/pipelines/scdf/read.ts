@@ -32,6 +32,8 @@ const registration = z.object({
   uri: z.string(),
   metaDataUri: z.string().nullish(),
   version: z.string(),
+  /** Since SCDF 2.11. Earlier releases run only Boot 2. */
+  bootVersion: z.coerce.string().nullish(),
   defaultVersion: z.boolean(),
 });
 const deployment = z.object({ deploymentProperties: z.string().nullish() });

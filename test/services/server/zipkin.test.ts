@@ -5,7 +5,7 @@ import { startZipkin } from '../rigs/zipkin.ts';
 
 test('Zipkin shows a chain of spans, with the failure, and its outage does not hold the stream back', async () => {
   const zipkin = await startZipkin();
-  onTestFinished(zipkin.stop);
+  onTestFinished(() => zipkin.stop());
   const server = await startTestServer({ zipkinEndpoint: `${zipkin.url}/` });
   const scene = streamScene(server);
   await scene.deploy('http | transform --expression=payload.substring(3) | log');
