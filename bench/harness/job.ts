@@ -81,7 +81,13 @@ export async function openTopics(
   const producers = new Map<string, TopicProducer>();
   for (const short of [...inputs, 'results']) {
     const name = `${id}-${short}`;
-    await createTopic(client, { name, partitions: 1, replicationFactor: 1, config: {} });
+    // Peers stamp a result with its event time, which is long past, so Kafka could delete it before it is read.
+    await createTopic(client, {
+      name,
+      partitions: 1,
+      replicationFactor: 1,
+      config: { 'retention.ms': '-1' },
+    });
     defer(() => deleteTopic(client, name));
     await client.retryBriefly(() => client.leaders(name));
     producers.set(

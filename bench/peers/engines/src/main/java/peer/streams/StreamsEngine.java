@@ -2,6 +2,7 @@ package peer.streams;
 
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.TimeUnit;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.StreamsConfig;
@@ -46,8 +47,9 @@ public final class StreamsEngine implements Engine {
         "poll.ms", isCount ? Math.min(job.commitMs(), KeyedCount.DRAINED_CHECK.toMillis()) : 100);
     settings.put("statestore.cache.max.bytes", 64 * MEGABYTE);
     settings.put("rocksdb.config.setter", LargerRocksDb.class);
-    // A join waits for its other input, whose records would otherwise come too late.
-    settings.put("max.task.idle.ms", isCount ? 0 : 200);
+    // A task with two inputs must wait for both. The wait runs from when an input ran dry, so a
+    // short one would be over before the next burst, and half of that burst would come too late.
+    settings.put("max.task.idle.ms", isCount ? 0 : TimeUnit.HOURS.toMillis(1));
     // A static member that restarts does not wait for its old session to end.
     settings.put(StreamsConfig.mainConsumerPrefix("group.instance.id"), job.id());
     job.consumerSettings().forEach((name, value) -> settings.put("consumer." + name, value));
