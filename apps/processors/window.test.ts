@@ -160,9 +160,9 @@ test.each([
   const inputs = [0, 1800, 3600, 5400].map((second) => event(seconds(day) + second));
   const { outputs } = await runApp(window, { ...BASE, size, zone, 'compute.n': 'count()' }, inputs);
   const windows = outputs.map((message) => message.json());
-  expect(windows.map(({ start, end, n }) => `${start.slice(11, 16)}-${end.slice(11, 16)} ${String(n)}`)).toEqual(
-    expected,
-  );
+  expect(
+    windows.map(({ start, end, n }) => `${start.slice(11, 16)}-${end.slice(11, 16)} ${String(n)}`),
+  ).toEqual(expected);
 });
 
 describe('lateness', () => {
