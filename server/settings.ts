@@ -1,7 +1,7 @@
 // Every setting of the server. Flags, `MILLRACE_*` variables and the reference page all come from this schema.
 import * as z from 'zod';
 import { SASL_MECHANISMS } from '../connectors/kafka/settings.ts';
-import { parseSqlUrl } from '../connectors/sql/url.ts';
+import { parseSqlUrl, type SqlServer } from '../connectors/sql/url.ts';
 import { DEFAULT_MAX_DISK_BYTES } from '../binders/embedded/disk.ts';
 import { DEFAULT_DATA_DIR, DEFAULT_PORT, isLoopback, resolvePath } from '../client/local.ts';
 import { DiagnosticError, suggest } from '../core/diagnostic.ts';
@@ -316,6 +316,28 @@ const PAIRED = [
   ['oidcIssuer', 'oidcAudience'],
 ] as const;
 
+function accountIn(key: 'database' | 'taskDatabase', url: string): string {
+  try {
+    const { kind, host, port, user } = parseSqlUrl(url) as SqlServer;
+    return [kind, isLoopback(host) ? 'localhost' : host.toLowerCase(), port, user].join(' ');
+  } catch (cause) {
+    throw cause instanceof DiagnosticError ? invalidSetting(key, cause.message, cause.remedy) : cause;
+  }
+}
+
+function checkTaskDatabase({ database, taskDatabase, taskJdbcUrl }: Settings): void {
+  if (taskJdbcUrl && !taskDatabase)
+    throw invalidSetting('taskJdbcUrl', 'It needs the task database.', 'Give --task-database as well.');
+  if (!taskDatabase) return;
+  const account = accountIn('taskDatabase', taskDatabase);
+  if (database && accountIn('database', database) === account)
+    throw invalidSetting(
+      'taskDatabase',
+      'It has the account of --database, with which any task could make itself an API token.',
+      "Create an account for tasks that cannot read the server's database.",
+    );
+}
+
 export function parseSettings(input: SettingsInput): Settings {
   const known = Object.keys(settingsSchema.shape);
   const unknown = Object.keys(input).find((key) => !known.includes(key));
@@ -331,15 +353,7 @@ export function parseSettings(input: SettingsInput): Settings {
     const [given, missing] = settings[first] ? [first, second] : [second, first];
     throw invalidSetting(given, `It needs --${kebabCase(missing)} as well.`, 'Give both or neither.');
   }
-  if (settings.taskJdbcUrl && !settings.taskDatabase)
-    throw invalidSetting('taskJdbcUrl', 'It needs the task database.', 'Give --task-database as well.');
-  try {
-    if (settings.taskDatabase) parseSqlUrl(settings.taskDatabase);
-  } catch (cause) {
-    throw cause instanceof DiagnosticError
-      ? invalidSetting('taskDatabase', cause.message, cause.remedy)
-      : cause;
-  }
+  checkTaskDatabase(settings);
   const issuer = settings.oidcIssuer && new URL(settings.oidcIssuer);
   if (issuer && issuer.protocol !== 'https:' && !isLoopback(issuer.hostname)) {
     throw invalidSetting(

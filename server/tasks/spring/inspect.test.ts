@@ -89,6 +89,14 @@ test('the settings refuse a password in the URL that tasks get', () => {
   expect(() => parseSettings(settings)).toThrow('without a password');
 });
 
+test("the settings refuse to give tasks the server's own account", () => {
+  const database = 'postgres://mill:secret@localhost/millrace';
+  const withTasksOn = (taskDatabase) => () => parseSettings({ database, taskDatabase });
+  expect(withTasksOn(database)).toThrow('account of --database');
+  expect(withTasksOn('jdbc:postgresql://127.0.0.1:5432/batch?user=mill')).toThrow('account of --database');
+  expect(withTasksOn('postgres://batch:other@localhost/batch')).not.toThrow();
+});
+
 test('a restart restores the identifying parameters that no argument gives, if an argument can', () => {
   const parameters = [
     ['day', 'STRING', 'monday'],
