@@ -4,7 +4,10 @@ import * as z from 'zod';
 import { empty } from '../../client/hal.ts';
 import { readBody } from '../../connectors/http/index.ts';
 import { describeError } from '../../core/diagnostic.ts';
+import { redactor } from '../../core/secrets.ts';
+import type { ServerContext } from '../context.ts';
 import { ApiError } from '../errors.ts';
+import { hiddenValues } from '../streams/inspect/redaction.ts';
 import type { StageView } from '../streams/inspect/status.ts';
 import type { Api } from './api.ts';
 import { MAX_BODY_BYTES } from './http/bodies.ts';
@@ -29,7 +32,24 @@ export interface FoundInstance {
   instance: StageView['instances'][number];
 }
 
-async function passOn({ instance }: FoundInstance, path: string, init: RequestInit, reply: FastifyReply) {
+interface Recipient extends FoundInstance {
+  /** The stage's, which an answer such as that of `bindings` may hold. */
+  secrets: string[];
+}
+
+/** Masks each as it is, and as it stands in a JSON string. Other bytes stay as they are. */
+function withoutSecrets(body: Uint8Array, secrets: string[]): Buffer {
+  const asBytes = (data: string | Uint8Array) => Buffer.from(data).toString('latin1');
+  const spellings = secrets.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
+  return Buffer.from(redactor(spellings.map(asBytes))(asBytes(body)), 'latin1');
+}
+
+async function passOn(
+  { instance, secrets }: Recipient,
+  path: string,
+  init: RequestInit,
+  reply: FastifyReply,
+) {
   const { url } = instance.attributes;
   if (!url?.startsWith('http'))
     throw new ApiError(409, 'IllegalState', {
@@ -45,7 +65,7 @@ async function passOn({ instance }: FoundInstance, path: string, init: RequestIn
     return reply
       .code(answer.status)
       .type(isJson ? 'application/json' : 'text/plain; charset=utf-8')
-      .send(body);
+      .send(body && withoutSecrets(body, secrets));
   } catch (error) {
     throw new ApiError(502, 'ResourceAccess', {
       message: `"${instance.id}" gave no usable answer: ${describeError(error)}.`,
@@ -55,7 +75,7 @@ async function passOn({ instance }: FoundInstance, path: string, init: RequestIn
 }
 
 function callActuator(
-  found: FoundInstance,
+  found: Recipient,
   name: string,
   request: FastifyRequest,
   reply: FastifyReply,
@@ -85,9 +105,15 @@ function callActuator(
 
 export function instanceRoutes(
   api: Api,
-  find: (ids: z.infer<typeof params>) => Promise<FoundInstance>,
+  server: ServerContext,
+  findInstance: (ids: z.infer<typeof params>) => Promise<FoundInstance>,
 ): void {
   const base = '/runtime/apps/:id/instances/:instanceId';
+
+  async function find(ids: z.infer<typeof params>): Promise<Recipient> {
+    const found = await findInstance(ids);
+    return { ...found, secrets: await hiddenValues(found.stage.stage.spec, server) };
+  }
 
   api.get(
     `${base}/actuator`,

@@ -78,7 +78,7 @@ export function runtimeRoutes(api: Api, context: StreamContext): void {
   const instancesOf = (request: Linking, stage: StageView) =>
     appResource(request, stage).instances._embedded.appInstanceStatusResourceList;
 
-  instanceRoutes(api, findInstance);
+  instanceRoutes(api, context.server, findInstance);
 
   api.get(
     '/runtime/apps',
