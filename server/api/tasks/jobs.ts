@@ -19,7 +19,7 @@ import { page, pageOfAll, selfLink } from '../http/hal.ts';
 import { deploy, view } from '../streams/common.ts';
 import { byId } from './common.ts';
 
-const EXECUTIONS_OF_INSTANCE = { page: 0, size: 1000 };
+const ONE_OF_EACH_TARGET = { page: 0, size: schemas.schemaTarget.options.length };
 const listing = pageQuery.omit({ sort: true }).extend(schemas.jobExecutionFilter.shape);
 const byStep = byId.extend({ stepId: byId.shape.id });
 const one = { params: byId, querystring: schemas.inTarget };
@@ -57,7 +57,9 @@ export function jobRoutes(api: Api, context: TaskContext): void {
       const { keys, total } = await jobs.searchJobs(database, search, query);
       return [await describe(await jobs.loadJobs(database, keys), database), total];
     });
-    if (query.name && !query.status && !listed?.[1]) missing('NoSuchJob', `job "${query.name}"`);
+    const otherFilter =
+      query.status ?? query.fromDate ?? query.toDate ?? query.jobInstanceId ?? taskExecutionId;
+    if (query.name && otherFilter === undefined && !listed?.[1]) missing('NoSuchJob', `job "${query.name}"`);
     return listed ?? [[], 0];
   }
 
@@ -79,19 +81,22 @@ export function jobRoutes(api: Api, context: TaskContext): void {
     (await stepsOf(job, database)).find((row) => Number(row.step_execution_id) === id) ??
     missing('NoSuchStepExecution', `step execution ${id} in job execution ${job.id}`);
 
-  async function instanceOf(
+  /** Takes one job of each instance. */
+  async function instancesOf(
     request: FastifyRequest,
-    id: number,
-    { preferred, only }: Partial<Record<'preferred' | 'only', schemas.SchemaTarget>>,
+    found: jobs.Job[],
     database: TaskDatabase,
   ): Promise<schemas.JobInstance[]> {
-    const search = { jobInstanceId: id, schemaTarget: only };
-    const { keys } = await jobs.searchJobs(database, search, EXECUTIONS_OF_INSTANCE);
-    const found = await jobs.loadJobs(database, jobs.inOneTarget(keys, preferred));
-    if (!found[0]) return [];
-    const jobExecutions = await fullJobs(request, found, database, server);
-    const _links = selfLink(request, `/jobs/instances/${id}?schemaTarget=${found[0].target}`);
-    return [{ jobName: found[0].name, jobInstanceId: id, jobExecutions, _links }];
+    const all = await jobs.loadJobs(database, await jobs.executionsOfInstances(database, found));
+    const described = await fullJobs(request, all, database, server);
+    return found.map(({ name, instanceId, target }) => ({
+      jobName: name,
+      jobInstanceId: instanceId,
+      jobExecutions: described.filter(
+        (each) => each.instanceId === instanceId && each.schemaTarget === target,
+      ),
+      _links: selfLink(request, `/jobs/instances/${instanceId}?schemaTarget=${target}`),
+    }));
   }
 
   api.get(
@@ -230,12 +235,9 @@ export function jobRoutes(api: Api, context: TaskContext): void {
       },
     },
     async (request) => {
-      const found = await list({ ...request.query, instances: true }, async (firsts, database) => {
-        const instances: schemas.JobInstance[] = [];
-        for (const { instanceId, target } of firsts)
-          instances.push(...(await instanceOf(request, instanceId, { only: target }, database)));
-        return instances;
-      });
+      const found = await list({ ...request.query, instances: true }, (firsts, database) =>
+        instancesOf(request, firsts, database),
+      );
       return page(request, 'jobInstance', ...found);
     },
   );
@@ -248,8 +250,15 @@ export function jobRoutes(api: Api, context: TaskContext): void {
     },
     async (request) => {
       const { id } = request.params;
-      const preferred = request.query.schemaTarget;
-      const found = await use((database) => instanceOf(request, id, { preferred }, database));
+      const found = await use(async (database) => {
+        const { keys } = await jobs.searchJobs(
+          database,
+          { jobInstanceId: id, instances: true },
+          ONE_OF_EACH_TARGET,
+        );
+        const first = await jobs.loadJobs(database, jobs.inOneTarget(keys, request.query.schemaTarget));
+        return instancesOf(request, first, database);
+      });
       return found?.[0] ?? missing('NoSuchJobInstance', `job instance ${id}`);
     },
   );

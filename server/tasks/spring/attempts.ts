@@ -59,7 +59,10 @@ async function lineage(run: Run, label: string, execution: ExecutionRow, { db }:
 }
 
 /** The job that the step last left unfinished, in an earlier attempt or before a restart. */
-async function jobToResume(database: TaskDatabase, executions: ExecutionRow[]): Promise<Job | undefined> {
+export async function jobToResume(
+  database: TaskDatabase,
+  executions: ExecutionRow[],
+): Promise<Job | undefined> {
   const records = await findRecords(database, executions);
   const record = executions
     .map(({ id }) => records.find(({ executionId }) => executionId === id))
@@ -67,8 +70,9 @@ async function jobToResume(database: TaskDatabase, executions: ExecutionRow[]): 
   if (!record) return undefined;
   // Its end was not seen if it vanished from its platform, or if the database was down.
   await closeRecord(database, record, 'FAILED');
-  const job = (await jobsOf(database, record)).at(-1);
-  return job && isUnfinished(job.status) ? job : undefined;
+  // An app may have several jobs, and go on to the next after one fails.
+  const lastOfEach = new Map((await jobsOf(database, record)).map((job) => [job.instanceId, job]));
+  return [...lastOfEach.values()].findLast(({ status }) => isUnfinished(status));
 }
 
 function driverFor(product: Product, { target, drivers = [product] }: SpringTask): Product {
@@ -109,7 +113,9 @@ export async function prepareAttempt(
   const properties = {
     'spring.cloud.task.executionid': String(id),
     'spring.cloud.task.external-execution-id': externalIdOf(execution),
-    ...(execution.parentId && { 'spring.cloud.task.parent-execution-id': String(execution.parentId) }),
+    // Where the ids are not the server's, the parent's would name some other task's row.
+    ...(execution.parentId &&
+      id === execution.id && { 'spring.cloud.task.parent-execution-id': String(execution.parentId) }),
     'spring.cloud.task.table-prefix': TASK,
     'spring.cloud.task.initialize-enabled': 'false',
     'spring.batch.jdbc.table-prefix': BATCH,

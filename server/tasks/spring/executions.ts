@@ -2,18 +2,22 @@
 import type { SchemaTarget } from '../../../client/schemas/jobs.ts';
 import type { ExecutionRow } from '../history/history.ts';
 import { listOf, type TaskDatabase } from './database.ts';
-import { existingTargets, nextTaskId, prefixes } from './tables.ts';
+import { existingTargets, FIRST_DRAWN_TASK_ID, nextTaskId, prefixes } from './tables.ts';
 
-export type Execution = Pick<ExecutionRow, 'id' | 'createdAt'>;
+export type Execution = Pick<ExecutionRow, 'id' | 'createdAt' | 'platform'>;
 
 export const RUNNING = "('STARTING', 'STARTED', 'STOPPING')";
 
-/** The time tells apart the executions of two servers that use one task database. */
-export const externalIdOf = ({ id, createdAt }: Execution) => `millrace-${id}-${createdAt}`;
+/**
+ * The time tells apart the executions of two servers that use one task database. The platform tells the zone of a
+ * job's times, also once the execution has left the history.
+ */
+export const externalIdOf = ({ platform, id, createdAt }: Execution) =>
+  `millrace-${platform}-${id}-${createdAt}`;
 
 export function parseExternalId(text: string | null | undefined): Execution | undefined {
-  const [, id, createdAt] = /^millrace-(\d{1,15})-(\d{1,15})$/.exec(text ?? '') ?? [];
-  return id ? { id: Number(id), createdAt: Number(createdAt) } : undefined;
+  const [, platform, id, createdAt] = /^millrace-(\w+)-(\d{1,15})-(\d{1,15})$/.exec(text ?? '') ?? [];
+  return platform ? { platform, id: Number(id), createdAt: Number(createdAt) } : undefined;
 }
 
 export interface TaskRecord {
@@ -53,7 +57,7 @@ export async function findRecords(database: TaskDatabase, executions: Execution[
   return [...records.values()];
 }
 
-/** Makes the row ready for an attempt, and returns its id. That is the execution's own, unless it is taken. */
+/** Makes the row ready for an attempt, and returns its id. That is the execution's own, where it can be. */
 export async function openRecord(
   database: TaskDatabase,
   target: SchemaTarget,
@@ -71,13 +75,13 @@ export async function openRecord(
     await database.run(`delete from ${TASK}EXECUTION_PARAMS where TASK_EXECUTION_ID = ?`, earlier.id);
     return earlier.id;
   }
-  // In tables that SCDF made, an id that the sequence has not reached may yet be drawn by someone else.
+  // In tables that SCDF made, any id but a drawn one may be in the hands of someone who has yet to insert it.
   const drawn = await nextTaskId(database, target);
   const taken = await database.rows(
     `select 1 from ${TASK}EXECUTION where TASK_EXECUTION_ID = ?`,
     execution.id,
   );
-  const id = execution.id < drawn && taken.length === 0 ? execution.id : drawn;
+  const id = drawn >= FIRST_DRAWN_TASK_ID && taken.length === 0 ? execution.id : drawn;
   await database.run(
     `insert into ${TASK}EXECUTION (TASK_EXECUTION_ID, TASK_NAME, EXTERNAL_EXECUTION_ID, LAST_UPDATED)
      values (?, ?, ?, current_timestamp)`,

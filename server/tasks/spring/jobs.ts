@@ -44,13 +44,13 @@ function parameterOf(row: TextRow): JobParameter {
   return { name, type, value: value ?? '', identifying: row.identifying === 'Y' };
 }
 
-function grouped(rows: TextRow[]): Map<number, TextRow[]> {
-  const byJob = new Map<number, TextRow[]>();
+function grouped(rows: TextRow[], column = 'job_execution_id'): Map<number, TextRow[]> {
+  const byId = new Map<number, TextRow[]>();
   for (const row of rows) {
-    const id = Number(row.job_execution_id);
-    if (!byJob.get(id)?.push(row)) byJob.set(id, [row]);
+    const id = Number(row[column]);
+    if (!byId.get(id)?.push(row)) byId.set(id, [row]);
   }
-  return byJob;
+  return byId;
 }
 
 /** Those that exist, in the order given. */
@@ -64,13 +64,25 @@ export async function loadJobs(database: TaskDatabase, keys: JobKey[]): Promise<
       await database.rows(`select * from ${BATCH}JOB_EXECUTION_PARAMS where ${among}`, ...ids),
     );
     const rows = await database.rows(
-      `select e.*, JOB_NAME, EXTERNAL_EXECUTION_ID, t.START_TIME as task_start_time,
-         (select count(*) from ${BATCH}STEP_EXECUTION where JOB_EXECUTION_ID = e.JOB_EXECUTION_ID) as steps,
-         (select max(JOB_EXECUTION_ID) from ${BATCH}JOB_EXECUTION where JOB_INSTANCE_ID = e.JOB_INSTANCE_ID) as latest
+      `select e.*, JOB_NAME, EXTERNAL_EXECUTION_ID, t.START_TIME as task_start_time
        from ${BATCH}JOB_EXECUTION e join ${BATCH}JOB_INSTANCE i on i.JOB_INSTANCE_ID = e.JOB_INSTANCE_ID
        left join ${TASK}TASK_BATCH b on b.JOB_EXECUTION_ID = e.JOB_EXECUTION_ID
        left join ${TASK}EXECUTION t on t.TASK_EXECUTION_ID = b.TASK_EXECUTION_ID where e.${among}`,
       ...ids,
+    );
+    // Spring's own tables have no index for these on PostgreSQL, so a subquery would scan them for each job.
+    const steps = grouped(
+      await database.rows(
+        `select JOB_EXECUTION_ID, count(*) as steps from ${BATCH}STEP_EXECUTION where ${among} group by JOB_EXECUTION_ID`,
+        ...ids,
+      ),
+    );
+    const latest = grouped(
+      await database.rows(
+        `select max(JOB_EXECUTION_ID) as job_execution_id from ${BATCH}JOB_EXECUTION
+         where JOB_INSTANCE_ID in ${listOf(rows)} group by JOB_INSTANCE_ID`,
+        ...rows.map((row) => Number(row.job_instance_id)),
+      ),
     );
     for (const row of rows) {
       const id = Number(row.job_execution_id);
@@ -80,8 +92,8 @@ export async function loadJobs(database: TaskDatabase, keys: JobKey[]): Promise<
         name: row.job_name!,
         instanceId: Number(row.job_instance_id),
         status: row.status ?? 'UNKNOWN',
-        isLatest: Number(row.latest) === id,
-        stepCount: Number(row.steps),
+        isLatest: latest.has(id),
+        stepCount: Number(steps.get(id)?.[0]?.steps ?? 0),
         execution: parseExternalId(row.external_execution_id),
         parameters: (parameters.get(id) ?? []).map(parameterOf),
         row,
@@ -108,6 +120,22 @@ export function stepHistory(database: TaskDatabase, { target, name }: Job, step:
     name,
     step,
   );
+}
+
+/** The latest executions of each of these jobs' instances. A job without parameters has one instance for all. */
+export async function executionsOfInstances(database: TaskDatabase, jobs: Job[]): Promise<JobKey[]> {
+  const keys: JobKey[] = [];
+  for (const target of new Set(jobs.map((job) => job.target))) {
+    const ids = jobs.flatMap((job) => (job.target === target ? job.instanceId : []));
+    const rows = await database.rows(
+      `select JOB_INSTANCE_ID, JOB_EXECUTION_ID from ${prefixes(target).BATCH}JOB_EXECUTION
+       where JOB_INSTANCE_ID in ${listOf(ids)} order by JOB_EXECUTION_ID desc`,
+      ...ids,
+    );
+    for (const ofOne of grouped(rows, 'job_instance_id').values())
+      keys.push(...ofOne.slice(0, MAX_HISTORY).map((row) => ({ target, id: Number(row.job_execution_id) })));
+  }
+  return keys;
 }
 
 export interface JobSearch extends Omit<JobExecutionFilter, 'taskExecutionId'> {

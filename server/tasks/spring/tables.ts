@@ -4,7 +4,7 @@ import { type SchemaTarget, schemaTarget } from '../../../client/schemas/jobs.ts
 import { listOf, type Product, type TaskDatabase } from './database.ts';
 
 /** Leaves the lower ids to the server, so that an app which draws its own never takes one of those. */
-const FIRST_DRAWN_TASK_ID = 1e12;
+export const FIRST_DRAWN_TASK_ID = 1e12;
 /** Each further set starts its ids this much higher, so that an id alone names a job execution. */
 const IDS_PER_SET = 1e6;
 

@@ -67,7 +67,7 @@ export class JobView {
     this.#execution = execution;
     this.#redact = redactor(secrets);
     // Spring stores times without a zone, by its JVM's clock. That of a container is taken to be UTC.
-    this.#zone = (execution?.platform ?? 'local') === 'local' ? '' : 'Z';
+    this.#zone = (job.execution?.platform ?? 'local') === 'local' ? '' : 'Z';
   }
 
   static async of(request: Linking, job: Job, server: ServerContext): Promise<JobView> {
@@ -222,7 +222,11 @@ export async function withJobs<Item extends TaskExecution>(
 ): Promise<Item[]> {
   const keys = executions
     .filter(({ resourceUrl }) => resourceUrl && !resourceUrl.startsWith('builtin:'))
-    .map(({ executionId, createTime }) => ({ id: executionId, createdAt: Date.parse(createTime) }));
+    .map(({ executionId, createTime, platformName }) => ({
+      id: executionId,
+      createdAt: Date.parse(createTime),
+      platform: platformName,
+    }));
   if (keys.length === 0) return executions;
   const records = await TaskDatabase.use(settings, (database) => findRecords(database, keys)).catch(
     (error: unknown) => log.warn({ err: error }, 'The task database does not answer'),
