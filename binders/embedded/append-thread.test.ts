@@ -1,9 +1,11 @@
+import { performance } from 'node:perf_hooks';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openDatabase } from '../../connectors/sql/sqlite-driver.ts';
 import { Message } from '../../core/message.ts';
 import { embeddedScene } from '../../test/support/embedded.ts';
+import { AppendThread } from './append-thread.ts';
 import { Log } from './log.ts';
 
 const MODULE = fileURLToPath(new URL('../../.cache/append-thread.mjs', import.meta.url));
@@ -58,4 +60,27 @@ test('a busy publisher commits on a thread, in order with its small sends and ac
   expect(reader.messages.every((message, at) => message.bytes().equals(sent[at].bytes()))).toBe(true);
   await scene.binder.removeLink(scene.link);
   await expect(send(70_000)).rejects.toThrow('does not exist');
+});
+
+test('busy publishers have one thread among them, which passes to another once it has ended', async () => {
+  const scene = await embeddedScene();
+  await scene.provision();
+  const busy = vi.spyOn(performance, 'eventLoopUtilization').mockReturnValue({ utilization: 1 });
+  const started = vi.fn();
+  process.on('worker', started);
+  const setup = { url: scene.url, destination: scene.link.destination };
+  const threads = Array.from({ length: 3 }, () => new AppendThread(MODULE, setup));
+  onTestFinished(async () => {
+    busy.mockRestore();
+    process.off('worker', started);
+    await Promise.all(threads.map((thread) => thread.stop()));
+  });
+  const rows = [{ body: Buffer.alloc(70_000) }];
+  const offer = (some) => some.map((thread) => [...Array(40)].map(() => thread.wants(rows)).at(-1));
+
+  await expect.poll(() => offer(threads), { timeout: 10_000 }).toContain(true);
+  expect(started).toHaveBeenCalledOnce();
+  await threads[0].stop();
+  await expect.poll(() => offer(threads.slice(1)), { timeout: 10_000 }).toContain(true);
+  expect(started).toHaveBeenCalledTimes(2);
 });

@@ -10,6 +10,9 @@ const MAX_BYTES = 4 * 1024 * 1024;
 const BUSY = { share: 0.8, commits: 32 };
 const IDLE_MS = 10_000;
 
+/** A process has one at most, since a stage may write to a thousand destinations. The others commit in place. */
+let hasThread = false;
+
 export interface ThreadSetup {
   url: string;
   destination: string;
@@ -49,7 +52,7 @@ export class AppendThread {
     const bytes = bytesOf(rows);
     if (!this.#module || bytes < MIN_BYTES || bytes > MAX_BYTES) return false;
     this.#idleTimer = this.#idleTimer?.refresh() ?? setTimeout(() => void this.stop(), IDLE_MS).unref();
-    if (!this.#running && this.#hasBeenBusy()) this.#running = this.#start(this.#module);
+    if (!this.#running && !hasThread && this.#hasBeenBusy()) this.#running = this.#start(this.#module);
     return this.#running?.isReady === true;
   }
 
@@ -93,6 +96,7 @@ export class AppendThread {
       execArgv: [],
       resourceLimits: { maxYoungGenerationSizeMb: 3 },
     });
+    hasThread = true;
     const ended = new Promise((resolve) => worker.once('exit', resolve));
     const running: Running = { worker, shared: Buffer.from(shared), ended, isReady: false };
     worker.on('error', (error) => process.emitWarning(`The broker's writing thread ended: ${String(error)}`));
@@ -101,7 +105,7 @@ export class AppendThread {
       running.isReady = true;
     });
     worker.on('exit', () => {
-      running.isReady = false;
+      hasThread = running.isReady = false;
       running.answer?.(false);
     });
     return running;
