@@ -1,5 +1,6 @@
 // A watch that is never closed stands for a process that died.
 import { expect, test } from 'vitest';
+import { CompressedPayloads } from '../../binders/compressed-payloads.ts';
 import { Message } from '../../core/message.ts';
 import { numbered, scratchDirectory } from '../../test/support/apps.ts';
 import { PoisonDetector } from './poison-detector.ts';
@@ -86,4 +87,15 @@ test('a culprit is remembered if a crash may have undone its acknowledgement, an
   stopping.forget([a]);
   stopping.close();
   expect(restart().isDeadly(a)).toBe(false);
+});
+
+test('a compressed batch is recognised without being decompressed', async () => {
+  const { block } = await CompressedPayloads.of(Buffer.from('aabb'));
+  const from = (start) => {
+    const payloads = new CompressedPayloads(block);
+    payloads.read = () => expect.unreachable();
+    return [new Message(payloads, undefined, undefined, start, start + 2)];
+  };
+  const watch = diesTwice((dying) => dying.admit(from(0)))();
+  expect([2, 0].map((start) => isSuspect(watch, from(start)))).toEqual([false, true]);
 });

@@ -10,6 +10,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { CompressedPayloads } from '../../binders/compressed-payloads.ts';
 import { sleep } from '../../core/retry.ts';
 import { stringifyWithBytes } from '../../core/header-json.ts';
 import type { Message } from '../../core/message.ts';
@@ -35,8 +36,11 @@ interface Suspicion {
   at?: number;
 }
 
+/** Every batch gets one, so it must not decompress payloads that the stage may only forward. */
 function batchMark([first]: readonly Message[]): string {
-  return `batch ${crc32(first!.bytes(), crc32(first!.key ?? ''))} ${first!.size}`;
+  const { source, start, key, size } = first!;
+  const content = source instanceof CompressedPayloads ? `${source.checksum} ${start}` : first!.bytes();
+  return `batch ${crc32(content, crc32(key ?? ''))} ${size}`;
 }
 
 /** Leaves out the trace, which a fused stage before this one gives anew on each try. */
