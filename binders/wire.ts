@@ -1,5 +1,4 @@
 // Converts between messages and broker records, in either wire form.
-import { MAX_DELIVERY_BYTES } from '../core/delivery.ts';
 import type { WireForm } from '../core/link.ts';
 import { sizeWithBytes } from '../core/header-json.ts';
 import { divideRanges } from '../core/marks/divide.ts';
@@ -73,14 +72,6 @@ export function decompressedSize(records: readonly Message[]): number {
   let total = estimatedSize(records);
   for (const record of records) total += compressedAway(record);
   return total;
-}
-
-/** Where a run of records from `first` on must end, so that decompressing it adds no more than a delivery's size. */
-export function endOfPart(records: readonly Message[], first: number): number {
-  let end = first;
-  for (let added = 0; end < records.length && added < MAX_DELIVERY_BYTES; end++)
-    added += compressedAway(records[end]!);
-  return end;
 }
 
 /** Gives a message's plain record. One with the packed content type is wrapped, or its reader would unpack it. */

@@ -32,6 +32,9 @@ export interface LogStatus {
 
 export const MAX_DELIVERY_BYTES = 1024 * 1024;
 
+/** How many bytes a record grows by when its reader decompresses it. */
+export type GrowthOf = (record: Message) => number;
+
 export interface Delivery {
   records: Message[];
   /** Set for a partitioned group, and on brokers whose destinations always have partitions. */

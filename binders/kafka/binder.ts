@@ -4,6 +4,7 @@ import { connectionSettings } from '../../connectors/kafka/settings.ts';
 import { Opened } from '../../core/opened.ts';
 import { sleep } from '../../core/retry.ts';
 import type { Binder, BinderOptions } from '../binder.ts';
+import { compressedAway } from '../packed.ts';
 import { assignmentOf } from './assignment.ts';
 import { readChangelog } from './changelog/read.ts';
 import { openChangelog, removeChangelog } from './changelog/write.ts';
@@ -77,6 +78,7 @@ export function createBinder(options: BinderOptions): Binder {
         index: reader.index,
         companion: replays || topics.mayProvision ? replayTopic(group) : undefined,
         assign: assignmentOf(group, topic, reader),
+        growthOf: compressedAway,
       });
       subscriptions.add(subscription);
       await subscription.waitForAssignment();

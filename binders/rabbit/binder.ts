@@ -7,7 +7,7 @@ import { QueueSubscription, type SubscribedQueue } from '../../connectors/amqp/s
 import { describeError } from '../../core/diagnostic.ts';
 import type { Group, Link } from '../../core/link.ts';
 import type { Binder, BinderOptions } from '../binder.ts';
-import { PACKED_CONTENT_TYPE } from '../packed.ts';
+import { compressedAway, PACKED_CONTENT_TYPE } from '../packed.ts';
 import { lock } from './browse.ts';
 import { Changelogs } from './changelog/changelogs.ts';
 import { Client } from './client.ts';
@@ -92,6 +92,7 @@ export function createBinder(options: BinderOptions): Binder {
       const subscription = new QueueSubscription(client, {
         queues,
         read: readRecords,
+        growthOf: compressedAway,
         prefetch: group.rabbit?.prefetch,
         packedContentType: PACKED_CONTENT_TYPE,
       });

@@ -1,5 +1,5 @@
 import type { ConsumeMessage } from 'amqplib';
-import { type Delivery, MAX_DELIVERY_BYTES, type Subscription } from '../../core/delivery.ts';
+import { type Delivery, type GrowthOf, MAX_DELIVERY_BYTES, type Subscription } from '../../core/delivery.ts';
 import { DiagnosticError } from '../../core/diagnostic.ts';
 import type { Message } from '../../core/message.ts';
 import { Wakeup } from '../../core/wakeup.ts';
@@ -21,6 +21,8 @@ export interface SubscribedQueue extends Pick<ConsumerOptions, 'queue' | 'rescue
 export interface SubscriptionOptions extends Pick<ConsumerOptions, 'prefetch' | 'packedContentType'> {
   queues: SubscribedQueue[];
   read(this: void, message: ConsumeMessage): Message[];
+  /** Counts towards the size of a delivery. */
+  growthOf?: GrowthOf;
 }
 
 const WINDOW_BYTES = 3 * 1024 * 1024;
@@ -114,7 +116,7 @@ export class QueueSubscription implements Subscription {
 
   /** A message that cannot be read ends its batch. */
   #take(at: number): { delivery: Delivery; storeUnreadable?: () => Promise<void> } | undefined {
-    const { queues, read } = this.#options;
+    const { queues, read, growthOf } = this.#options;
     const { partition, onUnreadable } = queues[at]!;
     const records: Message[] = [];
     let storeUnreadable: (() => Promise<void>) | undefined;
@@ -123,7 +125,7 @@ export class QueueSubscription implements Subscription {
       try {
         for (const record of read(message)) {
           records.push(record);
-          bytes += record.size + 1;
+          bytes += record.size + 1 + (growthOf?.(record) ?? 0);
         }
         return bytes < MAX_DELIVERY_BYTES;
       } catch (error) {

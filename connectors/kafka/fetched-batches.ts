@@ -107,13 +107,14 @@ export class Chunk {
 
   /**
    * Adds the next records to `into`, while they fit in `room`, and at least one if it is empty. Each counts as its
-   * size and `overhead`. Returns the room that is left. A malformed record throws once those before it are taken.
+   * size, and once it is added also as its `extraOf`. Returns the room that is left. A malformed record throws once
+   * those before it are taken.
    */
-  read(into: KafkaRecord[], room = Infinity, overhead = 0): number {
+  read(into: KafkaRecord[], room = Infinity, extraOf: (record: KafkaRecord) => number = () => 0): number {
     try {
       while (!this.isDone && room > 0) {
         if (this.#left <= 0) this.#openNext();
-        else room = this.#readBatch(into, room, overhead);
+        else room = this.#readBatch(into, room, extraOf);
       }
       return room;
     } catch (error) {
@@ -161,7 +162,7 @@ export class Chunk {
     this.#left = batches.readInt32BE(at + At.count);
   }
 
-  #readBatch(into: KafkaRecord[], room: number, overhead: number): number {
+  #readBatch(into: KafkaRecord[], room: number, extraOf: (record: KafkaRecord) => number): number {
     const { bytes: batches } = this.#plain;
     const at = this.#starts[this.#opened - 1]!;
     const baseOffset = readLong(batches, at);
@@ -176,12 +177,13 @@ export class Chunk {
       const timeDelta = reader.next();
       const offset = baseOffset + reader.next();
       if (offset >= this.#from) {
-        if ((room -= length + overhead) < 0 && into.length > 0) break;
+        if ((room -= length) < 0 && into.length > 0) break;
         const record = readRecord(reader, end);
         record.offset = offset;
         record.timestamp = appendTime ? baseTime : baseTime + timeDelta;
         record.appendTime = appendTime;
         into.push(record);
+        room -= extraOf(record);
         this.#from = offset + 1;
       }
       this.bytes -= end - this.#recordAt;

@@ -1,4 +1,4 @@
-import { type Delivery, MAX_DELIVERY_BYTES } from '../../core/delivery.ts';
+import { type Delivery, type GrowthOf, MAX_DELIVERY_BYTES } from '../../core/delivery.ts';
 import type { Chunk } from './fetched-batches.ts';
 import type { Position } from './offsets.ts';
 import type { KafkaRecord } from './record-batch.ts';
@@ -67,11 +67,13 @@ function provenanceOf(records: KafkaRecord[], progress: PartitionProgress, epoch
 /** Holds what was fetched until it is handed out, and turns acknowledgements in any order into an offset to commit. */
 export class ReadAhead {
   readonly #onAcknowledged: () => void;
+  readonly #extraOf: (record: KafkaRecord) => number;
   #waiting: Waiting[] = [];
   #bytes = 0;
 
-  constructor(onAcknowledged: () => void) {
+  constructor(onAcknowledged: () => void, growthOf?: GrowthOf) {
     this.#onAcknowledged = onAcknowledged;
+    this.#extraOf = (record) => RECORD_OBJECT_BYTES + (growthOf?.(record) ?? 0);
   }
 
   get isFull(): boolean {
@@ -120,7 +122,7 @@ export class ReadAhead {
       if (waiting.progress !== progress) continue;
       const { chunk } = waiting;
       if (chunk.epoch !== epoch || room <= 0) break;
-      room = chunk.read(records, room, RECORD_OBJECT_BYTES);
+      room = chunk.read(records, room, this.#extraOf);
       next = chunk.isDone ? waiting.next : { offset: chunk.position, epoch };
     }
     this.#keep(({ chunk }) => !chunk.isDone);

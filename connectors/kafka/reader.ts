@@ -1,4 +1,4 @@
-import type { LogStatus, Subscription } from '../../core/delivery.ts';
+import type { GrowthOf, LogStatus, Subscription } from '../../core/delivery.ts';
 import { DiagnosticError } from '../../core/diagnostic.ts';
 import { sleep } from '../../core/retry.ts';
 import { Wakeup } from '../../core/wakeup.ts';
@@ -40,6 +40,8 @@ export interface ReaderOptions {
   companion?: string;
   /** Gives a separate group that assigns the partitions. By default `group` assigns them. */
   assign?: (partitionCount: number) => AssignmentGroup;
+  /** Counts towards the size of a delivery. */
+  growthOf?: GrowthOf;
 }
 
 const nameOf = ({ topic, partition }: Position) => `${topic} ${partition}`;
@@ -89,7 +91,7 @@ export class TopicReader implements Subscription {
   readonly #committing: AbortController;
   readonly #changed = new Wakeup();
   readonly #acknowledged = new Wakeup();
-  readonly #readAhead = new ReadAhead(() => this.#acknowledged.notify());
+  readonly #readAhead: ReadAhead;
   readonly #fetcher: Fetcher<PartitionProgress>;
   readonly #commits: Promise<void>;
   readonly #renewal: NodeJS.Timeout;
@@ -109,6 +111,7 @@ export class TopicReader implements Subscription {
   constructor(client: KafkaClient, options: ReaderOptions) {
     this.#client = client;
     this.#options = options;
+    this.#readAhead = new ReadAhead(() => this.#acknowledged.notify(), options.growthOf);
     this.#committing = childController(client.signal);
     this.#reading = childController(this.#committing.signal);
     this.#reading.signal.addEventListener('abort', () => this.#changed.notify());

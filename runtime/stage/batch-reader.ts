@@ -1,7 +1,7 @@
 import { type Delivery, MAX_DELIVERY_BYTES, type Subscription } from '../../binders/binder.ts';
 import { hasMark, readRun, rerouted, type Replay } from '../../binders/mark-header.ts';
 import { CorruptRecordError, isPacked } from '../../binders/packed.ts';
-import { decompressedSize, endOfPart, readRecord } from '../../binders/wire.ts';
+import { decompressedSize, readRecord } from '../../binders/wire.ts';
 import type { MarkRange, Marks } from '../../core/marks/marks.ts';
 import { comparePositions, NO_LINEAGE } from '../../core/marks/position.ts';
 import { Sequence } from '../../core/marks/sequence.ts';
@@ -108,9 +108,8 @@ export class BatchReader {
     return (this.#pending ??= this.#subscription.next());
   }
 
-  #take(given: Delivery, batch: Batch): void {
-    const [delivery, rest] = split(given);
-    this.#pending = rest && Promise.resolve(rest);
+  #take(delivery: Delivery, batch: Batch): void {
+    this.#pending = undefined;
     const { records } = delivery;
     const start = batch.messages.length;
     batch.deliveries.push(delivery);
@@ -202,21 +201,6 @@ export class BatchReader {
         messages[at] = message.with({ headers });
     }
   }
-}
-
-/** Brokers bound a delivery by its compressed size. Batches are acknowledged in order, so the last part answers for all. */
-function split(delivery: Delivery): [first: Delivery, rest?: Delivery] {
-  const { records, provenance } = delivery;
-  const end = delivery.ranges ? records.length : endOfPart(records, 0);
-  if (end === records.length) return [delivery];
-  return [
-    { ...delivery, records: records.slice(0, end), ack: () => {} },
-    {
-      ...delivery,
-      records: records.slice(end),
-      provenance: provenance && provenanceOf(provenance, end, records.length),
-    },
-  ];
 }
 
 /** May take over the array. */

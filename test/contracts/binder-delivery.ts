@@ -1,5 +1,7 @@
 import { expect } from 'vitest';
 import { type Delivery, MAX_DELIVERY_BYTES, RecordRefusedError } from '../../binders/binder.ts';
+import { Compressor } from '../../binders/compressor.ts';
+import { compressedAway, pack } from '../../binders/packed.ts';
 import { withMark } from '../../core/marks/marked-record.ts';
 import { MARK_HEADER } from '../../core/marks/record-mark.ts';
 import { Message } from '../../core/message.ts';
@@ -233,6 +235,18 @@ export const deliveryCases = {
     for (const { records } of reader.deliveries) {
       expect(records.length * record.size).toBeLessThanOrEqual(2 * MAX_DELIVERY_BYTES);
     }
+  },
+
+  async 'a delivery is bounded by its size once decompressed'({ provision, collect }) {
+    const publisher = await provision();
+    const records = [pack(Array(2).fill(new Message(Buffer.alloc(128 * 1024), BINARY)), undefined, 2)];
+    await new Compressor().compress(records);
+    expect(compressedAway(records[0])).toBeGreaterThan(250_000);
+    await publisher.send(Array(24).fill(records[0]));
+    const reader = await collect();
+    await expect.poll(() => reader.deliveries.flatMap((delivery) => delivery.records).length).toBe(24);
+    for (const delivery of reader.deliveries)
+      expect(delivery.records.length * 256 * 1024).toBeLessThanOrEqual(2 * MAX_DELIVERY_BYTES);
   },
 
   async 'the largest record passes, and an oversize one is refused alone'({ fixture, provision, collect }) {

@@ -1,7 +1,7 @@
 // Keeps a backlog that no stage will read, as dead letters. Its group can then be removed or given another reader.
 import { sleep } from '../../../core/retry.ts';
 import type { Binder, DeadLetter, Delivery } from '../../../binders/binder.ts';
-import { endOfPart, toMessages } from '../../../binders/wire.ts';
+import { toMessages } from '../../../binders/wire.ts';
 import type { Group } from '../../../core/link.ts';
 
 /** Longer than Kafka takes to give up on a reader that was killed. */
@@ -27,12 +27,9 @@ async function move(records: number, group: Group, cause: Cause, binder: Binder,
       const step = async () => {
         const delivery = await subscription.next();
         if (!delivery) return 0;
-        for (let first = 0; first < delivery.records.length;) {
-          const part = delivery.records.slice(first, (first = endOfPart(delivery.records, first)));
-          const found = deadLettersOf({ ...delivery, records: part }, cause);
-          // Progress records hold no message.
-          if (found.length > 0) await deadLetters.add(found);
-        }
+        const found = deadLettersOf(delivery, cause);
+        // Progress records hold no message.
+        if (found.length > 0) await deadLetters.add(found);
         delivery.ack();
         partitions.add(delivery.partition);
         return delivery.records.length;
