@@ -158,8 +158,10 @@ export class TopicReader implements Subscription {
 
   async next(): Promise<KafkaDelivery | undefined> {
     while (!this.#reading.signal.aborted) {
+      const wasFull = this.#readAhead.isFull;
       const delivery = this.#readAhead.take();
-      this.#changed.notify();
+      // Only the fetcher needs to know. Two calls that always notified would wake each other without end.
+      if (wasFull) this.#changed.notify();
       if (delivery) return delivery;
       if (this.#failure) throw this.#failure.error;
       await this.#changed.wait();
