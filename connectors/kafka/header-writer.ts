@@ -105,7 +105,8 @@ export class HeaderWriter {
       let header = this.#byName.get(name);
       if (!header) this.#byName.set(name, (header = new Header(wireName(name))));
       const { type } = header;
-      header.set(headers[name]!);
+      // An app in JavaScript may leave a value undefined.
+      header.set(headers[name] ?? null);
       if (header.type !== type) this.#types = undefined;
       this.#put(count++, header);
     }

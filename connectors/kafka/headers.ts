@@ -69,8 +69,10 @@ function contentTypeOf(text: string): string {
   const value = /^["{]/.test(text) ? jsonOrText(text) : text;
   if (typeof value === 'string') return value;
   const { type, subtype, parameters } = value as { type?: string; subtype?: string; parameters?: object };
-  if (!type || !subtype) return text;
-  return [`${type}/${subtype}`, ...Object.entries(parameters ?? {}).map((pair) => pair.join('='))].join(';');
+  const pairs = Object.entries(parameters ?? {});
+  const parts: unknown[] = [type, subtype, ...pairs.flat()];
+  if (!type || !subtype || parts.some((part) => typeof part !== 'string')) return text;
+  return [`${type}/${subtype}`, ...pairs.map((pair) => pair.join('='))].join(';');
 }
 
 export type RawHeader = [wireName: string, value: Buffer | null];

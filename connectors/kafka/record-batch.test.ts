@@ -11,7 +11,7 @@ import { HeaderReader } from './header-reader.ts';
 import { encodeHeaders } from './header-writer.ts';
 import { encodeBatch, encodeRecords, outgoingRecords } from './record-batch.ts';
 import { Copier, KnownBytes, viewOf } from './short-bytes.ts';
-import { varint, VarintReader } from './varint.ts';
+import { VarintReader, varintSize, writeVarint } from './varint.ts';
 
 const bytes = fc.uint8Array({ maxLength: 300 }).map((array) => Buffer.from(array));
 const text = fc.string({ unit: 'grapheme' });
@@ -112,6 +112,14 @@ test('headers and marks that change from record to record are kept, in whatever 
   await fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
+test('a header that an app left undefined is written as null', async () => {
+  const sent = [undefined, undefined, 'eu', undefined].map((region, n) => new Message('', { region, n }));
+  const { records } = await decode(await encode(sent));
+  expect(records.map(({ headers }) => headers)).toEqual(
+    [null, null, 'eu', null].map((region, n) => ({ region, n })),
+  );
+});
+
 test('bytes that would be a NaN or a zero as a double are copied and compared exactly', () => {
   const words = ['010000000000f07f', '020000000000f07f', '0000000000000000', '0000000000000080'];
   const source = Buffer.from(words.join(''), 'hex');
@@ -189,6 +197,12 @@ test('a batch that was written wrongly is refused, or yields records that can be
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
+function varint(value: number): Buffer {
+  const bytes = Buffer.alloc(varintSize(value));
+  writeVarint(bytes, 0, value);
+  return bytes;
+}
+
 function foreignHeaders(headers: Record<string, string>, types?: Record<string, string>) {
   const entries = Object.entries({
     ...headers,
@@ -211,6 +225,22 @@ test.each([
   ],
 ])('the content type %s is read', (contentType, type, expected) => {
   expect(foreignHeaders({ contentType }, { contentType: type })).toEqual({ contentType: expected });
+});
+
+test.each([
+  '{"type":"text","subtype":"plain","parameters":{"charset":{"toString":1}}}',
+  '{"type":{"toString":1},"subtype":"plain"}',
+])('the malformed content type %s stays text, and the next record has its own headers', (contentType) => {
+  const reader = new HeaderReader();
+  for (const headers of [
+    { user: 'ann', contentType: 'text/plain' },
+    { user: 'bob', contentType },
+    { user: 'bob', contentType: 'text/plain' },
+  ]) {
+    const section = encodeHeaders(headers);
+    reader.read(new VarintReader(section), section.length);
+    expect(reader.headers).toEqual(headers);
+  }
 });
 
 test("other producers' headers lose nothing", () => {

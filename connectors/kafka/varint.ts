@@ -13,12 +13,6 @@ export function writeVarint(target: Buffer, at: number, value: number): number {
   return at + 1;
 }
 
-export function varint(value: number): Buffer {
-  const bytes = Buffer.allocUnsafe(varintSize(value));
-  writeVarint(bytes, 0, value);
-  return bytes;
-}
-
 export class VarintReader {
   readonly bytes: Buffer;
   readonly view: DataView;
