@@ -94,13 +94,13 @@ select * from "dim_customer_seen" where updated_time > '${earliest}';
 --  tableName=wanted
 -- Works out the rows that the dimension should have.
 with times as (
-  select "customer_id", updated_time as start_time, false as is_stored from incoming
+  select "customer_id", updated_time as start_time, false as millrace_is_stored from incoming
   union all select "customer_id", start_time, true from existing
   union all select "customer_id", updated_time, false from existing
   union all select "customer_id", seen.updated_time, false from seen join existing using (dim_key)
 ), covered as (
   -- Each time once, with the start of the stored version that covers it.
-  select distinct "customer_id", start_time, max(if(is_stored, start_time, null)) over history as covered_from
+  select distinct "customer_id", start_time, max(if(millrace_is_stored, start_time, null)) over history as millrace_covered_from
   from times
   window history as (partition by "customer_id" order by start_time)
 ), timeline as (
@@ -114,7 +114,7 @@ with times as (
     if(i.updated_time is null, e."phone", i."phone") as "phone",
     if(i.updated_time is null, e."changed_at", i."changed_at") as "changed_at"
   from covered t
-  left join existing e on t."customer_id" = e."customer_id" and t.covered_from = e.start_time
+  left join existing e on t."customer_id" = e."customer_id" and t.millrace_covered_from = e.start_time
   left join incoming i on t."customer_id" = i."customer_id" and t.start_time = i.updated_time
 ), compared as (
   -- Ignored columns take their latest value.
@@ -125,27 +125,27 @@ with times as (
     max(start_time) over everything as updated_time,
     lag(start_time) over history is null
       or "name" is distinct from lag("name") over history
-      or "city" is distinct from lag("city") over history as is_change
+      or "city" is distinct from lag("city") over history as millrace_is_change
   from timeline
   window history as (partition by "customer_id" order by start_time),
     everything as (partition by "customer_id" order by start_time rows between unbounded preceding and unbounded following)
 ), runs as (
-  select *, sum(if(is_change, 1, 0)) over history as run_no
+  select *, sum(if(millrace_is_change, 1, 0)) over history as millrace_run_no
   from compared
   window history as (partition by "customer_id" order by start_time)
 ), keyed as (
   -- A run of equal values is one version, which keeps the dim_key of a stored version that starts in it.
   -- If a correction has put several in one run, all stay, since facts may point to them.
-  select *, if(is_change, first_key, dim_key) as kept_key
+  select *, if(millrace_is_change, millrace_first_key, dim_key) as millrace_kept_key
   from (
-    select *, min_by(dim_key, if(dim_key is null, null, start_time)) over (partition by "customer_id", run_no) as first_key
+    select *, min_by(dim_key, if(dim_key is null, null, start_time)) over (partition by "customer_id", millrace_run_no) as millrace_first_key
     from runs
   ) with_first
-  where is_change or dim_key <> first_key
+  where millrace_is_change or dim_key <> millrace_first_key
 )
 select
-  coalesce(kept_key, (select coalesce(max(dim_key), 0) from existing)
-      + row_number() over (partition by kept_key is null order by start_time, "customer_id")) as dim_key,
+  coalesce(millrace_kept_key, (select coalesce(max(dim_key), 0) from existing)
+      + row_number() over (partition by millrace_kept_key is null order by start_time, "customer_id")) as dim_key,
   "customer_id", "name", "city", "phone", "changed_at", updated_time, start_time,
   lead(start_time) over history as end_time,
   lead(start_time) over history is null as is_latest

@@ -66,7 +66,7 @@ function versions({ fields, keys, createTime, updateTime }: WarehouseTable): str
   ];
   const keyList = key.join(', ');
   const times = [
-    `select ${keyList}, updated_time as start_time, false as is_stored from incoming`,
+    `select ${keyList}, updated_time as start_time, false as millrace_is_stored from incoming`,
     `select ${keyList}, start_time, true from existing`,
     `select ${keyList}, updated_time, false from existing`,
     ...((updateTime ?? createTime)
@@ -86,10 +86,10 @@ function versions({ fields, keys, createTime, updateTime }: WarehouseTable): str
     [DIM_KEY, ...key, ...tracked, 'start_time'].join(', '),
     ...ignored.map((name) => `last_value(timeline.${name}) over everything as ${name}`),
     'max(start_time) over everything as updated_time',
-    `${differs.join('\n      or ')} as is_change`,
+    `${differs.join('\n      or ')} as millrace_is_change`,
   ];
   const wanted = [
-    keyOrNext('kept_key', ['start_time', ...key]),
+    keyOrNext('millrace_kept_key', ['start_time', ...key]),
     [...quoted(fields), 'updated_time', 'start_time'].join(', '),
     'lead(start_time) over history as end_time',
     'lead(start_time) over history is null as is_latest',
@@ -99,7 +99,7 @@ function versions({ fields, keys, createTime, updateTime }: WarehouseTable): str
   ${times.join('\n  union all ')}
 ), covered as (
   -- Each time once, with the start of the stored version that covers it.
-  select distinct ${keyList}, start_time, max(if(is_stored, start_time, null)) over history as covered_from
+  select distinct ${keyList}, start_time, max(if(millrace_is_stored, start_time, null)) over history as millrace_covered_from
   from times
   window ${history}
 ), timeline as (
@@ -107,7 +107,7 @@ function versions({ fields, keys, createTime, updateTime }: WarehouseTable): str
   select
 ${indented(timeline, '    ')}
   from covered t
-  left join existing e on ${sameKey(key, 't')} and t.covered_from = e.start_time
+  left join existing e on ${sameKey(key, 't')} and t.millrace_covered_from = e.start_time
   left join incoming i on ${sameKey(key, 't', 'i')} and t.start_time = i.updated_time
 ), compared as (
   -- Ignored columns take their latest value.
@@ -117,18 +117,18 @@ ${indented(compared, '    ')}
   window ${history},
     everything as (partition by ${keyList} order by start_time rows between unbounded preceding and unbounded following)
 ), runs as (
-  select *, sum(if(is_change, 1, 0)) over history as run_no
+  select *, sum(if(millrace_is_change, 1, 0)) over history as millrace_run_no
   from compared
   window ${history}
 ), keyed as (
   -- A run of equal values is one version, which keeps the ${DIM_KEY} of a stored version that starts in it.
   -- If a correction has put several in one run, all stay, since facts may point to them.
-  select *, if(is_change, first_key, ${DIM_KEY}) as kept_key
+  select *, if(millrace_is_change, millrace_first_key, ${DIM_KEY}) as millrace_kept_key
   from (
-    select *, min_by(${DIM_KEY}, if(${DIM_KEY} is null, null, start_time)) over (partition by ${keyList}, run_no) as first_key
+    select *, min_by(${DIM_KEY}, if(${DIM_KEY} is null, null, start_time)) over (partition by ${keyList}, millrace_run_no) as millrace_first_key
     from runs
   ) with_first
-  where is_change or ${DIM_KEY} <> first_key
+  where millrace_is_change or ${DIM_KEY} <> millrace_first_key
 )
 select
 ${indented(wanted)}

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { describeError } from '../../core/diagnostic.ts';
 import { scratch } from '../../test/support/cli.ts';
 import { generatedStarContract, starModel } from '../../test/contracts/workflow-star.ts';
+import { workspace } from '../../test/support/workflows.ts';
 import { readRules } from '../rules.ts';
 import { generateWorkflows } from './generate.ts';
 import { templateBytes } from './template.ts';
@@ -53,4 +54,23 @@ test.each([
   expect(
     await generateWorkflows(`${directory}/model.xlsx`, readRules(directory)).catch(describeError),
   ).toMatch(message);
+});
+
+test("a dimension's columns are not taken for those that work out its history", async () => {
+  const model = starModel('sqlite');
+  for (const target_column of ['first_key', 'kept_key', 'run_no', 'is_change'])
+    model.dwd_config.splice(3, 0, { ...model.dwd_config[2], target_column });
+  const { path, directory, runFile, rows } = workspace(
+    {
+      'model.xlsx': Buffer.from(await templateBytes(model)),
+      'shops.csv': 'land,code,boss,since\npt,a,ana,2025-01-01\npt,a,rui,2025-01-02\n',
+    },
+    { connections: { db: `sqlite:${scratch()}/dw.db` } },
+  );
+  for (const [name, text] of await generateWorkflows(path('model.xlsx'), readRules(directory))) {
+    writeFileSync(path(name), text);
+    if (name.includes('shop')) await runFile(path(name));
+  }
+  const versions = 'select dim_key, first_key from dim_shop where dim_key > 0 order by start_time';
+  expect(await rows('source=sqlite connectionName=db', versions)).toEqual(['1,ANA', '2,RUI']);
 });
