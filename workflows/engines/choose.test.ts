@@ -17,6 +17,8 @@ test.each([
   ['sc://localhost/;use_sll=true', 'target=console', '"use_sll"'],
   ['sc://example.com/;token=hidden;use_ssl=false', 'target=console', 'unencrypted'],
   ['sc://localhost/;token=hidden%0A', 'target=console', 'printable ASCII'],
+  ['sc://localhost/;ui=https://me:hidden@host', 'target=console', 'has a login'],
+  ['sc://localhost/;ui=https://host/%1b[2J', 'target=console', 'no web address'],
 ])('%s refuses %s before anything runs', async (engine, settings, message) => {
   const { write, logUrl } = workspace();
   const error = await previewWorkflow({

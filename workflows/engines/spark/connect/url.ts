@@ -47,7 +47,9 @@ export function parseSparkUrl(url: string): SparkAddress {
   const tls = given.get('use_ssl')?.toLowerCase();
   if (tls && tls !== 'true' && tls !== 'false') refuse('use_ssl is neither true nor false.');
   const ui = given.get('ui');
-  if (ui && !/^https?:\/\/\S+$/i.test(ui)) refuse('ui is no web address.', 'Write ui=https://host:4040.');
+  // The link is stored in the log, and shown to all who read it.
+  if (ui && (!/^https?:\/\/[!-~]+$/i.test(ui) || /[@?#]/.test(ui)))
+    refuse('ui is no web address, or has a login or a query.', 'Write ui=https://host:4040.');
   const token = given.get('token') ?? (process.env.SPARK_CONNECT_AUTHENTICATE_TOKEN || undefined);
   if ([token, ...headers.flat()].some((text) => text && /[^ -~]/.test(text)))
     refuse(
