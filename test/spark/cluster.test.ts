@@ -244,6 +244,10 @@ describe('values', () => {
       'latin.csv': Buffer.from('a,b\né,1\n', 'latin1'),
       'total.csv': 'a,b\nx,1\nTotal,1\n',
       'b.csv': 'a,b\n1,2\n3,4,5\n',
+      'units.csv': 'a,b\n,kg\nx,2.5\n',
+      'comma.csv': 'a;b\nx;1,5\ny;10,5\n',
+      'spaced.csv': 'a, b\n9, x\n"", y\n10 , z\n',
+      'semi.csv': 'x;1\n',
     });
     const file = write(
       'w',
@@ -264,6 +268,8 @@ describe('values', () => {
       bare: 'not look like a header',
       latin: 'not valid UTF-8',
       total: 'looks like totals',
+      units: 'looks like units',
+      comma: 'cannot type "1,5"',
     };
     for (const [name, cause] of Object.entries(causes))
       await expect(read(`${name}.csv`)).rejects.toThrow(cause);
@@ -271,9 +277,15 @@ describe('values', () => {
       'latin.csv encoding=ISO-8859-1',
       'total.csv summaryRows=skip',
       'bare.csv header=false',
+      'units.csv summaryRows=skip',
+      'semi.csv header=false',
     ])
       await read(settings);
-    expect(shown()).toEqual(['é|1', 'x|1', 'a|2.5', 'b|3.5']);
+    expect(shown()).toEqual(['é|1', 'x|1', 'a|2.5', 'b|3.5', 'x|2.5', 'x|1']);
+    await run(
+      step(1, 'source=csv filePath=spaced.csv target=console', 'select max(a), max(length(b)) from source'),
+    );
+    expect(shown()).toEqual(['10|1']);
   });
 
   test('JSON keeps its decimals and its text, at any depth', async () => {
@@ -282,6 +294,13 @@ describe('values', () => {
     });
     await run(step(1, 'source=json filePath=a.json target=console'));
     expect(shown()).toEqual(['{"c-d":[0.10000000000000000001],"zip":"007"}|1.5']);
+  });
+
+  test('JSON keeps a decimal among many nested fields', async () => {
+    const fields = Array.from({ length: 30 }, (_, at) => `"f${at}":1`).join();
+    const { run, shown } = await start({ 'a.json': `{"a":{${fields},"z":0.10000000000000000001}}\n` });
+    await run(step(1, 'source=json filePath=a.json target=console', 'select a.z from source'));
+    expect(shown()).toEqual(['0.10000000000000000001']);
   });
 
   test('an overwrite deletes only the parts that Spark wrote', async () => {

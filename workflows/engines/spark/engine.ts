@@ -26,6 +26,8 @@ const SESSION_OPTIONS = {
   'spark.sql.variable.substitute': 'false',
   // Spark would not notice a row with too many or too few fields.
   'spark.sql.csv.parser.columnPruning.enabled': 'false',
+  // `describe` would cut a struct's type short after 25 fields.
+  'spark.sql.debug.maxToStringFields': '10000',
   'spark.databricks.delta.replaceWhere.constraintCheck.enabled': 'false',
 };
 const REDACTION = 'spark.sql.redaction.string.regex';

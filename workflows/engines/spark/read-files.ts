@@ -1,21 +1,29 @@
 // Reads files on the cluster. Text is typed here, since Spark would read 007 as 7, and 19.99 as a double.
 import { resolve } from 'node:path';
+import { DiagnosticError } from '../../../core/diagnostic.ts';
 import type { Endpoint } from '../../../dsl/workflow/step.ts';
+import { scientificPattern } from '../../../formats/locale/numbers.ts';
+import { conventionsOf } from '../../../formats/locale/options.ts';
 import { type Column, declaredTypes, DigitCounter, findColumn } from '../../columns.ts';
 import { problem } from '../../problem.ts';
+import { TypeInference } from '../inference.ts';
 import { isLoopback } from './connect/url.ts';
-import { readCsv } from './csv.ts';
+import { type Csv, readCsv, shortened } from './csv.ts';
 import type { Spark } from './spark.ts';
 import { DAY, exactCast, matches, OFFSET, quoted, select, TIME, withQuotedFields } from './sql.ts';
 
+const NUMBER = String.raw`-?(0|[1-9]\d*)(\.\d+)?`;
+/** A double would round a whole number of 16 digits, or any of 18. */
+const FITS_DOUBLE = String.raw`(?!-?\d{16}|[-0.]*[1-9](\.?\d){17})`;
+const INSTANT = `${DAY}(${TIME}${OFFSET}?)?`;
 /** A column gets the first type whose pattern all its values match. JSON's strings may become only the last three. */
 const PATTERNS = [
-  ['number', String.raw`-?(0|[1-9]\d*)(\.\d+)?`],
-  ['double', String.raw`-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?`],
+  ['number', NUMBER],
+  ['double', `${FITS_DOUBLE}(${NUMBER}|${scientificPattern('.')})`],
   ['boolean', '(?i)true|false'],
   ['date', DAY],
   ['timestamp_ntz', `${DAY}(${TIME})?`],
-  ['timestamp', `${DAY}(${TIME}${OFFSET}?)?`],
+  ['timestamp', INSTANT],
 ] as const;
 /** A type that stands alone, or within a struct or an array. */
 const SIMPLE_TYPE = /(?<=^|[:<])(decimal\(\d+,\d+\)|\w+)(?=$|[,>])/g;
@@ -41,17 +49,41 @@ export function urlOf({ client }: Spark, { settings }: Endpoint, directory: stri
   );
 }
 
-/** The types of text columns, from all their values. */
+/** Whether DuckDB would take these values for text, too. */
+function isText(name: string, values: string[], sep: string): boolean {
+  const inference = new TypeInference({ ...conventionsOf({}), name, commaIsLikely: sep !== ',' });
+  for (const value of values) inference.add(value);
+  try {
+    return /^(VARCHAR|NULL)$/.test(inference.reading().type);
+  } catch (error) {
+    if (error instanceof DiagnosticError) return false;
+    throw error;
+  }
+}
+
+/** As text, numbers and dates would sort and compare wrongly. `stray` is a value that is no plain one, from any row. */
+function checkText(name: string, position: number, { sample, sep }: Csv, stray?: string | null): void {
+  const values = sample.flatMap((row) => row[position]?.trim() || []);
+  if (stray && !values.includes(stray)) values.push(stray);
+  if (isText(name, values, sep)) return;
+  throw problem(
+    'stray-value',
+    `Column ${name} looks like numbers or dates, but Spark cannot type ${stray ? `"${stray}"` : 'them all alike'}.`,
+    "Correct it, set nullValue if it means none, or declare the column varchar in schema and convert it in the step's SQL.",
+  );
+}
+
+/** The types of the `open` text columns, from all their values. */
 async function inferTypes(
   spark: Spark,
   rows: string,
   columns: Column[],
-  isCsv: boolean,
-  sep?: string,
+  open: Column[],
+  csv?: Csv,
 ): Promise<string[]> {
-  if (columns.length === 0) return [];
-  const patterns = PATTERNS.slice(isCsv ? 0 : -3);
-  const facts = columns.map(quoted).map((name) => {
+  if (open.length === 0) return [];
+  const patterns = PATTERNS.slice(csv ? 0 : -3);
+  const facts = open.map(quoted).map((name) => {
     const types = patterns.map(
       ([type, pattern]) => `when bool_and(${matches(name, `^(${pattern})\\z`)}) then '${type}'`,
     );
@@ -60,13 +92,16 @@ async function inferTypes(
       `max(length(substring_index(trim(leading '-' from ${name}), '.', 1)))`,
       `max(if(contains(${name}, '.'), length(substring_index(${name}, '.', -1)), 0))`,
       `bool_and(${matches(name, THOUSANDS)})`,
+      `min(if(${matches(name, `^(${NUMBER}|${INSTANT})\\z`)}, null, ${shortened(name)}))`,
     ];
   });
   const found = (await spark.rows(select(facts.flat(), rows)))[0]!;
-  return columns.map(({ name }, at) => {
-    const [type, whole, scale, mayBeGrouped] = found.slice(4 * at);
+  return open.map((column, at) => {
+    const { name } = column;
+    const [type, whole, scale, mayBeGrouped, stray] = found.slice(5 * at);
+    if (csv && type === 'string') checkText(name, columns.indexOf(column), csv, stray);
     if (type !== 'number') return type!;
-    if (sep !== ',' && scale === '3' && mayBeGrouped === 'true')
+    if (csv?.sep !== ',' && scale === '3' && mayBeGrouped === 'true')
       throw problem(
         'ambiguous-value',
         `The points in column ${name} may mark thousands or decimals.`,
@@ -117,7 +152,7 @@ export async function readFiles(
   const rows = csv?.rows ?? (await loadJson(spark, url));
   const [columns, declared] = [await spark.columnsOf(rows), await declaredColumns(spark, settings.schema)];
   if (columns.length === 0) {
-    const list = declared.map((column) => `null::${column.type} as ${quoted(column)}`);
+    const list = declared.map((column) => `null::${withQuotedFields(column.type)} as ${quoted(column)}`);
     return list.length > 0 ? `select ${list.join(', ')} limit 0` : undefined;
   }
   const types = new Map(
@@ -127,10 +162,19 @@ export async function readFiles(
     settings.inferSchema === 'false'
       ? []
       : columns.filter((column) => column.type === 'string' && !types.has(column));
-  for (const [at, found] of (await inferTypes(spark, rows, open, Boolean(csv), csv?.sep)).entries())
+  /** In CSV, spaces around a number or a date mean nothing, and neither does "". */
+  function trimmed(typed: Column[]): string {
+    if (!csv || typed.length === 0) return rows;
+    const values = columns.map((column) =>
+      typed.includes(column) ? `nullif(trim(${quoted(column)}), '') as ${quoted(column)}` : quoted(column),
+    );
+    return `select ${values.join(', ')} from (${rows})`;
+  }
+  for (const [at, found] of (await inferTypes(spark, trimmed(open), columns, open, csv)).entries())
     types.set(open[at]!, found);
   const list = columns.map(
     (column) => `${exactCast(column, types.get(column) ?? column.type)} as ${quoted(column)}`,
   );
-  return `select ${list.join(', ')} from (${rows})`;
+  const typed = columns.filter((column) => (types.get(column) ?? 'string') !== 'string');
+  return `select ${list.join(', ')} from (${trimmed(typed)})`;
 }

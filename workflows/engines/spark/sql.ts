@@ -1,6 +1,7 @@
 // The Spark SQL that Millrace writes around a step's own. Types are spelled as Spark's `describe` does.
 import { identifier, literal, nested } from '../../../dsl/sql.ts';
 import { type Column, findColumn } from '../../columns.ts';
+import { problem } from '../../problem.ts';
 
 export const quoted = ({ name }: { name: string }) => identifier(name, 'spark');
 export const text = (value: string) => literal(value, 'spark');
@@ -8,9 +9,24 @@ export const matches = (value: string, pattern: string) => `regexp_like(${value}
 export const select = (list: string[], query: string) => `select ${list.join(', ')} from ${nested(query)}`;
 
 export const isNested = (type: string) => type.includes('<');
-/** `describe` writes the fields of a struct without quotes. */
-export const withQuotedFields = (type: string) =>
-  type.replace(/(?<=struct<|,)[^:<>,()]+(?=:)/g, (name) => quoted({ name }));
+
+const FIELD = /(?<=struct<|,)[^:<>,]+:/g;
+const TYPE_DETAIL = /(?<=\w)\(\d+(,\d+)?\)|(?<=interval) \w+( to \w+)?| collate \w+/g;
+const INNERMOST = /\b(struct|array|map)<[\w,]*>/g;
+
+/** `describe` writes the fields of a struct without quotes. Their names come from the data, and must not become SQL. */
+export function withQuotedFields(type: string): string {
+  if (!isNested(type)) return type;
+  let rest = type.replace(FIELD, '').replace(TYPE_DETAIL, '');
+  while (rest.search(INNERMOST) >= 0) rest = rest.replace(INNERMOST, 'nested');
+  if (rest === 'nested') return type.replace(FIELD, (field) => `${quoted({ name: field.slice(0, -1) })}:`);
+  throw problem(
+    'unsupported-field',
+    `The name of a nested field has one of the characters : , < > in ${type.slice(0, 200)}.`,
+    "Rename the field in the source, or in the step's SQL.",
+  );
+}
+
 /** Undefined for a type that is no exact number. */
 export const scaleOf = (type: string) =>
   /^(tiny|small|big)?int$/.test(type) ? 0 : /^decimal\(\d+,(\d+)\)$/.exec(type)?.map(Number)[1];
@@ -60,9 +76,9 @@ export function exactCast(from: Column, type: string): string {
   if (from.type === type) return name;
   if (from.type === 'void') return `null::${withQuotedFields(type)}`;
   if (type === 'string') return asText(from);
-  const tried = `try_cast(${name} as ${type})`;
+  const tried = `try_cast(${name} as ${withQuotedFields(type)})`;
   const scale = scaleOf(type);
-  let isBad = `not try_cast(${tried} as ${from.type}) <=> ${name}`;
+  let isBad = `not try_cast(${tried} as ${withQuotedFields(from.type)}) <=> ${name}`;
   // Spark would match the fields of two structs by their position.
   if (/(struct|map)</.test(type)) isBad = 'true';
   else if (from.type === 'string') {
@@ -71,7 +87,7 @@ export function exactCast(from: Column, type: string): string {
     if (EXACT_TEXT[type]) isBad += ` or not ${matches(name, EXACT_TEXT[type])}`;
   }
   const reason = `which ${type} cannot hold as it is. Cast or round it.`;
-  return unlessBad(from, isBad, reason, isBad === 'true' ? `null::${type}` : tried);
+  return unlessBad(from, isBad, reason, isBad === 'true' ? `null::${withQuotedFields(type)}` : tried);
 }
 
 /** Gives each of the rows' columns the name and type that it has in a table. */

@@ -10,7 +10,7 @@ import {
   scientificPattern,
 } from '../../../../formats/locale/numbers.ts';
 import { isInteger, TIMESTAMPTZ } from '../../../columns.ts';
-import { type ColumnHints, isDateType, type Reading } from './inference.ts';
+import { type ColumnHints, isDateType, type Reading } from '../../inference.ts';
 
 interface Conversion {
   /** The value, trimmed and with any currency removed. */

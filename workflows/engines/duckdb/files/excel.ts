@@ -14,7 +14,7 @@ import { type Column, isInteger } from '../../../columns.ts';
 import { asText, type DuckDb } from '../duckdb.ts';
 import { problem } from '../../../problem.ts';
 import { readSpool, writeSpool } from '../spool.ts';
-import { isDateType } from './inference.ts';
+import { isDateType } from '../../inference.ts';
 import { type ReadContext, readHeader, type TextTable, textTable } from './text-table.ts';
 import { conventionsIn, declaredColumns } from './typing.ts';
 

@@ -3,10 +3,11 @@ import { identifier, literal, nested } from '../../../../dsl/sql.ts';
 import type { Endpoint } from '../../../../dsl/workflow/step.ts';
 import { type Cells, isFilled } from '../../../../formats/table/cells.ts';
 import { columnNames, looksLikeData } from '../../../../formats/table/header.ts';
-import { isUnitRow, TOTAL_AMOUNT, TOTAL_LABEL } from '../../../../formats/table/summary-rows.ts';
+import { TOTAL_AMOUNT, TOTAL_LABEL } from '../../../../formats/table/summary-rows.ts';
 import type { Column } from '../../../columns.ts';
 import type { DuckDb } from '../duckdb.ts';
 import { problem } from '../../../problem.ts';
+import { hasUnitsToSkip, SUMMARY_REMEDY } from '../../summary-rows.ts';
 
 type Settings = Endpoint['settings'];
 
@@ -60,19 +61,6 @@ export interface Header {
   skipsUnits: boolean;
 }
 
-const SUMMARY_REMEDY = 'Set summaryRows=skip in the source to leave such rows out, or keep if they are data.';
-
-function hasUnitsToSkip(
-  { path, header, sample }: TableHead,
-  { summaryRows = 'fail', nullValue }: Settings,
-): boolean {
-  const [first = [], ...below] = sample.map((row) => row.map((cell) => (cell === nullValue ? null : cell)));
-  if (!header || summaryRows === 'keep' || !isUnitRow(first, below)) return false;
-  if (summaryRows === 'skip') return true;
-  const message = `The row under the header looks like units: ${first.filter(isFilled).join(', ')}.`;
-  throw problem('summary-row', message, SUMMARY_REMEDY, path);
-}
-
 /** Names the columns, and refuses a header under which rows would be misread. */
 export function readHeader(head: TableHead, { settings, notes }: ReadContext): Header {
   const { path, width, titles, header, sample } = head;
@@ -99,7 +87,7 @@ export function readHeader(head: TableHead, { settings, notes }: ReadContext): H
       `Skipped ${titles.length} ${titles.length === 1 ? 'row' : 'rows'} above the header of ${path}.`,
     );
   const nameless = header ? names.filter((_name, at) => !isFilled(header[at])) : [];
-  return { names, nameless, skipsUnits: hasUnitsToSkip(head, settings) };
+  return { names, nameless, skipsUnits: header !== undefined && hasUnitsToSkip(path, sample, settings) };
 }
 
 /** The SQL condition for `isTotalRow` of formats/table. It passes other rows after a look at one cell. */

@@ -8,7 +8,7 @@ import { type Column, declaredTypes, findColumn, nameList, type TextRow } from '
 import type { DuckDb } from '../duckdb.ts';
 import { problem } from '../../../problem.ts';
 import { checkedCast, isExactCast } from './conversion.ts';
-import { type ColumnHints, type Reading, TypeInference } from './inference.ts';
+import { type ColumnHints, type Reading, TypeInference } from '../../inference.ts';
 import type { ReadContext, TextTable } from './text-table.ts';
 
 export type { ReadContext };

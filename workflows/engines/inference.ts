@@ -1,5 +1,5 @@
 // Infers a column's type from its values, and refuses to guess where two readings differ.
-import { Decimal } from '../../../../core/json/index.ts';
+import { Decimal } from '../../core/json/index.ts';
 import {
   type DateFormat,
   DAY_FIRST,
@@ -7,7 +7,7 @@ import {
   isoDate,
   looksLikeDate,
   MONTH_FIRST,
-} from '../../../../formats/locale/dates.ts';
+} from '../../formats/locale/dates.ts';
 import {
   currencyPattern,
   type DecimalSeparator,
@@ -15,10 +15,10 @@ import {
   numberPattern,
   numberReadings,
   scientificPattern,
-} from '../../../../formats/locale/numbers.ts';
-import type { Conventions } from '../../../../formats/locale/options.ts';
-import { DigitCounter, TIMESTAMPTZ } from '../../../columns.ts';
-import { problem } from '../../../problem.ts';
+} from '../../formats/locale/numbers.ts';
+import type { Conventions } from '../../formats/locale/options.ts';
+import { DigitCounter, TIMESTAMPTZ } from '../columns.ts';
+import { problem } from '../problem.ts';
 
 /** A column's type, and how its values are written. */
 export interface Reading {
