@@ -6,18 +6,26 @@ import { seeded } from '../faults/soak/random.ts';
 import { scratch } from '../support/cli.ts';
 import { Scene, type Shape } from './scene.ts';
 
-/** Runs the stream with one crash, at that step of that stage. Returns the step's name, if it came. */
+/**
+ * Runs the stream with one crash, at a point of that stage such as `before ack 2`, and adds the points on the way to
+ * `points`. Returns the step's name, if it came. Each kind of step is counted apart, since timing decides how the
+ * kinds interleave and where batches end.
+ */
 async function crashAt(
   shape: Shape,
   label: string,
-  number: number,
+  point: string,
+  points: Set<string>,
   rescale?: number,
 ): Promise<string | undefined> {
   const scene = new Scene(shape);
   let crashed: string | undefined;
-  let steps = 0;
+  const counts = {};
   const count = (instance, step) => {
-    if (!instance.name.startsWith(label) || steps++ !== number) return;
+    if (!instance.name.startsWith(label) || crashed) return;
+    const reached = `${step} ${(counts[step] = (counts[step] ?? 0) + 1)}`;
+    points.add(reached);
+    if (reached !== point) return;
     crashed = step;
     instance.crash();
   };
@@ -31,14 +39,19 @@ async function crashAt(
     await scene.scaleSums(rescale);
     await scene.drained();
   }
-  await scene.expectExact(`A crash of ${label} at step ${number}, ${crashed}`);
+  await scene.expectExact(`A crash of ${label} ${point}`);
   await scene.cluster.close();
   return crashed;
 }
 
 async function crashAtEveryStep(shape: Shape, label: string, rescale?: number): Promise<string[]> {
   const steps = new Set<string>();
-  for (let number = 0, step; (step = await crashAt(shape, label, number, rescale)); number++) steps.add(step);
+  // The first run has no crash, and finds the points. The loop also visits any that a later run adds.
+  const points = new Set(['never']);
+  for (const point of points) {
+    const step = await crashAt(shape, label, point, points, rescale);
+    if (step) steps.add(step);
+  }
   return [...steps];
 }
 
