@@ -3,7 +3,7 @@ import { PermanentError } from '../../core/errors.ts';
 import type { MarkRange } from '../../core/marks/marks.ts';
 import { Wakeup } from '../../core/wakeup.ts';
 import type { Emit } from '../../sdk/define.ts';
-import { type DurableState } from '../state/durable-state.ts';
+import type { DurableState, PendingCommit } from '../state/durable-state.ts';
 import type { StateStore } from '../state/store.ts';
 import type { Progress } from '../time/progress.ts';
 import type { Batch } from './batch-reader.ts';
@@ -166,10 +166,8 @@ export class CommitPipeline {
   }
 
   #start(work: Work, finish: (refused: Refused[]) => Promise<void>): Promise<void> {
-    const { state, store } = this.#parts;
-    const outputs = work.outputs.groups();
-    const commit = state?.commit({ outputs, deadLetters: work.deadLetters, ranges: work.ranges });
-    if (!state) store?.takeChanges();
+    const { state } = this.#parts;
+    const commit = this.#commitChanges(work);
     const waitingBytes = commit?.bytes ?? 0;
     this.#bytes += waitingBytes;
     const sending = this.#dispatchInTurn(work, commit?.durable);
@@ -182,6 +180,18 @@ export class CommitPipeline {
       this.#quiet =
         this.#quiet?.refresh() ?? setTimeout(() => this.#recordSends(), state!.limits.recordSendsMs).unref();
     });
+  }
+
+  /** A failure ends the stage even if a source catches it, since the store has given up its changes. */
+  #commitChanges({ outputs, deadLetters, ranges }: Work): PendingCommit | undefined {
+    const { state, store, onFailure } = this.#parts;
+    try {
+      if (!state) store?.takeChanges();
+      return state?.commit({ outputs: outputs.groups(), deadLetters, ranges });
+    } catch (error) {
+      onFailure(error);
+      throw error;
+    }
   }
 
   /** Outputs keep their order, so once some have to wait, all that follow wait behind them. */

@@ -153,7 +153,8 @@ export class DurableState {
     } catch (error) {
       disk?.close();
       await changelog.close();
-      throw error;
+      // Unlike a store that has failed, an opening is worth another try, so its error must not count as permanent.
+      throw disk?.failure?.cause ?? error;
     }
   }
 
@@ -229,7 +230,7 @@ export class DurableState {
 
   async close(): Promise<void> {
     try {
-      if (!this.#failure) this.#checkpointIfSettled();
+      if (!this.#failure && !this.#disk.failure) this.#checkpointIfSettled();
     } finally {
       this.#disk.close();
       await this.#changelog?.close();

@@ -18,7 +18,7 @@ const DIGEST = '\x03';
 // oxlint-disable-next-line no-control-regex
 const NEEDS_ESCAPE = /[\0-\x03\ud800-\udfff]/;
 
-/** SQLite would alter half of a surrogate pair, and the first few characters have a meaning here. */
+/** UTF-8, which a digest is made from, cannot hold half of a surrogate pair, and the first few characters have a meaning here. */
 export function escaped(text: string): string {
   return NEEDS_ESCAPE.test(text) && !isOrdinary(text) ? ESCAPED + JSON.stringify(text) : text;
 }

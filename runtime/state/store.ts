@@ -113,6 +113,8 @@ export class StateStore {
 
   /** What has changed since the last call, for the changelog. */
   takeChanges(): Buffer {
+    // A handler that could not read its state must not have its message dead-lettered, or go on without the value.
+    if (this.#disk.failure) throw this.#disk.failure;
     const changes = new EntryBytes(USUAL_ENTRY_BYTES * this.#uncommitted.length);
     for (const entry of this.#uncommitted) {
       const { key, value, expiresAt, hash } = entry;

@@ -28,6 +28,7 @@ export class StoreFiles {
   #db: Sqlite.Database | undefined;
   /** The paths of the last checkpoint's runs. */
   #kept = new Set<string>();
+  readonly #inUse = new Set<RunFile>();
 
   /** Without a path they are temporary, and SQLite is not loaded. Damaged ones are replaced by empty ones. */
   constructor(path?: string) {
@@ -44,18 +45,34 @@ export class StoreFiles {
     }
   }
 
+  get directory(): string {
+    return dirname(this.#runPrefix);
+  }
+
   get areTemporary(): boolean {
     return this.#db === undefined;
   }
 
   create(): RunFile {
-    return new RunFile(this.#runPrefix + randomName(), this.#db ? 'new' : 'temporary');
+    const file = new RunFile(this.#runPrefix + randomName(), this.#db ? 'new' : 'temporary');
+    this.#inUse.add(file);
+    return file;
   }
 
   /** A file of the last checkpoint stays until the next one. */
   release(file: RunFile): void {
+    this.#inUse.delete(file);
     file.close();
     if (!this.#kept.has(file.path)) rmSync(file.path, { force: true });
+  }
+
+  releaseAll(): void {
+    for (const file of this.#inUse) this.release(file);
+  }
+
+  /** Makes the next start find the checkpoint's runs missing. Unlike a new checkpoint, it has to write nothing. */
+  discard(): void {
+    for (const path of this.#kept) rmSync(path, { force: true });
   }
 
   /** Without a text, there is no checkpoint any more. */
@@ -91,6 +108,7 @@ export class StoreFiles {
       this.found.runs = files.map((file, at) => new Run(file, listed[at]![1]));
       this.found.text = row?.text ?? undefined;
       this.#kept = new Set(files.map((file) => file.path));
+      for (const file of files) this.#inUse.add(file);
       this.#db = db;
     } catch (error) {
       for (const file of files) file.close();

@@ -1,8 +1,9 @@
-import { cpSync, mkdtempSync, readdirSync, rmSync, truncateSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { END_OF_KEYS, LocalStore } from './local-store.ts';
+import { RunFile } from './run.ts';
 
 function scratch() {
   const directory = mkdtempSync(join(tmpdir(), 'millrace-disk-'));
@@ -14,6 +15,15 @@ function open(directory?: string, now = () => 0) {
   const disk = new LocalStore(directory && join(directory, 'state.db'), now);
   onTestFinished(() => disk.close());
   return disk;
+}
+
+function errorOf(work): string {
+  try {
+    work();
+    return '';
+  } catch (error) {
+    return error.message;
+  }
 }
 
 const entry = (key, value, expiresAt = 0) => ({ key, value, expiresAt, hash: 7 });
@@ -72,6 +82,60 @@ test.each([rmSync, (path) => truncateSync(path, 20)])('a copy with a damaged run
   damage(join(directory, runsIn(directory)[0]));
   const again = open(directory);
   expect([again.openedAt, all(again), runsIn(directory)]).toEqual([undefined, [], []]);
+});
+
+test('no changed byte of a run is ever read as state, and the next start is empty', () => {
+  const original = scratch();
+  const disk = open(original);
+  disk.write(Array.from({ length: 6 }, (_, at) => entry(`k${at}`, '1'.repeat(700))));
+  disk.checkpoint('first');
+  disk.close();
+  const [name] = runsIn(original);
+  const bytes = readFileSync(join(original, name));
+  for (let at = 0; at < bytes.length; at += at < 4200 ? 401 : 13) {
+    const directory = scratch();
+    cpSync(original, directory, { recursive: true });
+    writeFileSync(join(directory, name), bytes.with(at, bytes[at] ^ 1));
+    const damaged = open(directory);
+    // A damaged index is found at the start.
+    const outcome = damaged.openedAt ? errorOf(() => damaged.read('', 9000)) : 'started empty';
+    expect(outcome, `byte ${at}`).toMatch(/damaged block|started empty/);
+    damaged.close();
+    const again = open(directory);
+    expect([again.openedAt, all(again)]).toEqual([undefined, []]);
+  }
+});
+
+test('after any crash or full disk, it is as it was at its last checkpoint', () => {
+  let seed = 7;
+  const below = (limit: number) => (seed = (seed * 48_271) % 2_147_483_647) % limit;
+  const append = Reflect.get(RunFile.prototype, 'append');
+  const spy = vi.spyOn(RunFile.prototype, 'append').mockImplementation(function (bytes) {
+    if (below(80) > 0) return append.call(this, bytes);
+    append.call(this, bytes.subarray(0, bytes.length >> 1));
+    throw Object.assign(new Error('no space left'), { code: 'ENOSPC' });
+  });
+  onTestFinished(() => spy.mockRestore());
+  let directory = scratch();
+  let [disk, model, kept, failures] = [open(directory), new Map(), new Map(), 0];
+  for (let round = 0; round < 200; round++) {
+    const batch = Array.from({ length: 1 + below(60) }, () =>
+      entry(`k${below(500)}`, below(3) ? `${round}`.repeat(below(1500) + 1) : undefined),
+    );
+    const error = errorOf(() => disk.write(batch));
+    if (error) failures++;
+    expect(error && errorOf(() => disk.checkpoint('torn'))).toBe(error);
+    for (const { key, value } of batch) model[value ? 'set' : 'delete'](key, value);
+    if (!disk.failure && below(4) === 0) [kept] = [new Map(model), disk.checkpoint('kept')];
+    if (!disk.failure && below(20) > 0) continue;
+    const before = directory;
+    cpSync(before, (directory = scratch()), { recursive: true });
+    disk.close();
+    [disk, model] = [open(directory), new Map(kept)];
+    expect(new Map(all(disk).map(({ key, value }) => [key, value]))).toEqual(kept);
+    expect(runsIn(before)).toEqual(runsIn(directory));
+  }
+  expect([failures > 5, kept.size > 200]).toEqual([true, true]);
 });
 
 test('a second owner leaves the files of the first alone', () => {

@@ -2,6 +2,7 @@
 //
 // It is a log-structured merge tree: each write is a new sorted run, and runs of like size are merged. Entries have the
 // same bytes here as in the changelog, so a snapshot or a restore never decodes one.
+import { DiagnosticError } from '../../../core/diagnostic.ts';
 import { compareKeys, type Entry, EntryBytes, isLiveAt, sizeAt } from '../entry.ts';
 import { hashKeyAt, mayBeInFilter } from './bloom-filter.ts';
 import { StoreFiles } from './files.ts';
@@ -36,7 +37,7 @@ function keyIn(buffer: EntryBytes, key: string): DataView {
   return buffer.view;
 }
 
-/** After a crash, it is as it was at its last checkpoint. */
+/** After a crash, it is as it was at its last checkpoint. Once a read or a write has failed, every later one fails. */
 export class LocalStore {
   /** How many deleted and expired entries its scans have passed over. */
   skipped = 0;
@@ -45,6 +46,7 @@ export class LocalStore {
   /** The newest first. */
   readonly #runs: Run[];
   #merges: Merge[] = [];
+  #failure: DiagnosticError | undefined;
   #unsorted = new EntryBytes(0);
   readonly #from = new EntryBytes(0);
   readonly #to = new EntryBytes(0);
@@ -70,8 +72,16 @@ export class LocalStore {
     return this.#files.found.text;
   }
 
+  get failure(): Error | undefined {
+    return this.#failure;
+  }
+
   /** Undefined if it is absent or has expired. */
   get(key: string): Entry | undefined {
+    return this.#guarded(() => this.#find(key));
+  }
+
+  #find(key: string): Entry | undefined {
     const sought = keyIn(this.#from, key);
     const hash = hashKeyAt(sought, 0);
     for (const { filter, cursor } of this.#runs) {
@@ -133,7 +143,7 @@ export class LocalStore {
 
   /** Keeps what was written so far, with a text that says how far into the changelog that is. */
   checkpoint(text: string): void {
-    this.#files.checkpoint(text, this.#runs);
+    this.#guarded(() => this.#files.checkpoint(text, this.#runs));
   }
 
   clear(): void {
@@ -148,39 +158,66 @@ export class LocalStore {
   }
 
   #release(): void {
-    for (const { writer } of this.#merges.splice(0)) this.#files.release(writer.file);
-    for (const { file } of this.#runs.splice(0)) this.#files.release(file);
+    this.#merges.length = this.#runs.length = 0;
+    this.#files.releaseAll();
+  }
+
+  /** A failure may leave a run half written, or the caller's changes half saved, so nothing may build on it. */
+  #guarded<Result>(work: () => Result): Result {
+    if (this.#failure) throw this.#failure;
+    try {
+      return work();
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      const isFull = code === 'ENOSPC' || code === 'EDQUOT' || code === 'SQLITE_FULL';
+      this.#failure = new DiagnosticError(
+        {
+          code: 'local-state-failed',
+          message: `The local copy of the state cannot be used: ${message}.`,
+          remedy: isFull
+            ? `Make room in ${this.#files.directory}.`
+            : `The stage rebuilds it when it starts again. If this recurs, check the disk of ${this.#files.directory}.`,
+        },
+        { cause: error },
+      );
+      if (!isFull) this.#files.discard();
+      throw this.#failure;
+    }
   }
 
   /** Calls `take` at each live entry of the range, for as long as it returns true. */
   #visit(from: string, to: string, cursorOf: (run: Run) => Cursor, take: (cursor: Cursor) => boolean): void {
-    const [first, end, now] = [keyIn(this.#from, from), keyIn(this.#to, to), this.#now()];
-    const runs = this.#runs.filter((run) => run.overlaps(first, end));
-    const merged = new Merged(runs.map((run) => cursorOf(run).seek(first)));
-    for (let cursor = merged.current; cursor; merged.next(), cursor = merged.current) {
-      const { view } = cursor.entries;
-      if (compareKeys(view, cursor.at, end, 0) >= 0) return;
-      if (!isLiveAt(view, cursor.at, now)) this.skipped++;
-      else if (!take(cursor)) return;
-    }
+    this.#guarded(() => {
+      const [first, end, now] = [keyIn(this.#from, from), keyIn(this.#to, to), this.#now()];
+      const runs = this.#runs.filter((run) => run.overlaps(first, end));
+      const merged = new Merged(runs.map((run) => cursorOf(run).seek(first)));
+      for (let cursor = merged.current; cursor; merged.next(), cursor = merged.current) {
+        const { view } = cursor.entries;
+        if (compareKeys(view, cursor.at, end, 0) >= 0) return;
+        if (!isLiveAt(view, cursor.at, now)) this.skipped++;
+        else if (!take(cursor)) return;
+      }
+    });
   }
 
   #addRun(fewestMerged: number): void {
-    const unsorted = this.#unsorted;
-    const { view, length: bytes } = unsorted;
-    if (bytes === 0) return;
-    const starts = sortedStarts(unsorted);
-    const writer = this.#writer(starts.length, bytes, this.#runs.length === 0);
-    for (let at = 0; at < starts.length; at++) {
-      const isLastOfKey =
-        at + 1 === starts.length || compareKeys(view, starts[at]!, view, starts[at + 1]!) !== 0;
-      if (isLastOfKey) writer.add(unsorted, starts[at]!);
-    }
-    this.#runs.unshift(...this.#finish(writer));
-    unsorted.length = 0;
-    this.#startMerge(fewestMerged);
-    const step = Math.max(MIN_MERGE_STEP_BYTES, MERGE_PACE * bytes);
-    this.#merges = this.#merges.filter((merge) => this.#advance(merge, step));
+    this.#guarded(() => {
+      const unsorted = this.#unsorted;
+      const { view, length: bytes } = unsorted;
+      if (bytes === 0) return;
+      const starts = sortedStarts(unsorted);
+      const writer = this.#writer(starts.length, bytes, this.#runs.length === 0);
+      for (let at = 0; at < starts.length; at++) {
+        const isLastOfKey =
+          at + 1 === starts.length || compareKeys(view, starts[at]!, view, starts[at + 1]!) !== 0;
+        if (isLastOfKey) writer.add(unsorted, starts[at]!);
+      }
+      this.#runs.unshift(...this.#finish(writer));
+      unsorted.length = 0;
+      this.#startMerge(fewestMerged);
+      const step = Math.max(MIN_MERGE_STEP_BYTES, MERGE_PACE * bytes);
+      this.#merges = this.#merges.filter((merge) => this.#advance(merge, step));
+    });
   }
 
   #writer(count: number, bytes: number, isOldest: boolean): RunWriter {

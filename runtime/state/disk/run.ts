@@ -1,9 +1,11 @@
 // A run is a file of entries in the order of their keys, which never changes once it is written. It holds:
 //
-//   blocks of entries | the first key of each block, and the last key | where each block starts: f64 | a Bloom filter
+//   blocks of entries | the first key of each block, and the last key | where each block starts: f64 |
+//   each block's CRC-32: u32 | a Bloom filter
 //
-// All but the blocks is also kept in memory, so that finding a key reads one block at most.
+// All but the blocks is the index. It is also kept in memory, so that finding a key reads one block at most.
 import { closeSync, fdatasyncSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
+import { crc32 } from 'node:zlib';
 import { compareKeys, EntryBytes, isLiveAt, sizeAt } from '../entry.ts';
 import { addToFilter, emptyFilter, hashKeyAt } from './bloom-filter.ts';
 
@@ -16,8 +18,27 @@ const WRITE_BYTES = 256 * 1024;
 export interface RunLayout {
   count: number;
   bytes: number;
+  blocks: number;
   keyBytes: number;
   filterBytes: number;
+  indexChecksum: number;
+}
+
+/** In the order of the file. */
+type Index = [keys: Buffer, offsets: Float64Array, checksums: Uint32Array, filter: Buffer];
+
+const checksumOf = (index: Index) => index.reduce((checksum, part) => crc32(part, checksum), 0);
+
+function readIndex(file: RunFile, { bytes, blocks, keyBytes, filterBytes, indexChecksum }: RunLayout): Index {
+  const index: Index = [
+    Buffer.alloc(keyBytes),
+    new Float64Array(blocks + 1),
+    new Uint32Array(blocks),
+    Buffer.alloc(filterBytes),
+  ];
+  for (const part of index) bytes += file.read(part, bytes).byteLength;
+  if (checksumOf(index) !== indexChecksum) throw new Error(`${file.path} has a damaged index`);
+  return index;
 }
 
 export class RunFile {
@@ -39,7 +60,7 @@ export class RunFile {
 
   read<Bytes extends NodeJS.ArrayBufferView>(into: Bytes, position: number, length = into.byteLength): Bytes {
     if (readSync(this.#fd, into, 0, length, position) === length) return into;
-    throw new Error(`${this.path} is cut short. It is only a local copy of the state, and may be deleted.`);
+    throw new Error(`${this.path} is cut short`);
   }
 
   sync(): void {
@@ -58,20 +79,19 @@ export class Run {
   readonly filter: Buffer;
   /** One more than there are blocks. */
   readonly offsets: Float64Array;
+  readonly checksums: Uint32Array;
   /** For lookups and scans, which never overlap. */
   readonly cursor: Cursor;
   readonly #keys: DataView;
   readonly #keyStarts: Uint32Array;
 
-  constructor(file: RunFile, layout: RunLayout, filter?: Buffer) {
-    const { bytes, keyBytes, filterBytes } = layout;
-    const keys = EntryBytes.of(file.read(Buffer.alloc(keyBytes), bytes));
+  constructor(file: RunFile, layout: RunLayout, index = readIndex(file, layout)) {
+    const keys = EntryBytes.of(index[0]);
     this.file = file;
     this.layout = layout;
     this.#keys = keys.view;
     this.#keyStarts = keys.starts();
-    this.offsets = file.read(new Float64Array(this.#keyStarts.length), bytes + keyBytes);
-    this.filter = filter ?? file.read(Buffer.alloc(filterBytes), bytes + keyBytes + this.offsets.byteLength);
+    [, this.offsets, this.checksums, this.filter] = index;
     this.cursor = new Cursor(this, 0);
   }
 
@@ -123,7 +143,7 @@ export class Cursor {
   }
 
   #read(block: number): void {
-    const { offsets, file } = this.#run;
+    const { offsets, checksums, file } = this.#run;
     this.at = 0;
     this.isDone = block === offsets.length - 1;
     if (this.isDone || block === this.#firstBlock) return;
@@ -134,7 +154,11 @@ export class Cursor {
     // A buffer that one large entry needed is not kept.
     if (length > capacity || capacity > 4 * length + WRITE_BYTES)
       this.entries = new EntryBytes(length + BLOCK_BYTES);
-    file.read(this.entries.buffer, offsets[block]!, length);
+    const start = offsets[block]!;
+    const read = file.read(this.entries.buffer, start, length);
+    for (let at = block; at < end; at++)
+      if (crc32(read.subarray(offsets[at]! - start, offsets[at + 1]! - start)) !== checksums[at])
+        throw new Error(`${file.path} has a damaged block`);
     this.entries.length = length;
     this.#firstBlock = block;
     this.#nextBlock = end;
@@ -158,6 +182,7 @@ export class RunWriter {
   readonly #pending: EntryBytes;
   readonly #keys = new EntryBytes(BLOCK_BYTES);
   readonly #offsets: number[] = [];
+  readonly #checksums: number[] = [];
   #written = 0;
   #blockEnd = 0;
   #lastAt = 0;
@@ -176,16 +201,19 @@ export class RunWriter {
     const isLive = isLiveAt(from.view, at, this.#plan.now);
     if (!isLive && this.#plan.isOldest) return;
     const pending = this.#pending;
-    if (pending.length >= WRITE_BYTES) this.#flush();
-    const offset = this.#written + (this.#lastAt = pending.length);
+    const offset = this.#written + pending.length;
+    if (offset + sizeAt(from.view, at) > this.#blockEnd) {
+      this.#endBlock();
+      if (pending.length >= WRITE_BYTES) this.#flush();
+      this.#keys.copyKey(from, at);
+      this.#offsets.push(offset);
+      this.#blockEnd = offset + this.#blockBytes;
+    }
+    this.#lastAt = pending.length;
     if (isLive) pending.copy(from, at);
     else pending.copyKey(from, at);
     addToFilter(this.#filter, hashKeyAt(from.view, at));
     this.#count++;
-    if (this.#written + pending.length <= this.#blockEnd) return;
-    this.#keys.copyKey(from, at);
-    this.#offsets.push(offset);
-    this.#blockEnd = offset + this.#blockBytes;
   }
 
   /** Undefined if it has no entries. */
@@ -193,15 +221,31 @@ export class RunWriter {
     if (this.#count === 0) return undefined;
     const [keys, filter] = [this.#keys, this.#filter];
     keys.copyKey(this.#pending, this.#lastAt);
+    this.#endBlock();
     this.#flush();
     const bytes = this.#written;
     this.#offsets.push(bytes);
-    for (const part of [keys.used, Float64Array.from(this.#offsets), filter]) this.file.append(part);
-    return new Run(
-      this.file,
-      { count: this.#count, bytes, keyBytes: keys.length, filterBytes: filter.length },
+    const index: Index = [
+      Buffer.from(keys.used),
+      Float64Array.from(this.#offsets),
+      Uint32Array.from(this.#checksums),
       filter,
-    );
+    ];
+    for (const part of index) this.file.append(part);
+    const layout: RunLayout = {
+      count: this.#count,
+      bytes,
+      blocks: this.#checksums.length,
+      keyBytes: keys.length,
+      filterBytes: filter.length,
+      indexChecksum: checksumOf(index),
+    };
+    return new Run(this.file, layout, index);
+  }
+
+  #endBlock(): void {
+    const start = this.#offsets.at(-1);
+    if (start !== undefined) this.#checksums.push(crc32(this.#pending.used.subarray(start - this.#written)));
   }
 
   #flush(): void {
