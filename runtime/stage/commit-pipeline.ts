@@ -153,6 +153,11 @@ export class CommitPipeline {
     return this.#steps === 0 && !this.#parts.state?.hasUnrecordedSends;
   }
 
+  /** Calls back once all that was given so far is with the broker, and never after a failure. */
+  onceSent(callback: () => void): void {
+    void this.#tail.then(() => this.#failure ?? callback());
+  }
+
   settled(): Promise<void> {
     return this.#tail;
   }

@@ -169,7 +169,7 @@ export class Consumer {
     }
     if (clock) await this.#keyed!.fireEventTimers(clock.value);
     const ceiling = clock?.ceiling;
-    if (ceiling) void this.#parts.commits.settled().then(() => (clock.sentCeiling = ceiling));
+    if (ceiling) this.#parts.commits.onceSent(() => (clock.sentCeiling = ceiling));
     this.#twoReaders?.changed.notify();
     if (!this.#progress.every((each) => each !== undefined)) return;
     const sendsFromTimers = state?.eventTimers.wereUsed === true && this.#inputs.length === 1;
