@@ -41,14 +41,21 @@ function writeValues(values: HeaderValue[]): Column[1] {
   return values.every((value) => typeof value === 'string') ? values : stringifyWithBytes(values);
 }
 
-function writeColumn(name: string, values: HeaderValue[]): Column {
-  const distinct: HeaderValue[] = [];
+/** Undefined if there are too many. Code after this loop would make V8 deoptimise it again for every small record. */
+function picksOf(values: HeaderValue[], distinct: HeaderValue[]): number[] | undefined {
   const picks: number[] = [];
   for (const value of values) {
     const pick = distinct.indexOf(value);
     picks.push(pick < 0 ? distinct.push(value) - 1 : pick);
-    if (distinct.length > MAX_DISTINCT) return [name, writeValues(values)];
+    if (distinct.length > MAX_DISTINCT) return undefined;
   }
+  return picks;
+}
+
+function writeColumn(name: string, values: HeaderValue[]): Column {
+  const distinct: HeaderValue[] = [];
+  const picks = picksOf(values, distinct);
+  if (!picks) return [name, writeValues(values)];
   const needsPicks = distinct.length > 1 && distinct.length < values.length;
   return needsPicks ? [name, writeValues(distinct), picks] : [name, writeValues(distinct)];
 }
