@@ -1,11 +1,11 @@
 // Node has zstd only from 22.15. Of these two libraries, one cannot write, and the other cannot read a frame that
 // does not state its size, as those of Java and of a pipe do not.
-import { Xxh64 } from './xxh64.ts';
+import type { XXHashAPI } from 'xxhash-wasm';
 
 const FRAME_START = 0xfd2fb528;
 /** With any last four bits, this starts a frame that decoders skip. */
 const SKIPPED_START = 0x184d2a50;
-const SKIPPING_STEP_BYTES = 64 * 1024;
+const STEP_BYTES = 64 * 1024;
 const BLOCK_HEADER_BYTES = 3;
 const CHECKSUM_BYTES = 4;
 /** The bit of a frame's fifth byte that says that the frame ends in a checksum. */
@@ -14,18 +14,32 @@ const IS_ONE_SEGMENT = 0x20;
 /** A block of this type holds one byte, and its size says how often that repeats. */
 const REPEATED_BLOCK = 1;
 
+let xxhash: Promise<XXHashAPI> | undefined;
+
+/** A frame's checksum is the low half of the XXH64 of its content. */
+async function startChecksum() {
+  const hash = (await (xxhash ??= import('xxhash-wasm').then(({ default: load }) => load()))).create64();
+  return {
+    update(data: Uint8Array) {
+      // The library's memory grows to the largest piece, and never shrinks.
+      for (let at = 0; at < data.length; at += STEP_BYTES) hash.update(data.subarray(at, at + STEP_BYTES));
+    },
+    digest: () => Number(BigInt.asUintN(32, hash.digest())),
+  };
+}
+
 export async function compressZstd(data: Uint8Array): Promise<Buffer> {
   const { Zstd } = await import('@hpcc-js/wasm-zstd');
   return Buffer.from((await Zstd.load()).compress(data));
 }
 
 /** Adds the checksum of `data` to the frame that `compressZstd` made of it. The library cannot write one. */
-export function withChecksum(frame: Buffer, data: Uint8Array): Buffer {
-  const checksum = new Xxh64();
+export async function withChecksum(frame: Buffer, data: Uint8Array): Promise<Buffer> {
+  const checksum = await startChecksum();
   checksum.update(data);
   const checked = Buffer.concat([frame], frame.length + CHECKSUM_BYTES);
   checked[4]! |= HAS_CHECKSUM;
-  checked.writeUInt32LE(Number(BigInt.asUintN(32, checksum.digest())), frame.length);
+  checked.writeUInt32LE(checksum.digest(), frame.length);
   return checked;
 }
 
@@ -71,7 +85,7 @@ async function* inflateFrame(input: Input, start: Buffer): AsyncGenerator<Buffer
   const windowBytes = flags & IS_ONE_SEGMENT ? 0 : 1;
   const sizeAt = windowBytes + [0, 1, 2, 4][flags & 3]!;
   const sizeBytes = [1 - windowBytes, 2, 4, 8][flags >> 6]!;
-  const checksum = flags & HAS_CHECKSUM ? new Xxh64() : undefined;
+  const checksum = flags & HAS_CHECKSUM ? await startChecksum() : undefined;
   const pieces: Buffer[] = [];
   let size = 0;
   const decoder = new Decompress((piece) => {
@@ -93,7 +107,7 @@ async function* inflateFrame(input: Input, start: Buffer): AsyncGenerator<Buffer
     step = await input.take(blockBytes + (!isLast ? BLOCK_HEADER_BYTES : checksum ? CHECKSUM_BYTES : 0));
     decoder.push(step, isLast);
     if (isLast && sizeBytes > 0 && size !== statedSize) throw new Error('A frame has the wrong size.');
-    if (isLast && checksum && step.readUInt32LE(blockBytes) !== Number(BigInt.asUintN(32, checksum.digest())))
+    if (isLast && checksum && step.readUInt32LE(blockBytes) !== checksum.digest())
       throw new Error('A frame has the wrong checksum.');
     yield* pieces.splice(0);
   }
@@ -108,8 +122,8 @@ export async function* inflateZstd(chunks: Iterable<Buffer> | AsyncIterable<Buff
       if (start.readUInt32LE() === FRAME_START) yield* inflateFrame(input, start);
       else if (start.readUInt32LE() >>> 4 !== SKIPPED_START >>> 4) throw new Error('It is not a zstd frame.');
       else
-        for (let left = (await input.take(4)).readUInt32LE(); left > 0; left -= SKIPPING_STEP_BYTES)
-          await input.take(Math.min(left, SKIPPING_STEP_BYTES));
+        for (let left = (await input.take(4)).readUInt32LE(); left > 0; left -= STEP_BYTES)
+          await input.take(Math.min(left, STEP_BYTES));
     }
   } finally {
     await input.close();
