@@ -49,8 +49,10 @@ export function decodeUtf8(bytes: Uint8Array, start = 0, end = bytes.length): st
     NodeBuffer && bytes instanceof NodeBuffer
       ? (bytes as NodeBuffer).toString('utf8', start, end)
       : lenient.decode(bytes.subarray(start, end));
+  if (!text.includes('\ufffd')) return text;
   // The sender may have written U+FFFD itself, so only the strict decoder can tell.
-  return text.includes('\ufffd') ? decodeText(bytes.subarray(start, end)) : text;
+  const checked = decodeText(bytes.subarray(start, end));
+  return text.startsWith('\ufeff') ? text : checked;
 }
 
 /** For logs and error messages, which must not fail. If the bytes are not UTF-8, those past ASCII show as `\xNN`. */
