@@ -3,9 +3,12 @@ import { mavenJar } from './maven.ts';
 
 const PROJECT = join(import.meta.dirname, '..', 'spring', 'app');
 
-/** The Spring Cloud Stream app of test/services/spring/app, for a binder. */
-export function springProbeJar(binder: 'kafka' | 'rabbit'): Promise<string> {
-  return mavenJar('spring-probe', PROJECT, [binder]);
+/** The Spring Cloud Stream app of test/services/spring/app, for a binder. Only one has a web server by default, so that both kinds are tried. */
+export function springProbeJar(
+  binder: 'kafka' | 'rabbit',
+  { web = binder === 'rabbit' } = {},
+): Promise<string> {
+  return mavenJar('spring-probe', PROJECT, web ? [binder, 'web'] : [binder]);
 }
 
 /** The Spring Cloud Task of test/services/spring/batch, with its job `load`. */

@@ -19,7 +19,8 @@ beforeAll(async () => {
   [broker, scdf, jar] = await Promise.all([
     binder === 'kafka' ? startKafka() : startRabbit(),
     startScdf({ 'maven.localRepository': directory }),
-    springProbeJar(binder),
+    // SCDF takes an app for started only once its port is open.
+    springProbeJar(binder, { web: true }),
   ]);
 });
 afterAll(() => Promise.all([scdf?.stop(), broker?.stop()]));
@@ -88,10 +89,8 @@ test('an installation moves over, and its stream goes on from a backlog on each 
   });
   const [sender, routed, reader] = [1, 2, 3].map(() => streamScene(server));
   await reader.deploy(`:checked > ${reader.recorder}`);
-  // SCDF's status would stay "deploying" for an app without a web server.
-  const started = async () =>
-    JSON.stringify(await callScdf('GET', '/streams/logs/orders')).match(/Started Probe/g);
-  await expect.poll(started, { timeout: 300_000, interval: 1000 }).toHaveLength(3);
+  const scdfStatus = async () => (await callScdf('GET', '/streams/definitions/orders')).status;
+  await expect.poll(scdfStatus, { timeout: 300_000, interval: 1000 }).toBe('deployed');
   await routed.deploy(`:routed > ${routed.recorder}`);
   await sender.deploy('http | header-enricher --headers=customer=payload.substring(0,1) > :placed');
   await sender.post(...numbers(0));
@@ -113,9 +112,7 @@ test('an installation moves over, and its stream goes on from a backlog on each 
   await sender.post(...numbers(100));
   await routed.expectReceived(numbers(100));
   await callScdf('DELETE', '/streams/deployments/orders');
-  await expect
-    .poll(() => callScdf('GET', '/streams/definitions/orders'))
-    .toMatchObject({ status: 'undeployed' });
+  await expect.poll(scdfStatus).toBe('undeployed');
   await sender.post(...numbers(200));
   expect(new Set(reader.texts())).toEqual(new Set(numbers(0)));
 

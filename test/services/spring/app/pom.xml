@@ -15,7 +15,7 @@
     <stream.version>5.0.1</stream.version>
   </properties>
 
-  <!-- One binder to a jar, as in real apps. Only one has a web server, so that both kinds are tried. -->
+  <!-- One binder to a jar, as in real apps. -->
   <profiles>
     <profile>
       <id>kafka</id>
@@ -35,6 +35,11 @@
           <artifactId>spring-cloud-stream-binder-rabbit</artifactId>
           <version>${stream.version}</version>
         </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>web</id>
+      <dependencies>
         <dependency>
           <groupId>org.springframework.boot</groupId>
           <artifactId>spring-boot-starter-webmvc</artifactId>
