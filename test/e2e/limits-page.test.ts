@@ -36,5 +36,5 @@ test.each(figures.filter((figure) => figure[4]))('%s', (_, amount, unit, path, n
 });
 
 test('no figure but a status code goes unchecked', () => {
-  expect(page.replace(FIGURE, '').match(/\b(?!(?:429|431|503)\b)\d+/g)).toBeNull();
+  expect(page.replace(FIGURE, '').match(/\b(?!(?:413|429|431|503)\b)\d+/g)).toBeNull();
 });
