@@ -12,7 +12,7 @@ const MAX_LOOP_ROWS = 10_000;
 export async function rowsAsVariables(engine: Engine, query: string, limit: number) {
   const columns = await engine.columnsOf(query);
   const rows = await engine.rows(
-    `select ${columns.map((column) => engine.asText(column)).join(', ')} from ${nested(query)} limit ${limit}`,
+    `select ${columns.map((column) => engine.asText(column)).join(', ')} from ${nested(query)} ${engine.keepOrder} limit ${limit}`,
   );
   return {
     columns,

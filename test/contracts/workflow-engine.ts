@@ -38,6 +38,7 @@ export function workflowEngineContract(name: string, fixture: () => Promise<Engi
         step('set', 'target=variables', "select 19.90 as price, date '2024-02-29' as day, null as nothing"),
         show('vars', "select '${price} ${day} ${nothing}' as line"),
         show('loop', 'select upper(${name}) as name, ${n} / 4 as n', ' loopOver=names'),
+        show('sorted', 'select name from names order by n desc'),
         show('no', "select 'no'", ' when=(select count(*) from names) > 2'),
         show('empty', 'select * from names where false', ' skipFollowStepWhenEmpty=true'),
         show('after', "select 'after'"),
@@ -46,7 +47,7 @@ export function workflowEngineContract(name: string, fixture: () => Promise<Engi
       await expect(run(onError, step('guard', 'target=error', "select 'Not today.' as why"))).rejects.toThrow(
         'Not today.',
       );
-      expect(shown()).toEqual(['19.90 2024-02-29 null', 'A|0.25', 'B|0.5', 'guard: Not today.']);
+      expect(shown()).toEqual(['19.90 2024-02-29 null', 'A|0.25', 'B|0.5', 'b', 'a', 'guard: Not today.']);
     });
 
     test("a variable's value stays a value, and a name stays a name", async () => {

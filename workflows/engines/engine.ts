@@ -66,6 +66,8 @@ export interface Engine {
   readonly cluster?: Cluster;
   /** SQL that numbers a query's rows in their order, perhaps with gaps. */
   readonly rowNumber: string;
+  /** The clause, if one is needed, by which `limit` keeps the order of the rows. */
+  readonly keepOrder: string;
   /** SQL that gives a value as text: bytes in hexadecimal, and lists and structs as JSON. */
   asText(column: Column): string;
   /** SQL that gives a row as a JSON object. */

@@ -87,6 +87,7 @@ export async function openDuckDb(context: EngineContext): Promise<Engine> {
   return {
     dialect: 'duckdb',
     rowNumber: 'row_number() over ()',
+    keepOrder: '',
     asText,
     asJson: rowAsJson,
     rows: (query) => engine.rows(query),

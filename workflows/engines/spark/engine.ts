@@ -136,6 +136,8 @@ export async function openSpark(address: SparkAddress, context: EngineContext): 
     cluster: { address: describeSparkAddress(address), uiUrl, session: client.sessionId },
     endSession: (session) => endSession(client, session, signal),
     rowNumber: 'monotonically_increasing_id()',
+    // A limit gathers the partitions in the order in which they arrive.
+    keepOrder: 'order by monotonically_increasing_id()',
     asText,
     asJson,
     rows: (query) => spark.rows(query),
