@@ -181,7 +181,7 @@ test('every type of MongoDB arrives unchanged, or is refused', async () => {
         value instanceof Date
           ? [found, value.toISOString()]
           : isScalar
-            ? [found, String(value as number)]
+            ? [found, typeof value === 'boolean' ? value : String(value as number)]
             : [parseJson(found), sent];
       expect.soft(canonical(one), `${labelOf(n)} in ${target}`).toEqual(canonical(other));
       if (isScalar && !/string|boolean/.test(typeof value) && value._bsontype !== 'ObjectId')
