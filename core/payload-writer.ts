@@ -1,5 +1,5 @@
 import type { JsonOutput } from './json/fields.ts';
-import { wordsOf } from './json/scan.ts';
+import { viewOf } from './view.ts';
 import { codeAt } from './text.ts';
 
 const CHUNK_BYTES = 128 * 1024;
@@ -16,7 +16,7 @@ export class PayloadWriter implements JsonOutput {
   chunk = Buffer.alloc(0);
   start = 0;
   end = 0;
-  #words = wordsOf(this.chunk);
+  #words = viewOf(this.chunk);
   #capacity = 0;
 
   begin(): void {
@@ -69,7 +69,7 @@ export class PayloadWriter implements JsonOutput {
     this.chunk = Buffer.allocUnsafeSlow(Math.max(CHUNK_BYTES, Math.min(2 * needed, MAX_PAYLOAD_BYTES)));
     this.start = 0;
     this.end = chunk.copy(this.chunk, 0, start, end);
-    this.#words = wordsOf(this.chunk);
+    this.#words = viewOf(this.chunk);
     this.#capacity = this.chunk.length;
   }
 }

@@ -5,12 +5,13 @@ import { describeError, DiagnosticError } from '../../core/diagnostic.ts';
 import { withMark } from '../../core/marks/marked-record.ts';
 import { RecordMark } from '../../core/marks/record-mark.ts';
 import { Message } from '../../core/message.ts';
+import { viewOf } from '../../core/view.ts';
 import { COMPRESSIONS, compress, inflate, MAX_INFLATED_BYTES } from './compression.ts';
 import { Chunk, decodeBatches } from './fetched-batches.ts';
 import { HeaderReader } from './header-reader.ts';
 import { encodeHeaders } from './header-writer.ts';
 import { encodeBatch, encodeRecords, outgoingRecords } from './record-batch.ts';
-import { Copier, KnownBytes, viewOf } from './short-bytes.ts';
+import { Copier, KnownBytes } from './short-bytes.ts';
 import { VarintReader, varintSize, writeVarint } from './varint.ts';
 
 const bytes = fc.uint8Array({ maxLength: 300 }).map((array) => Buffer.from(array));

@@ -1,9 +1,8 @@
 // For a few dozen bytes, a loop over eight at a time is several times quicker than a call of `copy` or `compare`.
+import { viewOf } from '../../core/view.ts';
 
 const MAX_SHORT_BYTES = 256;
 const MAX_SHORT_TEXT = 24;
-
-export const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 function copyShort(source: DataView, start: number, end: number, target: DataView, at: number): void {
   for (; start + 8 <= end; start += 8, at += 8) {

@@ -1,5 +1,5 @@
 // The zigzag integers of Kafka's record format.
-import { viewOf } from './short-bytes.ts';
+import { viewOf } from '../../core/view.ts';
 
 export function varintSize(value: number): number {
   return value < 64 ? 1 : value < 8192 ? 2 : value < 2 ** 20 ? 3 : value < 2 ** 27 ? 4 : 5;

@@ -1,5 +1,6 @@
 // Walks over JSON in UTF-8 without building anything, which is several times faster than parsing it. Each `skip`
 // function checks what it passes as strictly as JSON.parse does, and returns where that ends, or INVALID.
+import { viewOf } from '../view.ts';
 import { decodeUtf8 } from '../text.ts';
 import { MAX_SAFE_DIGITS, POWERS_OF_TEN } from './decimal.ts';
 import {
@@ -47,12 +48,10 @@ function skipPlainText(words: DataView, at: number, lastWord: number): number {
   return at;
 }
 
-export const wordsOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-
 export class JsonScanner {
   bytes: Uint8Array = new Uint8Array(0);
   /** The same bytes, to read four at a time. */
-  words = wordsOf(this.bytes);
+  words = viewOf(this.bytes);
   end = 0;
   /** Whether white space was passed since `open`. */
   sawSpace = false;
@@ -67,7 +66,7 @@ export class JsonScanner {
   open(bytes: Uint8Array, start: number, end: number): number {
     if (bytes !== this.bytes) {
       this.bytes = bytes;
-      this.words = wordsOf(bytes);
+      this.words = viewOf(bytes);
     }
     this.end = end;
     this.#lastWord = Math.min(end - 1, bytes.length - 4);
@@ -330,7 +329,7 @@ export class Key {
   }
 }
 
-export const utf8Of = (text: string) => wordsOf(new TextEncoder().encode(text));
+export const utf8Of = (text: string) => viewOf(new TextEncoder().encode(text));
 
 const keyNamed = <Found extends Key>(keys: readonly Found[], name: string) =>
   keys.find((key) => key.name === name);

@@ -1,5 +1,5 @@
 import { formatOf } from '../../../core/content-type.ts';
-import { wordsOf } from '../../../core/json/scan.ts';
+import { viewOf } from '../../../core/view.ts';
 import { oneLine } from '../../../core/logger.ts';
 import { Message } from '../../../core/message.ts';
 import { layOut } from '../../../formats/text/content-of.ts';
@@ -34,7 +34,7 @@ export function payloadLines(prefix: string, messages: readonly Message[]): Buff
   const lines = messages.map((message) => {
     const { body, start, end } = message;
     if (typeof body !== 'string' && !formatOf(message.contentType).charset) {
-      if (body !== viewed) words = wordsOf((viewed = body));
+      if (body !== viewed) words = viewOf((viewed = body));
       if (isPrintableAscii(words, start, end)) return message;
     }
     return new Message(oneLine(displayText(message)));
